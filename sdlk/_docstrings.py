@@ -1,0 +1,120 @@
+"""Parameter descriptions that several estimators share, so that each is written once."""
+
+from collections.abc import Callable
+from textwrap import dedent, indent
+from typing import Any, TypeVar
+
+T = TypeVar("T", bound=Callable[..., Any])
+
+_SHARED = {
+    "n_components": """
+        n_components : int, default=30
+            Number of output columns. Those past the data's rank are zero, with a warning.
+        """,
+    "fixed_kernel": """
+        kernel : str, callable or PDQKKernel, default="linear"
+            A name that :func:`sklearn.metrics.pairwise.pairwise_kernels` knows, a function
+            ``k(X, Z)`` of whole matrices, or a :class:`PDQKKernel`, of which a clone is fitted.
+        kernel_params : dict or None, default=None
+            Keyword arguments of the kernel. An RBF kernel with no ``gamma`` takes 1 / the
+            median non-zero squared distance between training rows.
+        """,
+    "subspace": """
+        ridge : float, default=0.1
+            Weight of the penalty on the projection's length. The smaller it is, the more
+            strictly the domains' means are matched.
+        whiten : float in [0, 1], default=0.5
+            Each component is divided by its standard deviation to this power.
+        n_landmarks : "auto", int or None, default="auto"
+            Number of rows that the projection is built on. ``"auto"`` is exact up to 5,000
+            rows and takes 2,000 landmarks above. ``None`` is always exact.
+        """,
+    "sstca": """
+        label_weight : float in [0, 1], default=0.5
+            Weight of the dependence on the source labels, against that of the variance.
+        graph_weight : float, default=1.0
+            Weight of the penalty on separating neighbouring rows.
+        n_neighbors : int, default=5
+            Neighbours of each row in that penalty's graph.
+        """,
+    "iglda": """
+        intra_class_weight : float, default=1.0
+            Weight of the penalty on the spread within each source class.
+        """,
+    "pdqk": """
+        mu : float, default=3e3
+            How far M may move from its prior. Under ``"frobenius"`` a larger one shrinks M.
+        eta : float, default=4.0
+            Weight of the learned term against the base kernel.
+        objective : str or callable, default="auto"
+            ``"discriminant"``, ``"conditional"`` and ``"gp"`` need class labels;
+            ``"marginal"`` and ``"frobenius"`` need none. ``"auto"`` is ``"discriminant"``
+            given class labels, else ``"marginal"``. A callable is called as
+            ``objective(P, q_source, q_target, y_source)`` with the rows' reduced features,
+            and returns the cost, computed with ``autograd.numpy``.
+        base_kernel : str or callable, default="linear"
+            The fixed term: a scikit-learn kernel's name, or ``k(X, Z)`` on whole matrices.
+        base_kernel_params : dict or None, default=None
+            Its keyword arguments. An RBF kernel with no ``gamma`` takes 1 / the median
+            non-zero squared distance between training rows.
+        beta_kernel : str or callable, default="rbf"
+            The function that compares a row with the anchors.
+        beta_kernel_params : dict or None, default=None
+            Its keyword arguments. An RBF kernel with no ``gamma`` takes 2.5 / that median.
+        anchors : {"both", "source", "target"} or array-like, default="both"
+            The domain that anchors come from, or the anchors themselves.
+        n_anchors : int or None, default=2000
+            Most anchors to draw from a domain's rows. ``None`` takes all, up to 10,000.
+        rank : int or None, default=256
+            Highest rank of M. ``None`` takes the numerical rank.
+        n_rounds : int, default=8
+            Rounds of pseudo-labelling the target, for the objectives that use labels.
+        rescale : bool, default=True
+            Give both terms unit variance, so that ``mu`` and ``eta`` mean the same on any
+            data. ``False`` gives the paper's raw formula.
+        solver : {"trust-region", "closed-form"}, default="trust-region"
+            Only ``"marginal"``, ``"conditional"`` and ``"discriminant"`` have a closed form.
+        tol : float, default=1e-2
+            A solve stops when the Riemannian gradient's norm is below this.
+        max_iter : int, default=100
+            Most trust-region steps in each solve.
+        verbose : int, default=0
+            Show a progress bar if not 0.
+        """,
+    "memory": """
+        memory : str, path, joblib.Memory or None, default=None
+            Caches the reduced features, which ``mu`` and ``eta`` leave unchanged, and the
+            learned matrix, which ``eta`` leaves unchanged. Callables are never cached.
+        """,
+    "random_state": """
+        random_state : int, RandomState or None, default=None
+            Seeds the drawing of rows, and has no effect where all are used. ``None`` is seed 0.
+        """,
+    "input_attributes": """
+        n_features_in_ : int
+            Number of features seen in ``fit``.
+        feature_names_in_ : ndarray of shape (n_features_in_,)
+            Their names, if ``X`` had string column names.
+        """,
+    "fit": """
+        X : {array-like, sparse matrix, Dask array} of shape (n_samples, n_features)
+            The source rows or, with ``sample_domain``, the rows of both domains.
+        y : array-like of shape (n_samples,) or None, default=None
+            Class labels of any type, or regression targets. Never read on target rows.
+        X_target : {array-like, sparse matrix, Dask array} of shape (n_target, n_features)
+            The unlabelled target rows.
+        sample_domain : array-like of int, of shape (n_samples,)
+            In place of ``X_target``: at least 0 on source rows, and negative on target rows.
+        """,
+}
+
+
+def with_shared_docs(documented: T) -> T:
+    """Replace each line ``{name}`` of a docstring with the shared text of that name."""
+    lines = []
+    for line in (documented.__doc__ or "").splitlines():
+        shared = _SHARED.get(line.strip()[1:-1]) if line.strip().startswith("{") else None
+        margin = line[: len(line) - len(line.lstrip())]
+        lines.append(line if shared is None else indent(dedent(shared).strip(), margin))
+    documented.__doc__ = "\n".join(lines)
+    return documented

@@ -1,0 +1,1 @@
+"""Fixed kernels, and the PDQK with its objectives and solver."""

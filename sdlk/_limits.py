@@ -1,0 +1,20 @@
+"""The size limits, which the manual's page on input repeats."""
+
+# Rows that the kernel's learning, neighbour graphs and class covariances look at.
+SAMPLE_ROWS = 10_000
+AUTO_EXACT_ROWS = 5_000
+AUTO_LANDMARKS = 2_000
+MAX_EXACT_ROWS = 20_000
+MAX_LANDMARKS = 10_000
+MAX_ANCHORS = 10_000
+MAX_COMPONENTS = 10_000
+MAX_RANK = 4_000
+MAX_CLASSES = 2_000
+# The eigenproblem holds fourth powers of the features, which must fit in a float64.
+MAX_MAGNITUDE = 1e30
+MAX_KERNEL_VALUE = 1e100
+
+
+def describe_square(n_rows: int) -> str:
+    """Say how large a square float64 matrix would be."""
+    return f"a {n_rows:,} x {n_rows:,} matrix of {8 * n_rows**2 / 1e9:,.1f} GB"

@@ -1,0 +1,108 @@
+"""Work on rows a block at a time, whether they are in memory, on disk or on a cluster."""
+
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn import get_config
+from sklearn.utils import gen_batches
+
+from ._typing import Array, Matrix
+
+Sums = tuple[Array, ...]
+
+# Larger blocks gain nothing in the matrix products, and fall out of the processor's cache.
+_MAX_BLOCK_ROWS = 1024
+_TEMPORARIES = 4
+
+
+def is_dask(X: Any) -> bool:
+    module = sys.modules.get("dask.array")
+    return module is not None and isinstance(X, module.Array)
+
+
+def block_rows(width: int) -> int:
+    """Count the rows of this width that scikit-learn's ``working_memory`` allows."""
+    allowed = get_config()["working_memory"] * 2**20 // (8 * _TEMPORARIES * max(width, 1))
+    return int(np.clip(allowed, 1, _MAX_BLOCK_ROWS))
+
+
+def blocks(n_rows: int, width: int) -> Iterator[slice]:
+    return gen_batches(n_rows, block_rows(width))
+
+
+def as_float(X: Matrix, *, keep_sparse: bool) -> Matrix:
+    """Convert a block to float64, in the layout that the fitted rows had."""
+    if keep_sparse:
+        return sparse.csr_matrix(X, dtype=np.float64)
+    return np.asarray(X.toarray() if sparse.issparse(X) else X, dtype=np.float64)
+
+
+def stack(parts: list[Matrix]) -> Matrix:
+    """Join rows as float64. The result is sparse if any part is."""
+    if any(sparse.issparse(part) for part in parts):
+        return sparse.vstack([as_float(part, keep_sparse=True) for part in parts], format="csr")
+    return np.concatenate(parts, dtype=np.float64)
+
+
+def map_rows(
+    function: Callable[[Matrix], Array],
+    X: Matrix,
+    *,
+    n_columns: int,
+    width: int,
+    dtype: Any = np.float64,
+) -> Matrix:
+    """Apply a function that makes ``width`` numbers a row on its way to ``n_columns``."""
+    size = block_rows(width)
+
+    def apply(chunk: Matrix) -> Array:
+        result = np.empty((chunk.shape[0], n_columns), dtype=dtype)
+        for start in range(0, chunk.shape[0], size):
+            result[start : start + size] = function(chunk[start : start + size])
+        return result
+
+    if is_dask(X):
+        from ._dask import map_chunks
+
+        return map_chunks(apply, X, n_columns, dtype)
+    return apply(X)
+
+
+def add_sums(first: Sums, second: Sums) -> Sums:
+    return tuple(a + b for a, b in zip(first, second, strict=True))
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The rows ``index`` of a matrix, or all of them, which are read only on demand."""
+
+    matrix: Matrix
+    index: Array | None = None
+
+    def __len__(self) -> int:
+        return self.matrix.shape[0] if self.index is None else len(self.index)
+
+    def take(self, positions: Array | slice) -> Matrix:
+        rows = self.matrix[positions if self.index is None else self.index[positions]]
+        return rows.compute() if is_dask(rows) else rows
+
+    def sum_blocks(
+        self, function: Callable[[Matrix, Matrix], Sums], labels: Matrix, width: int
+    ) -> Sums:
+        """Add up ``function(block, its labels)`` over all blocks."""
+        size = block_rows(width)
+
+        def add_up(rows: Rows, row_labels: Matrix) -> Sums:
+            batches = gen_batches(len(rows), size)
+            return reduce(add_sums, (function(rows.take(b), row_labels[b]) for b in batches))
+
+        if is_dask(self.matrix):
+            from ._dask import sum_chunks
+
+            return sum_chunks(add_up, self, labels)
+        return add_up(self, labels)

@@ -1,0 +1,1 @@
+"""One eigenproblem, and the three methods that fill in its terms."""

@@ -1,0 +1,83 @@
+"""Solve the eigenproblem for the Nystrom approximation of the kernel, in one pass.
+
+The projection is a weighted sum over the landmark rows alone. Where they span the kernel's
+feature space, the result is the exact one.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg, sparse
+
+from .._domains import Domains, Sample
+from .._kernels.base import Expansion, Kernel
+from .._rows import Sums, map_rows
+from .._typing import Array, Matrix
+from .exact import nonzero_eigenpairs
+from .reduced import Moments, solve_reduced
+from .terms import Terms
+
+
+@dataclass(frozen=True)
+class _BlockSums:
+    """The sums that one block of rows adds, on this machine or on a Dask worker."""
+
+    features: Expansion
+    shift: Array
+
+    def __call__(self, X: Matrix, label_columns: Matrix) -> Sums:
+        # Near their mean, the squares lose nothing when they are centred afterwards.
+        values = self.features(X) - self.shift
+        return values.sum(axis=0), values.T @ values, label_columns.T @ values
+
+
+def solve_on_landmarks(
+    kernel: Kernel,
+    landmarks: Matrix,
+    domains: Domains,
+    sample: Sample,
+    label_columns: Matrix,
+    terms: Terms,
+    n_components: int,
+) -> tuple[Array, Array, Array]:
+    """Give the landmarks' weights, and the embedding's mean and standard deviation."""
+    n_landmarks, n_rows = landmarks.shape[0], len(domains)
+    # The wider margin keeps out directions whose values on other rows would be noise.
+    values, vectors = nonzero_eigenpairs(kernel.gram(landmarks), n_landmarks**2)
+    basis, shift = vectors / values, vectors.mean(axis=0)
+    if len(values) == 0:
+        return basis, shift, shift
+    block_sums = _BlockSums(kernel.expand(landmarks, basis), shift)
+
+    source_sum, squares, label_sums = domains.source.sum_blocks(
+        block_sums, label_columns, n_landmarks
+    )
+    total, difference = source_sum, np.zeros(len(values))
+    if len(domains.target):
+        no_labels = sparse.csr_matrix((len(domains.target), 0))
+        target_sum, target_squares, _ = domains.target.sum_blocks(block_sums, no_labels, n_landmarks)
+        total, squares = source_sum + target_sum, squares + target_squares
+        difference = source_sum / len(domains.source) - target_sum / len(domains.target)
+    offset = total / n_rows
+    scatter, mean = squares - n_rows * np.outer(offset, offset), offset + shift
+    label_sums = label_sums - np.outer(np.asarray(label_columns.sum(axis=0)), offset)
+
+    penalty = None
+    if terms.penalty is not None:
+        centred = map_rows(block_sums.features, sample.X, n_columns=len(values), width=n_landmarks)
+        centred -= mean
+        penalty = centred.T @ terms.penalty.apply(centred)
+
+    uncentred = scatter + n_rows * np.outer(mean, mean)
+    sizes = np.diag(uncentred)
+    moments = Moments(scatter, label_sums, difference, penalty, sizes)
+    directions = solve_reduced(moments, terms, n_components, _ridge_metric(uncentred))[1]
+    variance = np.sum(directions * (scatter @ directions), axis=0) / n_rows
+    return basis @ directions, mean @ directions, np.sqrt(variance)
+
+
+def _ridge_metric(uncentred: Array) -> Array:
+    """Give w'w for the shortest w on all rows that gives the same function: inv(F'F)."""
+    root = np.linalg.cholesky(uncentred + 1e-11 * np.diag(np.diag(uncentred)))
+    inverse_root = linalg.lapack.dtrtri(root, lower=1)[0]
+    return inverse_root.T @ inverse_root

@@ -1,0 +1,87 @@
+"""The terms by which TCA, SSTCA and IGLDA differ.
+
+All three maximise w'Aw / w'Rw, with
+
+    A = KH (label_weight Y Y' + (1 - label_weight) I) HK
+    R = uu' + ridge I + K D K,    u = Kg
+
+and D, the penalty, a positive semi-definite operator on the rows of a sample.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from .._domains import Sample
+from .._kernels.fixed import distance_kernel
+from .._labels import Labels, indicator
+from .._neighbours import adjacency, largest_in_rows, tie_break
+from .._rows import blocks
+from .._typing import Array, Matrix
+
+
+@dataclass(frozen=True)
+class Penalty:
+    """The product with D, and a bound on D's norm."""
+
+    apply: Callable[[Array], Array]
+    norm: float
+
+
+@dataclass(frozen=True)
+class Terms:
+    ridge: float
+    label_weight: float = 0.0
+    penalty: Penalty | None = None
+
+
+def graph_penalty(sample: Sample, n_rows: int, weight: float, n_neighbors: int) -> Penalty | None:
+    """Build weight / n^2 times the Laplacian of the inputs' neighbour graph."""
+    n_neighbors = min(n_neighbors, len(sample) - 1)
+    if weight == 0 or n_neighbors == 0:
+        return None
+    graph = _heat_graph(sample.X, n_neighbors)
+    degree = np.asarray(graph.sum(axis=1)).ravel()
+    # A sample's graph has len(sample) / n_rows of the edges of the whole one.
+    scale = weight / (n_rows * len(sample))
+    laplacian = (scale * (sparse.diags(degree) - graph)).tocsr()
+    return Penalty(lambda values: laplacian @ values, 2 * scale * degree.max())
+
+
+def intra_class_penalty(labels: Labels, weight: float) -> Penalty | None:
+    """Build 2 weight times the mean over classes of their source rows' unbiased covariance."""
+    codes = labels.values
+    counts = np.bincount(codes)
+    usable = counts > 1
+    if weight == 0 or not usable.any():
+        return None
+    row_weights = (2 * weight / usable.sum() * usable / np.maximum(counts - 1, 1))[codes]
+    averaging = indicator(codes, len(counts)).T.multiply(1 / counts[codes]).tocsr()
+
+    def apply(values: Array) -> Array:
+        source, result = values[: len(codes)], np.zeros_like(values)
+        result[: len(codes)] = row_weights[:, None] * (source - (averaging @ source)[codes])
+        return result
+
+    return Penalty(apply, row_weights.max())
+
+
+def _heat_graph(X: Matrix, n_neighbors: int) -> Matrix:
+    n_rows, kernel = X.shape[0], distance_kernel(X)
+    rows = kernel.prepare(X)
+    neighbours = np.empty((n_rows, n_neighbors), dtype=np.intp)
+    exponents, total_distance = np.empty((n_rows, n_neighbors)), 0.0
+    tilt = tie_break(n_rows) * rows[1].mean() / n_rows**0.5
+    for batch in blocks(n_rows, n_rows):
+        closeness = kernel.exponents((rows[0][batch], rows[1][batch]), rows)
+        own = np.arange(len(closeness)), np.arange(batch.start, batch.stop)
+        closeness[own] = 0
+        total_distance += np.sqrt(-closeness).sum()
+        closeness[own] = -np.inf
+        closeness -= tilt
+        neighbours[batch], exponents[batch] = largest_in_rows(closeness, n_neighbors)
+    bandwidth = total_distance / (n_rows * (n_rows - 1)) or 1.0
+    exponents += tilt[neighbours]
+    return adjacency(neighbours, np.exp(exponents / (2 * bandwidth**2)))

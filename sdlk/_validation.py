@@ -1,0 +1,164 @@
+"""Check the matrices and domain markers that users pass, without copying them."""
+
+import inspect
+import warnings
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import check_array
+
+from ._limits import MAX_MAGNITUDE
+from ._rows import is_dask
+from ._typing import Array, Matrix
+
+
+def count_rows(X: Any) -> int:
+    return X.shape[0] if hasattr(X, "shape") else len(X)
+
+
+def read_matrix(X: Any, name: str) -> Matrix:
+    """Return X as a finite two-dimensional array, CSR matrix or Dask array."""
+    if is_dask(X):
+        if X.ndim != 2 or np.isnan(X.shape).any():
+            raise ValueError(
+                f"{name} must be a 2-D Dask array of known shape, got {X.shape}. "
+                "Its compute_chunk_sizes() finds unknown sizes."
+            )
+        X = X.rechunk({1: -1}).map_blocks(check_values, name, meta=np.empty((0, 0), X.dtype))
+    else:
+        if np.ma.is_masked(X):
+            raise ValueError(f"{name} has masked (missing) values. Fill them first.")
+        options = {"accept_sparse": "csr", "ensure_all_finite": False, "ensure_min_samples": 0}
+        X = check_array(X, input_name=name, **options)
+        if X.dtype.kind not in "biuf":
+            X = check_array(X, input_name=name, dtype=np.float64, **options)
+        check_values(X, name)
+    if X.shape[0] == 0:
+        raise ValueError(f"{name} is empty: it has 0 samples, and at least one is required.")
+    return X
+
+
+def check_values(X: Matrix, name: str) -> Matrix:
+    values = X.data if sparse.issparse(X) else X
+    if values.size == 0 or values.dtype.kind != "f":
+        return X
+    largest = float(np.maximum(values.max(), -values.min()))
+    if not np.isfinite(largest):
+        raise ValueError(f"{name} contains {'NaN' if np.isnan(largest) else 'infinity'}.")
+    if largest > MAX_MAGNITUDE:
+        raise ValueError(
+            f"{name} has a value of size {largest:.1e}, and the limit is {MAX_MAGNITUDE:.0e}. "
+            "Scale the features first."
+        )
+    return X
+
+
+def column_labels(X: Any) -> list[Any] | None:
+    return list(X.columns) if hasattr(X, "columns") else None
+
+
+def align_columns(X: Any, columns: list[Any] | None, name: str) -> Any:
+    """Put a data frame's columns in the source's order."""
+    found = column_labels(X)
+    if columns is None or found is None or found == columns:
+        return X
+    expected, present = set(columns), set(found)
+    if expected != present:
+        missing = [column for column in columns if column not in present]
+        unseen = [column for column in found if column not in expected]
+        raise ValueError(
+            f"The columns of {name} differ from the source's. "
+            f"Missing: {missing[:10]}. Not in the source: {unseen[:10]}."
+        )
+    # scikit-learn reads other labels by position, so later steps would disagree with us.
+    named = all(isinstance(column, str) for column in columns)
+    if not (named and len(columns) == len(found) == len(expected)):
+        raise ValueError(
+            f"The columns of {name} are in another order than the source's, and their labels "
+            "are not unique strings. Give both the same order."
+        )
+    return X[columns]
+
+
+def check_width(X: Any, width: int, name: str) -> None:
+    if X.shape[1] != width:
+        hint = f" It looks transposed: pass {name}.T." if X.shape[0] == width else ""
+        raise ValueError(f"{name} has {X.shape[1]} features, but the source has {width}.{hint}")
+
+
+def check_label_count(X: Any, y: Any) -> None:
+    """Refuse labels that are not one a row, which often means a transposed X."""
+    shape = y.shape if hasattr(y, "shape") else np.asarray(y, dtype=object).shape
+    if shape[:1] != (count_rows(X),):
+        hint = ""
+        if shape == (1, count_rows(X)):
+            hint = " y looks transposed: pass y.ravel()."
+        elif shape and shape[:1] == getattr(X, "shape", ())[1:]:
+            hint = " X looks transposed: pass X.T, with one sample a row."
+        raise ValueError(f"y has shape {shape}, but X has {count_rows(X)} rows.{hint}")
+
+
+def split_rows(sample_domain: Any, n_rows: int, X_target: Any) -> tuple[Array, Array]:
+    """Give the positions of the source rows and of the target rows."""
+    if X_target is not None:
+        raise ValueError("Pass either X_target or sample_domain, not both.")
+    convention = "Mark source rows with integers >= 0, and target rows with integers < 0."
+    marks = np.asarray(sample_domain)
+    if marks.dtype == object or marks.shape == (n_rows, 1):
+        marks = np.array(marks.ravel().tolist())
+    if marks.shape != (n_rows,):
+        raise ValueError(f"sample_domain has shape {marks.shape}, but X has {n_rows} rows.")
+    if marks.dtype.kind not in "iuf":
+        kind = {"b": "booleans", "U": "strings"}.get(marks.dtype.kind, f"{marks.dtype} values")
+        raise ValueError(f"sample_domain holds {kind}. {convention}")
+    if not (np.isfinite(marks).all() and np.all(marks == np.round(marks))):
+        raise ValueError(f"sample_domain holds NaN, infinity or fractions. {convention}")
+    source, target = np.flatnonzero(marks >= 0), np.flatnonzero(marks < 0)
+    if not (len(source) and len(target)):
+        empty = "target" if len(source) else "source"
+        raise ValueError(f"sample_domain marks no {empty} row, so that domain is empty. {convention}")
+    return source, target
+
+
+def warn_no_target() -> None:
+    warnings.warn(
+        "fit got neither X_target nor sample_domain, so there is nothing to adapt to. "
+        "It goes on with the source alone.",
+        stacklevel=4,
+    )
+
+
+def warn_if_sliced(n_source: int, n_target: int) -> None:
+    """Warn where cross-validation has cut the target into folds along with the source."""
+    if n_source != n_target:
+        return
+    # The arguments cannot tell this from two domains of one size; only the caller can.
+    frame = inspect.currentframe()
+    while frame is not None:
+        if frame.f_globals.get("__name__", "").startswith("sklearn.model_selection"):
+            warnings.warn(
+                "X_target is as long as X. scikit-learn's searches and cross-validation slice "
+                "such a fit argument into folds, so each fold sees only a part of the target. "
+                "To avoid that, leave one row out: X_target[:-1].",
+                stacklevel=4,
+            )
+            return
+        frame = frame.f_back
+
+
+def warn_if_scales_differ(source: Matrix, target: Matrix) -> None:
+    source_scale, target_scale = _root_mean_square(source), _root_mean_square(target)
+    low, high = sorted((source_scale, target_scale))
+    if 0 < 10 * low < high:
+        warnings.warn(
+            f"The target's scale ({target_scale:.3g}) is more than ten times off the source's "
+            f"({source_scale:.3g}). A plain Pipeline does not pass X_target through the steps "
+            "before this one; make_adaptation_pipeline does.",
+            stacklevel=4,
+        )
+
+
+def _root_mean_square(X: Matrix) -> float:
+    values = X.data if sparse.issparse(X) else X
+    return float(np.linalg.norm(values) / np.sqrt(X.shape[0] * X.shape[1]))

@@ -1,0 +1,22 @@
+"""Loaders for the usual domain adaptation benchmarks.
+
+The ``fetch_*`` functions look in the folder that the environment variable ``SDLK_DATA`` names,
+which is never written to, and then in a cache, into which they download what is missing.
+"""
+
+from ._ar_face import load_ar_face
+from ._digits import fetch_mnist, fetch_mnist_usps, fetch_svhn, fetch_usps
+from ._features import fetch_office_caltech, fetch_reuters
+from ._images import list_image_folder, read_image
+
+__all__ = [
+    "fetch_mnist",
+    "fetch_mnist_usps",
+    "fetch_office_caltech",
+    "fetch_reuters",
+    "fetch_svhn",
+    "fetch_usps",
+    "list_image_folder",
+    "load_ar_face",
+    "read_image",
+]

@@ -1,0 +1,83 @@
+"""Pictures in the user's own folders."""
+
+import glob
+import unicodedata
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from .._parameters import check_choice
+from .._typing import Array
+from ._files import Folder
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+_SUFFIXES = {".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
+
+
+def list_image_folder(folder: Folder) -> tuple[list[Path], Array]:
+    """List the pictures of one domain, laid out as ``<class>/`` or ``images/<class>/``.
+
+    Hidden files, files that are not pictures, and pictures outside a class's folder are skipped.
+
+    Parameters
+    ----------
+    folder : path
+        The domain's folder.
+
+    Returns
+    -------
+    paths : list of Path
+        The pictures, sorted.
+    y : ndarray of str, of shape (n_samples,)
+        Their classes' names, which agree between domains even where one lacks a class.
+    """
+    folder = Path(folder).expanduser()
+    if any(len(path.parts) > 2 and path.parts[0] == "images" for path in find_pictures(folder)):
+        folder = folder / "images"
+    found = [path for path in find_pictures(folder) if len(path.parts) > 1]
+    if not found:
+        raise ValueError(f"{folder} holds no pictures in folders that are named for their class.")
+    # macOS and Linux can spell one accented name in two ways.
+    classes = [unicodedata.normalize("NFC", path.parts[0]) for path in found]
+    return [folder / path for path in found], np.array(classes)
+
+
+def read_image(path: Folder, mode: str = "RGB") -> "Image":
+    """Read a picture upright, with 8 bits a channel. Needs Pillow, from the ``data`` extra.
+
+    Parameters
+    ----------
+    path : path
+        The file. If it is cut off or corrupt, the error names it.
+    mode : {"RGB", "L"}, default="RGB"
+        Colour or grey, whichever the file holds.
+
+    Returns
+    -------
+    image : PIL.Image.Image
+        The picture.
+    """
+    from PIL import Image, ImageOps
+
+    check_choice("mode", mode, ("RGB", "L"))
+    try:
+        with Image.open(path) as file:
+            image = ImageOps.exif_transpose(file)
+            # Pillow would clip 16-bit values to white.
+            if image.mode.startswith("I"):
+                image = Image.fromarray(np.round(np.asarray(image) / 257).astype(np.uint8))
+            return image.convert(mode)
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        raise ValueError(f"Cannot read the picture {path}: {error}") from error
+
+
+def find_pictures(folder: Path) -> list[Path]:
+    """Give the relative paths of all pictures at any depth, hidden ones aside."""
+    if not folder.is_dir():
+        raise FileNotFoundError(f"{folder} is not a folder.")
+    paths = map(Path, glob.iglob("**", root_dir=folder, recursive=True))
+    pictures = (path for path in paths if path.suffix.lower() in _SUFFIXES)
+    return sorted(path for path in pictures if not (folder / path).is_dir())
