@@ -78,7 +78,7 @@ class Domains:
         if n_target:
             warn_if_scales_differ(X[: len(source)], X[len(source) :])
         labels = None if self.labels is None else self.labels[source]
-        order = _order_by_value(X, len(source), labels)
+        order = order_by_value(X, len(source), labels)
         return Sample(
             X[order],
             len(source),
@@ -132,7 +132,7 @@ def _generator(random_state: Any) -> np.random.RandomState:
     return check_random_state(0 if random_state is None else random_state)
 
 
-def _order_by_value(X: Matrix, n_source: int, labels: Labels | None) -> Array:
+def order_by_value(X: Matrix, n_source: int, labels: Labels | None) -> Array:
     # A generic projection separates distinct rows, and scaling or shifting keeps its order.
     probe = np.random.RandomState(0).standard_normal(X.shape[1])
     # Unlike BLAS, einsum rounds a row alike wherever it stands.

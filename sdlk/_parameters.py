@@ -1,11 +1,13 @@
 """Checks of arguments. Each raises a ValueError that names the argument."""
 
 import math
+import os
 from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+from sklearn.utils.validation import check_memory
 
 
 def check_integer(name: str, value: Any, low: int, high: float = math.inf) -> None:
@@ -44,6 +46,10 @@ def check_seed(value: Any) -> None:
 def check_verbose(value: Any) -> None:
     if not isinstance(value, bool):
         check_integer("verbose", value, 0)
+
+
+def read_memory(value: Any) -> Any:
+    return check_memory(os.fspath(value) if isinstance(value, os.PathLike) else value)
 
 
 def _is_finite_number(value: Any) -> bool:

@@ -117,7 +117,9 @@ def split_rows(sample_domain: Any, n_rows: int, X_target: Any) -> tuple[Array, A
     source, target = np.flatnonzero(marks >= 0), np.flatnonzero(marks < 0)
     if not (len(source) and len(target)):
         empty = "target" if len(source) else "source"
-        raise ValueError(f"sample_domain marks no {empty} row, so that domain is empty. {convention}")
+        raise ValueError(
+            f"sample_domain marks no {empty} row, so that domain is empty. {convention}"
+        )
     return source, target
 
 

@@ -1,7 +1,6 @@
 """The estimator that learns a positive definite quadratic kernel."""
 
 import copy
-import os
 import warnings
 from collections.abc import Callable
 from typing import Any, Self
@@ -10,7 +9,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted, check_memory
+from sklearn.utils.validation import check_is_fitted
 
 from .._base import AdaptationTransformer, output_dtype
 from .._docstrings import with_shared_docs
@@ -24,6 +23,7 @@ from .._parameters import (
     check_positive,
     check_seed,
     check_verbose,
+    read_memory,
 )
 from .._rows import as_float, map_rows
 from .._typing import Array, Matrix
@@ -138,7 +138,9 @@ class PDQKKernel(AdaptationTransformer):
             The fitted kernel.
         """
         self._check_parameters()
-        domains = self._read_domains(X, y if self._reads_labels() else None, X_target, sample_domain)
+        domains = self._read_domains(
+            X, y if self._reads_labels() else None, X_target, sample_domain
+        )
         self._learn(domains, domains.sample(SAMPLE_ROWS, self.random_state), None)
         return self
 
@@ -290,10 +292,10 @@ class PDQKKernel(AdaptationTransformer):
         return as_float(anchors, keep_sparse=sparse.issparse(sample.X)).copy()
 
     def _cache(self, memory: Any) -> Callable[..., Any]:
-        memory = check_memory(os.fspath(memory) if isinstance(memory, os.PathLike) else memory)
+        memory = read_memory(memory)
         # A function's hash does not follow changes to its code or to what it reads.
         if any(map(callable, (self.objective, self.base_kernel, self.beta_kernel))):
-            memory = check_memory(None)
+            memory = read_memory(None)
         return memory.cache
 
     def __sklearn_tags__(self) -> Tags:

@@ -24,7 +24,9 @@ class FactoredSPD(SymmetricPositiveDefinite):
     solve, and a step cannot lose definiteness to rounding.
     """
 
-    def inner_product(self, point: Array, tangent_vector_a: Array, tangent_vector_b: Array) -> float:
+    def inner_product(
+        self, point: Array, tangent_vector_a: Array, tangent_vector_b: Array
+    ) -> float:
         return float(np.vdot(tangent_vector_a, tangent_vector_b))
 
     def retraction(self, point: Array, tangent_vector: Array) -> Array:

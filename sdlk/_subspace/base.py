@@ -124,7 +124,9 @@ class SubspaceTransformer(AdaptationTransformer):
             learner.set_params(random_state=self.random_state)
         return learner
 
-    def _fit(self, X: Any, y: Any, X_target: Any, sample_domain: Any) -> tuple[Matrix, Array | None]:
+    def _fit(
+        self, X: Any, y: Any, X_target: Any, sample_domain: Any
+    ) -> tuple[Matrix, Array | None]:
         """Fit. Return X as a matrix, and its embedding where the fit yields it for free."""
         self._check_parameters()
         learner = self._kernel_to_learn()

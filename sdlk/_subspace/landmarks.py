@@ -55,7 +55,9 @@ def solve_on_landmarks(
     total, difference = source_sum, np.zeros(len(values))
     if len(domains.target):
         no_labels = sparse.csr_matrix((len(domains.target), 0))
-        target_sum, target_squares, _ = domains.target.sum_blocks(block_sums, no_labels, n_landmarks)
+        target_sum, target_squares, _ = domains.target.sum_blocks(
+            block_sums, no_labels, n_landmarks
+        )
         total, squares = source_sum + target_sum, squares + target_squares
         difference = source_sum / len(domains.source) - target_sum / len(domains.target)
     offset = total / n_rows
@@ -71,13 +73,14 @@ def solve_on_landmarks(
     uncentred = scatter + n_rows * np.outer(mean, mean)
     sizes = np.diag(uncentred)
     moments = Moments(scatter, label_sums, difference, penalty, sizes)
-    directions = solve_reduced(moments, terms, n_components, _ridge_metric(uncentred))[1]
+    metric = _ridge_metric(uncentred, values)
+    directions = solve_reduced(moments, terms, n_components, metric)[1]
     variance = np.sum(directions * (scatter @ directions), axis=0) / n_rows
     return basis @ directions, mean @ directions, np.sqrt(variance)
 
 
-def _ridge_metric(uncentred: Array) -> Array:
-    """Give w'w for the shortest w on all rows that gives the same function: inv(F'F)."""
+def _ridge_metric(uncentred: Array, values: Array) -> Array:
+    """Give w'w for the shortest w on all rows with Kw = Fz, where K = F diag(values) F'."""
     root = np.linalg.cholesky(uncentred + 1e-11 * np.diag(np.diag(uncentred)))
-    inverse_root = linalg.lapack.dtrtri(root, lower=1)[0]
+    inverse_root = linalg.lapack.dtrtri(root, lower=1)[0] / values
     return inverse_root.T @ inverse_root

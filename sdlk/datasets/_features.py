@@ -51,7 +51,9 @@ def fetch_office_caltech(
     return scale(normalize(X, "l1")) if standardize else X, y
 
 
-def fetch_reuters(task: str, *, data_home: Folder | None = None) -> tuple[Matrix, Array, Matrix, Array]:
+def fetch_reuters(
+    task: str, *, data_home: Folder | None = None
+) -> tuple[Matrix, Array, Matrix, Array]:
     """Load a two-class task of Reuters-21578, whose domains hold different subtopics.
 
     Parameters

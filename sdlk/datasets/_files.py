@@ -3,8 +3,6 @@
 import os
 from pathlib import Path
 
-import pooch
-
 Folder = str | os.PathLike[str]
 
 _GITHUB = "https://raw.githubusercontent.com"
@@ -56,15 +54,15 @@ CHECKSUMS = {
     "mnist/train-labels-idx1-ubyte.gz": (
         "3552534a0a558bbed6aed32b30c495cca23d567ec52cac8be1a0730e8010255c"
     ),
-    "usps/usps.h5": (
-        "734f88c541104a956d88be2c95d03b4a463ffd74ccc2ba9c80841fb98e3fcb36"
-    ),
+    "usps/usps.h5": ("734f88c541104a956d88be2c95d03b4a463ffd74ccc2ba9c80841fb98e3fcb36"),
     "svhn/train_32x32.mat": "md5:e26dedcc434d2e4c54c9b2d4a06d8373",
     "svhn/test_32x32.mat": "md5:eb5a983be6a315427106f1b164d9cef3",
 }
 
 
 def locate(folder: str, name: str, data_home: Folder | None) -> Path:
+    import pooch
+
     checksum = CHECKSUMS[f"{folder}/{name}"]
     url = ADDRESSES[folder] + name
     local_copy = os.environ.get("SDLK_DATA")

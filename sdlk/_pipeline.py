@@ -1,0 +1,245 @@
+"""A Pipeline that carries the target through its steps."""
+
+import sys
+import time
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn import get_config
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.utils.metadata_routing import MetadataRequest, process_routing
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import has_fit_parameter
+
+from ._labels import as_label_array, narrow_labels
+from ._parameters import read_memory
+from ._typing import Array
+from ._validation import (
+    align_columns,
+    check_label_count,
+    check_width,
+    column_labels,
+    count_rows,
+    split_rows,
+)
+
+_DOMAIN_ARGUMENTS = ("X_target", "sample_domain")
+
+
+def make_adaptation_pipeline(*steps: Any, memory: Any = None, verbose: bool = False) -> Pipeline:
+    """Build a :class:`~sklearn.pipeline.Pipeline` whose ``fit`` takes a target.
+
+    ``fit``, ``fit_transform`` and ``fit_predict`` take ``X_target`` or ``sample_domain``, with
+    metadata routing on or off. A step whose ``fit`` takes ``X_target`` gets the target as the
+    steps before it transformed it. Every other step is fitted on the source alone.
+
+    Parameters
+    ----------
+    *steps : estimators or "passthrough"
+        The steps, which are named as :func:`~sklearn.pipeline.make_pipeline` names them.
+    memory : str, path, joblib.Memory or None, default=None
+        Caches the fitted transformers.
+    verbose : bool, default=False
+        Print the time that each step took.
+
+    Returns
+    -------
+    pipeline : Pipeline
+        The pipeline.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from sklearn.neighbors import KNeighborsClassifier
+    >>> from sklearn.preprocessing import Normalizer
+    >>> from sdlk import SDLKTCA, make_adaptation_pipeline
+    >>> X, y = load_digits(return_X_y=True)
+    >>> pipe = make_adaptation_pipeline(Normalizer(), SDLKTCA(), KNeighborsClassifier(1))
+    >>> pipe.fit(X[:200], y[:200], X_target=X[200:300] + 1).predict(X[200:300] + 1).shape
+    (100,)
+    """
+    return AdaptationPipeline(make_pipeline(*steps).steps, memory=memory, verbose=verbose)
+
+
+def _is_passthrough(step: Any) -> bool:
+    return step is None or (isinstance(step, str) and step == "passthrough")
+
+
+def _ends_in_transformer(pipeline: Pipeline) -> bool:
+    last = pipeline.steps[-1][1]
+    return _is_passthrough(last) or hasattr(last, "transform") or hasattr(last, "fit_transform")
+
+
+class AdaptationPipeline(Pipeline):
+    """The pipeline that `make_adaptation_pipeline` builds."""
+
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        X_target: Any = None,
+        sample_domain: Any = None,
+        **params: Any,
+    ) -> Self:
+        self._run("fit", X, y, X_target, sample_domain, params)
+        return self
+
+    @available_if(_ends_in_transformer)
+    def fit_transform(
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        X_target: Any = None,
+        sample_domain: Any = None,
+        **params: Any,
+    ) -> Any:
+        if sample_domain is None:
+            return self._run("fit_transform", X, y, X_target, None, params)
+        self._run("fit", X, y, X_target, sample_domain, params)
+        return self.transform(X)
+
+    @available_if(lambda pipeline: hasattr(pipeline.steps[-1][1], "fit_predict"))
+    def fit_predict(
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        X_target: Any = None,
+        sample_domain: Any = None,
+        **params: Any,
+    ) -> Any:
+        if sample_domain is None:
+            return self._run("fit_predict", X, y, X_target, None, params)
+        if not hasattr(self, "predict"):
+            raise ValueError(
+                "The last step has no predict, so it cannot label the target rows that "
+                "sample_domain marks. Pass X_target instead."
+            )
+        self._run("fit", X, y, X_target, sample_domain, params)
+        return self.predict(X)
+
+    def get_metadata_routing(self) -> Any:
+        request = MetadataRequest(owner=type(self).__name__)
+        for name in _DOMAIN_ARGUMENTS:
+            request.fit.add_request(param=name, alias=True)
+        return super().get_metadata_routing().add_self_request(request)
+
+    def _run(
+        self, method: str, X: Any, y: Any, X_target: Any, sample_domain: Any, params: dict[str, Any]
+    ) -> Any:
+        """Fit each transformer in turn, and call ``method`` on the last step."""
+        if set(self.transform_input or ()) - {"X_target"}:
+            raise ValueError("An adaptation pipeline transforms X_target, and no transform_input.")
+        X, y, X_target, params = _separate_domains(X, y, X_target, sample_domain, params)
+        routed, memory = self._route(method, params), read_memory(self.memory)
+        self.steps: list[tuple[str, Any]] = list(self.steps)
+        for index, (name, step) in enumerate(self.steps):
+            if _is_passthrough(step):
+                continue
+            started = time.perf_counter()
+            later = [each for _, each in self.steps[index + 1 :]]
+            if later:
+                # A cached result must not be the user's own object, as in a plain Pipeline.
+                step = step if getattr(memory, "location", "") is None else clone(step)
+                pass_on = any(map(_takes_target, later))
+                step, X, X_target = memory.cache(_fit_transformer)(
+                    step, X, y, X_target, routed[name], pass_on
+                )
+                self.steps[index] = (name, step)
+            else:
+                X = _call(step, method, X, y, X_target, routed[name])
+            if self.verbose:
+                seconds = time.perf_counter() - started
+                print(f"[Pipeline] (step {index + 1} of {len(self)}) {name}, total={seconds:.1f}s")
+        return X
+
+    def _route(self, method: str, params: dict[str, Any]) -> dict[str, dict[str, Any]]:
+        """Give each step's arguments, by the name of the method that takes them."""
+        for key in params:
+            if key.endswith(tuple(f"__{name}" for name in _DOMAIN_ARGUMENTS)):
+                raise ValueError(
+                    f"Pass {key.split('__')[-1]} to the pipeline itself, not as {key}."
+                )
+        by_step: dict[str, dict[str, Any]] = {name: {} for name, _ in self.steps}
+        if get_config()["enable_metadata_routing"]:
+            if params:
+                by_step.update(process_routing(self, method, **params))
+            return by_step
+        for key, value in params.items():
+            name, _, argument = key.partition("__")
+            if name not in by_step or not argument:
+                raise ValueError(f"The pipeline's fit takes no {key}. Write it as step__argument.")
+            for callee in ("fit", "fit_transform", "fit_predict"):
+                by_step[name].setdefault(callee, {})[argument] = value
+        return by_step
+
+
+def _takes_target(step: Any) -> bool:
+    if isinstance(step, Pipeline):
+        return any(_takes_target(inner) for _, inner in step.steps)
+    return not _is_passthrough(step) and has_fit_parameter(step, "X_target")
+
+
+def _call(step: Any, method: str, X: Any, y: Any, X_target: Any, params: dict[str, Any]) -> Any:
+    if method == "fit_transform" and not hasattr(step, method):
+        _call(step, "fit", X, y, X_target, params)
+        return step.transform(X, **params.get("transform", {}))
+    arguments = dict(params.get(method, {}))
+    if X_target is None or not _takes_target(step):
+        return getattr(step, method)(X, y, **arguments)
+    if isinstance(step, Pipeline) and not isinstance(step, AdaptationPipeline):
+        carrier = AdaptationPipeline(step.steps, memory=step.memory, verbose=step.verbose)
+        result = getattr(carrier, method)(X, y, X_target=X_target, **arguments)
+        step.steps = carrier.steps
+        return result
+    return getattr(step, method)(X, y, X_target=X_target, **arguments)
+
+
+def _fit_transformer(
+    step: Any, X: Any, y: Any, X_target: Any, params: dict[str, Any], pass_on: bool
+) -> tuple[Any, Any, Any]:
+    if not hasattr(step, "transform"):
+        raise TypeError(f"Each step but the last must be a transformer or 'passthrough': {step!r}.")
+    X = _call(step, "fit_transform", X, y, X_target, params)
+    return step, X, step.transform(X_target) if pass_on and X_target is not None else None
+
+
+def _separate_domains(
+    X: Any, y: Any, X_target: Any, sample_domain: Any, params: dict[str, Any]
+) -> tuple[Any, Any, Any, dict[str, Any]]:
+    if y is not None:
+        check_label_count(X, y)
+    if sample_domain is None:
+        if X_target is not None and count_rows(X_target) == 0:
+            raise ValueError("X_target is empty: it has 0 samples, and at least one is required.")
+        X_target = align_columns(X_target, column_labels(X), "X_target")
+        if all(len(getattr(each, "shape", ())) == 2 for each in (X, X_target)):
+            check_width(X_target, X.shape[1], "X_target")
+        return X, y, X_target, params
+    n_rows = count_rows(X)
+    source, target = split_rows(sample_domain, n_rows, X_target)
+    params = {
+        key: _take(value, source) if _has_rows(value, n_rows) else value
+        for key, value in params.items()
+    }
+    y = None if y is None else narrow_labels(as_label_array(y)[source])
+    return _take(X, source), y, _take(X, target), params
+
+
+def _has_rows(value: Any, n_rows: int) -> bool:
+    is_array = isinstance(value, list | tuple) or bool(getattr(value, "shape", ()))
+    return is_array and count_rows(value) == n_rows
+
+
+def _take(X: Any, rows: Array) -> Any:
+    if hasattr(X, "iloc"):
+        return X.iloc[rows]
+    if isinstance(X, list | tuple):
+        return [X[row] for row in rows]
+    if (data := sys.modules.get("torch.utils.data")) and isinstance(X, data.Dataset):
+        return data.Subset(X, rows.tolist())
+    return (X.tocsr() if sparse.issparse(X) else X)[np.asarray(rows)]

@@ -1,0 +1,73 @@
+"""Score an adapted model without the target's labels."""
+
+import copy
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone, is_classifier
+
+from ._pipeline import make_adaptation_pipeline
+from ._validation import align_columns, column_labels, count_rows
+
+
+def make_reverse_validation_scorer(X_target: Any) -> "ReverseValidation":
+    """Make a scorer for searches that needs no target labels (Zhong et al., 2010).
+
+    The fitted model labels the target. A clone is fitted with those labels as its source and
+    the held-out source fold as its target, and is scored on that fold by its own ``score``.
+    A model that gives the whole target one label gets the worst score.
+
+    Parameters
+    ----------
+    X_target : array-like of shape (n_target, n_features)
+        The target rows, as the model's ``predict`` takes them. The scorer keeps its own copy.
+
+    Returns
+    -------
+    scorer : callable
+        ``scorer(estimator, X, y)``, for the ``scoring`` argument of a search.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from sklearn.model_selection import GridSearchCV
+    >>> from sklearn.neighbors import KNeighborsClassifier
+    >>> from sdlk import TCA, make_adaptation_pipeline, make_reverse_validation_scorer
+    >>> X, y = load_digits(return_X_y=True)
+    >>> target = X[200:500] + 1
+    >>> search = GridSearchCV(
+    ...     make_adaptation_pipeline(TCA(), KNeighborsClassifier(1)),
+    ...     {"tca__n_components": [2, 20]},
+    ...     scoring=make_reverse_validation_scorer(target),
+    ... )
+    >>> search.fit(X[:200], y[:200], X_target=target).best_params_
+    {'tca__n_components': 20}
+    """
+    if X_target is None or count_rows(X_target) == 0:
+        raise ValueError("X_target is empty: it has 0 samples, and at least one is required.")
+    return ReverseValidation(copy.deepcopy(X_target))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ReverseValidation:
+    """A class and not a closure, so that a fitted search can be pickled."""
+
+    X_target: Any
+
+    def __call__(self, estimator: Any, X: Any, y: Any) -> float:
+        classifies = is_classifier(estimator)
+        if classifies and len(unseen := np.setdiff1d(y, estimator.classes_)):
+            raise ValueError(
+                f"The held-out fold has classes that training lacked: {unseen[:10].tolist()}. "
+                "Reverse validation needs several source rows of each class, in stratified folds."
+            )
+        target = align_columns(self.X_target, column_labels(X), "X_target")
+        guesses = estimator.predict(target)
+        if len(np.unique(guesses)) == 1:
+            return 0.0 if classifies else -np.inf
+        reverse = make_adaptation_pipeline(clone(estimator)).fit(target, guesses, X_target=X)
+        return float(reverse.score(X, y))
+
+    def __repr__(self) -> str:
+        return f"make_reverse_validation_scorer(<{count_rows(self.X_target)} rows>)"

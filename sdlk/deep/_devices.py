@@ -1,0 +1,91 @@
+"""Choose a device, and run a network on it."""
+
+import copy
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import joblib
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils.data import DataLoader, Dataset
+
+from .._typing import Array
+from ._inputs import Samples
+from ._networks import Network
+
+_MAX_WORKERS = 8
+# Inference reads about this many numbers at a time.
+_BATCH_NUMBERS = 2**21
+_MAX_BATCH = 256
+
+
+def choose_device(device: Any, *, or_cpu: bool = False) -> torch.device:
+    if device == "auto":
+        device, or_cpu = "cuda", True
+    try:
+        chosen = torch.device(device)
+    except (RuntimeError, TypeError) as error:
+        raise ValueError(f"device must be 'auto', 'cpu' or 'cuda[:n]', got {device!r}.") from error
+    if chosen.type == "cpu" or (
+        chosen.type == "cuda" and (chosen.index or 0) < torch.cuda.device_count()
+    ):
+        return chosen
+    if or_cpu:
+        return torch.device("cpu")
+    raise ValueError(f"device={device!r} is not available. GPTKL runs on 'cpu' and CUDA devices.")
+
+
+def mixed_precision(device: torch.device) -> torch.autocast:
+    # bfloat16 has float32's range, so the loss needs no scaling.
+    enabled = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.autocast(device.type, torch.bfloat16, enabled=enabled)
+
+
+def load(batches: Dataset[Any], keys: Iterable[Any], device: torch.device, is_lazy: bool) -> Any:
+    """Iterate over ready-made batches. Workers read a data set ahead of a GPU."""
+    on_gpu = device.type == "cuda"
+    workers = min(_MAX_WORKERS, joblib.cpu_count()) if on_gpu and is_lazy else 0
+    return DataLoader(
+        batches,
+        batch_size=None,
+        sampler=keys,
+        num_workers=workers,
+        pin_memory=on_gpu,
+        generator=torch.Generator(),
+    )
+
+
+def infer(
+    network: Network,
+    function: Callable[[Network, Tensor], Tensor],
+    samples: Samples,
+    device: torch.device,
+) -> Array:
+    """Apply a function of the network to all samples, a batch at a time, in full precision."""
+    if next(network.classifier.parameters()).device.type != device.type:
+        network = copy.deepcopy(network).to(device)
+    network.eval()
+    size = int(np.clip(_BATCH_NUMBERS // np.prod(samples.shape), 1, _MAX_BATCH))
+    keys = [slice(start, start + size) for start in range(0, len(samples), size)]
+    result = None
+    with torch.no_grad():
+        for key, batch in zip(
+            keys, load(_Slices(samples), keys, device, samples.is_lazy), strict=True
+        ):
+            values = function(network, batch.to(device, non_blocking=True)).cpu().numpy()
+            if result is None:
+                result = np.empty((len(samples), values.shape[1]), values.dtype)
+            result[key] = values
+    assert result is not None
+    if not np.isfinite(result).all():
+        raise ValueError(f"The network's output on {samples.name} is not finite. Check its scale.")
+    return result
+
+
+class _Slices(Dataset[Tensor]):
+    def __init__(self, samples: Samples) -> None:
+        self.samples = samples
+
+    def __getitem__(self, key: slice) -> Tensor:
+        return self.samples.take(key)

@@ -1,0 +1,133 @@
+"""Turn a GPTKL's arguments and validated samples into a trained network."""
+
+import warnings
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import torch
+from scipy import stats
+from torch import nn
+
+from .._typing import Array
+from ._augment import random_affine
+from ._batches import StepBatches
+from ._checkpoints import Checkpoint, describe
+from ._devices import infer
+from ._inputs import Samples
+from ._networks import Network, build_network
+from ._randomness import seed_generators
+from ._training import Recipe, Trainer
+
+if TYPE_CHECKING:
+    from .._gptkl import GPTKL
+
+_FRESH_RATE = 1e-3
+_PRETRAINED_RATE = 2e-4
+_HEAD_SPEED = 100
+_WATCHED_SAMPLES = 1024
+_FREE_TO_CHANGE = ("checkpoint_dir", "device", "verbose", "random_state")
+
+
+def is_timm_name(backbone: Any) -> bool:
+    return isinstance(backbone, str) and backbone != "auto"
+
+
+def fit_network(
+    model: "GPTKL",
+    source: Samples,
+    codes: Array,
+    target: Samples | None,
+    seed: int,
+    device: torch.device,
+) -> tuple[Network, dict[str, Array]]:
+    """Give the trained network, on the CPU, and each loss's history."""
+    if not isinstance(model.backbone, str | nn.Module):
+        raise ValueError(
+            f"backbone must be 'auto', a timm name or an nn.Module, got {model.backbone!r}."
+        )
+    recipe = _recipe(model, is_image=len(source.shape) == 3)
+    checkpoint, state = None, None
+    if model.checkpoint_dir is not None:
+        checkpoint = Checkpoint(model.checkpoint_dir, _identity(model, source, codes, target, seed))
+        # Refuse another run's checkpoint before a frozen backbone's long pass.
+        if (state := checkpoint.load()) is not None:
+            seed = state["seed"]
+    seed_generators(seed, device=device)
+    network = build_network(model.backbone, source, int(codes.max()) + 1).to(device)
+    adapted = target if model.tkl_weight or model.mi_weight else None
+    if recipe.frozen:
+        source = _encode(network, source, device)
+        adapted = None if adapted is None else _encode(network, adapted, device)
+    batches = StepBatches(
+        source,
+        codes,
+        adapted,
+        size=model.batch_size,
+        pretrain_steps=model.pretrain_steps,
+        seed=seed,
+    )
+    trainer = Trainer(network, recipe, device)
+    if state is not None:
+        trainer.restore(state)
+    with torch.enable_grad():
+        trainer.run(batches, checkpoint, model.verbose)
+    network.zero_grad()
+    if adapted is not None:
+        forward = Network.head if recipe.frozen else Network.__call__
+        watched = adapted.spread(_WATCHED_SAMPLES)
+        logits = infer(network, lambda net, batch: forward(net, batch)[1], watched, device)
+        _warn_if_collapsed(logits.argmax(axis=1), codes)
+    return network.cpu().eval(), {name: np.array(value) for name, value in trainer.history.items()}
+
+
+def _recipe(model: "GPTKL", is_image: bool) -> Recipe:
+    frozen, augment = model.freeze_backbone, model.augment
+    if isinstance(augment, str):
+        augment = is_image and not frozen
+    if augment and (frozen or not (is_image or callable(augment))):
+        raise ValueError("augment needs images, and a backbone that is not frozen.")
+    fine_tunes = is_timm_name(model.backbone) and not frozen
+    rate = model.learning_rate
+    if isinstance(rate, str):
+        rate = _PRETRAINED_RATE if fine_tunes else _FRESH_RATE
+    return Recipe(
+        tkl_weight=float(model.tkl_weight),
+        mi_weight=float(model.mi_weight),
+        bandwidth=float(model.bandwidth),
+        noise=float(model.noise),
+        head_rate=float(rate),
+        backbone_rate=float(rate / _HEAD_SPEED if fine_tunes else rate),
+        pretrain_steps=int(model.pretrain_steps),
+        adapt_steps=int(model.max_steps),
+        frozen=frozen,
+        augment=augment if callable(augment) else random_affine if augment else None,
+    )
+
+
+def _identity(
+    model: "GPTKL", source: Samples, codes: Array, target: Samples | None, seed: int
+) -> dict[str, str]:
+    parts = {k: v for k, v in model.get_params(deep=False).items() if k not in _FREE_TO_CHANGE}
+    labels = Samples(codes[:, None], np.arange(len(codes)), "y", unit_pixels=False)
+    parts.update(X=source, y=labels, X_target=target)
+    parts["random_state"] = None if model.random_state is None else seed
+    # A data set's random transforms must draw the same on each reading.
+    seed_generators(0)
+    return {name: describe(value) for name, value in parts.items()}
+
+
+def _encode(network: Network, samples: Samples, device: torch.device) -> Samples:
+    encoded = infer(network, Network.encode, samples, device)
+    return Samples(encoded, np.arange(len(encoded)), samples.name, unit_pixels=False)
+
+
+def _warn_if_collapsed(predicted: Array, codes: Array) -> None:
+    found, expected = (np.exp(stats.entropy(np.bincount(each))) for each in (predicted, codes))
+    # A few target rows cannot show many classes.
+    if found < 0.55 * min(expected, len(predicted) / 4):
+        warnings.warn(
+            f"The target's predictions have collapsed to about {found:.1f} classes, where the "
+            f"source has about {expected:.1f}. Unless the target lacks the others, raise "
+            "pretrain_steps or bandwidth, or lower tkl_weight.",
+            stacklevel=4,
+        )

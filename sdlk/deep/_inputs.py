@@ -1,0 +1,184 @@
+"""Read rows, image arrays and torch data sets as one kind of thing, a batch at a time."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import Tensor
+from torch.utils.data import Dataset, IterableDataset
+
+from .._labels import Labels, read_labels
+from .._typing import Array
+from .._validation import (
+    align_columns,
+    check_label_count,
+    check_values,
+    check_width,
+    column_labels,
+    read_matrix,
+    split_rows,
+    warn_if_scales_differ,
+    warn_if_sliced,
+    warn_no_target,
+)
+
+_PROBE_SAMPLES = 32
+
+
+@dataclass(frozen=True)
+class Samples:
+    """The samples ``index`` of an array, a sparse matrix or a data set.
+
+    With ``unit_pixels``, bytes are divided by 255, and other values must be from 0 to 1.
+    """
+
+    data: Any
+    index: Array
+    name: str
+    unit_pixels: bool
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    @property
+    def is_lazy(self) -> bool:
+        return isinstance(self.data, Dataset)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self.take(np.arange(1)).shape[1:])
+
+    def select(self, positions: Array) -> "Samples":
+        return Samples(self.data, self.index[positions], self.name, self.unit_pixels)
+
+    def spread(self, size: int) -> "Samples":
+        size = min(size, len(self))
+        return self.select(np.arange(size) * len(self) // size)
+
+    def batches(self, size: int) -> Iterator[Tensor]:
+        return (self.take(slice(start, start + size)) for start in range(0, len(self), size))
+
+    def take(self, positions: Array | slice) -> Tensor:
+        """Load images as float32, and rows as float64, in which an offset costs no digits."""
+        index = self.index[positions]
+        values = self._stack_items(index) if self.is_lazy else self.data[index]
+        values = values.toarray() if sparse.issparse(values) else np.asarray(values)
+        if self.unit_pixels and values.dtype == np.uint8:
+            values = values / np.float32(255)
+        # The slack lets through the overshoot of a bicubic resize.
+        elif self.unit_pixels and (values.min() < -0.25 or values.max() > 1.25):
+            raise ValueError(
+                f"{self.name} has values from {values.min():.3g} to {values.max():.3g}, but a timm "
+                "backbone takes uint8 pixels or floats from 0 to 1, and normalises them itself. "
+                "For other preprocessing, pass the network as an nn.Module."
+            )
+        precision = np.float64 if values.ndim == 2 else np.float32
+        return torch.from_numpy(np.ascontiguousarray(values, dtype=precision))
+
+    def _stack_items(self, index: Array) -> Array:
+        items = [self.data[int(position)] for position in index]
+        inputs = [_as_array(item[0] if isinstance(item, tuple | list) else item) for item in items]
+        if len(kinds := {(each.shape, str(each.dtype)) for each in inputs}) > 1:
+            raise ValueError(
+                f"The items of {self.name} differ in shape or type: {sorted(kinds)}. "
+                "Resize them, and convert grey and colour pictures to one mode."
+            )
+        if inputs[0].ndim not in (1, 3) or inputs[0].dtype.kind not in "biuf":
+            raise ValueError(
+                f"Each item of {self.name} must be a row or a (C, H, W) image, alone or first in "
+                f"a tuple. Got shape {inputs[0].shape} and type {inputs[0].dtype}."
+            )
+        return check_values(np.stack(inputs), self.name)
+
+
+def read_samples(X: Any, name: str, unit_pixels: bool) -> Samples:
+    if isinstance(X, IterableDataset):
+        raise ValueError(f"{name} is an IterableDataset. GPTKL needs one that can be indexed.")
+    if isinstance(X, Tensor) or (isinstance(X, list | tuple) and X and np.ndim(X[0]) > 1):
+        X = _as_array(X)
+    if isinstance(X, Dataset):
+        count = len(X)  # type: ignore[arg-type]
+    elif getattr(X, "ndim", 2) > 2:
+        if X.ndim != 4 or X.dtype.kind not in "biuf":
+            raise ValueError(
+                f"{name} must be numbers of shape (N, features) or (N, C, H, W), got {X.shape} of "
+                f"{X.dtype}. Grey images take a channel axis: {name}[:, None]."
+            )
+        if np.ma.is_masked(X):
+            raise ValueError(f"{name} has masked (missing) values. Fill them first.")
+        X = check_values(np.asarray(X), name)
+        count = len(X)
+    else:
+        X = read_matrix(X, name)
+        count = X.shape[0]
+    if count == 0:
+        raise ValueError(f"{name} is empty: it has 0 samples, and at least one is required.")
+    samples = Samples(X, np.arange(count), name, unit_pixels)
+    if len(shape := samples.shape) == 3 and shape[2] in (1, 3, 4) and shape[0] > 4:
+        raise ValueError(
+            f"The images of {name} have shape {shape}, which looks like (H, W, C). "
+            "Put the channels first, as with np.moveaxis(images, -1, 1)."
+        )
+    return samples
+
+
+def read_training_samples(
+    X: Any, y: Any, X_target: Any, sample_domain: Any, unit_pixels: bool
+) -> tuple[Samples, Labels, Samples | None]:
+    """Give the source, its labels, and the target if there is one."""
+    source, target = read_samples(X, "X", unit_pixels), None
+    if y is not None:
+        y = _as_array(y) if isinstance(y, Tensor) else y
+        check_label_count(source.data, y)
+    if sample_domain is not None:
+        source_rows, target_rows = split_rows(sample_domain, len(source), X_target)
+        source, target = source.select(source_rows), source.select(target_rows)
+    elif X_target is not None:
+        X_target = align_columns(X_target, column_labels(X), "X_target")
+        target = read_samples(X_target, "X_target", unit_pixels)
+        check_shape(target, source.shape)
+        warn_if_sliced(len(source), len(target))
+    else:
+        warn_no_target()
+    if target is not None:
+        probes = (
+            next(part.spread(_PROBE_SAMPLES).batches(_PROBE_SAMPLES)) for part in (source, target)
+        )
+        warn_if_scales_differ(*(probe.flatten(1).double().numpy() for probe in probes))
+    labels = read_labels(_item_labels(source)) if y is None else read_labels(y, source.index)
+    if labels.classes is None:
+        raise ValueError("Unknown label type: y is continuous or has several columns, not classes.")
+    return source, labels, target
+
+
+def check_shape(samples: Samples, shape: tuple[int, ...]) -> None:
+    if len(shape) == len(samples.shape) == 1 and not samples.is_lazy:
+        check_width(samples.data, shape[0], samples.name)
+    if samples.shape != shape:
+        raise ValueError(
+            f"The samples of {samples.name} have shape {samples.shape}, but the source's have "
+            f"shape {shape}."
+        )
+
+
+def _item_labels(source: Samples) -> list[Any]:
+    labels = []
+    for position in source.index:
+        item = source.data[int(position)] if source.is_lazy else None
+        if not (isinstance(item, tuple | list) and len(item) == 2):
+            raise ValueError(
+                "GPTKL requires y to be passed, but the target y is None. Only a Dataset of "
+                "(input, label) pairs needs no y."
+            )
+        labels.append(_as_array(item[1]).tolist())
+    return labels
+
+
+def _as_array(values: Any) -> Array:
+    if not isinstance(values, Tensor):
+        return np.asarray(values)
+    values = values.detach().cpu()
+    return (values.float() if values.dtype == torch.bfloat16 else values).numpy()

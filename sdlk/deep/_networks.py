@@ -1,0 +1,130 @@
+"""The backbones and the head. Fitted models pickle these classes by name."""
+
+import copy
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from ._inputs import Samples
+
+_HIDDEN = 256
+_MAX_SMALL_SIDE = 128
+_STATISTICS_IMAGES = 1024
+
+
+class Standardise(nn.Module):
+    """Shift and scale each feature or channel. Grey images broadcast to colour."""
+
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self, mean: Tensor, deviation: Tensor) -> None:
+        super().__init__()
+        self.register_buffer("mean", mean)
+        self.register_buffer("deviation", deviation)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return (inputs - self.mean) / self.deviation
+
+
+class Network(nn.Module):
+    """A backbone under a two-layer head, whose hidden layer gives the deep features."""
+
+    def __init__(
+        self, prepare: nn.Module, backbone: nn.Module, probe: Tensor, n_classes: int
+    ) -> None:
+        super().__init__()
+        self.prepare, self.backbone = prepare, backbone
+        with torch.no_grad():
+            width = self.eval().encode(probe).shape[1]
+        self.hidden = nn.Sequential(nn.Linear(width, _HIDDEN), nn.BatchNorm1d(_HIDDEN), nn.ReLU())
+        self.classifier = nn.Sequential(nn.Dropout(0.25), nn.Linear(_HIDDEN, n_classes))
+
+    def encode(self, inputs: Tensor) -> Tensor:
+        inputs = self.prepare(inputs).float()
+        outputs = self.backbone(inputs)
+        if not isinstance(outputs, Tensor) or outputs.ndim < 2 or len(outputs) != len(inputs):
+            raise ValueError("backbone must return one tensor, with a row of features a sample.")
+        return outputs.flatten(1)
+
+    def head(self, encoded: Tensor) -> tuple[Tensor, Tensor]:
+        features = self.hidden(encoded.float())
+        return features, self.classifier(features)
+
+    def forward(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
+        """Give the deep features and the logits."""
+        return self.head(self.encode(inputs))
+
+
+def build_network(backbone: Any, source: Samples, n_classes: int) -> Network:
+    prepare: nn.Module = nn.Identity()
+    shape = source.shape
+    if isinstance(backbone, nn.Module):
+        backbone = copy.deepcopy(backbone).cpu().float()
+    elif backbone == "auto":
+        backbone = _small_mlp(shape[0]) if len(shape) == 1 else _small_cnn(shape)
+        prepare = _standardise_like(source)
+    else:
+        prepare, backbone = _pretrained(backbone, shape)
+    return Network(prepare, backbone, next(source.batches(2)), n_classes)
+
+
+def _small_mlp(n_features: int) -> nn.Module:
+    return nn.Sequential(nn.Linear(n_features, _HIDDEN), nn.BatchNorm1d(_HIDDEN), nn.ReLU())
+
+
+def _small_cnn(shape: tuple[int, ...]) -> nn.Module:
+    channels, side = shape[0], max(shape[1:])
+    if side > _MAX_SMALL_SIDE:
+        raise ValueError(
+            f"backbone='auto' takes images of up to {_MAX_SMALL_SIDE} pixels a side, got {side}. "
+            "Resize them, or name a timm backbone such as 'resnet50'."
+        )
+    layers: list[nn.Module] = []
+    width = 32
+    while not layers or side > 4:
+        size = 3 if layers else 5
+        # Pooling first leaves the normalisation a quarter of the work.
+        layers += [nn.Conv2d(channels, width, size, padding=size // 2, bias=False)]
+        layers += [nn.MaxPool2d(2, ceil_mode=True), nn.BatchNorm2d(width), nn.ReLU()]
+        channels, width, side = width, min(2 * width, 128), (side + 1) // 2
+    return nn.Sequential(*layers).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
+def _pretrained(name: str, shape: tuple[int, ...]) -> tuple[nn.Module, nn.Module]:
+    import timm
+
+    if len(shape) != 3 or shape[0] not in (1, 3):
+        raise ValueError(f"A timm backbone takes grey or RGB images, got samples of shape {shape}.")
+    if ":" not in name and not timm.is_model(name):
+        raise ValueError(f"backbone must be 'auto', a timm name or an nn.Module, got {name!r}.")
+    backbone: Any = timm.create_model(name, pretrained=True, num_classes=0)
+    moments = (torch.tensor(backbone.pretrained_cfg[key])[:, None, None] for key in ("mean", "std"))
+    return Standardise(*moments), backbone
+
+
+def _standardise_like(source: Samples) -> Standardise:
+    is_image = len(source.shape) == 3
+    if is_image or source.is_lazy:
+        source = source.spread(_STATISTICS_IMAGES)
+
+    def by_feature(batch: Tensor) -> Tensor:
+        return batch.movedim(1, -1).flatten(0, -2).double()
+
+    # Sums about a value of the data keep their digits, and are zero for a constant feature.
+    origin = by_feature(next(source.batches(1)))[0]
+    count, total, squares = 0, torch.zeros_like(origin), torch.zeros_like(origin)
+    for batch in source.batches(128):
+        values = by_feature(batch) - origin
+        count, total, squares = (
+            count + len(values),
+            total + values.sum(0),
+            squares + values.square().sum(0),
+        )
+    deviation = (squares / count - (total / count) ** 2).clamp(min=0).sqrt()
+    # What never varies in the source cannot be learned from it.
+    mean, deviation = origin + total / count, deviation.masked_fill(deviation == 0, torch.inf)
+    if is_image:
+        return Standardise(mean.float()[:, None, None], deviation.float()[:, None, None])
+    return Standardise(mean, deviation)

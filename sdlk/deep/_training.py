@@ -1,0 +1,128 @@
+"""Train on the source alone, and then on both domains with GPTKL's losses."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+from tqdm.auto import tqdm
+
+from ._batches import StepBatches
+from ._checkpoints import Checkpoint
+from ._devices import load, mixed_precision
+from ._losses import mutual_information_loss, transfer_kernel_loss
+from ._networks import Network
+from ._randomness import seed_generators
+
+LOSSES = ("cross_entropy", "tkl", "mi")
+
+# Reading a loss makes the host wait for a GPU, so the losses are read only now and then.
+_READ_EVERY = 25
+_SAVE_EVERY = 250
+
+
+@dataclass(frozen=True)
+class Recipe:
+    tkl_weight: float
+    mi_weight: float
+    bandwidth: float
+    noise: float
+    head_rate: float
+    backbone_rate: float
+    pretrain_steps: int
+    adapt_steps: int
+    frozen: bool
+    augment: Callable[[Tensor], Tensor] | None
+
+
+class Trainer:
+    """A network, its optimiser, and the losses so far. A frozen one is fed encoded rows."""
+
+    def __init__(self, network: Network, recipe: Recipe, device: torch.device) -> None:
+        self.network, self.recipe, self.device = network.to(device).train(), recipe, device
+        head = [*network.hidden.parameters(), *network.classifier.parameters()]
+        backbone = [] if recipe.frozen else list(network.backbone.parameters())
+        self.optimiser = torch.optim.Adam([{"params": head}, {"params": backbone}], fused=True)
+        self.history: dict[str, list[float]] = {name: [] for name in LOSSES}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.network.load_state_dict(state["network"])
+        self.optimiser.load_state_dict(state["optimiser"])
+        self.history = state["history"]
+
+    def run(self, batches: StepBatches, checkpoint: Checkpoint | None, verbose: int) -> None:
+        start = len(self.history["cross_entropy"])
+        end = self.recipe.pretrain_steps + self.recipe.adapt_steps
+        is_lazy = any(
+            part is not None and part.is_lazy for part in (batches.source, batches.target)
+        )
+        loader = load(batches, range(start, end), self.device, is_lazy)
+        if verbose:
+            loader = tqdm(loader, "GPTKL", total=end, initial=start, unit="step")
+        unread = []
+        for step, (inputs, codes) in enumerate(loader, start):
+            seed_generators(batches.seed, step, 2, device=self.device)
+            unread.append(self.step(step, inputs, codes))
+            done = step + 1
+            if done % _READ_EVERY == 0 or done == end:
+                self._record(unread)
+                unread = []
+            if checkpoint is not None and (done % _SAVE_EVERY == 0 or done == end):
+                checkpoint.save(self._state(batches.seed))
+
+    def step(self, step: int, inputs: Tensor, codes: Tensor) -> Tensor:
+        """Take one step. Rows of ``inputs`` past those that ``codes`` labels are the target's."""
+        recipe, n_source = self.recipe, len(codes)
+        inputs, codes = (part.to(self.device, non_blocking=True) for part in (inputs, codes))
+        if recipe.augment is not None:
+            inputs = recipe.augment(inputs)
+        # One batch of both domains, so that batch normalisation sees both.
+        with mixed_precision(self.device):
+            features, logits = (self.network.head if recipe.frozen else self.network)(inputs)
+        logits = logits.float()
+        total = functional.cross_entropy(logits[:n_source], codes)
+        losses = [total]
+        if len(inputs) > n_source:
+            known = functional.one_hot(codes, logits.shape[1])
+            targets = torch.cat([known, logits[n_source:].detach().softmax(dim=1)])
+            tkl = transfer_kernel_loss(
+                features, targets, bandwidth=recipe.bandwidth, noise=recipe.noise
+            )
+            mi = mutual_information_loss(logits[n_source:])
+            total = total + recipe.tkl_weight * tkl + recipe.mi_weight * mi
+            losses += [tkl, mi]
+        self.optimiser.zero_grad()
+        total.backward()
+        self._set_rates(step)
+        self.optimiser.step()
+        return torch.stack(losses).detach()
+
+    def _set_rates(self, step: int) -> None:
+        # The rate falls to zero, because no target labels can choose a better step than the last.
+        recipe = self.recipe
+        progress = max(step - recipe.pretrain_steps, 0) / max(recipe.adapt_steps, 1)
+        rates = recipe.head_rate, recipe.backbone_rate
+        for group, rate in zip(self.optimiser.param_groups, rates, strict=True):
+            group["lr"] = rate * (1 + math.cos(math.pi * progress)) / 2
+
+    def _record(self, unread: list[Tensor]) -> None:
+        for losses in unread:
+            for name, value in zip(LOSSES, losses.tolist(), strict=False):
+                if not np.isfinite(value):
+                    raise ValueError(
+                        f"The {name} loss is not finite by step {len(self.history[LOSSES[0]]) + 1}. "
+                        "Lower learning_rate, raise noise, or check the backbone's output."
+                    )
+                self.history[name].append(value)
+
+    def _state(self, seed: int) -> dict[str, Any]:
+        return {
+            "network": self.network.state_dict(),
+            "optimiser": self.optimiser.state_dict(),
+            "history": self.history,
+            "seed": seed,
+        }

@@ -1,0 +1,7 @@
+"""Pictures of what adaptation did. Drawing needs matplotlib, from the ``plots`` extra."""
+
+from ._convergence import ConvergenceDisplay
+from ._domains import DomainsDisplay
+from ._search import SearchDisplay
+
+__all__ = ["ConvergenceDisplay", "DomainsDisplay", "SearchDisplay"]
