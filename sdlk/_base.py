@@ -22,10 +22,12 @@ class AdaptationTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, S
 
     _n_features_out: int
 
-    def _read_domains(self, X: Any, y: Any, X_target: Any, sample_domain: Any) -> Domains:
+    def _read_domains(
+        self, X: Any, y: Any, X_target: Any, sample_domain: Any, reads_labels: bool
+    ) -> Domains:
         # A fit that fails must not leave the last one's model under the new feature names.
-        vars(self).pop("_n_features_out", None)
-        domains = read_domains(X, y, X_target, sample_domain)
+        self.__dict__.pop("_n_features_out", None)
+        domains = read_domains(X, y, X_target, sample_domain, reads_labels)
         self._remember_features(X, domains)
         return domains
 

@@ -44,7 +44,7 @@ _SHARED = {
     "pdqk": """
         mu : float, default=3e3
             How far M may move from its prior. Under ``"frobenius"`` a larger one shrinks M.
-        eta : float, default=4.0
+        eta : float, default=2.0
             Weight of the learned term against the base kernel.
         objective : str or callable, default="auto"
             ``"discriminant"``, ``"conditional"`` and ``"gp"`` need class labels;

@@ -101,7 +101,7 @@ class Domains:
         return np.sort(shuffled[:size])
 
 
-def read_domains(X: Any, y: Any, X_target: Any, sample_domain: Any) -> Domains:
+def read_domains(X: Any, y: Any, X_target: Any, sample_domain: Any, reads_labels: bool) -> Domains:
     columns = column_labels(X)
     X = read_matrix(X, "X")
     if y is not None:
@@ -117,7 +117,8 @@ def read_domains(X: Any, y: Any, X_target: Any, sample_domain: Any) -> Domains:
     else:
         warn_no_target()
         source, target = Rows(X), Rows(X, np.arange(0))
-    return Domains(X, source, target, None if y is None else read_labels(y, source.index))
+    labels = read_labels(y, source.index) if reads_labels and y is not None else None
+    return Domains(X, source, target, labels)
 
 
 def draw(n_rows: int, size: int | None, random_state: Any) -> Array:

@@ -158,7 +158,7 @@ class GPTKL(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin, 
         from .deep import _devices, _fitting, _inputs, _randomness
 
         self._check_parameters()
-        vars(self).pop("_network", None)
+        self.__dict__.pop("_network", None)
         device, seed = _devices.choose_device(self.device), self._draw_seed()
         if getattr(y, "shape", ())[1:] == (1,):
             y = column_or_1d(y, warn=True)
@@ -188,7 +188,7 @@ class GPTKL(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin, 
 
     def transform(self, X: Any) -> Array:
         """Give each sample's 256 deep features, as float32."""
-        return self._infer(X, output=0)
+        return self._infer(X, output=0).astype(np.float32, copy=False)
 
     def _infer(self, X: Any, output: int) -> Array:
         check_is_fitted(self)

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 from sklearn import get_config
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.utils.metadata_routing import MetadataRequest, process_routing
 from sklearn.utils.metaestimators import available_if
@@ -137,6 +137,8 @@ class AdaptationPipeline(Pipeline):
         X, y, X_target, params = _separate_domains(X, y, X_target, sample_domain, params)
         routed, memory = self._route(method, params), read_memory(self.memory)
         self.steps: list[tuple[str, Any]] = list(self.steps)
+        if X_target is not None:
+            _refuse_hidden_adapters(self)
         for index, (name, step) in enumerate(self.steps):
             if _is_passthrough(step):
                 continue
@@ -182,6 +184,21 @@ def _takes_target(step: Any) -> bool:
     if isinstance(step, Pipeline):
         return any(_takes_target(inner) for _, inner in step.steps)
     return not _is_passthrough(step) and has_fit_parameter(step, "X_target")
+
+
+def _refuse_hidden_adapters(step: Any) -> None:
+    """Refuse an adapting estimator inside a step that would fit it without the target."""
+    if isinstance(step, Pipeline):
+        for _, inner in step.steps:
+            _refuse_hidden_adapters(inner)
+    elif hasattr(step, "get_params") and not _takes_target(step):
+        for inner in step.get_params().values():
+            # SVC(kernel=fitted) only calls its kernel.
+            if isinstance(inner, BaseEstimator) and not callable(inner) and _takes_target(inner):
+                raise ValueError(
+                    f"{type(step).__name__} cannot hand the target to the {type(inner).__name__} "
+                    "inside it. Make that a step of the pipeline itself."
+                )
 
 
 def _call(step: Any, method: str, X: Any, y: Any, X_target: Any, params: dict[str, Any]) -> Any:

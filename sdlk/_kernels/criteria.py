@@ -9,7 +9,7 @@ from .._labels import indicator
 from .._typing import Array
 from .objectives import LikelihoodObjective, Objective, ScatterObjective
 
-_SEPARATION = 6.0
+_SEPARATION = 4.0
 # At this many target rows, "discriminant" uses half of mu.
 _HALF_TRUST_ROWS = 500
 _GP_NOISE = 0.1

@@ -148,9 +148,8 @@ def fit_kernel(
         gamma = sharpness / _median_squared_distance(X) if gamma is None else gamma
         check_positive(f"gamma in {name}_params", gamma)
         return RBFKernel(None if is_sparse else column_means(X), float(gamma))
-    if not callable(kernel):
-        kernel, params = pairwise_kernels, {**params, "metric": kernel}
-    fitted = FunctionKernel(partial(kernel, **params), name, is_sparse)
+    function = kernel if callable(kernel) else partial(pairwise_kernels, metric=kernel)
+    fitted = FunctionKernel(partial(function, **params), name, is_sparse)
     _probe(fitted, spread_rows(X, _PROBE_ROWS), symmetric)
     return fitted
 

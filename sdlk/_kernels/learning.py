@@ -1,7 +1,7 @@
 """The two stages of learning a PDQK. Both are pure functions, so that they can be cached."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -14,13 +14,14 @@ from .base import Kernel
 from .basis import Features, principal_features, singular_features, unit_variance_scale
 from .fixed import KernelSpec, fit_kernel, spread_rows
 from .objectives import AutogradObjective, FrobeniusObjective, Objective, ScatterObjective
-from .pseudo_labels import count_components, embed, guess_classes, most_confident
+from .pseudo_labels import count_components, embed, most_confident, score_classes
 
 _BASE_ROWS = 1000
 _BASE_RANK = 64
 _BETA_SHARPNESS = 2.5
 # Fixed, so that the pseudo-labels, and so P, do not depend on eta.
-_ROUNDS_ETA = 4.0
+_ROUNDS_ETA = 2.0
+_NEW_SCORES = 0.4
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,9 @@ def reduce_rows(
     beta = fit_kernel("beta_kernel", *beta_kernel, X, symmetric=rescale, sharpness=_BETA_SHARPNESS)
     if rescale:
         features, reduced = principal_features(beta, anchors, X, rank, require_psd=True)
-        base_scale = 1 / (base.total_variance(X) or 1.0)
+        # A term with no variance is rounding noise about a constant.
+        variance = base.total_variance(X)
+        base_scale = 1 / variance if variance else 0.0
     else:
         features, reduced = singular_features(beta, anchors, X, rank)
         base_scale = 1.0
@@ -103,18 +106,30 @@ def learn_matrix(
     progress = Progress(np.eye(reduced.shape[1]))
     if reduced.shape[1] == 0 or (plan.objective == "gp" and plan.mu == 0):
         return progress
-    supervised = isinstance(plan.objective, str) and plan.objective in criteria.SUPERVISED
-    n_rounds = plan.n_rounds if supervised and len(sample) > sample.n_source else 0
-    rounds = range(n_rounds + 1)
-    for index in tqdm(rounds, "Learning the kernel", unit="solve") if verbose else rounds:
-        if supervised:
-            share = index / max(n_rounds, 1)
-            evidence = _gather_evidence(reduced, base_features, sample, progress.factor, share)
-            objective = criteria.SUPERVISED[str(plan.objective)](evidence, plan.mu)
-        else:
-            objective = _objective_without_classes(reduced, sample, plan)
+    _refuse_large_features(reduced, plan)
+    objectives: Iterable[Objective]
+    if isinstance(plan.objective, str) and plan.objective in criteria.SUPERVISED:
+        n_rounds = plan.n_rounds if len(sample) > sample.n_source else 0
+        rounds = _evidence_by_round(reduced, base_features, sample, progress, n_rounds)
+        objectives = (criteria.SUPERVISED[plan.objective](evidence, plan.mu) for evidence in rounds)
+    else:
+        n_rounds, objectives = 0, [_objective_without_classes(reduced, sample, plan)]
+    if verbose:
+        objectives = tqdm(objectives, "Learning the kernel", n_rounds + 1, unit="solve")
+    for objective in objectives:
         progress.solve(objective, plan)
     return progress
+
+
+def _refuse_large_features(reduced: Array, plan: Plan) -> None:
+    """Refuse raw features beside which the prior would be lost in rounding."""
+    size = np.linalg.norm(reduced) / np.sqrt(len(reduced))
+    has_prior = not (callable(plan.objective) or plan.objective == "frobenius")
+    if size > (np.sqrt(1e13 / max(plan.mu, 100 * len(reduced))) if has_prior else 1e50):
+        raise ValueError(
+            f"With rescale=False, beta_kernel's values (of length {size:.1e} a row) are too large "
+            "for this objective and mu. Scale the features first, or set rescale=True."
+        )
 
 
 def _objective_without_classes(reduced: Array, sample: Sample, plan: Plan) -> Objective:
@@ -128,24 +143,25 @@ def _objective_without_classes(reduced: Array, sample: Sample, plan: Plan) -> Ob
     return criteria.marginal(mean_difference, plan.mu)
 
 
-def _gather_evidence(
-    reduced: Array, base_features: Array, sample: Sample, factor: Array, share: float
-) -> criteria.Evidence:
-    """Join the source's labels and the most confident ``share`` of the target's guessed ones."""
+def _evidence_by_round(
+    reduced: Array, base_features: Array, sample: Sample, progress: Progress, n_rounds: int
+) -> Iterator[criteria.Evidence]:
+    """Give the source's labels, and then more of the target's as the latest solve guesses them."""
     assert sample.labels is not None
-    n_source, rows = sample.n_source, np.arange(sample.n_source)
-    codes = sample.labels.values
-    n_classes = int(codes.max()) + 1
-    if share and n_classes == 1:
-        rows, codes = np.arange(len(sample)), np.zeros(len(sample), dtype=codes.dtype)
-    elif share:
-        learned = reduced @ factor
+    n_source, codes = sample.n_source, sample.labels.values
+    n_classes, rows = int(codes.max()) + 1, np.arange(n_source)
+    difference = sample.mean_difference @ reduced
+    source = criteria.Evidence(reduced, base_features, difference, n_source, rows, codes, n_classes)
+    yield source
+    scores = np.zeros((len(sample) - n_source, n_classes))
+    for index in range(1, n_rounds + 1):
+        learned = reduced @ progress.factor
         learned -= learned.mean(axis=0)
         learned *= np.sqrt(_ROUNDS_ETA) * unit_variance_scale(learned)
         features = np.hstack([base_features, learned])
         embedding = embed(features, sample.mean_difference, count_components(n_classes))
-        guesses, margins = guess_classes(embedding, codes, n_classes)
-        kept = most_confident(guesses, margins, share)
-        rows, codes = np.r_[rows, n_source + kept], np.r_[codes, guesses[kept]]
-    difference = sample.mean_difference @ reduced
-    return criteria.Evidence(reduced, base_features, difference, n_source, rows, codes, n_classes)
+        # Earlier rounds keep a say, so that one round's mistake does not confirm itself.
+        weight = 1 if index == 1 else _NEW_SCORES
+        scores += weight * (score_classes(embedding, codes, n_classes) - scores)
+        kept, guesses = most_confident(scores, index / n_rounds)
+        yield replace(source, rows=np.r_[rows, n_source + kept], codes=np.r_[codes, guesses])

@@ -2,7 +2,7 @@
 
 import copy
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sized
 from typing import Any, Self
 
 import numpy as np
@@ -87,7 +87,7 @@ class PDQKKernel(AdaptationTransformer):
         self,
         *,
         mu: float = 3e3,
-        eta: float = 4.0,
+        eta: float = 2.0,
         objective: str | Callable[..., Any] = "auto",
         base_kernel: str | Callable[..., Any] = "linear",
         base_kernel_params: dict[str, Any] | None = None,
@@ -138,9 +138,7 @@ class PDQKKernel(AdaptationTransformer):
             The fitted kernel.
         """
         self._check_parameters()
-        domains = self._read_domains(
-            X, y if self._reads_labels() else None, X_target, sample_domain
-        )
+        domains = self._read_domains(X, y, X_target, sample_domain, self._reads_labels())
         self._learn(domains, domains.sample(SAMPLE_ROWS, self.random_state), None)
         return self
 
@@ -219,7 +217,7 @@ class PDQKKernel(AdaptationTransformer):
     def _learn(self, domains: Domains, sample: Sample, memory: Any) -> PrimedKernel:
         """Fit on a sample of validated domains. Return the kernel for the rest of that fit."""
         plan = self._plan(sample)
-        anchors = self._choose_anchors(sample)
+        anchors = self._choose_anchors(domains, sample)
         cache = self._cache(memory)
         n_classes = 0
         if plan.objective in tuple(SUPERVISED) and sample.labels is not None:
@@ -271,17 +269,23 @@ class PDQKKernel(AdaptationTransformer):
         eta = self.eta if objective == "frobenius" else None
         return Plan(objective, self.mu, eta, self.n_rounds, self.solver, self.tol, self.max_iter)
 
-    def _choose_anchors(self, sample: Sample) -> Matrix:
+    def _choose_anchors(self, domains: Domains, sample: Sample) -> Matrix:
         if isinstance(self.anchors, str):
             start = sample.n_source if self.anchors == "target" else 0
             stop = sample.n_source if self.anchors == "source" else len(sample)
             if start == stop:
                 raise ValueError("anchors='target' needs a target, and fit was given none.")
             anchors = sample.X[start + draw(stop - start, self.n_anchors, self.random_state)]
+            whole: dict[str, Sized] = {
+                "both": domains,
+                "source": domains.source,
+                "target": domains.target,
+            }
+            count = anchors.shape[0] if self.n_anchors else len(whole[self.anchors])
         else:
             anchors = read_matrix(align_columns(self.anchors, self._columns, "anchors"), "anchors")
             check_width(anchors, sample.X.shape[1], "anchors")
-        count = anchors.shape[0]
+            count = anchors.shape[0]
         if count > MAX_ANCHORS:
             raise ValueError(
                 f"{count:,} anchors need {describe_square(count)}, and the limit is "

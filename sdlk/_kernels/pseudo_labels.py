@@ -7,11 +7,12 @@ from .._labels import indicator
 from .._neighbours import adjacency, nearest_by_cosine
 from .._typing import Array
 
-_COMPONENTS = 30
+_COMPONENTS = 50
+_WHITEN = 0.65
 _VOTERS = 5
 _GRAPH_NEIGHBOURS = 7
-_SPREAD = 0.9
-_SPREAD_STEPS = 30
+_SPREAD = 0.8
+_SPREAD_STEPS = 20
 _TEMPERATURE = 0.1
 
 
@@ -31,11 +32,11 @@ def embed(features: Array, mean_difference: Array, n_components: int) -> Array:
         matched -= np.outer(difference, difference) / length**2
     gains, directions = np.linalg.eigh((matched * values**2) @ matched)
     leading = np.flatnonzero(gains > 1e-12 * gains[-1])[-n_components:]
-    return _unit_rows(features @ (axes @ directions[:, leading] / gains[leading] ** 0.25))
+    return _unit_rows(features @ (axes @ directions[:, leading] / gains[leading] ** (_WHITEN / 2)))
 
 
-def guess_classes(embedding: Array, codes: Array, n_classes: int) -> tuple[Array, Array]:
-    """Give each target row's class, and the margin by which that class won."""
+def score_classes(embedding: Array, codes: Array, n_classes: int) -> Array:
+    """Give each target row's score for each class. A row's scores add up to one."""
     source, target = embedding[: len(codes)], embedding[len(codes) :]
     members = indicator(codes, n_classes)
     # Both counts shrink with the classes: a class of one row cannot win five votes.
@@ -43,21 +44,24 @@ def guess_classes(embedding: Array, codes: Array, n_classes: int) -> tuple[Array
     n_neighbours = min(_GRAPH_NEIGHBOURS, len(target) // n_classes // 2)
 
     voters = nearest_by_cosine(target, source, n_voters)
-    votes = sum(members[column] for column in voters.T).toarray() / n_voters
+    votes = np.zeros((len(target), n_classes))
+    np.add.at(votes, (np.arange(len(target))[:, None], codes[voters]), 1 / n_voters)
     centres = _unit_rows(members.T @ source)
     votes += special.softmax(target @ centres.T / _TEMPERATURE, axis=1)
     scores = _spread(votes, target, n_neighbours) if n_neighbours else votes
-    scores /= scores.sum(axis=1, keepdims=True)
-    second, best = np.partition(scores, -2, axis=1)[:, -2:].T
-    return scores.argmax(axis=1), best - second
+    return scores / scores.sum(axis=1, keepdims=True)
 
 
-def most_confident(guesses: Array, margins: Array, share: float) -> Array:
-    """Give the positions of the ``share`` of each class that has the widest margins."""
+def most_confident(scores: Array, share: float) -> tuple[Array, Array]:
+    """Give the ``share`` of each guessed class that won by the widest margins, and its class."""
+    # The column of zeros is the runner-up where there is only one class.
+    second, best = np.partition(np.pad(scores, ((0, 0), (0, 1))), -2, axis=1)[:, -2:].T
+    guesses, margins = scores.argmax(axis=1), best - second
     order = np.lexsort((-margins.round(9), guesses))
     counts = np.bincount(guesses)
     place_in_class = np.arange(len(order)) - (np.cumsum(counts) - counts)[guesses[order]]
-    return np.sort(order[place_in_class < share * counts[guesses[order]]])
+    kept = np.sort(order[place_in_class < share * counts[guesses[order]]])
+    return kept, guesses[kept]
 
 
 def _spread(votes: Array, target: Array, n_neighbours: int) -> Array:

@@ -136,16 +136,15 @@ class SubspaceTransformer(AdaptationTransformer):
         if needs_labels and y is None:
             name = type(self).__name__
             raise ValueError(f"{name} requires y to be passed, but the target y is None.")
-        if not (needs_labels or (learner is not None and learner._reads_labels())):
-            y = None
-        domains = self._read_domains(X, y, X_target, sample_domain)
+        reads_labels = needs_labels or (learner is not None and learner._reads_labels())
+        domains = self._read_domains(X, y, X_target, sample_domain, reads_labels)
         n_landmarks = self._count_landmarks(len(domains))
         sample = domains.sample(SAMPLE_ROWS if n_landmarks else len(domains), self.random_state)
         terms = self._terms(sample, len(domains))
 
         kernel: Kernel
         if learner is None:
-            vars(self).pop("kernel_", None)
+            self.__dict__.pop("kernel_", None)
             kernel = fit_kernel("kernel", self.kernel, self.kernel_params, sample.X)
         else:
             learner._remember_features(X, domains)
@@ -167,7 +166,7 @@ class SubspaceTransformer(AdaptationTransformer):
             rows = sample.X[draw(len(sample), n_landmarks, self.random_state)]
             weights, mean, deviation = solve_on_landmarks(kernel, rows, domains, *problem)
             expansion = kernel.expand(rows, weights)
-            embedding = map_rows(expansion, rows, n_columns=len(mean), width=n_landmarks)
+            embedding = map_rows(expansion, sample.X, n_columns=len(mean), width=n_landmarks)
         else:
             rows = sample.X
             weights, embedding = solve_exact(kernel.gram(rows), *problem)

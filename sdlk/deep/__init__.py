@@ -1,12 +1,12 @@
 """GPTKL's two losses, for a training loop of your own. Needs the ``deep`` extra."""
 
-from importlib.util import find_spec
-
-if find_spec("torch") is None:
+try:
+    import torch  # noqa: F401
+except ModuleNotFoundError as error:
     raise ImportError(
         "GPTKL and sdlk.deep need torch. Install sdlk's 'deep' extra: in its source folder, "
         'run pip install ".[deep]".'
-    )
+    ) from error
 
 from .._gptkl import GPTKL
 from ._losses import mutual_information_loss, transfer_kernel_loss

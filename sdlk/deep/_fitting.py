@@ -45,7 +45,7 @@ def fit_network(
         raise ValueError(
             f"backbone must be 'auto', a timm name or an nn.Module, got {model.backbone!r}."
         )
-    recipe = _recipe(model, is_image=len(source.shape) == 3)
+    recipe = make_recipe(model, is_image=len(source.shape) == 3)
     checkpoint, state = None, None
     if model.checkpoint_dir is not None:
         checkpoint = Checkpoint(model.checkpoint_dir, _identity(model, source, codes, target, seed))
@@ -77,10 +77,13 @@ def fit_network(
         watched = adapted.spread(_WATCHED_SAMPLES)
         logits = infer(network, lambda net, batch: forward(net, batch)[1], watched, device)
         _warn_if_collapsed(logits.argmax(axis=1), codes)
+    if model.backbone == "auto" and len(source.shape) == 1:
+        # scikit-learn expects a row's result not to depend on its batch, even by rounding.
+        network.use_doubles()
     return network.cpu().eval(), {name: np.array(value) for name, value in trainer.history.items()}
 
 
-def _recipe(model: "GPTKL", is_image: bool) -> Recipe:
+def make_recipe(model: "GPTKL", is_image: bool) -> Recipe:
     frozen, augment = model.freeze_backbone, model.augment
     if isinstance(augment, str):
         augment = is_image and not frozen

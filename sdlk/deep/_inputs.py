@@ -64,7 +64,7 @@ class Samples:
     def take(self, positions: Array | slice) -> Tensor:
         """Load images as float32, and rows as float64, in which an offset costs no digits."""
         index = self.index[positions]
-        values = self._stack_items(index) if self.is_lazy else self.data[index]
+        values: Any = self._stack_items(index) if self.is_lazy else self.data[index]
         values = values.toarray() if sparse.issparse(values) else np.asarray(values)
         if self.unit_pixels and values.dtype == np.uint8:
             values = values / np.float32(255)

@@ -35,21 +35,25 @@ class Network(nn.Module):
         self, prepare: nn.Module, backbone: nn.Module, probe: Tensor, n_classes: int
     ) -> None:
         super().__init__()
-        self.prepare, self.backbone = prepare, backbone
+        self.prepare, self.backbone, self.precision = prepare, backbone, torch.float32
         with torch.no_grad():
             width = self.eval().encode(probe).shape[1]
         self.hidden = nn.Sequential(nn.Linear(width, _HIDDEN), nn.BatchNorm1d(_HIDDEN), nn.ReLU())
         self.classifier = nn.Sequential(nn.Dropout(0.25), nn.Linear(_HIDDEN, n_classes))
 
+    def use_doubles(self) -> None:
+        self.double()
+        self.precision = torch.float64
+
     def encode(self, inputs: Tensor) -> Tensor:
-        inputs = self.prepare(inputs).float()
+        inputs = self.prepare(inputs).to(self.precision)
         outputs = self.backbone(inputs)
         if not isinstance(outputs, Tensor) or outputs.ndim < 2 or len(outputs) != len(inputs):
             raise ValueError("backbone must return one tensor, with a row of features a sample.")
         return outputs.flatten(1)
 
     def head(self, encoded: Tensor) -> tuple[Tensor, Tensor]:
-        features = self.hidden(encoded.float())
+        features = self.hidden(encoded.to(self.precision))
         return features, self.classifier(features)
 
     def forward(self, inputs: Tensor) -> tuple[Tensor, Tensor]:

@@ -114,8 +114,8 @@ class Trainer:
             for name, value in zip(LOSSES, losses.tolist(), strict=False):
                 if not np.isfinite(value):
                     raise ValueError(
-                        f"The {name} loss is not finite by step {len(self.history[LOSSES[0]]) + 1}. "
-                        "Lower learning_rate, raise noise, or check the backbone's output."
+                        f"The {name} loss is not finite (NaN or infinity). Lower learning_rate, "
+                        "raise noise, or check the backbone's output."
                     )
                 self.history[name].append(value)
 

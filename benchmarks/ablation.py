@@ -1,0 +1,36 @@
+"""Where the default SDLKTCA's gain comes from: unit rows, cosine 1-NN."""
+
+from suite import load_sets, make_parser, summarise
+
+# isort: split
+from common.methods import with_defaults
+from common.runner import run_jobs
+from common.tasks import score_models
+
+from sdlk import SDLKTCA
+
+VARIANTS = {
+    "the base kernel alone (eta=0)": {"eta": 0, "objective": "marginal"},
+    "the unlearned kernel (P = I)": {"mu": 0, "objective": "marginal"},
+    "marginal": {"objective": "marginal"},
+    "frobenius": {"objective": "frobenius"},
+    **{
+        f"{objective}{suffix}": {"objective": objective, **rounds}
+        for objective in ("gp", "conditional", "discriminant")
+        for suffix, rounds in ((", no pseudo-labels", {"n_rounds": 0}), ("", {}))
+    },
+}
+
+
+def main() -> None:
+    options = make_parser(__doc__, "ablation").parse_args()
+    sets, tasks = zip(*load_sets(options), strict=True)
+    models = {("", "no adaptation"): with_defaults()}
+    models |= {("", name): with_defaults(SDLKTCA(**params)) for name, params in VARIANTS.items()}
+    results = run_jobs(score_models, [(task, models) for task in tasks], options)
+    table = summarise(sets, results, options.output / "ablation.csv")
+    print(table.droplevel("block").round(1).to_string())
+
+
+if __name__ == "__main__":
+    main()

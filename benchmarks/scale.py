@@ -1,0 +1,71 @@
+"""Time and memory of the default SDLKTCA up to a million rows, and what landmarks cost.
+
+The rows are ten shifted Gaussian classes in 64 features. Time is fit plus transform of all rows;
+memory is the peak beyond the input and the output. Landmarks are compared on the real tasks.
+"""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from harness import in_own_process, peak_bytes, seconds
+
+# isort: split
+from common.methods import METHODS, with_defaults
+from common.report import report, to_frame, write_csv
+from common.runner import run_jobs
+from common.tasks import DIGITS, REUTERS, load_task, score_models
+from matplotlib.figure import Figure
+from tqdm.auto import tqdm
+
+from sdlk import SDLKTCA
+
+
+def measure(n_rows: int) -> dict:
+    rng = np.random.default_rng(0)
+    y, marks = rng.integers(10, size=n_rows), np.where(np.arange(n_rows) % 2, 1, -1)
+    X = rng.normal(size=(n_rows, 64)) + rng.normal(0, 0.5, (10, 64))[y] + 0.3 * marks[:, None]
+    SDLKTCA().fit(X[:200], y[:200], sample_domain=marks[:200])
+    peaks = []
+
+    def job() -> None:
+        peaks.append(peak_bytes(lambda: SDLKTCA().fit_transform(X, y, sample_domain=marks)))
+
+    time = seconds(job)
+    return {"rows": n_rows, "seconds": time, "extra GB": (peaks[0] - 8 * 30 * n_rows) / 1e9}
+
+
+def compare_landmarks(options: argparse.Namespace) -> None:
+    models = {
+        (f"n_landmarks={count}", method.__name__): with_defaults(method(n_landmarks=count))
+        for count in (None, 2000)
+        for method in METHODS
+    }
+    jobs = [(load_task(name), models) for name in DIGITS + REUTERS]
+    scores = to_frame(run_jobs(score_models, jobs, options))
+    report(scores, options.output, "landmarks", "Landmarks against the exact method")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, nargs="+", default=[10_000, 100_000, 1_000_000])
+    parser.add_argument("--skip-landmarks", action="store_true")
+    parser.add_argument("--output", type=Path, default=Path("results", "scale"))
+    parser.set_defaults(n_jobs=1)
+    options = parser.parse_args()
+    table = pd.DataFrame(in_own_process(measure, n_rows) for n_rows in tqdm(options.rows))
+    table["time against the line above"] = table.seconds / table.seconds.shift()
+    print(table.round(2).to_string(index=False))
+    write_csv(table, options.output / "scale.csv")
+    figure = Figure(figsize=(10, 4), layout="constrained")
+    for ax, column in zip(figure.subplots(1, 2), ("seconds", "extra GB"), strict=True):
+        ax.semilogx(table["rows"], table[column], marker="o")
+        ax.set(xlabel="rows", ylabel=column, ylim=(0, None))
+    figure.savefig(options.output / "scale.png")
+    if not options.skip_landmarks:
+        compare_landmarks(options)
+
+
+if __name__ == "__main__":
+    main()

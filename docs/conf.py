@@ -1,0 +1,18 @@
+"""Sphinx's settings."""
+
+import sdlk
+
+project = "sdlk"
+author = "The sdlk developers"
+copyright = "2026, the sdlk developers"
+release = sdlk.__version__
+
+extensions = ["sphinx.ext.autodoc", "sphinx.ext.doctest", "numpydoc"]
+exclude_patterns = ["_build"]
+autodoc_typehints = "none"
+autodoc_member_order = "bysource"
+numpydoc_show_class_members = False
+html_theme_options = {
+    "page_width": "1100px",
+    "description": "Domain adaptation with learned kernels",
+}

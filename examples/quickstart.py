@@ -1,0 +1,39 @@
+"""Adapt a classifier from clean digits to smeared, unevenly lit ones. Needs no download."""
+
+import numpy as np
+from scipy import ndimage
+from sklearn.datasets import load_digits
+from sklearn.model_selection import train_test_split
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import Normalizer
+
+from sdlk import SDLKTCA, make_adaptation_pipeline
+
+
+def shifted_digits() -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Split scikit-learn's digits in two, and spoil one half as a poor scanner would."""
+    X, y = load_digits(return_X_y=True)
+    X_source, X_target, y_source, y_target = train_test_split(X, y, test_size=0.5, random_state=0)
+    smeared = ndimage.uniform_filter1d(X_target.reshape(-1, 8, 8), 2, axis=2)
+    glare = np.linspace(0, 12, 8)
+    return X_source, y_source, (smeared + glare).reshape(-1, 64), y_target
+
+
+def main() -> None:
+    X_source, y_source, X_target, y_target = shifted_digits()
+
+    before = make_pipeline(Normalizer(), KNeighborsClassifier(1, metric="cosine"))
+    before.fit(X_source, y_source)
+
+    after = make_adaptation_pipeline(
+        Normalizer(), SDLKTCA(), KNeighborsClassifier(1, metric="cosine")
+    )
+    after.fit(X_source, y_source, X_target=X_target)
+
+    print(f"Target accuracy before adaptation: {before.score(X_target, y_target):.1%}")
+    print(f"Target accuracy after adaptation:  {after.score(X_target, y_target):.1%}")
+
+
+if __name__ == "__main__":
+    main()

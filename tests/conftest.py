@@ -1,0 +1,40 @@
+import os
+from pathlib import Path
+
+import matplotlib
+import pytest
+import sklearn
+from hypothesis import settings
+
+# The tests run in parallel processes, which inherit this.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+matplotlib.use("Agg")
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def routing_off():
+    # Importing skada turns routing on for the whole process.
+    with sklearn.config_context(enable_metadata_routing=False):
+        yield
+
+
+@pytest.fixture(params=[False, True], ids=["routing off", "routing on"])
+def routing(request, routing_off):
+    with sklearn.config_context(enable_metadata_routing=request.param):
+        yield request.param
+
+
+@pytest.fixture
+def real_data():
+    """Give a function that skips the test unless SDLK_DATA holds these folders."""
+
+    def need(*folders):
+        root = os.environ.get("SDLK_DATA")
+        for folder in folders:
+            if not root or not Path(root, folder).is_dir():
+                pytest.skip(f"needs the real data: {folder}/ in the folder that SDLK_DATA names")
+        return Path(root)
+
+    return need

@@ -1,0 +1,48 @@
+"""Released names and signatures stay. Run this file to print the lines for interface.txt."""
+
+import importlib
+import inspect
+from pathlib import Path
+
+import pytest
+
+import sdlk
+
+MODULES = ["sdlk", "sdlk.datasets", "sdlk.metrics", "sdlk.plot", "sdlk.deep"]
+
+
+def signature(function):
+    parameters = inspect.signature(function).parameters.values()
+    return str(inspect.Signature([each.replace(annotation=each.empty) for each in parameters]))
+
+
+def describe(module_name):
+    module = importlib.import_module(module_name)
+    for name in sorted(module.__all__):
+        if callable(item := getattr(module, name)):
+            yield f"{module_name}:{name}{signature(item)}"
+        for method_name, method in (
+            inspect.getmembers(item, inspect.isroutine) if inspect.isclass(item) else ()
+        ):
+            ours = (getattr(method, "__module__", None) or "").startswith("sdlk")
+            if ours and (method_name == "__call__" or not method_name.startswith("_")):
+                yield f"{module_name}:{name}.{method_name}{signature(method)}"
+
+
+@pytest.mark.parametrize("module_name", MODULES)
+def test_interface_is_the_recorded_one(module_name):
+    if module_name == "sdlk.deep":
+        pytest.importorskip("torch")
+    lines = Path(__file__).with_name("interface.txt").read_text().splitlines()
+    assert list(describe(module_name)) == [
+        line for line in lines if line.startswith(f"{module_name}:")
+    ]
+
+
+def test_no_other_module_is_public():
+    names = {path.stem for path in Path(sdlk.__file__).parent.iterdir() if path.name[0].isalpha()}
+    assert names == {"datasets", "deep", "metrics", "plot", "py"}
+
+
+if __name__ == "__main__":
+    print("\n".join(line for name in MODULES for line in describe(name)))

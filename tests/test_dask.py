@@ -1,0 +1,79 @@
+"""Dask arrays give the local result, on a cluster of separate processes."""
+
+import os
+
+import joblib
+import numpy as np
+import pytest
+from helpers import assert_close, domains, embed, every_estimator, small
+from sklearn.model_selection import GridSearchCV
+from sklearn.neighbors import KNeighborsClassifier
+
+from sdlk import SDLKTCA, SSTCA, TCA, make_adaptation_pipeline, make_reverse_validation_scorer
+
+da = pytest.importorskip("dask.array")
+distributed = pytest.importorskip("distributed")
+
+pytestmark = pytest.mark.usefixtures("client")
+SOURCE, Y, TARGET, _ = domains(300, 240)
+
+
+@pytest.fixture(scope="module")
+def client():
+    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+    cluster = distributed.LocalCluster(host="127.0.0.1", processes=True, **options)
+    with cluster, distributed.Client(cluster) as client:
+        yield client
+
+
+def chunked(X):
+    return da.from_array(X, chunks=(47, 4))
+
+
+@every_estimator
+def test_dask_arrays_give_the_local_result(cls):
+    params = {"n_landmarks": 60} if "n_landmarks" in cls().get_params() else {}
+    model = small(cls, **params).fit(chunked(SOURCE), da.from_array(Y), X_target=chunked(TARGET))
+    lazy = model.transform(chunked(TARGET))
+    assert isinstance(lazy, da.Array)
+    assert_close(lazy.compute(), embed(small(cls, **params), SOURCE, Y, TARGET), 1e-6)
+
+
+@pytest.mark.parametrize("n_landmarks", [None, 60])
+def test_sample_domain(n_landmarks):
+    marks = np.where(np.arange(300) % 3, 1, -1)
+    model = SSTCA(3, kernel="rbf", n_landmarks=n_landmarks)
+    expected = model.fit_transform(SOURCE, Y, sample_domain=marks)
+    assert_close(model.fit_transform(chunked(SOURCE), Y, sample_domain=marks).compute(), expected)
+
+
+def test_nan_on_a_worker_is_named():
+    with pytest.raises(ValueError, match="X_target contains NaN"):
+        TCA(3, n_landmarks=60).fit(chunked(SOURCE), X_target=chunked(TARGET) * np.nan)
+
+
+def test_a_search_runs_on_the_workers():
+    pipe = make_adaptation_pipeline(small(SDLKTCA, solver="closed-form"), KNeighborsClassifier(1))
+    scoring = {"score": make_reverse_validation_scorer(TARGET), "process": lambda *_: os.getpid()}
+    search = GridSearchCV(pipe, {"sdlktca__mu": [1, 1000]}, scoring=scoring, cv=2, refit=False)
+    local = search.fit(SOURCE, Y, X_target=TARGET).cv_results_
+    with joblib.parallel_config(backend="dask"):
+        remote = search.set_params(n_jobs=2).fit(SOURCE, Y, X_target=TARGET).cv_results_
+    assert_close(remote["mean_test_score"], local["mean_test_score"])
+    assert os.getpid() not in remote["split0_test_process"]
+
+
+def test_a_worker_lost_while_summing_blocks(client, tmp_path):
+    here, marker = os.getpid(), tmp_path / "died"
+
+    def fatal_once(X, Z):
+        if os.getpid() != here and not marker.exists():
+            marker.touch()
+            os._exit(1)
+        return np.exp(-0.05 * ((X[:, None] - Z) ** 2).sum(axis=2))
+
+    model = TCA(3, kernel=fatal_once, n_landmarks=60)
+    found = model.fit(chunked(SOURCE), X_target=chunked(TARGET)).transform(TARGET)
+    assert marker.exists()
+    assert_close(found, embed(model, SOURCE, Y, TARGET))
+    client.wait_for_workers(2)

@@ -1,0 +1,174 @@
+"""The loaders, on the real data, on generated folders, and against a local server."""
+
+import hashlib
+import http.server
+import shutil
+import threading
+import unicodedata
+
+import numpy as np
+import pytest
+from folders import write_faces, write_picture, write_svhn
+from PIL import Image
+from sklearn.neighbors import KNeighborsClassifier
+
+from sdlk import datasets
+from sdlk.datasets import _files
+
+CONTENT = b"x" * 50_000
+few_people = pytest.mark.filterwarnings("ignore:.*the cropped set has 100")
+
+
+@pytest.fixture
+def server(monkeypatch):
+    """Serve one file on the loopback address, as well or as badly as ``answer`` says."""
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        answer, requests = "whole", 0
+
+        def do_GET(self):
+            Handler.requests += 1
+            self.send_response(404 if self.answer == "missing" else 200)
+            self.send_header("Content-Length", str(len(CONTENT)))
+            self.end_headers()
+            spoiled = {"cut off": CONTENT[:9000], "corrupt": CONTENT.upper()}
+            self.wfile.write(spoiled.get(self.answer, CONTENT))
+
+        def log_message(self, *_):
+            pass
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as running:
+        threading.Thread(target=running.serve_forever, args=(0.01,), daemon=True).start()
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        monkeypatch.delenv("SDLK_DATA", raising=False)
+        monkeypatch.setitem(_files.ADDRESSES, "set", f"http://127.0.0.1:{running.server_port}/")
+        monkeypatch.setitem(_files.CHECKSUMS, "set/file", hashlib.sha256(CONTENT).hexdigest())
+        yield Handler
+        running.shutdown()
+
+
+def test_a_download_is_cached_and_a_spoiled_cache_is_replaced(server, tmp_path):
+    path = _files.locate("set", "file", tmp_path)
+    assert (_files.locate("set", "file", tmp_path), server.requests) == (path, 1)
+    path.write_bytes(b"spoiled")
+    assert _files.locate("set", "file", tmp_path).read_bytes() == CONTENT
+
+
+@pytest.mark.parametrize("answer", ["cut off", "corrupt", "missing"])
+def test_a_bad_download_leaves_no_file_and_says_where_to_put_one(server, tmp_path, answer):
+    server.answer = answer
+    with pytest.raises(OSError, match="by hand") as caught:
+        _files.locate("set", "file", tmp_path)
+    assert str(tmp_path / "set" / "file") in str(caught.value)
+    assert not [path for path in tmp_path.rglob("*") if path.is_file()]
+
+
+def test_a_local_copy_is_checked_and_never_written(server, tmp_path, monkeypatch):
+    local = tmp_path / "local" / "set" / "file"
+    local.parent.mkdir(parents=True)
+    monkeypatch.setenv("SDLK_DATA", str(tmp_path / "local"))
+    assert _files.locate("set", "file", tmp_path / "cache").parents[1].name == "cache"
+    assert not local.exists()
+    local.write_bytes(CONTENT)
+    assert _files.locate("set", "file", tmp_path / "cache") == local
+    local.write_bytes(b"spoiled")
+    with pytest.raises(OSError, match="checksum"):
+        _files.locate("set", "file", tmp_path / "cache")
+    assert local.read_bytes() == b"spoiled"
+
+
+def test_real_digit_images_and_their_labels_agree(real_data):
+    real_data("mnist", "usps")
+    for fetch, sizes, side in (
+        (datasets.fetch_mnist, (60_000, 10_000), 28),
+        (datasets.fetch_usps, (7291, 2007), 16),
+    ):
+        (X, y), (X_test, y_test) = fetch(), fetch("test")
+        assert (X.shape, X_test.shape) == tuple((size, 1, side, side) for size in sizes)
+        assert (X.min(), X.max()) == (0, 1)
+        classifier = KNeighborsClassifier(1).fit(X[:2000].reshape(2000, -1), y[:2000])
+        assert classifier.score(X_test[:200].reshape(200, -1), y_test[:200]) > 0.8
+
+
+def test_real_office_31(real_data):
+    listed = [datasets.list_image_folder(d) for d in (real_data("office31") / "office31").iterdir()]
+    assert sorted(len(paths) for paths, _ in listed) == [498, 795, 2817]
+    assert {len(set(y)) for _, y in listed} == {31}
+
+
+def test_svhn_has_channels_first_and_ten_means_zero(tmp_path, monkeypatch):
+    pixels = write_svhn(tmp_path, monkeypatch)
+    X, y = datasets.fetch_svhn("test")
+    assert y[:10].tolist() == [*range(1, 10), 0]
+    assert np.allclose(255 * X[5, 2], pixels[:, :, 2, 5])
+
+
+@few_people
+@pytest.mark.parametrize(
+    ("pattern", "mode", "tolerance"),
+    [
+        ("{sex}-{person}-{number}.bmp", "RGB", 0),
+        ("{lower}-{person}-{number}.pgm", "L", 0),
+        ("{sex}/person {person}/{lower}-{person}-{number}.PNG", "L", 0),
+        ("{number}/{sex}-{person}-{number}.jpg", "L", 6),
+    ],
+)
+def test_ar_face_in_every_layout(tmp_path, pattern, mode, tolerance):
+    write_faces(tmp_path / "clean", 4)
+    write_faces(tmp_path / "copy", 4, pattern, mode)
+    for stray in ("._M-001-01.bmp", ".trash/M-001-01.bmp", "M-001-01.txt", "overview.png"):
+        (tmp_path / "copy" / stray).parent.mkdir(exist_ok=True)
+        (tmp_path / "copy" / stray).write_text("stray")
+    X, person, condition = datasets.load_ar_face(tmp_path / "copy")
+    assert X.shape == (104, 60 * 43)
+    assert np.abs(X - datasets.load_ar_face(tmp_path / "clean")[0]).mean() <= tolerance
+    assert (person[55], condition[55]) == ("W-002", "2.a")
+    with Image.open(tmp_path / "clean" / "W-002-14.bmp") as face:
+        expected = np.asarray(face.convert("L").resize((43, 60)))
+    assert np.abs(X[55].reshape(60, 43) - expected).mean() <= tolerance
+
+
+def test_ar_face_names_missing_and_doubled_pictures_at_once(tmp_path):
+    write_faces(tmp_path, 4)
+    with pytest.warns(UserWarning, match="holds 4 people.*Absent: M-003"):
+        datasets.load_ar_face(tmp_path, conditions=["1.a"])
+    (tmp_path / "M-001-03.bmp").unlink()
+    (tmp_path / "W-002-26.bmp").unlink()
+    shutil.copy(tmp_path / "M-002-05.bmp", tmp_path / "m-002-05.png")
+    expected = "Missing: M-001-03, W-002-26.\nDoubled: M-002-05.bmp and m-002-05.png"
+    with pytest.raises(ValueError, match=expected):
+        datasets.load_ar_face(tmp_path)
+
+
+@pytest.mark.parametrize("inner", ["", "images"])
+def test_image_folder_as_people_have_it(tmp_path, inner):
+    root, accented = tmp_path / "real [world]", unicodedata.normalize("NFD", "café")
+    names = ["desk lamp/a 1.JPG", "desk lamp/more/b.png", f"{accented}/c.Jpeg"]
+    for name in [*names, "loose.png", ".cache/x.png", "desk lamp/._a 1.JPG"]:
+        write_picture(root / inner / name)
+    (root / inner / "desk lamp" / "Thumbs.db").write_text("stray")
+    (root / inner / "empty").mkdir()
+    paths, y = datasets.list_image_folder(root)
+    assert set(paths) == {root / inner / name for name in names}
+    assert y.tolist() == ["café", "desk lamp", "desk lamp"]
+
+
+def test_pictures_of_any_mode_read_alike(tmp_path):
+    grey = np.arange(240, dtype=np.uint8).reshape(12, 20)
+    image, sideways = Image.fromarray(grey), Image.Exif()
+    sideways[0x0112] = 6
+    image.transpose(Image.Transpose.ROTATE_90).save(tmp_path / "sideways.png", exif=sideways)
+    Image.fromarray(grey.astype(np.uint16) * 257).save(tmp_path / "deep.png")
+    for mode in ("L", "P", "RGB", "RGBA"):
+        image.convert(mode).save(tmp_path / f"{mode}.png")
+    for path in tmp_path.iterdir():
+        assert np.array_equal(datasets.read_image(path), np.dstack([grey] * 3)), path.name
+
+
+def test_a_truncated_picture_and_an_empty_folder_are_named(tmp_path):
+    with pytest.raises(ValueError, match="holds no pictures"):
+        datasets.list_image_folder(tmp_path)
+    path = write_picture(tmp_path / "cut.jpg")
+    path.write_bytes(path.read_bytes()[:-200])
+    with pytest.raises(ValueError, match=r"cut\.jpg"):
+        datasets.read_image(path)

@@ -1,0 +1,265 @@
+"""Input as people have it gives the clean result, or a message that names the cause."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import (
+    LEARNED,
+    assert_close,
+    domains,
+    embed,
+    every_estimator,
+    every_subspace,
+    low_rank_is_expected,
+    small,
+)
+from scipy import sparse
+from sklearn.exceptions import NotFittedError
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.model_selection import cross_validate
+from sklearn.neighbors import KNeighborsClassifier
+
+from sdlk import (
+    IGLDA,
+    SDLKIGLDA,
+    SDLKSSTCA,
+    SDLKTCA,
+    SSTCA,
+    TCA,
+    PDQKKernel,
+    make_adaptation_pipeline,
+)
+
+SOURCE, Y, TARGET, _ = domains(n_classes=2)
+X, MARKS = np.vstack([SOURCE, TARGET]), np.repeat([1, -1], [45, 36])
+COLUMNS = list("abcdef")
+
+
+def frame(rows):
+    return pd.DataFrame(rows, columns=COLUMNS)
+
+
+def spoiled(rows, value):
+    return np.where(np.arange(rows.size).reshape(rows.shape) == 7, value, rows)
+
+
+@every_estimator
+@pytest.mark.parametrize(
+    ("as_source", "as_target"),
+    [
+        (sparse.csr_matrix, sparse.csr_matrix),
+        (sparse.coo_array, np.asarray),
+        (np.asfortranarray, sparse.csc_array),
+        (np.ndarray.tolist, np.ndarray.tolist),
+        (frame, frame),
+        (frame, lambda rows: frame(rows)[COLUMNS[::-1]]),
+    ],
+)
+def test_containers(cls, as_source, as_target):
+    found = embed(small(cls), as_source(SOURCE), Y, as_target(TARGET))
+    assert_close(found, embed(small(cls), SOURCE, Y, TARGET), 1e-6)
+
+
+@every_estimator
+@pytest.mark.parametrize("dtype", [np.uint8, np.int64, np.float16, np.float32])
+def test_pixels_of_any_type(cls, dtype):
+    source, target = (np.clip(128 + 30 * rows, 0, 255).round() for rows in (SOURCE, TARGET))
+    found = embed(small(cls), source.astype(dtype), Y, target.astype(dtype))
+    assert found.dtype == (np.float32 if dtype is np.float32 else np.float64)
+    assert_close(found, embed(small(cls), source, Y, target), 1e-6)
+
+
+@pytest.mark.parametrize("cls", [SSTCA, IGLDA, *LEARNED, PDQKKernel])
+@pytest.mark.parametrize(
+    "y",
+    [
+        np.array(["dog", "cat"])[Y],
+        Y == 1,
+        pd.Categorical.from_codes(Y, ["b", "a", "unused"]),
+        pd.Series(Y, index=np.arange(len(Y))[::-1], dtype="Int64"),
+        2 * Y - 1,
+        Y.astype(float),
+        Y[:, None],
+        Y.tolist(),
+    ],
+    ids=["strings", "booleans", "categorical", "nullable", "signs", "floats", "column", "list"],
+)
+def test_labels_of_any_type(cls, y):
+    assert_close(embed(small(cls), SOURCE, y, TARGET), embed(small(cls), SOURCE, Y, TARGET))
+
+
+@every_subspace
+def test_constant_features_change_nothing(cls):
+    value = 0 if cls not in LEARNED else 0.1
+    source, target = (np.pad(r, ((0, 0), (0, 2)), constant_values=value) for r in (SOURCE, TARGET))
+    assert_close(embed(small(cls), source, Y, target), embed(small(cls), SOURCE, Y, TARGET), 1e-6)
+
+
+@low_rank_is_expected
+@every_estimator
+@pytest.mark.parametrize(
+    "data",
+    [
+        (np.repeat(SOURCE, 2, axis=0), np.repeat(Y, 2), np.repeat(TARGET, 3, axis=0)),
+        (SOURCE * (np.arange(45) > 5)[:, None], Y, TARGET * (np.arange(36) > 5)[:, None]),
+        (SOURCE, Y, SOURCE),
+        (SOURCE, Y, TARGET[:1]),
+        (SOURCE, 0 * Y, TARGET),
+    ],
+    ids=["duplicate rows", "zero rows", "identical domains", "one target row", "one class"],
+)
+def test_degenerate_domains_still_separate_the_classes(cls, data):
+    embedding = cls().fit(*data[:2], X_target=data[2]).transform(SOURCE)
+    if cls is SDLKIGLDA and not data[1].any():
+        # It keeps each class tight, and here that is the whole source.
+        assert np.isfinite(embedding).all()
+        return
+    classifier = KNeighborsClassifier(1).fit(embedding[:20], Y[:20])
+    assert classifier.score(embedding[20:], Y[20:]) >= 0.8
+
+
+@every_subspace
+@pytest.mark.parametrize("value", [0, 0.1])
+def test_identical_rows_give_zeros(cls, value):
+    with pytest.warns(UserWarning, match="allows only 0 components"):
+        embedding = embed(small(cls), np.full((45, 6), value), Y, np.full((36, 6), value))
+    assert embedding.shape == (36, 3)
+    assert not embedding.any()
+
+
+@every_estimator
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"X": spoiled(SOURCE, np.nan)}, "X contains NaN"),
+        ({"X_target": spoiled(TARGET, -np.inf)}, "X_target contains infinity"),
+        ({"X_target": sparse.csr_matrix(spoiled(TARGET, np.nan))}, "X_target contains NaN"),
+        ({"X_target": np.ma.masked_less(TARGET, 0)}, "masked"),
+        ({"X": SOURCE * 1e40}, "Scale the features"),
+        ({"X": SOURCE * 1e-40, "X_target": TARGET * 1e-40}, "Scale the features"),
+        ({"X": SOURCE[:0], "y": Y[:0]}, "X is empty"),
+        ({"X_target": TARGET[:0]}, "X_target is empty"),
+        ({"X_target": TARGET[:, :5]}, "X_target has 5 features, but the source has 6"),
+        ({"X_target": TARGET.T}, "transposed"),
+        ({"X": SOURCE.T, "X_target": TARGET.T}, "transposed"),
+        ({"X": SOURCE.T}, "transposed"),
+        ({"X": SOURCE.T, "X_target": SOURCE.T + 1}, "transposed"),
+        ({"y": Y[None]}, "transposed"),
+        ({"X": frame(SOURCE), "X_target": frame(TARGET).drop(columns="c")}, r"Missing: \['c'\]"),
+        ({"X": pd.DataFrame(SOURCE), "X_target": pd.DataFrame(TARGET).iloc[:, ::-1]}, "order"),
+        ({"sample_domain": MARKS[:45]}, "not both"),
+    ],
+)
+def test_bad_domains(cls, arguments, message):
+    with pytest.raises(ValueError, match=message):
+        small(cls).fit(**{"X": SOURCE, "y": Y, "X_target": TARGET} | arguments)
+
+
+@every_estimator
+@pytest.mark.parametrize(
+    ("marks", "message"),
+    [
+        (MARKS[1:], r"shape \(80,\), but X has 81 rows"),
+        (MARKS > 0, "booleans"),
+        (np.where(MARKS > 0, "source", "target"), "strings"),
+        (pd.Series(np.where(MARKS > 0, "source", "target")), "strings"),
+        ((MARKS > 0).astype(int), "no target row"),
+        (-np.abs(MARKS), "no source row"),
+        (np.where(MARKS > 0, 1, np.nan), "NaN"),
+    ],
+)
+def test_bad_sample_domain(cls, marks, message):
+    with pytest.raises(ValueError, match=message):
+        small(cls).fit(X, np.arange(81) % 2, sample_domain=marks)
+
+
+@pytest.mark.parametrize("cls", [SSTCA, IGLDA, *LEARNED, PDQKKernel])
+@pytest.mark.parametrize("y", [spoiled(Y, np.nan), [None, *"ab" * 22], [np.nan, *"ab" * 22]])
+def test_missing_source_labels(cls, y):
+    with pytest.raises(ValueError, match="NaN"):
+        small(cls).fit(SOURCE, y, X_target=TARGET)
+
+
+@pytest.mark.parametrize("cls", [TCA, SSTCA, IGLDA, *LEARNED, PDQKKernel])
+def test_every_parameter_is_checked(cls):
+    for name in cls().get_params():
+        for value in (-1, np.nan) if name == "memory" else (-1, np.nan, "nonsense"):
+            with pytest.raises(ValueError, match=name):
+                small(cls, **{name: value}).fit(SOURCE, Y, X_target=TARGET)
+
+
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [
+        (PDQKKernel(objective="gp", solver="closed-form"), "no closed form"),
+        (PDQKKernel(objective="frobenius", solver="closed-form"), "no closed form"),
+        (PDQKKernel(anchors=TARGET[:, :2]), "anchors has 2 features"),
+        (PDQKKernel(beta_kernel_params={"gamma": -1}), "gamma in beta_kernel_params"),
+        (TCA(kernel="rbf", kernel_params={"gama": 1}), "kernel_params"),
+        (TCA(kernel=PDQKKernel(), kernel_params={"mu": 1}), "kernel_params"),
+    ],
+)
+def test_parameters_that_do_not_go_together(model, message):
+    with pytest.raises(ValueError, match=message):
+        model.fit(SOURCE, Y, X_target=TARGET)
+
+
+@pytest.mark.parametrize(
+    ("cls", "name"),
+    [(TCA, "kernel"), (SSTCA, "kernel"), (IGLDA, "kernel")]
+    + [(cls, name) for cls in (*LEARNED, PDQKKernel) for name in ("base_kernel", "beta_kernel")],
+)
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [
+        (lambda A, B: rbf_kernel(B, A), "returned shape"),
+        (lambda a, b: np.sum(a[0] * b[0]), "returned shape"),
+        (lambda A, B: np.full((len(A), len(B)), np.nan), "returned NaN"),
+        (lambda A, B: A @ (B + 1).T, "is not symmetric"),
+    ],
+)
+def test_faulty_callable_kernels(cls, name, function, message):
+    with pytest.raises(ValueError, match=f"^{name} {message}"):
+        small(cls, **{name: function}).fit(SOURCE, Y, X_target=TARGET)
+
+
+@every_estimator
+def test_a_target_on_another_scale_warns_of_the_plain_pipeline(cls):
+    with pytest.warns(UserWarning, match="plain Pipeline"):
+        small(cls).fit(SOURCE, Y, X_target=100 * TARGET)
+
+
+@every_estimator
+def test_a_search_that_slices_the_target_warns(cls):
+    pipe = make_adaptation_pipeline(small(cls), KNeighborsClassifier(1))
+    with pytest.warns(UserWarning, match="X_target is as long as X"):
+        cross_validate(pipe, SOURCE, Y, cv=2, params={"X_target": SOURCE + 1})
+
+
+@every_estimator
+def test_a_good_fit_is_silent(cls, capfd):
+    source, y, target, _ = domains(60, 60, n_features=40)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        cls().fit(source, y, X_target=target).transform(target)
+    assert capfd.readouterr() == ("", "")
+
+
+@low_rank_is_expected
+@pytest.mark.parametrize("cls", [SDLKTCA, SDLKSSTCA])
+def test_regression_targets_of_any_scale(cls):
+    y = SOURCE[:, 0]
+    assert_close(
+        embed(small(cls), SOURCE, 1e3 * y + 7, TARGET), embed(small(cls), SOURCE, y, TARGET)
+    )
+
+
+@every_estimator
+def test_a_failed_refit_leaves_no_old_model(cls):
+    model = small(cls).fit(SOURCE, Y, X_target=TARGET)
+    with pytest.raises(ValueError, match="features"):
+        model.fit(SOURCE[:, :4], Y, X_target=TARGET)
+    with pytest.raises(NotFittedError):
+        model.transform(TARGET)

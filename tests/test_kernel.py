@@ -1,0 +1,180 @@
+"""PDQKKernel: its formula, what it learns, and how it reports."""
+
+import autograd.numpy as anp
+import numpy as np
+import pytest
+from helpers import assert_close, domains, embed, small
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.svm import SVC
+
+from sdlk import SDLKTCA, PDQKKernel, make_adaptation_pipeline
+from sdlk._kernels import criteria, learning, pseudo_labels
+from sdlk.metrics import squared_mmd
+
+SOURCE, Y, TARGET, Y_TARGET = domains()
+X = np.vstack([SOURCE, TARGET])
+OBJECTIVES = ["marginal", "conditional", "discriminant", "frobenius", "gp"]
+GAMMA = {"gamma": 0.05}
+
+
+def fit(**params):
+    return small(PDQKKernel, **params).fit(SOURCE, Y, X_target=TARGET)
+
+
+def learned_term(kernel):
+    centred = X - X.mean(axis=0)
+    return (kernel(X) - kernel.base_scale_ * centred @ centred.T) / kernel.eta
+
+
+@pytest.mark.parametrize("rescale", [True, False])
+@pytest.mark.parametrize("objective", OBJECTIVES)
+def test_kernel_equals_the_formula_and_is_positive_semi_definite(objective, rescale):
+    kernel = fit(objective=objective, rescale=rescale, beta_kernel_params=GAMMA, eta=1.5)
+    rows = np.random.default_rng(1).normal(size=(30, X.shape[1]))
+    b = rbf_kernel(rows, kernel.anchors_, **GAMMA) - kernel.beta_mean_
+    centred = rows - rescale * X.mean(axis=0)
+    expected = kernel.base_scale_ * centred @ centred.T + 1.5 * b @ kernel.M_ @ b.T
+    assert_close(kernel(rows, rows), expected, 1e-9)
+    for matrix in (kernel(rows), kernel.M_):
+        values = np.linalg.eigvalsh(matrix)
+        assert values[0] > -1e-10 * values[-1]
+    if not rescale:
+        assert kernel.base_scale_ == 1
+        assert not kernel.beta_mean_.any()
+
+
+def test_rescaling_gives_each_term_unit_variance():
+    kernel = fit(beta_kernel_params=GAMMA)
+    assert kernel.base_scale_ * X.var(axis=0).sum() == pytest.approx(1)
+    assert np.trace(learned_term(kernel)) / len(X) == pytest.approx(1)
+    assert_close(kernel.beta_mean_, rbf_kernel(X, kernel.anchors_, **GAMMA).mean(axis=0))
+
+
+def test_the_prior_is_beta_centred():
+    kernel = fit(objective="marginal", mu=0, rank=None, beta_kernel_params=GAMMA)
+    H = np.eye(len(X)) - 1 / len(X)
+    centred = H @ rbf_kernel(X, **GAMMA) @ H
+    assert_close(learned_term(kernel), centred * len(X) / np.trace(centred))
+
+
+@pytest.mark.parametrize("objective", ["marginal", "conditional", "discriminant"])
+def test_trust_regions_equal_the_closed_form(objective):
+    closed = fit(objective=objective, solver="closed-form")
+    assert_close(fit(objective=objective, tol=1e-7).M_, closed.M_, 1e-6)
+
+
+@pytest.mark.parametrize("objective", ["conditional", "discriminant", "gp"])
+def test_kernel_differs_from_both_the_base_kernel_and_the_prior(objective):
+    kernel, prior = fit(objective=objective), learned_term(fit(objective="marginal", mu=0))
+    assert np.linalg.norm(kernel.eta * learned_term(kernel)) > 0.3 * np.linalg.norm(kernel(X))
+    assert np.linalg.norm(learned_term(kernel) - prior) > 0.3 * np.linalg.norm(prior)
+
+
+def test_marginal_mmd_falls_as_mu_grows():
+    kernels = [fit(objective="marginal", mu=mu) for mu in (0, 10, 100, 1000)]
+    mmds = [squared_mmd(SOURCE, TARGET, kernel=kernel) for kernel in kernels]
+    assert np.all(np.diff(mmds) < -1e-3 * mmds[0])
+
+
+def test_frobenius_shrinks_m_as_mu_grows():
+    small_mu, large_mu = (fit(objective="frobenius", rescale=False, mu=mu) for mu in (1e2, 1e6))
+    assert np.linalg.norm(large_mu.M_) < 0.1 * np.linalg.norm(small_mu.M_)
+
+
+def test_callable_objective_equals_the_built_in_one():
+    def marginal(P, q_source, q_target, y_source):
+        assert sorted(y_source) == sorted(Y)
+        v = q_source.mean(axis=0) - q_target.mean(axis=0)
+        return 50 * v @ P @ v + anp.trace(P) - anp.linalg.slogdet(P)[1]
+
+    assert_close(
+        fit(objective=marginal, tol=1e-7).M_, fit(objective="marginal", mu=50, tol=1e-7).M_, 1e-6
+    )
+
+
+def test_conditional_scatter_equals_its_definition():
+    codes, v = np.r_[Y, Y_TARGET], SOURCE.mean(axis=0) - TARGET.mean(axis=0)
+    evidence = criteria.Evidence(X, X[:, :0], v, len(SOURCE), np.arange(len(X)), codes, 3)
+    S = np.outer(v, v)
+    for c in range(3):
+        gap = SOURCE[c == Y].mean(axis=0) - TARGET[c == Y_TARGET].mean(axis=0)
+        S += np.outer(gap, gap) / 3 + np.cov(X[codes == c].T, bias=True) * np.mean(codes == c)
+    assert_close(criteria.conditional(evidence, 7).penalty, np.eye(6) + 7 * S)
+
+
+def test_each_class_keeps_its_share_of_widest_margins():
+    first = np.array([0.55, 0.4, 0.95, 0.35, 0.9, 0.75])
+    kept, guesses = pseudo_labels.most_confident(np.c_[first, 0 * first, 1 - first], 0.5)
+    assert (kept.tolist(), guesses.tolist()) == ([2, 3, 4], [0, 2, 0])
+
+
+def test_auto_follows_the_kind_of_labels():
+    assert_close(fit().M_, fit(objective="discriminant").M_)
+    for y in (None, SOURCE[:, 0]):
+        assert_close(
+            small(PDQKKernel).fit(SOURCE, y, X_target=TARGET).M_, fit(objective="marginal").M_
+        )
+        with pytest.raises(ValueError, match="needs class labels"):
+            PDQKKernel(objective="conditional").fit(SOURCE, y, X_target=TARGET)
+
+
+@pytest.mark.parametrize(
+    ("anchors", "expected"), [("both", X), ("source", SOURCE), ("target", TARGET), (X[::4], X[::4])]
+)
+def test_anchors_come_from_where_asked(anchors, expected):
+    assert sorted(fit(anchors=anchors).anchors_.tolist()) == sorted(expected.tolist())
+
+
+def test_the_seed_decides_which_anchors_are_drawn():
+    first, again, other = (fit(n_anchors=20, random_state=seed).anchors_ for seed in (1, 1, 2))
+    assert first.shape == (20, 6)
+    assert np.array_equal(first, again)
+    assert not np.array_equal(first, other)
+
+
+def test_transform_feeds_a_precomputed_svc():
+    kernel = fit()
+    assert_close(kernel.transform(TARGET), kernel(TARGET, SOURCE))
+    pipe = make_adaptation_pipeline(small(PDQKKernel), SVC(kernel="precomputed"))
+    assert pipe.fit(SOURCE, Y, X_target=TARGET).score(TARGET, Y_TARGET) > 0.9
+
+
+def test_indefinite_beta_needs_the_raw_formula():
+    with pytest.raises(ValueError, match="beta_kernel is not positive semi-definite"):
+        fit(beta_kernel=lambda A, B: -rbf_kernel(A, B))
+    lopsided = fit(beta_kernel=lambda A, B: np.sin(A[:, :1] - 2 * B[:, 1]), rescale=False)
+    assert np.linalg.eigvalsh(lopsided(X))[0] > -1e-8
+
+
+def test_unconverged_solve_warns():
+    with pytest.warns(ConvergenceWarning, match="max_iter=1"):
+        kernel = fit(objective="marginal", max_iter=1, tol=1e-12)
+    assert kernel.n_iter_ == 1
+
+
+def test_non_finite_cost_is_an_error():
+    with pytest.raises(ValueError, match="cost is not finite"):
+        fit(objective=lambda P, *_: anp.trace(P) * np.nan)
+
+
+def test_verbose_shows_a_progress_bar(capsys):
+    fit(verbose=1)
+    assert "3/3" in capsys.readouterr().err
+
+
+def test_memory_reuses_what_mu_and_eta_leave_unchanged(tmp_path, monkeypatch):
+    settings = [{"mu": mu, "eta": eta} for mu in (10, 1000) for eta in (0.5, 2)]
+    expected = [embed(small(SDLKTCA, **each), SOURCE, Y, TARGET) for each in settings]
+    calls = []
+    for owner, name in ((learning, "fit_kernel"), (learning.Progress, "solve")):
+        real = getattr(owner, name)
+        monkeypatch.setattr(
+            owner, name, lambda *a, f=real, n=name, **k: calls.append(n) or f(*a, **k)
+        )
+    for each, embedding in zip(settings, expected, strict=True):
+        assert_close(embed(small(SDLKTCA, memory=tmp_path, **each), SOURCE, Y, TARGET), embedding)
+    # Two fixed kernels, once; three solves for each mu.
+    assert (calls.count("fit_kernel"), calls.count("solve")) == (2, 6)
+    other = SOURCE, np.roll(Y, 1) % 2, TARGET
+    assert_close(embed(small(SDLKTCA, memory=tmp_path), *other), embed(small(SDLKTCA), *other))

@@ -1,0 +1,139 @@
+"""make_adaptation_pipeline has neither of the plain Pipeline's traps."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import assert_close, domains, small
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.cluster import DBSCAN, KMeans
+from sklearn.compose import make_column_transformer
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import MaxAbsScaler, StandardScaler
+
+from sdlk import SDLKTCA, SSTCA, TCA, make_adaptation_pipeline
+
+pytestmark = pytest.mark.usefixtures("routing")
+
+SOURCE, Y, TARGET, _ = domains()
+SOURCE, TARGET = 100 * SOURCE, 100 * TARGET
+X, MARKS = np.vstack([TARGET, SOURCE]), np.repeat([-1, 1], [36, 45])
+Y_ALL = np.r_[np.full(36, np.nan), Y]
+
+
+def by_hand(rows):
+    scaler = StandardScaler().fit(SOURCE)
+    step = SSTCA(3).fit(scaler.transform(SOURCE), Y, X_target=scaler.transform(TARGET))
+    return step.transform(scaler.transform(rows))
+
+
+BUILDERS = {
+    "flat": lambda: make_adaptation_pipeline(StandardScaler(), SSTCA(3)),
+    "passthrough": lambda: make_adaptation_pipeline(
+        "passthrough", StandardScaler(), None, SSTCA(3), "passthrough"
+    ),
+    "slice": lambda: make_adaptation_pipeline(StandardScaler(), SSTCA(3), KMeans())[:-1],
+    "nested": lambda: make_adaptation_pipeline(
+        make_adaptation_pipeline(StandardScaler()),
+        make_adaptation_pipeline(SSTCA(3)),
+        "passthrough",
+    ),
+    "nested plain": lambda: make_adaptation_pipeline(make_pipeline(StandardScaler(), SSTCA(3))),
+}
+
+
+@pytest.mark.parametrize("cached", [False, True])
+@pytest.mark.parametrize("kind", BUILDERS)
+def test_equals_the_steps_taken_by_hand(kind, cached, tmp_path):
+    pipe = BUILDERS[kind]().set_params(memory=str(tmp_path) if cached else None)
+    assert isinstance(pipe, Pipeline)
+    assert_close(clone(pipe).fit_transform(SOURCE, Y, X_target=TARGET), by_hand(SOURCE))
+    assert_close(clone(pipe).fit_transform(X, Y_ALL, sample_domain=MARKS), by_hand(X))
+    pipe.fit(SOURCE, Y, X_target=TARGET)
+    assert_close(pickle.loads(pickle.dumps(pipe)).transform(TARGET), by_hand(TARGET))
+
+
+def test_memory_tells_targets_apart(tmp_path):
+    pipe = make_adaptation_pipeline(StandardScaler(), SSTCA(3), "passthrough", memory=tmp_path)
+    pipe.fit(SOURCE, Y, X_target=TARGET + 50)
+    assert_close(pipe.fit(SOURCE, Y, X_target=TARGET).transform(TARGET), by_hand(TARGET))
+    assert len(list(tmp_path.rglob("output.pkl"))) == 4
+
+
+@pytest.mark.parametrize(
+    "container", [np.asarray, pd.DataFrame, sparse.coo_matrix, np.ndarray.tolist]
+)
+@pytest.mark.parametrize("y", [Y_ALL, [None] * 36 + Y.tolist(), [np.nan] * 36 + list("abc" * 15)])
+def test_last_step_never_sees_target_rows(container, y):
+    pipe = make_adaptation_pipeline(MaxAbsScaler(), TCA(3), KNeighborsClassifier())
+    pipe.fit(container(X), y, sample_domain=MARKS)
+    assert (pipe[-1].n_samples_fit_, len(pipe.classes_)) == (45, 3)
+
+
+def test_other_fit_arguments_follow_the_source_rows(routing):
+    weights, last = np.linspace(0.1, 3, len(X)), LogisticRegression()
+    steps = [StandardScaler(), SSTCA(3), last]
+    if routing:
+        last.set_fit_request(sample_weight=True)
+        steps[0].set_fit_request(sample_weight=False)
+    key = "sample_weight" if routing else "logisticregression__sample_weight"
+    make_adaptation_pipeline(*steps).fit(X, Y_ALL, sample_domain=MARKS, **{key: weights})
+    expected = LogisticRegression().fit(by_hand(SOURCE), Y, sample_weight=weights[36:])
+    assert_close(last.coef_, expected.coef_, 1e-5)
+
+
+def test_fit_predict():
+    pipe = make_adaptation_pipeline(StandardScaler(), SSTCA(3), KMeans(3, random_state=0))
+    expected = KMeans(3, random_state=0).fit(by_hand(SOURCE)).predict(by_hand(X))
+    assert np.array_equal(pipe.fit_predict(SOURCE, Y, X_target=TARGET), expected[36:])
+    assert np.array_equal(pipe.fit_predict(X, Y_ALL, sample_domain=MARKS), expected)
+    with pytest.raises(ValueError, match="has no predict"):
+        make_adaptation_pipeline(TCA(3), DBSCAN()).fit_predict(X, sample_domain=MARKS)
+
+
+def test_target_columns_in_another_order():
+    source, target = (pd.DataFrame(rows, columns=list("abcdef")) for rows in (SOURCE, TARGET))
+    pipe = make_adaptation_pipeline(StandardScaler(), SSTCA(3)).set_output(transform="pandas")
+    pipe.fit(source, Y, X_target=target.iloc[:, ::-1])
+    assert_close(pipe.transform(target), by_hand(TARGET))
+    with pytest.raises(ValueError, match="same order"):
+        pipe.transform(target.iloc[:, ::-1])
+
+
+def test_raw_text():
+    source, target = ["good film", "bad film", "good plot", "bad plot"], ["good book", "bad book"]
+    pipe = make_adaptation_pipeline(TfidfVectorizer(), small(SDLKTCA), KNeighborsClassifier(1))
+    assert pipe.fit(source, [1, 0, 1, 0], X_target=target).predict(target).tolist() == [1, 0]
+
+
+def test_a_step_that_would_hide_the_target_is_refused():
+    pipe = make_adaptation_pipeline(make_column_transformer((TCA(2), [0, 1, 2])), KMeans(2))
+    with pytest.raises(ValueError, match="ColumnTransformer cannot hand the target to the TCA"):
+        pipe.fit(SOURCE, Y, X_target=TARGET)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"X_target": TARGET, "sample_domain": MARKS[36:]}, "not both"),
+        ({"tca__X_target": TARGET}, "to the pipeline itself"),
+        ({"X_target": TARGET.T}, "transposed"),
+        ({"X_target": TARGET[:0]}, "X_target is empty"),
+        ({"sample_domain": MARKS}, "sample_domain has shape"),
+        ({"X_targt": TARGET}, "X_targt"),
+    ],
+)
+def test_bad_arguments(arguments, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        make_adaptation_pipeline(StandardScaler(), TCA(3)).fit(SOURCE, Y, **arguments)
+
+
+def test_inside_a_plain_pipeline(routing):
+    pipe = Pipeline([("inner", BUILDERS["flat"]()), ("knn", KNeighborsClassifier())])
+    pipe.fit(SOURCE, Y, **{"X_target" if routing else "inner__X_target": TARGET})
+    assert_close(pipe[0].transform(TARGET), by_hand(TARGET))

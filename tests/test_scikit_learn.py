@@ -1,0 +1,79 @@
+"""The estimators as citizens of scikit-learn."""
+
+import pickle
+
+import numpy as np
+import pytest
+from helpers import LEARNED, PLAIN, assert_close, domains, every_estimator, run_python, small
+from sklearn.base import clone
+from sklearn.model_selection import GridSearchCV
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import Pipeline
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from sdlk import SDLKTCA, PDQKKernel, make_adaptation_pipeline
+
+SOURCE, Y, TARGET, _ = domains()
+
+
+@pytest.mark.filterwarnings("ignore:fit got neither", "ignore:The data's rank")
+@parametrize_with_checks([cls() for cls in [*PLAIN, *LEARNED, PDQKKernel]])
+def test_estimator_checks(estimator, check):
+    check(estimator)
+
+
+@every_estimator
+def test_clone_and_pickle(cls):
+    model = small(cls).fit(SOURCE, Y, X_target=TARGET)
+    expected = model.transform(TARGET)
+    assert np.array_equal(pickle.loads(pickle.dumps(model)).transform(TARGET), expected)
+    assert_close(clone(model).fit(SOURCE, Y, X_target=TARGET).transform(TARGET), expected)
+
+
+@every_estimator
+def test_pandas_output(cls):
+    model = small(cls).set_output(transform="pandas")
+    frame = model.fit_transform(SOURCE, Y, X_target=TARGET)
+    assert list(frame.columns) == list(model.get_feature_names_out())
+    assert frame.columns[0] == f"{cls.__name__.lower()}0"
+    assert_close(frame, small(cls).fit_transform(SOURCE, Y, X_target=TARGET))
+
+
+@pytest.mark.parametrize("plain", [False, True], ids=["adaptation pipeline", "plain pipeline"])
+def test_parallel_search_over_mu_and_eta(routing, plain):
+    pipe = make_adaptation_pipeline(small(SDLKTCA, solver="closed-form"), KNeighborsClassifier(1))
+    key = "sdlktca__X_target" if plain and not routing else "X_target"
+    grid = {"sdlktca__mu": [10, 1000], "sdlktca__eta": [0.5, 2]}
+    search = GridSearchCV(Pipeline(pipe.steps) if plain else pipe, grid, cv=2, n_jobs=2)
+    search.set_params(error_score="raise").fit(SOURCE, Y, **{key: TARGET})
+    expected = clone(pipe).set_params(**search.best_params_).fit(SOURCE, Y, X_target=TARGET)
+    assert_close(search.best_estimator_[0].transform(TARGET), expected[0].transform(TARGET))
+
+
+def test_import_is_light_and_changes_no_setting():
+    code = """
+import sys, sklearn
+before = sklearn.get_config()
+from sdlk import *
+assert sklearn.get_config() == before
+print({"torch", "pymanopt", "matplotlib", "dask"} & set(sys.modules))
+"""
+    assert run_python("-c", code).stdout.strip() == "set()"
+
+
+def test_without_torch_the_core_works_and_gptkl_says_what_to_install():
+    code = """
+import sys
+class NoTorch:
+    def find_spec(self, name, *rest):
+        if name == "torch":
+            raise ModuleNotFoundError("No module named 'torch'", name=name)
+sys.meta_path.insert(0, NoTorch())
+import numpy as np, sdlk
+X, y = np.random.RandomState(0).randn(30, 4), np.arange(20) % 2
+print(sdlk.SDLKTCA(2).fit_transform(X[:20], y, X_target=X[20:]).shape)
+sdlk.GPTKL().fit(X[:20], y, X_target=X[20:])
+"""
+    result = run_python("-c", code, succeeds=False)
+    assert result.stdout.strip() == "(20, 2)"
+    assert 'pip install ".[deep]"' in result.stderr

@@ -1,0 +1,131 @@
+"""TCA, SSTCA and IGLDA against other people's output and a naive dense formula."""
+
+import numpy as np
+import pytest
+from helpers import PLAIN, assert_close, assert_close_up_to_signs, domains, embed, small
+from scipy import linalg
+from scipy.spatial.distance import cdist, pdist
+from sklearn.metrics.pairwise import polynomial_kernel, rbf_kernel
+
+from sdlk import IGLDA, SDLKIGLDA, SDLKSSTCA, SDLKTCA, SSTCA, TCA, PDQKKernel
+
+
+def naive_embedding(model, X_source, y, X_target):
+    X = np.vstack([X_source, X_target])
+    n, ns = len(X), len(X_source)
+    K, identity = rbf_kernel(X, **model.kernel_params), np.eye(n)
+    H = identity - 1 / n
+    u = K @ np.r_[np.full(ns, 1 / ns), np.full(n - ns, -1 / (n - ns))]
+    A, R = K @ H @ K, np.outer(u, u) + model.ridge * identity
+    if isinstance(model, SSTCA):
+        Kyy, z = np.zeros((n, n)), (y - y.mean()) / y.std()
+        Kyy[:ns, :ns] = np.outer(z, z) if y.dtype == float else y[:, None] == y
+        A = K @ H @ (model.label_weight * Kyy + (1 - model.label_weight) * identity) @ H @ K
+        d, W = cdist(X, X), np.zeros((n, n))
+        for i in range(n):
+            near = np.argsort(d[i])[1 : model.n_neighbors + 1]
+            W[i, near] = np.exp(-(d[i, near] ** 2) / (2 * pdist(X).mean() ** 2))
+        W = np.maximum(W, W.T)
+        R += model.graph_weight / n**2 * K @ (np.diag(W.sum(axis=1)) - W) @ K
+    if isinstance(model, IGLDA):
+        classes = [K[:ns][y == c] for c in np.unique(y) if np.sum(y == c) > 1]
+        R += 2 * model.intra_class_weight * np.mean([np.cov(rows.T) for rows in classes], axis=0)
+    w = linalg.eigh(A, R)[1][:, ::-1][:, : model.n_components]
+    Z = H @ K @ (w / np.linalg.norm(w, axis=0))
+    return Z / Z.std(axis=0) ** model.whiten
+
+
+@pytest.mark.parametrize(
+    ("name", "model"), [("tca", TCA()), ("sstca", SSTCA(graph_weight=100)), ("iglda", IGLDA())]
+)
+def test_matches_the_matlab_oracle(real_data, name, model):
+    oracle = np.load(real_data("oracle") / "oracle" / "subspace_embeddings.npz")
+    model.set_params(n_components=8, kernel="rbf", kernel_params={"gamma": 1 / 800}, whiten=0)
+    model.fit(oracle["X_source"], oracle["y_source"], X_target=oracle["X_target"])
+    embedding = model.transform(np.vstack([oracle["X_source"], oracle["X_target"]]))
+    assert_close_up_to_signs(embedding, oracle[name] - oracle[name].mean(axis=0), 1e-6)
+
+
+@pytest.mark.parametrize("n_source", [40, 400], ids=["dense solver", "iterative solver"])
+@pytest.mark.parametrize("whiten", [0, 0.5, 1])
+@pytest.mark.parametrize(
+    "model", [TCA(ridge=0.3), SSTCA(graph_weight=50, label_weight=0.8), IGLDA(intra_class_weight=3)]
+)
+def test_matches_the_naive_formula(model, whiten, n_source):
+    X_source, y, X_target, _ = domains(n_source, n_source - 7)
+    y[0] = 9  # A class of one row.
+    model.set_params(n_components=4, kernel="rbf", kernel_params={"gamma": 0.05}, whiten=whiten)
+    embedding = model.fit(X_source, y, X_target=X_target).transform(np.vstack([X_source, X_target]))
+    assert_close_up_to_signs(embedding, naive_embedding(model, X_source, y, X_target), 1e-6)
+
+
+def test_sstca_on_regression_targets_matches_the_naive_formula():
+    X_source, _, X_target, _ = domains()
+    y = 5 + 3 * X_source[:, 0]
+    model = SSTCA(3, kernel="rbf", kernel_params={"gamma": 0.05}).fit(
+        X_source, y, X_target=X_target
+    )
+    expected = naive_embedding(model, X_source, y, X_target)
+    assert_close_up_to_signs(model.transform(np.vstack([X_source, X_target])), expected)
+
+
+@pytest.mark.parametrize("cls", [IGLDA, SDLKIGLDA])
+def test_iglda_refuses_regression_targets(cls):
+    X_source, _, X_target, _ = domains()
+    with pytest.raises(ValueError, match="needs class labels"):
+        small(cls).fit(X_source, X_source[:, 0], X_target=X_target)
+
+
+def test_iglda_with_one_row_a_class_is_tca():
+    X_source, _, X_target, _ = domains()
+    data = X_source, np.arange(len(X_source)), X_target
+    assert_close(embed(IGLDA(3), *data), embed(TCA(3), *data))
+
+
+@pytest.mark.parametrize(
+    ("learned", "plain"), list(zip([SDLKTCA, SDLKSSTCA, SDLKIGLDA], PLAIN, strict=True))
+)
+def test_sdlk_estimator_is_its_plain_form_on_the_learned_kernel(learned, plain):
+    data, kernel = domains()[:3], small(PDQKKernel)
+    model = small(learned)
+    expected = embed(model, *data)
+    assert_close(embed(plain(3, kernel=kernel), *data), expected)
+    assert not hasattr(kernel, "anchors_")
+    assert_close(embed(plain(3, kernel=lambda X, Z: model.kernel_(X, Z)), *data), expected)
+
+
+def test_named_kernel_equals_the_callable():
+    data = domains()[:3]
+    named = TCA(3, kernel="poly", kernel_params={"degree": 2})
+    function = TCA(3, kernel=lambda X, Z: polynomial_kernel(X, Z, degree=2))
+    assert_close(embed(named, *data), embed(function, *data))
+
+
+def test_rbf_kernel_takes_the_median_non_zero_squared_distance():
+    X_source, y, X_target, _ = domains()
+    X_source[:20] = X_source[0]
+    distances = pdist(np.vstack([X_source, X_target]), "sqeuclidean")
+    given = TCA(3, kernel="rbf", kernel_params={"gamma": 1 / np.median(distances[distances > 0])})
+    data = X_source, y, X_target
+    assert_close(embed(TCA(3, kernel="rbf"), *data), embed(given, *data))
+
+
+@pytest.mark.parametrize("n_landmarks", [None, 30])
+@pytest.mark.parametrize("n_source", [45, 600])
+@pytest.mark.parametrize("cls", PLAIN)
+def test_columns_past_the_rank_are_zero(cls, n_source, n_landmarks):
+    X_source, y, X_target, _ = domains(n_source, n_features=2)
+    mixing = np.random.default_rng(0).normal(size=(2, 9))
+    with pytest.warns(UserWarning, match="allows only 2 components"):
+        embedding = embed(cls(5, n_landmarks=n_landmarks), X_source @ mixing, y, X_target @ mixing)
+    assert embedding[:, :2].std(axis=0).min() > 0
+    assert not embedding[:, 2:].any()
+
+
+@pytest.mark.parametrize("n_source", [45, 500])
+def test_with_no_target_tca_warns_and_is_kernel_pca(n_source):
+    X = domains(n_source)[0]
+    X -= X.mean(axis=0)
+    with pytest.warns(UserWarning, match="nothing to adapt to"):
+        embedding = TCA(3, whiten=1).fit_transform(X)
+    assert_close_up_to_signs(embedding, np.linalg.svd(X)[0][:, :3] * np.sqrt(len(X)))
