@@ -57,7 +57,11 @@ def adapt_with_skada(adapter: Any, *parts: Any) -> tuple[np.ndarray, np.ndarray]
     marks = np.repeat([1, -1], [len(source), len(seen)])
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The solution of the generalized eigenvalue problem")
-        adapted = adapter.fit_transform(np.vstack([source, seen]), sample_domain=marks)
+        try:
+            adapted = adapter.fit_transform(np.vstack([source, seen]), sample_domain=marks)
+        except np.linalg.LinAlgError:
+            print(f"{type(adapter).__name__} failed, and is scored as no adaptation.", flush=True)
+            return source, scored
     return adapted[: len(source)], adapter.transform(scored, sample_domain=np.full(len(scored), -1))
 
 

@@ -47,7 +47,7 @@ class GPTKL(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin, 
         Scale, turn and shift training images at random. ``"auto"`` does so unless the backbone
         is frozen. A callable maps a batch tensor to a new one.
     tkl_weight : float, default=0.1
-        Weight of :func:`sdlk.deep.transfer_kernel_loss`.
+        Weight of :func:`sdlk.deep.transfer_kernel_loss`, reached after 40% of ``max_steps``.
     mi_weight : float, default=0.1
         Weight of :func:`sdlk.deep.mutual_information_loss`. With both weights 0, the target is
         not used at all.

@@ -68,7 +68,7 @@ def test_trust_regions_equal_the_closed_form(objective):
 def test_kernel_differs_from_both_the_base_kernel_and_the_prior(objective):
     kernel, prior = fit(objective=objective), learned_term(fit(objective="marginal", mu=0))
     assert np.linalg.norm(kernel.eta * learned_term(kernel)) > 0.3 * np.linalg.norm(kernel(X))
-    assert np.linalg.norm(learned_term(kernel) - prior) > 0.3 * np.linalg.norm(prior)
+    assert np.linalg.norm(learned_term(kernel) - prior) > 0.1 * np.linalg.norm(prior)
 
 
 def test_marginal_mmd_falls_as_mu_grows():

@@ -94,6 +94,12 @@ def test_sdlk_estimator_is_its_plain_form_on_the_learned_kernel(learned, plain):
     assert_close(embed(plain(3, kernel=lambda X, Z: model.kernel_(X, Z)), *data), expected)
 
 
+@pytest.mark.parametrize("cls", PLAIN)
+def test_a_thin_factor_gives_the_gram_matrixs_result(cls):
+    data = domains(300, 200, n_features=40)[:3]
+    assert_close(embed(cls(3), *data), embed(cls(3, kernel=lambda X, Z: X @ Z.T), *data), 1e-6)
+
+
 def test_named_kernel_equals_the_callable():
     data = domains()[:3]
     named = TCA(3, kernel="poly", kernel_params={"degree": 2})

@@ -45,6 +45,10 @@ class Kernel(ABC):
             gram[rows, rest] = block
         return gram
 
+    def thin_factor(self, X: Matrix) -> Array | None:
+        """Give F with k(X, X) = FF', where one is at hand that is narrower than it is long."""
+        return None
+
     def total_variance(self, X: Matrix) -> float:
         """Give the mean squared distance from the mean, in the kernel's feature space."""
         prepared, n_rows = self.prepare(X), X.shape[0]

@@ -33,26 +33,10 @@ class Features:
 
 
 def principal_features(
-    kernel: Kernel, anchors: Matrix, X: Matrix, rank: int | None, *, require_psd: bool
+    kernel: Kernel, anchors: Matrix, X: Matrix, rank: int | None
 ) -> tuple[Features, Array]:
     """Find the leading kernel principal components, with unit total variance on X."""
-    gram = kernel.gram(anchors)
-    noise = 10 * np.finfo(float).eps * len(gram) * max(gram.max(), -gram.min())
-    gram -= gram.mean(axis=0)
-    gram -= gram.mean(axis=1)[:, None]
-    values, vectors = _leading_eigenpairs(gram, rank)
-    del gram
-    if require_psd and values[-1] < -max(noise, 1e-5 * values[0]):
-        raise ValueError(
-            "beta_kernel is not positive semi-definite on the anchors, as rescale=True needs. "
-            "Choose another beta_kernel, or set rescale=False."
-        )
-    # Negative eigenvalues of a semi-definite kernel show how large its rounding errors are.
-    floor = max(noise, 1e-10 * values[0], -2 * values[-1] if require_psd else 0)
-    kept = np.flatnonzero(values > floor)[:rank]
-    weights = vectors[:, kept] / np.sqrt(values[kept])
-    weights -= weights.mean(axis=0)
-
+    weights = _principal_weights(kernel, anchors, rank, require_psd=True)
     prepared_anchors, total = kernel.prepare(anchors), np.zeros(len(weights))
 
     def project(block: Matrix) -> Array:
@@ -60,11 +44,20 @@ def principal_features(
         total[:] += values.sum(axis=0)
         return values @ weights
 
-    reduced = map_rows(project, X, n_columns=len(kept), width=len(weights))
+    reduced = map_rows(project, X, n_columns=weights.shape[1], width=len(weights))
     reduced -= reduced.mean(axis=0)
     scale = unit_variance_scale(reduced)
     weights *= scale
     return Features(kernel.expand(anchors, weights), weights, total / X.shape[0]), reduced * scale
+
+
+def principal_scores(kernel: Kernel, rows: Matrix, X: Matrix, rank: int) -> Array:
+    """Give those components' values on X alone, which a linear kernel does in far less time."""
+    weights = _principal_weights(kernel, rows, rank, require_psd=False)
+    expansion = kernel.expand(rows, weights)
+    scores = map_rows(expansion, X, n_columns=weights.shape[1], width=len(weights))
+    scores -= scores.mean(axis=0)
+    return scores * unit_variance_scale(scores)
 
 
 def singular_features(
@@ -82,6 +75,28 @@ def singular_features(
 def unit_variance_scale(centred: Array) -> float:
     spread = np.linalg.norm(centred) / np.sqrt(len(centred))
     return float(1 / spread) if spread > 0 else 1.0
+
+
+def _principal_weights(
+    kernel: Kernel, anchors: Matrix, rank: int | None, *, require_psd: bool
+) -> Array:
+    gram = kernel.gram(anchors)
+    noise = 10 * np.finfo(float).eps * len(gram) * max(gram.max(), -gram.min())
+    gram -= gram.mean(axis=0)
+    gram -= gram.mean(axis=1)[:, None]
+    values, vectors = _leading_eigenpairs(gram, rank)
+    del gram
+    if require_psd and values[-1] < -max(noise, 1e-5 * values[0]):
+        raise ValueError(
+            "beta_kernel is not positive semi-definite on the anchors, as rescale=True needs. "
+            "Choose another beta_kernel, or set rescale=False."
+        )
+    # Negative eigenvalues of a semi-definite kernel show how large its rounding errors are.
+    floor = max(noise, 1e-10 * values[0], -2 * values[-1] if require_psd else 0)
+    kept = np.flatnonzero(values > floor)[:rank]
+    weights = vectors[:, kept] / np.sqrt(values[kept])
+    weights -= weights.mean(axis=0)
+    return weights
 
 
 def _leading_eigenpairs(gram: Array, rank: int | None) -> tuple[Array, Array]:

@@ -12,7 +12,7 @@ from .objectives import LikelihoodObjective, Objective, ScatterObjective
 _SEPARATION = 4.0
 # At this many target rows, "discriminant" uses half of mu.
 _HALF_TRUST_ROWS = 500
-_GP_NOISE = 0.1
+_GP_NOISE = 1.0
 _GP_PRIOR = 3e3
 
 

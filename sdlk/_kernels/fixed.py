@@ -46,6 +46,9 @@ class LinearKernel(Kernel):
             products -= right[1]
         return products
 
+    def thin_factor(self, X: Matrix) -> Array | None:
+        return None if self.is_sparse or X.shape[1] >= X.shape[0] else self.prepare(X)[0]
+
     def total_variance(self, X: Matrix) -> float:
         if not self.is_sparse:
             return float((X - X[0]).var(axis=0).sum())

@@ -23,7 +23,16 @@ class LearnedKernel(Kernel):
         return max(self.base.width, *self.features.weights.shape)
 
     def prepare(self, X: Matrix) -> Prepared:
-        return *self.base.prepare(X), self.features(X)
+        return *self.base.prepare(X), self._features_of(X)
+
+    def _features_of(self, X: Matrix) -> Array:
+        return self.features(X)
+
+    def thin_factor(self, X: Matrix) -> Array | None:
+        if (fixed := self.base.thin_factor(X)) is None:
+            return None
+        fixed *= np.sqrt(self.base_scale)
+        return np.hstack([fixed, np.sqrt(self.eta) * self._features_of(X)])
 
     def between(self, left: Prepared, right: Prepared) -> Array:
         values = self.base.between(left[:-1], right[:-1])
@@ -33,7 +42,7 @@ class LearnedKernel(Kernel):
 
     def expand(self, rows: Matrix, weights: Array) -> Expansion:
         # The weights go into the features, whose values are then the learned term's whole share.
-        mixed = self.features.mixed(self.eta * self.prepare(rows)[-1].T @ weights)
+        mixed = self.features.mixed(self.eta * self._features_of(rows).T @ weights)
         fixed = self.base.expand(rows, self.base_scale * weights)
         return Expansion(LearnedKernel(self.base, 1.0, mixed, 1.0), fixed.rows, fixed.weights)
 
@@ -48,7 +57,5 @@ class PrimedKernel(LearnedKernel):
     rows: Matrix
     row_features: Array
 
-    def prepare(self, X: Matrix) -> Prepared:
-        if X is self.rows:
-            return *self.base.prepare(X), np.asarray(self.row_features)
-        return super().prepare(X)
+    def _features_of(self, X: Matrix) -> Array:
+        return self.row_features if X is self.rows else self.features(X)

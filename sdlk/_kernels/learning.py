@@ -11,7 +11,13 @@ from .._domains import Sample
 from .._typing import Array, Matrix
 from . import criteria
 from .base import Kernel
-from .basis import Features, principal_features, singular_features, unit_variance_scale
+from .basis import (
+    Features,
+    principal_features,
+    principal_scores,
+    singular_features,
+    unit_variance_scale,
+)
 from .fixed import KernelSpec, fit_kernel, spread_rows
 from .objectives import AutogradObjective, FrobeniusObjective, Objective, ScatterObjective
 from .pseudo_labels import count_components, embed, most_confident, score_classes
@@ -85,7 +91,7 @@ def reduce_rows(
     base = fit_kernel("base_kernel", *base_kernel, X, centre_linear=rescale)
     beta = fit_kernel("beta_kernel", *beta_kernel, X, symmetric=rescale, sharpness=_BETA_SHARPNESS)
     if rescale:
-        features, reduced = principal_features(beta, anchors, X, rank, require_psd=True)
+        features, reduced = principal_features(beta, anchors, X, rank)
         # A term with no variance is rounding noise about a constant.
         variance = base.total_variance(X)
         base_scale = 1 / variance if variance else 0.0
@@ -95,7 +101,7 @@ def reduce_rows(
     base_features = np.empty((X.shape[0], 0))
     if n_classes:
         rows, base_rank = spread_rows(X, _BASE_ROWS), max(_BASE_RANK, 2 * n_classes)
-        base_features = principal_features(base, rows, X, base_rank, require_psd=False)[1]
+        base_features = principal_scores(base, rows, X, base_rank)
     return Reduction(base, base_scale, features, reduced, base_features)
 
 

@@ -22,6 +22,8 @@ def count_components(n_classes: int) -> int:
 
 def embed(features: Array, mean_difference: Array, n_components: int) -> Array:
     """Give unit rows of TCA on the centred features' linear kernel, in the limit of no ridge."""
+    if not features.any():
+        return features
     values, vectors = np.linalg.eigh(features.T @ features)
     kept = np.flatnonzero(values > 1e-10 * values[-1])[-3 * n_components :]
     # Column j of features @ axes is K times K's j-th unit eigenvector.

@@ -169,7 +169,7 @@ class SubspaceTransformer(AdaptationTransformer):
             embedding = map_rows(expansion, sample.X, n_columns=len(mean), width=n_landmarks)
         else:
             rows = sample.X
-            weights, embedding = solve_exact(kernel.gram(rows), *problem)
+            weights, embedding = solve_exact(kernel, *problem)
             mean, deviation = embedding.mean(axis=0), embedding.std(axis=0)
         embedding -= mean
         scaling = component_scaling(embedding, deviation, self.whiten, self.n_components)

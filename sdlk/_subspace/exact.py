@@ -3,6 +3,7 @@
 import numpy as np
 
 from .._domains import Sample
+from .._kernels.base import Kernel
 from .._typing import Array, Matrix
 from .reduced import Moments, solve_reduced
 from .terms import Terms
@@ -16,15 +17,16 @@ _MIN_BLOCKS = 7
 
 
 def solve_exact(
-    gram: Array, sample: Sample, label_columns: Matrix, terms: Terms, n_components: int
+    kernel: Kernel, sample: Sample, label_columns: Matrix, terms: Terms, n_components: int
 ) -> tuple[Array, Array]:
     """Give the unit eigenvectors W and the embedding KW."""
+    gram = _Gram(kernel, sample.X)
     problem = _Problem(gram, sample, label_columns, terms, n_components)
-    if _MIN_BLOCKS * (n_components + _EXTRA_VECTORS) < _MAX_BASIS_SHARE * len(gram):
+    if _MIN_BLOCKS * (n_components + _EXTRA_VECTORS) < _MAX_BASIS_SHARE * len(sample):
         solution = problem.solve_iteratively()
         if solution is not None:
             return solution
-    values, basis = nonzero_eigenpairs(gram, len(gram))
+    values, basis = nonzero_eigenpairs(gram.dense(), len(sample))
     image = basis * values
     directions = problem.solve_within(image)[1]
     return basis @ directions, image @ directions
@@ -42,9 +44,26 @@ def _noise(n_rows: int) -> float:
     return float(10 * _EPS * np.sqrt(n_rows))
 
 
+class _Gram:
+    """K, which is kept as a thin factor where the kernel has one."""
+
+    def __init__(self, kernel: Kernel, X: Matrix) -> None:
+        factor = kernel.thin_factor(X)
+        self.is_factor = factor is not None
+        self.matrix = kernel.gram(X) if factor is None else factor
+
+    def dense(self) -> Array:
+        return self.matrix @ self.matrix.T if self.is_factor else self.matrix
+
+    def times(self, vectors: Array) -> Array:
+        # K is symmetric, and BLAS is faster with the thin matrix on the left.
+        product = vectors.T @ self.matrix
+        return (product @ self.matrix.T if self.is_factor else product).T
+
+
 class _Problem:
     def __init__(
-        self, gram: Array, sample: Sample, label_columns: Matrix, terms: Terms, n_components: int
+        self, gram: _Gram, sample: Sample, label_columns: Matrix, terms: Terms, n_components: int
     ) -> None:
         self.gram, self.label_columns = gram, label_columns
         self.terms, self.n_components = terms, n_components
@@ -64,13 +83,13 @@ class _Problem:
 
     def solve_iteratively(self) -> tuple[Array, Array] | None:
         """Grow a block Krylov basis of K, with the residuals as in Davidson's method."""
-        n_rows = len(self.gram)
+        n_rows = len(self.mean_difference)
         block_size = self.n_components + _EXTRA_VECTORS
         start = np.random.RandomState(0).standard_normal((n_rows, block_size))
         # With u = Kg in the basis, the residuals need no term for the MMD.
         start[:, 0] = self.mean_difference * np.sqrt(n_rows)
-        basis = np.linalg.qr(self._times(start))[0]
-        image = self._times(basis)
+        basis = np.linalg.qr(self.gram.times(start))[0]
+        image = self.gram.times(basis)
         # Ritz vectors keep large and small eigenvalues in separate columns.
         values, rotation = nonzero_eigenpairs(basis.T @ image, n_rows)
         if len(values) == 0:
@@ -84,7 +103,7 @@ class _Problem:
             while basis.shape[1] < goal and not exhausted:
                 fresh = _new_directions(candidates, basis, noise)
                 exhausted = fresh.shape[1] == 0
-                candidates = self._times(fresh)
+                candidates = self.gram.times(fresh)
                 basis, image = np.hstack([basis, fresh]), np.hstack([image, candidates])
             values, directions = self.solve_within(image)
             embedding = image @ directions
@@ -107,15 +126,11 @@ class _Problem:
         if self.terms.penalty is not None:
             pull -= values * self.terms.penalty.apply(centred)
         lengths = np.linalg.norm(pull, axis=0)
-        residuals = self._times(pull)
+        residuals = self.gram.times(pull)
         residuals -= basis @ (basis.T @ residuals)
         # R is at least the ridge, so this bounds the correction that w still needs.
         unconverged = np.linalg.norm(residuals, axis=0) > _TOLERANCE * self.terms.ridge * values
         return residuals[:, unconverged] / lengths[unconverged]
-
-    def _times(self, vectors: Array) -> Array:
-        # K is symmetric, and BLAS is faster with the thin matrix on the left.
-        return (vectors.T @ self.gram).T
 
 
 def _new_directions(candidates: Array, basis: Array, noise: float) -> Array:

@@ -23,6 +23,7 @@ LOSSES = ("cross_entropy", "tkl", "mi")
 # Reading a loss makes the host wait for a GPU, so the losses are read only now and then.
 _READ_EVERY = 25
 _SAVE_EVERY = 250
+_RAMP_SHARE = 0.4
 
 
 @dataclass(frozen=True)
@@ -93,7 +94,9 @@ class Trainer:
                 features, targets, bandwidth=recipe.bandwidth, noise=recipe.noise
             )
             mi = mutual_information_loss(logits[n_source:])
-            total = total + recipe.tkl_weight * tkl + recipe.mi_weight * mi
+            # At full weight from the start, L_TKL fixes the first guesses in place, right or wrong.
+            ramp = min(1.0, (self._progress(step) / _RAMP_SHARE) ** 2)
+            total = total + ramp * recipe.tkl_weight * tkl + recipe.mi_weight * mi
             losses += [tkl, mi]
         self.optimiser.zero_grad()
         total.backward()
@@ -101,13 +104,14 @@ class Trainer:
         self.optimiser.step()
         return torch.stack(losses).detach()
 
+    def _progress(self, step: int) -> float:
+        return max(step - self.recipe.pretrain_steps, 0) / max(self.recipe.adapt_steps, 1)
+
     def _set_rates(self, step: int) -> None:
         # The rate falls to zero, because no target labels can choose a better step than the last.
-        recipe = self.recipe
-        progress = max(step - recipe.pretrain_steps, 0) / max(recipe.adapt_steps, 1)
-        rates = recipe.head_rate, recipe.backbone_rate
+        rates = self.recipe.head_rate, self.recipe.backbone_rate
         for group, rate in zip(self.optimiser.param_groups, rates, strict=True):
-            group["lr"] = rate * (1 + math.cos(math.pi * progress)) / 2
+            group["lr"] = rate * (1 + math.cos(math.pi * self._progress(step))) / 2
 
     def _record(self, unread: list[Tensor]) -> None:
         for losses in unread:
