@@ -47,13 +47,7 @@ def compare_landmarks(options: argparse.Namespace) -> None:
     report(scores, options.output, "landmarks", "Landmarks against the exact method")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, nargs="+", default=[10_000, 100_000, 1_000_000])
-    parser.add_argument("--skip-landmarks", action="store_true")
-    parser.add_argument("--output", type=Path, default=Path("results", "scale"))
-    parser.set_defaults(n_jobs=1)
-    options = parser.parse_args()
+def grow_rows(options: argparse.Namespace) -> None:
     table = pd.DataFrame(in_own_process(measure, n_rows) for n_rows in tqdm(options.rows))
     table["time against the line above"] = table.seconds / table.seconds.shift()
     print(table.round(2).to_string(index=False))
@@ -63,7 +57,18 @@ def main() -> None:
         ax.semilogx(table["rows"], table[column], marker="o")
         ax.set(xlabel="rows", ylabel=column, ylim=(0, None))
     figure.savefig(options.output / "scale.png")
-    if not options.skip_landmarks:
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, nargs="+", default=[10_000, 100_000, 1_000_000])
+    parser.add_argument("--only", choices=["rows", "landmarks"], help="run one of the two parts")
+    parser.add_argument("--output", type=Path, default=Path("results", "scale"))
+    parser.set_defaults(n_jobs=1)
+    options = parser.parse_args()
+    if options.only != "landmarks":
+        grow_rows(options)
+    if options.only != "rows":
         compare_landmarks(options)
 
 

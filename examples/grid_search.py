@@ -20,7 +20,7 @@ from sklearn.pipeline import Pipeline
 from sdlk import SDLKTCA, make_reverse_validation_scorer
 from sdlk.plot import SearchDisplay
 
-GRID = {"sdlktca__mu": [1e1, 1e2, 1e3, 1e4, 1e5], "sdlktca__eta": [0.25, 1.0, 4.0]}
+GRID = {"sdlktca__mu": [3e1, 3e2, 3e3, 3e4, 3e5], "sdlktca__eta": [0.1, 0.5, 2.0]}
 
 
 def search(task: Task, pipe: Pipeline, grid: dict[str, list[float]]) -> pd.DataFrame:

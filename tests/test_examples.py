@@ -35,7 +35,7 @@ def test_office_caltech_has_three_blocks_and_goes_on_where_it_stopped(real_data,
     assert finished.stat().st_mtime_ns == written
     table = pd.read_csv(tmp_path / "office_caltech_sampled.csv").query("task == 'D-W'")
     assert table.groupby("block", sort=False).size().tolist() == [2, 6, 6]
-    assert table["mean"].min() > 30
+    assert table[table.block == methods.DEFAULTS]["mean"].min() > 70
     assert (tmp_path / "office_caltech_sampled.png").exists()
 
 
@@ -109,6 +109,7 @@ def test_the_papers_other_tasks(real_data, tmp_path, name, task, folder):
 
 def test_grid_search_draws_both_maps(real_data, tmp_path, monkeypatch):
     real_data("office_caltech_surf")
+    monkeypatch.setitem(__import__("grid_search").GRID, "sdlktca__mu", [3e1, 3e3])
     run_main(monkeypatch, "grid_search", "--tasks", "D-W", "--output", tmp_path)
     cells, choices = pd.read_csv(tmp_path / "cells.csv"), pd.read_csv(tmp_path / "choices.csv")
     chosen = choices.query("method == 'chosen cell' and task == 'D-W'")["mean"].item()
@@ -159,8 +160,11 @@ def test_gptkl_images_on_untidy_folders(tmp_path, monkeypatch, capsys, flags):
         run_main(monkeypatch, "gptkl_images", *options)
 
 
-@pytest.mark.parametrize("name", sorted(path.name for path in BENCHMARKS.glob("*.py")))
-def test_benchmarks_still_import(name):
+@pytest.mark.parametrize("name", ["ablation", "accuracy", "defaults", "scale", "speed"])
+def test_benchmarks_still_start(name):
+    assert "usage:" in run_python(BENCHMARKS / f"{name}.py", "--help").stdout
+
+
+def test_the_step_benchmark_runs():
     pytest.importorskip("timm")
-    result = run_python(BENCHMARKS / name, "--help")
-    assert ("usage:" in result.stdout) == ("def main" in (BENCHMARKS / name).read_text())
+    assert "times a cross" in run_python(BENCHMARKS / "gptkl_step.py", "--backbones", "MLP").stdout

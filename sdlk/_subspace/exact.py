@@ -97,12 +97,12 @@ class _Problem:
         basis, image = basis @ rotation, image @ rotation
         noise = _noise(n_rows) * abs(values[0])
 
-        candidates, goal = image, (_MIN_BLOCKS - 1) * block_size
+        candidates, n_blocks, cycle = image, _MIN_BLOCKS - 2, 0
         while basis.shape[1] < _MAX_BASIS_SHARE * n_rows:
-            exhausted = False
-            while basis.shape[1] < goal and not exhausted:
+            for _ in range(n_blocks):
                 fresh = _new_directions(candidates, basis, noise)
-                exhausted = fresh.shape[1] == 0
+                if fresh.shape[1] == 0:
+                    break
                 candidates = self.gram.times(fresh)
                 basis, image = np.hstack([basis, fresh]), np.hstack([image, candidates])
             values, directions = self.solve_within(image)
@@ -110,7 +110,9 @@ class _Problem:
             candidates = self._unconverged_residuals(values, embedding, basis, noise)
             if _new_directions(candidates, basis, noise).shape[1] == 0:
                 return basis @ directions, embedding
-            goal = int(1.2 * basis.shape[1])
+            # Cycles lengthen, so that a slow problem is not solved anew after every few vectors.
+            cycle += 1
+            n_blocks = 2 + cycle
         return None
 
     def _unconverged_residuals(

@@ -7,14 +7,14 @@ feature space, the result is the exact one.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 
 from .._domains import Domains, Sample
 from .._kernels.base import Expansion, Kernel
 from .._rows import Sums, map_rows
 from .._typing import Array, Matrix
 from .exact import nonzero_eigenpairs
-from .reduced import Moments, solve_reduced
+from .reduced import Moments, inverse_root, solve_reduced
 from .terms import Terms
 
 
@@ -81,6 +81,5 @@ def solve_on_landmarks(
 
 def _ridge_metric(uncentred: Array, values: Array) -> Array:
     """Give w'w for the shortest w on all rows with Kw = Fz, where K = F diag(values) F'."""
-    root = np.linalg.cholesky(uncentred + 1e-11 * np.diag(np.diag(uncentred)))
-    inverse_root = linalg.lapack.dtrtri(root, lower=1)[0] / values
-    return inverse_root.T @ inverse_root
+    root = inverse_root(uncentred + 1e-11 * np.diag(np.diag(uncentred))) / values
+    return root.T @ root

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg
 
 from .._typing import Array
 from .terms import Terms
@@ -49,6 +48,15 @@ def solve_reduced(
     return values, directions / np.sqrt(np.sum(directions * measured, axis=0))
 
 
+def inverse_root(matrix: Array) -> Array:
+    """Invert the Cholesky factor of a matrix whose rows may differ greatly in scale."""
+    scale = np.sqrt(np.diag(matrix))
+    if np.count_nonzero(matrix) == len(matrix):
+        return np.diag(1 / scale)
+    # SciPy's triangular routines would start a second pool of threads, which slows NumPy's.
+    return np.linalg.inv(np.linalg.cholesky(matrix / scale / scale[:, None])) / scale
+
+
 def _whitening(moments: Moments, terms: Terms, metric: Array) -> Array:
     """Find T with T'RT = I."""
     regulariser = terms.ridge * metric
@@ -56,7 +64,7 @@ def _whitening(moments: Moments, terms: Terms, metric: Array) -> Array:
         # On huge features the ridge is lost in the penalty's rounding; this stands in for it.
         floor = 10 * _ROUNDING * terms.penalty.norm * np.diag(moments.scatter)
         regulariser += moments.penalty + np.diag(floor)
-    root = linalg.lapack.dtrtri(np.linalg.cholesky(regulariser), lower=1)[0].T
+    root = inverse_root(regulariser).T
     # A Cholesky factor of the whole R fails once uu' dwarfs the ridge, so uu' is taken in
     # closed form: a reflection turns u into one axis, and that axis is shrunk.
     difference = moments.mean_difference @ root

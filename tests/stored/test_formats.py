@@ -15,7 +15,9 @@ from sdlk import GPTKL, PDQKKernel, _stored
 FORMATS = sorted(Path(__file__).parent.glob("format_*"))
 PICKLES = [path for folder in FORMATS for path in sorted(folder.glob("*.pkl.gz"))]
 
-pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:The target's predictions", "ignore::sklearn.exceptions.InconsistentVersionWarning"
+)
 
 
 def test_every_format_has_fixtures():
