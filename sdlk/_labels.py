@@ -50,6 +50,8 @@ def read_labels(y: Any, source_rows: Array | None = None) -> Labels:
         y = y[:, 0]
     if y.ndim > 2 or (y.ndim == 2 and y.dtype.kind not in "biuf"):
         raise ValueError(f"y must be one column of labels, but has shape {y.shape}.")
+    if y.ndim == 2 and np.isin(y, (0, 1)).all() and np.all(y.sum(axis=1) == 1):
+        y = y.argmax(axis=1)
     if y.ndim == 2 or (y.dtype.kind == "f" and np.any(y != np.round(y))):
         return Labels(y.astype(np.float64).reshape(len(y), -1), None)
     classes, codes = np.unique(y, return_inverse=True)

@@ -2,6 +2,7 @@
 
 import sys
 import time
+import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -22,6 +23,7 @@ from ._validation import (
     check_width,
     column_labels,
     count_rows,
+    is_cross_validating,
     split_rows,
 )
 
@@ -239,6 +241,12 @@ def _separate_domains(
         return X, y, X_target, params
     n_rows = count_rows(X)
     source, target = split_rows(sample_domain, n_rows, X_target)
+    if is_cross_validating():
+        warnings.warn(
+            "With sample_domain, the test folds of a search hold target rows, so its scores read "
+            "their y. Pass X_target instead.",
+            stacklevel=4,
+        )
     params = {
         key: _take(value, source) if _has_rows(value, n_rows) else value
         for key, value in params.items()

@@ -1,6 +1,6 @@
 """Check the matrices and domain markers that users pass, without copying them."""
 
-import inspect
+import traceback
 import warnings
 from typing import Any
 
@@ -133,20 +133,19 @@ def warn_no_target() -> None:
 
 def warn_if_sliced(n_source: int, n_target: int) -> None:
     """Warn where cross-validation has cut the target into folds along with the source."""
-    if n_source != n_target:
-        return
     # The arguments cannot tell this from two domains of one size; only the caller can.
-    frame = inspect.currentframe()
-    while frame is not None:
-        if frame.f_globals.get("__name__", "").startswith("sklearn.model_selection"):
-            warnings.warn(
-                "X_target is as long as X. scikit-learn's searches and cross-validation slice "
-                "such a fit argument into folds, so each fold sees only a part of the target. "
-                "To avoid that, leave one row out: X_target[:-1].",
-                stacklevel=4,
-            )
-            return
-        frame = frame.f_back
+    if n_source == n_target and is_cross_validating():
+        warnings.warn(
+            "X_target is as long as X in this fit. If it is also as long as the whole source, "
+            "scikit-learn's cross-validation has sliced it into folds, and each fit sees only a "
+            "part of the target. To avoid that, leave one row out: X_target[:-1].",
+            stacklevel=4,
+        )
+
+
+def is_cross_validating() -> bool:
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(None))
+    return any(name.startswith("sklearn.model_selection") for name in modules)
 
 
 def warn_if_scales_differ(source: Matrix, target: Matrix) -> None:

@@ -83,8 +83,19 @@ def test_pixels_of_any_type(cls, dtype):
         Y.astype(float),
         Y[:, None],
         Y.tolist(),
+        np.eye(2)[Y],
     ],
-    ids=["strings", "booleans", "categorical", "nullable", "signs", "floats", "column", "list"],
+    ids=[
+        "strings",
+        "booleans",
+        "categorical",
+        "nullable",
+        "signs",
+        "floats",
+        "column",
+        "list",
+        "one-hot",
+    ],
 )
 def test_labels_of_any_type(cls, y):
     assert_close(embed(small(cls), SOURCE, y, TARGET), embed(small(cls), SOURCE, Y, TARGET))
