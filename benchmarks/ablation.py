@@ -9,14 +9,16 @@ from common.tasks import score_models
 
 from sdlk import SDLKTCA
 
+# The closed form is the minimum that the trust regions approach, in less time.
+SOLVERS = {"gp": "trust-region", "conditional": "closed-form", "discriminant": "closed-form"}
 VARIANTS = {
     "the base kernel alone (eta=0)": {"eta": 0, "objective": "marginal"},
     "the unlearned kernel (P = I)": {"mu": 0, "objective": "marginal"},
     "marginal": {"objective": "marginal"},
     "frobenius": {"objective": "frobenius"},
     **{
-        f"{objective}{suffix}": {"objective": objective, **rounds}
-        for objective in ("gp", "conditional", "discriminant")
+        f"{objective}{suffix}": {"objective": objective, "solver": solver, **rounds}
+        for objective, solver in SOLVERS.items()
         for suffix, rounds in ((", no pseudo-labels", {"n_rounds": 0}), ("", {}))
     },
 }

@@ -93,7 +93,7 @@ _SHARED = {
     "input_attributes": """
         n_features_in_ : int
             Number of features seen in ``fit``.
-        feature_names_in_ : ndarray of shape (n_features_in_,)
+        feature_names_in_ : ndarray of shape (n_features,)
             Their names, if ``X`` had string column names.
         """,
     "fit": """

@@ -82,7 +82,7 @@ class GPTKL(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin, 
         ``"cross_entropy"`` at every step, and ``"tkl"`` and ``"mi"`` at each that saw the target.
     n_features_in_ : int
         Number of features, or of channels.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         Their names, if ``X`` had string column names.
 
     Examples
