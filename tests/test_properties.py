@@ -47,7 +47,8 @@ def test_embedding_is_finite(cls, problem, data):
         "rescale": [True, True, False],
     }
     known = [name for name in choices if name in cls().get_params()]
-    model = small(cls, **{name: data.draw(st.sampled_from(choices[name]), name) for name in known})
+    drawn = {name: data.draw(st.sampled_from(choices[name]), label=name) for name in known}
+    model = small(cls, **drawn)
     source, y, target = problem
     try:
         embedding = model.fit(source, y, X_target=target).transform(target)
