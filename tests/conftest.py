@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -11,6 +12,12 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 matplotlib.use("Agg")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    # A full garbage collection over all that the tests import takes over half a second. joblib's
+    # cache warns of a pause that long, and warnings are errors here.
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)
