@@ -124,6 +124,13 @@ class AdaptationPipeline(Pipeline):
         self._run("fit", X, y, X_target, sample_domain, params)
         return self.predict(X)
 
+    @property
+    def set_callbacks(self) -> Any:
+        # An AttributeError also tells a search not to hand its own callbacks down.
+        raise AttributeError(
+            "An adaptation pipeline does not support set_callbacks. Set them on its steps."
+        )
+
     def get_metadata_routing(self) -> Any:
         request = MetadataRequest(owner=type(self).__name__)
         for name in _DOMAIN_ARGUMENTS:
@@ -134,8 +141,6 @@ class AdaptationPipeline(Pipeline):
         self, method: str, X: Any, y: Any, X_target: Any, sample_domain: Any, params: dict[str, Any]
     ) -> Any:
         """Fit each transformer in turn, and call ``method`` on the last step."""
-        if set(self.transform_input or ()) - {"X_target"}:
-            raise ValueError("An adaptation pipeline transforms X_target, and no transform_input.")
         X, y, X_target, params = _separate_domains(X, y, X_target, sample_domain, params)
         routed, memory = self._route(method, params), read_memory(self.memory)
         self.steps: list[tuple[str, Any]] = list(self.steps)
@@ -145,21 +150,43 @@ class AdaptationPipeline(Pipeline):
             if _is_passthrough(step):
                 continue
             started = time.perf_counter()
+            arguments = self._transform_inputs(routed[name], index, routed)
             later = [each for _, each in self.steps[index + 1 :]]
             if later:
                 # A cached result must not be the user's own object, as in a plain Pipeline.
                 step = step if getattr(memory, "location", "") is None else clone(step)
                 pass_on = any(map(_takes_target, later))
                 step, X, X_target = memory.cache(_fit_transformer)(
-                    step, X, y, X_target, routed[name], pass_on
+                    step, X, y, X_target, arguments, pass_on
                 )
                 self.steps[index] = (name, step)
             else:
-                X = _call(step, method, X, y, X_target, routed[name])
+                X = _call(step, method, X, y, X_target, arguments)
             if self.verbose:
                 seconds = time.perf_counter() - started
                 print(f"[Pipeline] (step {index + 1} of {len(self)}) {name}, total={seconds:.1f}s")
         return X
+
+    def _transform_inputs(
+        self, arguments: dict[str, Any], index: int, routed: dict[str, dict[str, Any]]
+    ) -> dict[str, Any]:
+        """Pass the arguments that ``transform_input`` names through the steps before ``index``."""
+
+        def carry(value: Any) -> Any:
+            # Some boosters take several validation sets.
+            if isinstance(value, tuple):
+                return tuple(map(carry, value))
+            for name, step in self.steps[:index]:
+                if value is not None and not _is_passthrough(step):
+                    value = step.transform(value, **routed[name].get("transform", {}))
+            return value
+
+        given = {key: value for each in arguments.values() for key, value in each.items()}
+        carried = {key: carry(given[key]) for key in self.transform_input or () if key in given}
+        return {
+            callee: {key: carried.get(key, value) for key, value in each.items()}
+            for callee, each in arguments.items()
+        }
 
     def _route(self, method: str, params: dict[str, Any]) -> dict[str, dict[str, Any]]:
         """Give each step's arguments, by the name of the method that takes them."""
@@ -248,7 +275,8 @@ def _separate_domains(
             stacklevel=4,
         )
     params = {
-        key: _take(value, source) if _has_rows(value, n_rows) else value
+        # A validation set has rows of its own, however many.
+        key: _take(value, source) if _has_rows(value, n_rows) and key[-4:] != "_val" else value
         for key, value in params.items()
     }
     y = None if y is None else narrow_labels(as_label_array(y)[source])

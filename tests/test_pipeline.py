@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from helpers import assert_close, domains, small
 from scipy import sparse
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.cluster import DBSCAN, KMeans
 from sklearn.compose import make_column_transformer
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -145,3 +145,24 @@ def test_inside_a_plain_pipeline(routing):
     pipe = Pipeline([("inner", BUILDERS["flat"]()), ("knn", KNeighborsClassifier())])
     pipe.fit(SOURCE, Y, **{"X_target" if routing else "inner__X_target": TARGET})
     assert_close(pipe[0].transform(TARGET), by_hand(TARGET))
+
+
+class Validated(BaseEstimator):
+    def fit(self, X, y, X_val=None):
+        self.X_val_ = X_val
+        return self
+
+
+@pytest.mark.parametrize("X_val", [TARGET, X, (TARGET, SOURCE)], ids=["one", "as long", "two"])
+def test_a_validation_set_is_transformed(routing, X_val):
+    last = Validated().set_fit_request(X_val=True) if routing else Validated()
+    pipe = make_adaptation_pipeline(StandardScaler(), "passthrough", SSTCA(3), last)
+    # The default from scikit-learn 1.10 on.
+    pipe.set_params(transform_input=pipe.transform_input or ["X_val"])
+    pipe.fit(X, Y_ALL, sample_domain=MARKS, **{"X_val" if routing else "validated__X_val": X_val})
+    assert_close(np.vstack(last.X_val_), by_hand(np.vstack(X_val)))
+
+
+def test_callbacks_are_refused():
+    with pytest.raises(AttributeError, match="does not support set_callbacks"):
+        make_adaptation_pipeline(TCA(3)).set_callbacks()
