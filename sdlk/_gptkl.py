@@ -10,8 +10,9 @@ from typing import Any, Self
 import numpy as np
 from scipy import special
 from sklearn.base import ClassifierMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import Tags, check_random_state
-from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ._parameters import (
     check_choice,
@@ -25,6 +26,7 @@ from ._parameters import (
 from ._stored import StoredEstimator
 from ._typing import Array
 from ._validation import align_columns, column_labels
+from ._warn import warn
 
 _MAX_BATCH_SIZE = 4096
 
@@ -161,7 +163,9 @@ class GPTKL(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin, 
         self.__dict__.pop("_network", None)
         device, seed = _devices.choose_device(self.device), self._draw_seed()
         if getattr(y, "shape", ())[1:] == (1,):
-            y = column_or_1d(y, warn=True)
+            warn(
+                "A column-vector y was passed when a 1d array was expected.", DataConversionWarning
+            )
         self._unit_pixels = _fitting.is_timm_name(self.backbone)
         with _randomness.borrowed_generators(device):
             source, labels, target = _inputs.read_training_samples(

@@ -2,7 +2,6 @@
 
 import sys
 import time
-import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -26,6 +25,7 @@ from ._validation import (
     is_cross_validating,
     split_rows,
 )
+from ._warn import warn
 
 _DOMAIN_ARGUMENTS = ("X_target", "sample_domain")
 
@@ -269,10 +269,9 @@ def _separate_domains(
     n_rows = count_rows(X)
     source, target = split_rows(sample_domain, n_rows, X_target)
     if is_cross_validating():
-        warnings.warn(
+        warn(
             "With sample_domain, the test folds of a search hold target rows, so its scores read "
             "their y. Pass X_target instead.",
-            stacklevel=4,
         )
     params = {
         # A validation set has rows of its own, however many.

@@ -1,7 +1,5 @@
 """Check the matrices and domain markers that users pass, without copying them."""
 
-import traceback
-import warnings
 from typing import Any
 
 import numpy as np
@@ -11,6 +9,7 @@ from sklearn.utils import check_array
 from ._limits import MAX_MAGNITUDE
 from ._rows import is_dask
 from ._typing import Array, Matrix
+from ._warn import is_called_from, warn
 
 
 def count_rows(X: Any) -> int:
@@ -124,10 +123,9 @@ def split_rows(sample_domain: Any, n_rows: int, X_target: Any) -> tuple[Array, A
 
 
 def warn_no_target() -> None:
-    warnings.warn(
+    warn(
         "fit got neither X_target nor sample_domain, so there is nothing to adapt to. "
         "It goes on with the source alone.",
-        stacklevel=4,
     )
 
 
@@ -135,28 +133,25 @@ def warn_if_sliced(n_source: int, n_target: int) -> None:
     """Warn where cross-validation has cut the target into folds along with the source."""
     # The arguments cannot tell this from two domains of one size; only the caller can.
     if n_source == n_target and is_cross_validating():
-        warnings.warn(
+        warn(
             "X_target is as long as X in this fit. If it is also as long as the whole source, "
             "scikit-learn's cross-validation has sliced it into folds, and each fit sees only a "
             "part of the target. To avoid that, leave one row out: X_target[:-1].",
-            stacklevel=4,
         )
 
 
 def is_cross_validating() -> bool:
-    modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(None))
-    return any(name.startswith("sklearn.model_selection") for name in modules)
+    return is_called_from("sklearn.model_selection")
 
 
 def warn_if_scales_differ(source: Matrix, target: Matrix) -> None:
     source_scale, target_scale = _root_mean_square(source), _root_mean_square(target)
     low, high = sorted((source_scale, target_scale))
     if 0 < 10 * low < high:
-        warnings.warn(
+        warn(
             f"The target's scale ({target_scale:.3g}) is more than ten times off the source's "
             f"({source_scale:.3g}). A plain Pipeline does not pass X_target through the steps "
             "before this one; make_adaptation_pipeline does.",
-            stacklevel=4,
         )
 
 

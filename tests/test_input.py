@@ -274,3 +274,19 @@ def test_a_failed_refit_leaves_no_old_model(cls):
         model.fit(SOURCE[:, :4], Y, X_target=TARGET)
     with pytest.raises(NotFittedError):
         model.transform(TARGET)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: TCA(3).fit(SOURCE),
+        lambda: TCA(30).fit_transform(SOURCE, X_target=TARGET),
+        lambda: small(SDLKTCA, max_iter=1, tol=1e-12).fit(SOURCE, Y, X_target=TARGET),
+        lambda: make_adaptation_pipeline(TCA(3), None).fit(SOURCE, X_target=100 * TARGET),
+        lambda: cross_validate(make_adaptation_pipeline(TCA(3), KNeighborsClassifier()), SOURCE, Y),
+    ],
+)
+def test_warnings_name_the_callers_line(call):
+    with pytest.warns(UserWarning) as caught:
+        call()
+    assert {(w.filename, w.lineno) for w in caught} == {(__file__, call.__code__.co_firstlineno)}

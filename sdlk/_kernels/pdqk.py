@@ -1,7 +1,6 @@
 """The estimator that learns a positive definite quadratic kernel."""
 
 import copy
-import warnings
 from collections.abc import Callable, Sized
 from typing import Any, Self
 
@@ -28,6 +27,7 @@ from .._parameters import (
 from .._rows import as_float, map_rows
 from .._typing import Array, Matrix
 from .._validation import align_columns, check_width, read_matrix
+from .._warn import warn
 from .basis import unit_variance_scale
 from .criteria import SUPERVISED
 from .fixed import check_kernel
@@ -234,11 +234,10 @@ class PDQKKernel(AdaptationTransformer):
         reduced = reduction.reduced
         progress = cache(learn_matrix)(reduced, reduction.base_features, sample, plan, self.verbose)
         if not progress.converged:
-            warnings.warn(
+            warn(
                 f"The trust-region solver did not reach tol={self.tol} in max_iter="
                 f"{self.max_iter} steps. Raise one of them.",
                 ConvergenceWarning,
-                stacklevel=3,
             )
         learned = reduced @ progress.factor
         scale = unit_variance_scale(learned) if self.rescale else 1.0

@@ -1,12 +1,12 @@
 """Turn the eigenvectors into the map from rows to scaled components."""
 
-import warnings
 from dataclasses import dataclass
 
 import numpy as np
 
 from .._kernels.base import Expansion, Kernel
 from .._typing import Array, Matrix
+from .._warn import warn
 
 
 @dataclass(frozen=True)
@@ -25,10 +25,9 @@ def component_scaling(centred: Array, deviation: Array, whiten: float, n_compone
     """Build the matrix that fixes signs, whitens, and pads with zero columns."""
     found = len(deviation)
     if found < n_components:
-        warnings.warn(
+        warn(
             f"The data's rank under this kernel allows only {found} components, below "
             f"n_components={n_components}. The other columns are zero.",
-            stacklevel=4,
         )
     size = np.abs(centred)
     # The largest entry is positive; the first one wins where symmetric data ties them.

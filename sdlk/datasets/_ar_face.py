@@ -1,7 +1,6 @@
 """The cropped AR Face set, from the user's own copy."""
 
 import re
-import warnings
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,6 +9,7 @@ import numpy as np
 
 from .._parameters import check_choice
 from .._typing import Array
+from .._warn import warn
 from ._files import Folder
 from ._images import find_pictures, read_image
 
@@ -58,10 +58,9 @@ def load_ar_face(
     _refuse_missing_or_doubled({key: files[key] for key in wanted}, folder)
     if len(people) != _PEOPLE:
         expected = {f"{sex}-{number:03}" for sex in "MW" for number in range(1, 51)}
-        warnings.warn(
+        warn(
             f"{folder} holds {len(people)} people, and the cropped set has {_PEOPLE}. "
             f"Absent: {', '.join(sorted(expected - set(people))) or 'none'}.",
-            stacklevel=2,
         )
     faces = [read_image(folder / files[key][0], "L").resize((_WIDTH, _HEIGHT)) for key in wanted]
     X = np.array([np.asarray(face).ravel() for face in faces], dtype=np.float64)

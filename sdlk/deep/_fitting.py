@@ -1,6 +1,5 @@
 """Turn a GPTKL's arguments and validated samples into a trained network."""
 
-import warnings
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,6 +8,7 @@ from scipy import stats
 from torch import nn
 
 from .._typing import Array
+from .._warn import warn
 from ._augment import random_affine
 from ._batches import StepBatches
 from ._checkpoints import Checkpoint, describe
@@ -128,9 +128,8 @@ def _warn_if_collapsed(predicted: Array, codes: Array) -> None:
     found, expected = (np.exp(stats.entropy(np.bincount(each))) for each in (predicted, codes))
     # A few target rows cannot show many classes.
     if found < 0.55 * min(expected, len(predicted) / 4):
-        warnings.warn(
+        warn(
             f"The target's predictions have collapsed to about {found:.1f} classes, where the "
             f"source has about {expected:.1f}. Unless the target lacks the others, raise "
             "pretrain_steps or bandwidth, or lower tkl_weight.",
-            stacklevel=4,
         )

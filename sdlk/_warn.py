@@ -1,0 +1,22 @@
+"""Warn at the user's own line, however deep in a pipeline or a search the cause was found."""
+
+import sys
+import traceback
+import warnings
+
+_LIBRARIES = {"sdlk", "sklearn", "joblib", "skada", "contextlib", "functools"}
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    packages = [module.partition(".")[0] for module in _calling_modules()]
+    depth = next((index for index, name in enumerate(packages) if name not in _LIBRARIES), 0)
+    warnings.warn(message, category, stacklevel=depth + 1)
+
+
+def is_called_from(package: str) -> bool:
+    return any(module.startswith(package) for module in _calling_modules())
+
+
+def _calling_modules() -> list[str]:
+    frames = traceback.walk_stack(sys._getframe(1))
+    return [frame.f_globals.get("__name__", "") for frame, _ in frames]
