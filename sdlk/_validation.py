@@ -32,14 +32,18 @@ def read_matrix(X: Any, name: str) -> Matrix:
         X = check_array(X, input_name=name, **options)
         if X.dtype.kind not in "biuf":
             X = check_array(X, input_name=name, dtype=np.float64, **options)
-        check_values(X, name)
+        X = check_values(X, name)
     if X.shape[0] == 0:
         raise ValueError(f"{name} is empty: it has 0 samples, and at least one is required.")
     return X
 
 
 def check_values(X: Matrix, name: str) -> Matrix:
-    values = X.data if sparse.issparse(X) else X
+    """Refuse what cannot be computed with. Give a sparse matrix in canonical form."""
+    values = X
+    if sparse.issparse(X):
+        X = _canonical(X.tocsr())
+        values = X.data
     if values.size == 0 or values.dtype.kind != "f":
         return X
     largest = float(np.maximum(values.max(), -values.min()))
@@ -50,6 +54,15 @@ def check_values(X: Matrix, name: str) -> Matrix:
             f"{name} has a value of size {largest:.1e}, and the limit is {MAX_MAGNITUDE:.0e}. "
             "Scale the features first."
         )
+    return X
+
+
+def _canonical(X: Matrix) -> Matrix:
+    # A new view, because SciPy trusts a cached flag, and sorts in place.
+    X = type(X)((X.data, X.indices, X.indptr), X.shape)
+    if not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
     return X
 
 

@@ -290,3 +290,16 @@ def test_warnings_name_the_callers_line(call):
     with pytest.warns(UserWarning) as caught:
         call()
     assert {(w.filename, w.lineno) for w in caught} == {(__file__, call.__code__.co_firstlineno)}
+
+
+@every_estimator
+def test_sparse_rows_with_repeated_and_unsorted_entries(cls):
+    def halved(rows):
+        columns = np.tile(np.arange(6)[::-1], 2 * len(rows))
+        values = np.tile(rows[:, ::-1] / 2, 2).ravel()
+        return sparse.csr_matrix((values, columns, 12 * np.arange(len(rows) + 1)))
+
+    source, target = halved(SOURCE), halved(TARGET)
+    assert_close(embed(small(cls), source, Y, target), embed(small(cls), SOURCE, Y, TARGET), 1e-6)
+    assert np.array_equal(source.indices, halved(SOURCE).indices)
+    assert np.array_equal(target.data, halved(TARGET).data)

@@ -63,3 +63,9 @@ def test_refusals():
         squared_mmd(SOURCE, TARGET[:1], unbiased=True)
     with pytest.raises(ValueError, match="limit is 50,000"):
         squared_mmd(np.zeros((50_000, 1)), np.zeros((1, 1)))
+
+
+def test_repeated_sparse_entries_are_summed():
+    A = sparse.csr_matrix((np.ones(5), [0, 0, 0, 1, 1], [0, 3, 5]))
+    found = squared_mmd(A[:1], A[1:], kernel_params={"gamma": 0.1})
+    assert found == pytest.approx(2 - 2 * np.exp(-1.3))
