@@ -16,6 +16,7 @@ from ._validation import (
     check_label_count,
     check_width,
     column_labels,
+    in_memory,
     read_matrix,
     split_rows,
     warn_if_scales_differ,
@@ -104,7 +105,7 @@ class Domains:
 def read_domains(X: Any, y: Any, X_target: Any, sample_domain: Any, reads_labels: bool) -> Domains:
     columns = column_labels(X)
     X = read_matrix(X, "X")
-    if y is not None:
+    if (y := in_memory(y)) is not None:
         check_label_count(X, y)
     if sample_domain is not None:
         source_rows, target_rows = split_rows(sample_domain, X.shape[0], X_target)

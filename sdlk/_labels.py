@@ -9,6 +9,7 @@ from scipy import sparse
 
 from ._limits import MAX_CLASSES
 from ._typing import Array, Matrix
+from ._validation import in_memory, refuse_masked
 
 
 @dataclass(frozen=True)
@@ -44,8 +45,7 @@ def read_labels(y: Any, source_rows: Array | None = None) -> Labels:
     """Read the labels of the source rows. Those of other rows are never looked at."""
     if sparse.issparse(y):
         raise ValueError("y is a sparse matrix. Pass y.toarray().ravel().")
-    y = as_label_array(y)
-    y = narrow_labels(y if source_rows is None else y[source_rows])
+    y = take_labels(y, source_rows)
     if y.ndim == 2 and y.shape[1] == 1:
         y = y[:, 0]
     if y.ndim > 2 or (y.ndim == 2 and y.dtype.kind not in "biuf"):
@@ -63,12 +63,23 @@ def read_labels(y: Any, source_rows: Array | None = None) -> Labels:
     return Labels(codes, classes)
 
 
+def take_labels(y: Any, rows: Array | None = None, name: str = "y") -> Array:
+    """Give these rows' labels, none of which may be missing, as a plain array."""
+    y = as_label_array(y)
+    y = y if rows is None else y[rows]
+    refuse_masked(y, name)
+    return _narrow_labels(np.asarray(y))
+
+
 def as_label_array(y: Any) -> Array:
-    # NumPy would turn a NaN among a list's strings into the class "nan".
-    return np.asarray(y, dtype=object if isinstance(y, list | tuple) else None)
+    y = in_memory(y)
+    if isinstance(y, list | tuple):
+        # NumPy would turn a NaN among a list's strings into the class "nan".
+        return np.array([None if label is np.ma.masked else label for label in y], dtype=object)
+    return y if isinstance(y, np.ma.MaskedArray) else np.asarray(y)
 
 
-def narrow_labels(y: Array) -> Array:
+def _narrow_labels(y: Array) -> Array:
     """Give an array of objects a plain dtype, and refuse missing labels."""
     if y.dtype == object:
         if all(isinstance(label, Real | np.bool_) for label in y.flat):
@@ -76,7 +87,7 @@ def narrow_labels(y: Array) -> Array:
         elif len(kinds := {type(label) for label in y.flat} - {np.str_}) > 1 or type(None) in kinds:
             names = ", ".join(sorted(kind.__name__ for kind in kinds))
             raise ValueError(
-                f"y has missing (NaN or None) or mixed labels on source rows, of types {names}."
+                f"y has missing (NaN, None or masked) or mixed labels on source rows, of types {names}."
             )
     if y.dtype.kind == "f" and not np.isfinite(y).all():
         raise ValueError("y contains NaN or infinity on source rows. Each needs a label.")

@@ -13,7 +13,7 @@ from sklearn.utils.metadata_routing import MetadataRequest, process_routing
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import has_fit_parameter
 
-from ._labels import as_label_array, narrow_labels
+from ._labels import take_labels
 from ._parameters import read_memory
 from ._typing import Array
 from ._validation import (
@@ -22,7 +22,9 @@ from ._validation import (
     check_width,
     column_labels,
     count_rows,
+    in_memory,
     is_cross_validating,
+    refuse_masked,
     split_rows,
 )
 from ._warn import warn
@@ -257,9 +259,13 @@ def _fit_transformer(
 def _separate_domains(
     X: Any, y: Any, X_target: Any, sample_domain: Any, params: dict[str, Any]
 ) -> tuple[Any, Any, Any, dict[str, Any]]:
-    if y is not None:
+    # scikit-learn's own steps would read through a mask.
+    refuse_masked(X, "X")
+    refuse_masked(X_target, "X_target")
+    if (y := in_memory(y)) is not None:
         check_label_count(X, y)
     if sample_domain is None:
+        refuse_masked(y, "y")
         if X_target is not None and count_rows(X_target) == 0:
             raise ValueError("X_target is empty: it has 0 samples, and at least one is required.")
         X_target = align_columns(X_target, column_labels(X), "X_target")
@@ -278,7 +284,7 @@ def _separate_domains(
         key: _take(value, source) if _has_rows(value, n_rows) and key[-4:] != "_val" else value
         for key, value in params.items()
     }
-    y = None if y is None else narrow_labels(as_label_array(y)[source])
+    y = None if y is None else take_labels(y, source)
     return _take(X, source), y, _take(X, target), params
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import clone, is_classifier
 
 from ._pipeline import make_adaptation_pipeline
-from ._validation import align_columns, column_labels, count_rows
+from ._validation import align_columns, column_labels, count_rows, refuse_masked
 
 
 def make_reverse_validation_scorer(X_target: Any) -> "ReverseValidation":
@@ -46,6 +46,7 @@ def make_reverse_validation_scorer(X_target: Any) -> "ReverseValidation":
     """
     if X_target is None or count_rows(X_target) == 0:
         raise ValueError("X_target is empty: it has 0 samples, and at least one is required.")
+    refuse_masked(X_target, "X_target")
     return ReverseValidation(copy.deepcopy(X_target))
 
 
@@ -56,6 +57,7 @@ class ReverseValidation:
     X_target: Any
 
     def __call__(self, estimator: Any, X: Any, y: Any) -> float:
+        refuse_masked(y, "y")
         classifies = is_classifier(estimator)
         if classifies and len(unseen := np.setdiff1d(y, estimator.classes_)):
             raise ValueError(

@@ -13,29 +13,46 @@ from ._warn import is_called_from, warn
 
 
 def count_rows(X: Any) -> int:
-    return X.shape[0] if hasattr(X, "shape") else len(X)
+    return int(in_memory(X.shape[0])) if hasattr(X, "shape") else len(X)
 
 
 def read_matrix(X: Any, name: str) -> Matrix:
     """Return X as a finite two-dimensional array, CSR matrix or Dask array."""
+    if hasattr(X, "to_dask_array"):
+        X = X.to_dask_array(lengths=True)
     if is_dask(X):
         if X.ndim != 2 or np.isnan(X.shape).any():
             raise ValueError(
                 f"{name} must be a 2-D Dask array of known shape, got {X.shape}. "
                 "Its compute_chunk_sizes() finds unknown sizes."
             )
-        X = X.rechunk({1: -1}).map_blocks(check_values, name, meta=np.empty((0, 0), X.dtype))
+        dtype = X.dtype if X.dtype.kind in "biuf" else np.float64
+        X = X.rechunk({1: -1}).map_blocks(_read_in_memory, name, meta=np.empty((0, 0), dtype))
     else:
-        if np.ma.is_masked(X):
-            raise ValueError(f"{name} has masked (missing) values. Fill them first.")
-        options = {"accept_sparse": "csr", "ensure_all_finite": False, "ensure_min_samples": 0}
-        X = check_array(X, input_name=name, **options)
-        if X.dtype.kind not in "biuf":
-            X = check_array(X, input_name=name, dtype=np.float64, **options)
-        X = check_values(X, name)
+        X = _read_in_memory(X, name)
     if X.shape[0] == 0:
         raise ValueError(f"{name} is empty: it has 0 samples, and at least one is required.")
     return X
+
+
+def _read_in_memory(X: Any, name: str) -> Matrix:
+    refuse_masked(X, name)
+    options = {"accept_sparse": "csr", "ensure_all_finite": False, "ensure_min_samples": 0}
+    X = check_array(X, input_name=name, **options)
+    if X.dtype.kind not in "biuf":
+        X = check_array(X, input_name=name, dtype=np.float64, **options)
+    return check_values(X, name)
+
+
+def refuse_masked(values: Any, name: str) -> None:
+    parts = values if isinstance(values, list | tuple) else [values]
+    if any(isinstance(part, np.ma.MaskedArray) and np.ma.is_masked(part) for part in parts):
+        raise ValueError(f"{name} has masked (missing) values. Fill or drop them first.")
+
+
+def in_memory(values: Any) -> Any:
+    """Compute a Dask array or series, which keeps its mask."""
+    return values.compute() if hasattr(values, "__dask_graph__") else values
 
 
 def check_values(X: Matrix, name: str) -> Matrix:
@@ -116,6 +133,8 @@ def split_rows(sample_domain: Any, n_rows: int, X_target: Any) -> tuple[Array, A
     if X_target is not None:
         raise ValueError("Pass either X_target or sample_domain, not both.")
     convention = "Mark source rows with integers >= 0, and target rows with integers < 0."
+    sample_domain = in_memory(sample_domain)
+    refuse_masked(sample_domain, "sample_domain")
     marks = np.asarray(sample_domain)
     if marks.dtype == object or marks.shape == (n_rows, 1):
         marks = np.array(marks.ravel().tolist())

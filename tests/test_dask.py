@@ -4,6 +4,7 @@ import os
 
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import assert_close, domains, embed, every_estimator, small
 from sklearn.model_selection import GridSearchCV
@@ -77,3 +78,20 @@ def test_a_worker_lost_while_summing_blocks(client, tmp_path):
     assert marker.exists()
     assert_close(found, embed(model, SOURCE, Y, TARGET))
     client.wait_for_workers(2)
+
+
+def test_masks_and_objects_are_checked_too():
+    with pytest.raises(ValueError, match="X_target has masked"):
+        TCA(3).fit(SOURCE, X_target=da.ma.masked_less(chunked(TARGET), 0))
+    with pytest.raises(ValueError, match="y has masked"):
+        SSTCA(3).fit(SOURCE, da.ma.masked_less(da.from_array(Y), 1), X_target=TARGET)
+    with pytest.raises(ValueError, match="X_target contains NaN"):
+        TCA(3).fit(SOURCE, X_target=chunked(np.where(TARGET > 3, np.nan, TARGET).astype(object)))
+
+
+def test_a_dask_frame_and_series():
+    dd = pytest.importorskip("dask.dataframe")
+    table = dd.from_pandas(pd.DataFrame(SOURCE).rename(columns=str).assign(y=Y), npartitions=3)
+    target = pd.DataFrame(TARGET).rename(columns=str).iloc[:, ::-1]
+    found = embed(SSTCA(3), table.drop(columns="y"), table.y, target)
+    assert_close(found, embed(SSTCA(3), SOURCE, Y, TARGET))

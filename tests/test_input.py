@@ -303,3 +303,18 @@ def test_sparse_rows_with_repeated_and_unsorted_entries(cls):
     assert_close(embed(small(cls), source, Y, target), embed(small(cls), SOURCE, Y, TARGET), 1e-6)
     assert np.array_equal(source.indices, halved(SOURCE).indices)
     assert np.array_equal(target.data, halved(TARGET).data)
+
+
+@pytest.mark.parametrize("cls", [SSTCA, IGLDA, *LEARNED, PDQKKernel])
+def test_masks_are_refused_except_on_target_labels(cls):
+    masked = np.ma.masked_array(Y, np.arange(45) == 3)
+    for model in (small(cls), make_adaptation_pipeline(TCA(3), KNeighborsClassifier())):
+        with pytest.raises(ValueError, match="y has masked"):
+            model.fit(SOURCE, masked, X_target=TARGET)
+        with pytest.raises(ValueError, match="X_target has masked"):
+            model.fit(SOURCE, Y, X_target=list(np.ma.masked_less(TARGET, 0)))
+        with pytest.raises(ValueError, match="sample_domain has masked"):
+            model.fit(X, np.arange(81) % 2, sample_domain=np.ma.masked_less(MARKS, 0))
+    y = np.ma.masked_array(np.r_[Y, np.zeros(36)], MARKS < 0)
+    found = small(cls).fit(X, y, sample_domain=MARKS).transform(TARGET)
+    assert_close(found, embed(small(cls), SOURCE, Y, TARGET))

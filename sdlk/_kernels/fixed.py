@@ -14,6 +14,7 @@ from .._limits import MAX_KERNEL_VALUE
 from .._parameters import check_choice, check_positive
 from .._rows import as_float
 from .._typing import Array, Matrix
+from .._validation import refuse_masked
 from .base import Expansion, Kernel, Prepared
 
 KernelSpec = str | Callable[..., Any]
@@ -110,6 +111,7 @@ class FunctionKernel(Kernel):
 
     def between(self, left: Prepared, right: Prepared) -> Array:
         values = self.function(left[0], right[0])
+        refuse_masked(values, f"The answer of {self.name}")
         values = np.array(values.toarray() if sparse.issparse(values) else values, np.float64)
         shape = (left[0].shape[0], right[0].shape[0])
         if values.shape != shape:

@@ -18,7 +18,9 @@ from .._validation import (
     check_values,
     check_width,
     column_labels,
+    in_memory,
     read_matrix,
+    refuse_masked,
     split_rows,
     warn_if_scales_differ,
     warn_if_sliced,
@@ -80,7 +82,9 @@ class Samples:
 
     def _stack_items(self, index: Array) -> Array:
         items = [self.data[int(position)] for position in index]
-        inputs = [_as_array(item[0] if isinstance(item, tuple | list) else item) for item in items]
+        inputs = [item[0] if isinstance(item, tuple | list) else item for item in items]
+        refuse_masked(inputs, self.name)
+        inputs = [_as_array(each) for each in inputs]
         if len(kinds := {(each.shape, str(each.dtype)) for each in inputs}) > 1:
             raise ValueError(
                 f"The items of {self.name} differ in shape or type: {sorted(kinds)}. "
@@ -95,6 +99,7 @@ class Samples:
 
 
 def read_samples(X: Any, name: str, unit_pixels: bool) -> Samples:
+    refuse_masked(X, name)
     if isinstance(X, IterableDataset):
         raise ValueError(f"{name} is an IterableDataset. GPTKL needs one that can be indexed.")
     if isinstance(X, Tensor) or (isinstance(X, list | tuple) and X and np.ndim(X[0]) > 1):
@@ -107,8 +112,7 @@ def read_samples(X: Any, name: str, unit_pixels: bool) -> Samples:
                 f"{name} must be numbers of shape (N, features) or (N, C, H, W), got {X.shape} of "
                 f"{X.dtype}. Grey images take a channel axis: {name}[:, None]."
             )
-        if np.ma.is_masked(X):
-            raise ValueError(f"{name} has masked (missing) values. Fill them first.")
+        refuse_masked(X := in_memory(X), name)
         X = check_values(np.asarray(X), name)
         count = len(X)
     else:
@@ -131,7 +135,7 @@ def read_training_samples(
     """Give the source, its labels, and the target if there is one."""
     source, target = read_samples(X, "X", unit_pixels), None
     if y is not None:
-        y = _as_array(y) if isinstance(y, Tensor) else y
+        y = _as_array(y) if isinstance(y, Tensor) else in_memory(y)
         check_label_count(source.data, y)
     if sample_domain is not None:
         source_rows, target_rows = split_rows(sample_domain, len(source), X_target)

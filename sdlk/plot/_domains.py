@@ -8,7 +8,7 @@ from sklearn.decomposition import PCA
 from sklearn.pipeline import Pipeline
 
 from .._domains import draw
-from .._labels import as_label_array, narrow_labels
+from .._labels import take_labels
 from .._rows import Rows, as_float, stack
 from .._typing import Array, Matrix
 from .._validation import align_columns, check_label_count, column_labels, count_rows, read_matrix
@@ -84,7 +84,7 @@ class DomainsDisplay:
             flat = np.reshape(X, (len(X), -1)) if getattr(X, "ndim", 2) > 2 else X
             before.append(Rows(read_matrix(flat, name)).take(rows))
             after.append(Rows(read_matrix(estimator.transform(X), name)).take(rows))
-            labels.append(None if y is None else narrow_labels(as_label_array(y)[rows]))
+            labels.append(None if y is None else take_labels(y, rows))
         points = (_reduce(stack(parts), reducer) for parts in (before, after))
         return cls(next(points), next(points), *labels).plot(axes=axes)
 

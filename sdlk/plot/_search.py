@@ -34,7 +34,7 @@ class SearchDisplay:
     def __init__(
         self, scores: Any, rows: Any, columns: Any, *, row_name: str = "", column_name: str = ""
     ) -> None:
-        self.scores = np.asarray(scores, dtype=np.float64)
+        self.scores = np.ma.asarray(scores, dtype=np.float64).filled(np.nan)
         self.rows, self.columns = list(rows), list(columns)
         self.row_name, self.column_name = row_name, column_name
 
