@@ -24,6 +24,8 @@ from ._validation import (
     count_rows,
     in_memory,
     is_cross_validating,
+    is_list_of_matrices,
+    refuse_list_of_domains,
     refuse_masked,
     split_rows,
 )
@@ -262,6 +264,14 @@ def _separate_domains(
     # scikit-learn's own steps would read through a mask.
     refuse_masked(X, "X")
     refuse_masked(X_target, "X_target")
+    # A first step may take one matrix a sample, but then the other arguments agree with that.
+    if len(getattr(X, "shape", ())) == 2:
+        refuse_list_of_domains(X_target, "X_target")
+    if is_list_of_matrices(X) and (
+        len(getattr(X_target, "shape", ())) == 2
+        or (y is not None and (len(y) != len(X) or np.shape(next(iter(y))) == np.shape(X[0])[:1]))
+    ):
+        refuse_list_of_domains(X, "X")
     if (y := in_memory(y)) is not None:
         check_label_count(X, y)
     if sample_domain is None:
@@ -296,6 +306,8 @@ def _has_rows(value: Any, n_rows: int) -> bool:
 def _take(X: Any, rows: Array) -> Any:
     if hasattr(X, "iloc"):
         return X.iloc[rows]
+    if hasattr(X, "column_names"):
+        return X.take(rows)
     if isinstance(X, list | tuple):
         return [X[row] for row in rows]
     if (data := sys.modules.get("torch.utils.data")) and isinstance(X, data.Dataset):

@@ -37,6 +37,7 @@ def read_matrix(X: Any, name: str) -> Matrix:
 
 def _read_in_memory(X: Any, name: str) -> Matrix:
     refuse_masked(X, name)
+    refuse_list_of_domains(X, name)
     options = {"accept_sparse": "csr", "ensure_all_finite": False, "ensure_min_samples": 0}
     X = check_array(X, input_name=name, **options)
     if X.dtype.kind not in "biuf":
@@ -48,6 +49,22 @@ def refuse_masked(values: Any, name: str) -> None:
     parts = values if isinstance(values, list | tuple) else [values]
     if any(isinstance(part, np.ma.MaskedArray) and np.ma.is_masked(part) for part in parts):
         raise ValueError(f"{name} has masked (missing) values. Fill or drop them first.")
+
+
+def is_list_of_matrices(X: Any) -> bool:
+    if not (isinstance(X, list | tuple) and X):
+        return False
+    first = X[0]
+    is_nested = isinstance(first, list) and bool(first) and isinstance(first[0], list)
+    return is_nested or len(getattr(first, "shape", ())) == 2
+
+
+def refuse_list_of_domains(X: Any, name: str) -> None:
+    if is_list_of_matrices(X):
+        raise ValueError(
+            f"{name} is a list of {len(X)} matrices. For several domains, stack all rows in one "
+            "X, and say with sample_domain which domain each row is from."
+        )
 
 
 def in_memory(values: Any) -> Any:
@@ -84,7 +101,9 @@ def _canonical(X: Matrix) -> Matrix:
 
 
 def column_labels(X: Any) -> list[Any] | None:
-    return list(X.columns) if hasattr(X, "columns") else None
+    # A pyarrow Table's columns are its data.
+    labels = getattr(X, "column_names" if hasattr(type(X), "column_names") else "columns", None)
+    return None if labels is None else list(labels)
 
 
 def align_columns(X: Any, columns: list[Any] | None, name: str) -> Any:
@@ -107,7 +126,7 @@ def align_columns(X: Any, columns: list[Any] | None, name: str) -> Any:
             f"The columns of {name} are in another order than the source's, and their labels "
             "are not unique strings. Give both the same order."
         )
-    return X[columns]
+    return X.select(columns) if hasattr(type(X), "select") else X[columns]
 
 
 def check_width(X: Any, width: int, name: str) -> None:

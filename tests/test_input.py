@@ -20,6 +20,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import cross_validate
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.preprocessing import StandardScaler
 
 from sdlk import (
     IGLDA,
@@ -318,3 +319,29 @@ def test_masks_are_refused_except_on_target_labels(cls):
     y = np.ma.masked_array(np.r_[Y, np.zeros(36)], MARKS < 0)
     found = small(cls).fit(X, y, sample_domain=MARKS).transform(TARGET)
     assert_close(found, embed(small(cls), SOURCE, Y, TARGET))
+
+
+@every_estimator
+def test_arrow_tables(cls):
+    pa = pytest.importorskip("pyarrow")
+    source, target = pa.table(frame(SOURCE)), pa.table(frame(TARGET)[COLUMNS[::-1]])
+    expected = embed(small(cls), SOURCE, Y, TARGET)
+    assert_close(embed(small(cls), source, pa.chunked_array([Y]), target), expected)
+    pipe = make_adaptation_pipeline(small(cls))
+    pipe.fit(pa.table(frame(X)), np.r_[Y, np.zeros(36)], sample_domain=MARKS)
+    assert_close(pipe.transform(target), expected)
+
+
+def test_chi2_on_read_only_rows():
+    source, target = np.abs(SOURCE), np.abs(TARGET)
+    expected = embed(TCA(3, kernel="chi2"), source, Y, target)
+    source.flags.writeable = target.flags.writeable = False
+    assert_close(embed(TCA(3, kernel="chi2"), source, Y, target), expected)
+
+
+@pytest.mark.parametrize("model", [TCA(3), make_adaptation_pipeline(StandardScaler(), TCA(3))])
+def test_a_list_of_domains_points_to_sample_domain(model):
+    with pytest.raises(ValueError, match=r"X_target is a list of 2 .* sample_domain"):
+        model.fit(SOURCE, Y, X_target=[TARGET, TARGET[:9]])
+    with pytest.raises(ValueError, match=r"X is a list of 2 .* sample_domain"):
+        model.fit([SOURCE, SOURCE[:9]], [Y, Y[:9]], X_target=TARGET)

@@ -110,7 +110,7 @@ class FunctionKernel(Kernel):
         return (as_float(X, keep_sparse=self.is_sparse),)
 
     def between(self, left: Prepared, right: Prepared) -> Array:
-        values = self.function(left[0], right[0])
+        values = self.function(_writable(left[0]), _writable(right[0]))
         refuse_masked(values, f"The answer of {self.name}")
         values = np.array(values.toarray() if sparse.issparse(values) else values, np.float64)
         shape = (left[0].shape[0], right[0].shape[0])
@@ -124,6 +124,11 @@ class FunctionKernel(Kernel):
                 f"{self.name} returned NaN, infinity or a value above {MAX_KERNEL_VALUE:.0e}."
             )
         return values
+
+
+def _writable(X: Matrix) -> Matrix:
+    """Copy read-only rows, which some of scikit-learn's compiled kernels refuse."""
+    return X if (X.data if sparse.issparse(X) else X).flags.writeable else X.copy()
 
 
 def check_kernel(name: str, kernel: Any, params: Any) -> None:
