@@ -60,17 +60,31 @@ def map_rows(
     """Apply a function that makes ``width`` numbers a row on its way to ``n_columns``."""
     size = block_rows(width)
 
-    def apply(chunk: Matrix) -> Array:
+    def apply(chunk: Matrix, dtype: Any = dtype) -> Array:
         result = np.empty((chunk.shape[0], n_columns), dtype=dtype)
         for start in range(0, chunk.shape[0], size):
-            result[start : start + size] = function(chunk[start : start + size])
+            values = function(chunk[start : start + size])
+            if not can_hold(dtype, values):
+                if is_lazy:
+                    raise ValueError("The result is past float32's range. Pass float64 rows.")
+                return apply(chunk, np.float64)
+            result[start : start + size] = values
         return result
 
-    if is_dask(X):
+    if is_lazy := is_dask(X):
         from ._dask import map_chunks
 
         return map_chunks(apply, X, n_columns, dtype)
     return apply(X)
+
+
+def can_hold(dtype: Any, values: Array) -> bool:
+    """Tell whether float64 values neither overflow nor lose their digits in this type."""
+    if dtype != np.float32:
+        return True
+    sizes, limits = np.abs(values).max(axis=0, initial=0), np.finfo(np.float32)
+    smallest = sizes.min(where=sizes > 0, initial=1)
+    return bool(sizes.max(initial=0) <= limits.max and smallest >= limits.tiny)
 
 
 def add_sums(first: Sums, second: Sums) -> Sums:

@@ -345,3 +345,12 @@ def test_a_list_of_domains_points_to_sample_domain(model):
         model.fit(SOURCE, Y, X_target=[TARGET, TARGET[:9]])
     with pytest.raises(ValueError, match=r"X is a list of 2 .* sample_domain"):
         model.fit([SOURCE, SOURCE[:9]], [Y, Y[:9]], X_target=TARGET)
+
+
+@pytest.mark.parametrize("model", [TCA(3, whiten=0), small(PDQKKernel, rescale=False)])
+@pytest.mark.parametrize("scale", [1e-28, 1e28])
+def test_results_past_the_range_of_float32_come_as_float64(model, scale):
+    source, target = (np.float32(scale * rows) for rows in (SOURCE, TARGET))
+    expected = model.fit_transform(source.astype(float), Y, X_target=target.astype(float))
+    assert_close(model.fit_transform(source, Y, X_target=target), expected, 1e-6)
+    assert_close(model.transform(source), expected, 1e-6)

@@ -27,7 +27,7 @@ from .._parameters import (
     check_positive,
     check_seed,
 )
-from .._rows import is_dask, map_rows
+from .._rows import can_hold, is_dask, map_rows
 from .._typing import Array, Matrix
 from .exact import solve_exact
 from .landmarks import solve_on_landmarks
@@ -82,7 +82,8 @@ class SubspaceTransformer(AdaptationTransformer):
         matrix, embedding = self._fit(X, y, X_target, sample_domain)
         if embedding is None or is_dask(matrix):
             return self._map(self._projection, matrix, self._projection.width)
-        return embedding.astype(output_dtype(matrix), copy=False)
+        dtype = output_dtype(matrix)
+        return embedding.astype(dtype, copy=False) if can_hold(dtype, embedding) else embedding
 
     def transform(self, X: Any) -> Matrix:
         """Project rows of any domain, each independently of the others.
@@ -95,7 +96,8 @@ class SubspaceTransformer(AdaptationTransformer):
         Returns
         -------
         embedding : ndarray of shape (n_samples, n_components)
-            float32 for float32 rows, else float64. A lazy Dask array for a Dask array.
+            float32 for float32 rows if it can hold the values, else float64. A lazy Dask array
+            for a Dask array.
         """
         matrix = self._read_rows(X)
         return self._map(self._projection, matrix, self._projection.width)
