@@ -172,3 +172,24 @@ def test_a_truncated_picture_and_an_empty_folder_are_named(tmp_path):
     path.write_bytes(path.read_bytes()[:-200])
     with pytest.raises(ValueError, match=r"cut\.jpg"):
         datasets.read_image(path)
+
+
+@pytest.mark.parametrize("mode", ["RGBA", "LA", "P", "L", "I;16"])
+def test_black_art_on_a_transparent_ground_is_laid_on_white(tmp_path, mode):
+    art = np.eye(5, dtype=np.uint8)
+    if "A" in mode:
+        image = Image.fromarray(np.dstack([0 * art] * (len(mode) - 1) + [255 * art]))
+    else:
+        image = Image.fromarray((1 - art).astype(np.uint16 if mode == "I;16" else np.uint8))
+        image.info["transparency"] = 1
+        if mode == "P":
+            image.putpalette([0] * 6)
+    image.save(tmp_path / "art.png", **image.info)
+    assert np.array_equal(datasets.read_image(tmp_path / "art.png", "L"), 255 * (1 - art))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int32])
+def test_pixels_of_unknown_range_are_refused(tmp_path, dtype):
+    Image.fromarray(np.eye(5, dtype=dtype)).save(tmp_path / "scan.tif")
+    with pytest.raises(ValueError, match=r"scan\.tif: its pixels are float, signed or 32-bit"):
+        datasets.read_image(tmp_path / "scan.tif")

@@ -14,6 +14,7 @@ from ._files import Folder
 if TYPE_CHECKING:
     from PIL.Image import Image
 
+_TIFF_SAMPLE_FORMAT = 339
 _SUFFIXES = {".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
 
 
@@ -48,6 +49,8 @@ def list_image_folder(folder: Folder) -> tuple[list[Path], Array]:
 def read_image(path: Folder, mode: str = "RGB") -> "Image":
     """Read a picture upright, with 8 bits a channel. Needs Pillow, from the ``data`` extra.
 
+    Transparent parts are laid on white. Float, signed and 32-bit pixels are refused.
+
     Parameters
     ----------
     path : path
@@ -65,13 +68,29 @@ def read_image(path: Folder, mode: str = "RGB") -> "Image":
     check_choice("mode", mode, ("RGB", "L"))
     try:
         with Image.open(path) as file:
+            _refuse_unknown_range(file)
             image = ImageOps.exif_transpose(file)
-            # Pillow would clip 16-bit values to white.
             if image.mode.startswith("I"):
-                image = Image.fromarray(np.round(np.asarray(image) / 257).astype(np.uint8))
+                # Pillow would clip 16-bit values to white.
+                values = np.asarray(image)
+                grey = np.where(values == image.info.get("transparency"), 255, values / 257)
+                image = Image.fromarray(np.round(grey).astype(np.uint8))
+            if image.has_transparency_data:
+                white = Image.new("RGBA", image.size, "white")
+                image = Image.alpha_composite(white, image.convert("RGBA"))
             return image.convert(mode)
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise ValueError(f"Cannot read the picture {path}: {error}") from error
+
+
+def _refuse_unknown_range(file: "Image") -> None:
+    tags = getattr(file, "tag_v2", {})
+    is_signed = 2 in tags.get(_TIFF_SAMPLE_FORMAT, ())
+    if file.mode == "F" or is_signed or (file.mode == "I" and file.format not in ("PNG", "PPM")):
+        raise ValueError(
+            "its pixels are float, signed or 32-bit numbers, which do not say what is black and "
+            "what is white. Save it with 8 or 16 unsigned bits a channel."
+        )
 
 
 def find_pictures(folder: Path) -> list[Path]:
