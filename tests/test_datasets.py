@@ -32,6 +32,7 @@ def server(monkeypatch):
             self.send_header("Content-Length", str(len(CONTENT)))
             self.end_headers()
             spoiled = {"cut off": CONTENT[:9000], "corrupt": CONTENT.upper()}
+            spoiled["flaky"] = CONTENT[: 9000 if self.requests == 1 else None]
             self.wfile.write(spoiled.get(self.answer, CONTENT))
 
         def log_message(self, *_):
@@ -39,6 +40,7 @@ def server(monkeypatch):
 
     with http.server.HTTPServer(("127.0.0.1", 0), Handler) as running:
         threading.Thread(target=running.serve_forever, args=(0.01,), daemon=True).start()
+        monkeypatch.setattr("pooch.core.time.sleep", lambda seconds: None)
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         monkeypatch.delenv("SDLK_DATA", raising=False)
         monkeypatch.setitem(_files.ADDRESSES, "set", f"http://127.0.0.1:{running.server_port}/")
@@ -61,6 +63,11 @@ def test_a_bad_download_leaves_no_file_and_says_where_to_put_one(server, tmp_pat
         _files.locate("set", "file", tmp_path)
     assert str(tmp_path / "set" / "file") in str(caught.value)
     assert not [path for path in tmp_path.rglob("*") if path.is_file()]
+
+
+def test_a_download_is_tried_again(server, tmp_path):
+    server.answer = "flaky"
+    assert (_files.locate("set", "file", tmp_path).read_bytes(), server.requests) == (CONTENT, 2)
 
 
 def test_a_local_copy_is_checked_and_never_written(server, tmp_path, monkeypatch):

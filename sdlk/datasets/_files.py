@@ -5,6 +5,7 @@ from pathlib import Path
 
 Folder = str | os.PathLike[str]
 
+_RETRIES = 2
 _GITHUB = "https://raw.githubusercontent.com"
 ADDRESSES = {
     "office_caltech_surf": f"{_GITHUB}/viggin/domain-adaptation-toolbox/"
@@ -73,7 +74,10 @@ def locate(folder: str, name: str, data_home: Folder | None) -> Path:
         return path
     cache = Path(pooch.os_cache("sdlk") if data_home is None else data_home, folder).expanduser()
     try:
-        return Path(pooch.retrieve(url, checksum, name, cache))
+        files = pooch.create(
+            cache, ADDRESSES[folder], registry={name: checksum}, retry_if_failed=_RETRIES
+        )
+        return Path(files.fetch(name))
     except (OSError, ValueError) as error:
         raise OSError(
             f"Could not download {url}: {error}\nGet the file by hand and put it at "
