@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
+from ._columns import check_columns, remember_columns
 from ._domains import Domains, read_domains
 from ._rows import map_rows
 from ._stored import StoredEstimator
@@ -32,15 +33,13 @@ class AdaptationTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, S
         return domains
 
     def _remember_features(self, X: Any, domains: Domains) -> None:
-        self._columns = column_labels(X)
-        validate_data(self, domains.X if self._columns is None else X, skip_check_array=True)
+        remember_columns(self, column_labels(X), domains.X.shape[1])
 
     def _read_rows(self, X: Any, name: str = "X") -> Matrix:
         check_is_fitted(self)
         X = align_columns(X, self._columns, name)
         matrix = read_matrix(X, name)
-        frame_or_matrix = matrix if column_labels(X) is None else X
-        validate_data(self, frame_or_matrix, reset=False, skip_check_array=True)
+        check_columns(self, column_labels(X), matrix.shape[1], name)
         return matrix
 
     def _map(self, function: Callable[[Matrix], Array], X: Matrix, width: int) -> Matrix:

@@ -12,8 +12,9 @@ from scipy import special
 from sklearn.base import ClassifierMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import Tags, check_random_state
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
+from ._columns import check_columns, remember_columns
 from ._parameters import (
     check_choice,
     check_flag,
@@ -171,8 +172,8 @@ class GPTKL(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin, 
             source, labels, target = _inputs.read_training_samples(
                 X, y, X_target, sample_domain, self._unit_pixels
             )
-            self._columns, self._shape = column_labels(X), source.shape
-            self._check_features(X, self._shape, reset=True)
+            self._shape = source.shape
+            remember_columns(self, column_labels(X), self._shape[0])
             network, self.history_ = _fitting.fit_network(
                 self, source, labels.values, target, seed, device
             )
@@ -201,14 +202,10 @@ class GPTKL(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin, 
         X = align_columns(X, self._columns, "X")
         samples = _inputs.read_samples(X, "X", self._unit_pixels)
         if len(self._shape) == 1:
-            self._check_features(X, samples.shape, reset=False)
+            check_columns(self, column_labels(X), samples.shape[0], "X")
         _inputs.check_shape(samples, self._shape)
         device = _devices.choose_device(self.device, or_cpu=True)
         return _devices.infer(self._network, lambda net, batch: net(batch)[output], samples, device)
-
-    def _check_features(self, X: Any, shape: tuple[int, ...], reset: bool) -> None:
-        stand_in = np.empty((0, shape[0])) if column_labels(X) is None else X
-        validate_data(self, stand_in, reset=reset, skip_check_array=True)
 
     def _check_parameters(self) -> None:
         check_flag("freeze_backbone", self.freeze_backbone)

@@ -87,7 +87,8 @@ def _narrow_labels(y: Array) -> Array:
         elif len(kinds := {type(label) for label in y.flat} - {np.str_}) > 1 or type(None) in kinds:
             names = ", ".join(sorted(kind.__name__ for kind in kinds))
             raise ValueError(
-                f"y has missing (NaN, None or masked) or mixed labels on source rows, of types {names}."
+                f"y has missing (NaN, None or masked) or mixed labels on source rows, of types "
+                f"{names}."
             )
     if y.dtype.kind == "f" and not np.isfinite(y).all():
         raise ValueError("y contains NaN or infinity on source rows. Each needs a label.")

@@ -281,6 +281,7 @@ def test_a_failed_refit_leaves_no_old_model(cls):
     "call",
     [
         lambda: TCA(3).fit(SOURCE),
+        lambda: TCA(3).fit(SOURCE, X_target=TARGET).transform(frame(TARGET)),
         lambda: TCA(30).fit_transform(SOURCE, X_target=TARGET),
         lambda: small(SDLKTCA, max_iter=1, tol=1e-12).fit(SOURCE, Y, X_target=TARGET),
         lambda: make_adaptation_pipeline(TCA(3), None).fit(SOURCE, X_target=100 * TARGET),
