@@ -13,6 +13,7 @@ from sklearn.utils.metadata_routing import MetadataRequest, process_routing
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import has_fit_parameter
 
+from ._cache import cached
 from ._labels import take_labels
 from ._parameters import read_memory
 from ._typing import Array
@@ -160,7 +161,7 @@ class AdaptationPipeline(Pipeline):
                 # A cached result must not be the user's own object, as in a plain Pipeline.
                 step = step if getattr(memory, "location", "") is None else clone(step)
                 pass_on = any(map(_takes_target, later))
-                step, X, X_target = memory.cache(_fit_transformer)(
+                step, X, X_target = cached(memory, _fit_transformer)(
                     step, X, y, X_target, arguments, pass_on
                 )
                 self.steps[index] = (name, step)

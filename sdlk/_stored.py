@@ -1,10 +1,15 @@
 """The format version that pickled estimators and checkpoints carry."""
 
+import inspect
 from typing import Any
 
 from sklearn.base import BaseEstimator
 
+from ._cache import build_id
+
 FORMAT_VERSION = 1
+# Arguments that older pickles lack, with the values that keep their behaviour.
+_ADDED_ARGUMENTS: dict[str, Any] = {}
 
 
 def check_format(version: int, what: str) -> None:
@@ -20,7 +25,13 @@ class StoredEstimator(BaseEstimator):
 
     def __reduce__(self) -> tuple[Any, ...]:
         # The version is read before the state, whose classes an older sdlk may lack.
-        return _restore, (type(self), FORMAT_VERSION), self.__getstate__()
+        # The build makes a plain Pipeline's cache miss for another sdlk.
+        return _restore, (type(self), FORMAT_VERSION), self.__getstate__() | {"_build": build_id()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        known = inspect.signature(type(self)).parameters
+        added = {name: value for name, value in _ADDED_ARGUMENTS.items() if name in known}
+        super().__setstate__(added | {key: state[key] for key in state if key != "_build"})
 
 
 def _restore(cls: type[StoredEstimator], version: int) -> StoredEstimator:

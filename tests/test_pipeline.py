@@ -166,3 +166,20 @@ def test_a_validation_set_is_transformed(routing, X_val):
 def test_callbacks_are_refused():
     with pytest.raises(AttributeError, match="does not support set_callbacks"):
         make_adaptation_pipeline(TCA(3)).set_callbacks()
+
+
+@pytest.mark.parametrize("owner", ["step", "adaptation pipeline", "plain pipeline"])
+def test_memory_never_serves_what_another_sdlk_computed(owner, tmp_path, monkeypatch, routing):
+    step = small(SDLKTCA, memory=tmp_path if owner == "step" else None)
+    build = make_pipeline if owner == "plain pipeline" else make_adaptation_pipeline
+    pipe = build(step, KNeighborsClassifier(), memory=None if owner == "step" else str(tmp_path))
+    key = "sdlktca__X_target" if build is make_pipeline and not routing else "X_target"
+
+    def count_results():
+        clone(pipe).fit(SOURCE, Y, **{key: TARGET})
+        return len(list(tmp_path.rglob("output.pkl")))
+
+    first = count_results()
+    assert count_results() == first > 0
+    monkeypatch.setattr("sdlk.__version__", "99")
+    assert count_results() == 2 * first

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable, Sized
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._base import AdaptationTransformer, output_dtype
+from .._cache import cached
 from .._docstrings import with_shared_docs
 from .._domains import Domains, Sample, draw
 from .._limits import MAX_ANCHORS, MAX_EXACT_ROWS, MAX_RANK, SAMPLE_ROWS, describe_square
@@ -299,7 +301,7 @@ class PDQKKernel(AdaptationTransformer):
         # A function's hash does not follow changes to its code or to what it reads.
         if any(map(callable, (self.objective, self.base_kernel, self.beta_kernel))):
             memory = read_memory(None)
-        return memory.cache
+        return partial(cached, memory)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
