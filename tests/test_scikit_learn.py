@@ -77,3 +77,23 @@ sdlk.GPTKL().fit(X[:20], y, X_target=X[20:])
     result = run_python("-c", code, succeeds=False)
     assert result.stdout.strip() == "(20, 2)"
     assert 'pip install ".[deep]"' in result.stderr
+
+
+def test_a_fit_leaves_the_precision_of_jax_alone(tmp_path):
+    # As much of JAX as Pymanopt touches on import.
+    (tmp_path / "jax").mkdir()
+    (tmp_path / "jax" / "numpy.py").touch()
+    (tmp_path / "jax" / "__init__.py").write_text("""
+class Config:
+    jax_enable_x64, updates = False, 0
+    def update(self, name, value):
+        self.updates += 1
+        setattr(self, name, value)
+config = Config()
+""")
+    code = """
+import sdlk._kernels.solver
+from jax import config
+print(config.jax_enable_x64, config.updates)
+"""
+    assert run_python("-c", code, PYTHONPATH=str(tmp_path)).stdout.split() == ["False", "2"]

@@ -4,17 +4,35 @@ Importing Pymanopt imports torch and JAX where they are installed, so this modul
 imported only when a solve needs it.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
-import pymanopt
-from pymanopt.manifolds import SymmetricPositiveDefinite
-from pymanopt.optimizers import TrustRegions
 
 from .._typing import Array
 from .objectives import Derivatives, Objective, symmetrise
 
 _MAX_INNER_STEPS = 100
+
+
+@contextmanager
+def _keeping_jax_precision() -> Iterator[None]:
+    """Undo Pymanopt's switch of the user's JAX to 64 bits, which the solver does not need."""
+    try:
+        from jax import config
+    except ImportError:
+        yield
+    else:
+        before = config.jax_enable_x64
+        yield
+        config.update("jax_enable_x64", before)
+
+
+with _keeping_jax_precision():
+    import pymanopt
+    from pymanopt.manifolds import SymmetricPositiveDefinite
+    from pymanopt.optimizers import TrustRegions
 
 
 class FactoredSPD(SymmetricPositiveDefinite):
