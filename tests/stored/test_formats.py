@@ -30,15 +30,18 @@ def test_a_stored_estimator_gives_its_stored_output(path):
     name = path.name.split(".")[0]
     if name.startswith("GPTKL"):
         pytest.importorskip("torch")
-    model, arrays = (
-        pickle.loads(gzip.decompress(path.read_bytes())),
-        np.load(path.parent / "expected.npz"),
-    )
+    model = pickle.loads(gzip.decompress(path.read_bytes()))
+    arrays = {k: v for file in path.parent.glob("*.npz") for k, v in np.load(file).items()}
     assert_close(model.transform(arrays[f"{name} input"]), arrays[name], 1e-5)
     assert repr(clone(model)) == repr(model)
     if kernel := getattr(model, "kernel_", None):
         assert kernel.M_.shape == (kernel.anchors_.shape[0],) * 2
         assert kernel.transform(arrays["target"]).shape == (10, 14)
+    source = arrays["source"].reshape(14, *arrays[f"{name} input"].shape[1:])
+    model.fit(source, arrays["y"], X_target=arrays[f"{name} input"])
+    # Training a network rounds differently from one processor to the next.
+    tolerance = 0.1 if name.startswith("GPTKL") else 5e-3
+    assert_close(model.transform(arrays[f"{name} input"]), arrays[name], tolerance)
 
 
 @pytest.mark.parametrize("folder", FORMATS, ids=lambda folder: folder.name)
