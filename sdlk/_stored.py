@@ -7,7 +7,7 @@ from sklearn.base import BaseEstimator
 
 from ._cache import build_id
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 # Arguments that older pickles lack, with the values that keep their behaviour.
 _ADDED_ARGUMENTS: dict[str, Any] = {}
 

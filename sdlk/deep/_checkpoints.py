@@ -1,42 +1,41 @@
 """Store a run's state, so that a killed run can go on."""
 
-import hashlib
 import os
 import pickle
-import re
-from collections.abc import Iterable
-from numbers import Real
+import uuid
+import zipfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import torch
-from torch import Tensor, nn
 
 from .._stored import FORMAT_VERSION, check_format
-from ._inputs import Samples
 
-_PROBED_ITEMS = 64
+_DAMAGE = pickle.UnpicklingError, zipfile.BadZipFile, RuntimeError, OSError, EOFError, LookupError
+_ADDED_SINCE_FORMAT_1: dict[str, str] = {}
 
 
 class Checkpoint:
-    """The one file of a run. ``identity`` describes the run's settings and data."""
+    """The one file of a run. ``identify`` describes its settings and data in a given format."""
 
-    def __init__(self, folder: Any, identity: dict[str, str]) -> None:
+    def __init__(self, folder: Any, identify: Callable[[int], dict[str, str]]) -> None:
         self.path = Path(folder).expanduser() / "checkpoint.pt"
-        self.identity = identity
+        self.identify, self.identity = identify, identify(FORMAT_VERSION)
         self.path.parent.mkdir(parents=True, exist_ok=True)
 
     def load(self) -> dict[str, Any] | None:
         if not self.path.exists():
             return None
         try:
-            state = torch.load(self.path, map_location="cpu", weights_only=True)
+            state = self._read()
             version = state["format"]
-        except (pickle.UnpicklingError, RuntimeError, OSError, EOFError, LookupError) as error:
+        except _DAMAGE as error:
             raise ValueError(f"{self.path} is not a GPTKL checkpoint, or is damaged.") from error
         check_format(version, str(self.path))
-        stored = state["identity"]
-        if changed := [name for name, value in stored.items() if self.identity.get(name) != value]:
+        ours = self.identity if version == FORMAT_VERSION else self.identify(version)
+        stored = _ADDED_SINCE_FORMAT_1 | state["identity"]
+        if changed := [name for name, value in stored.items() if ours.get(name) != value]:
             raise ValueError(
                 f"{self.path} is from a run with other settings or data: {', '.join(changed)}. "
                 "Delete it, or choose another checkpoint_dir."
@@ -44,29 +43,22 @@ class Checkpoint:
         return state
 
     def save(self, state: dict[str, Any]) -> None:
-        partial = self.path.with_suffix(".partial")
-        with partial.open("wb") as file:
-            torch.save({"format": FORMAT_VERSION, "identity": self.identity, **state}, file)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(self.path)
+        # Another process may be saving to the same folder.
+        partial = self.path.with_suffix(f".{uuid.uuid4().hex}.partial")
+        try:
+            with partial.open("wb") as file:
+                torch.save({"format": FORMAT_VERSION, "identity": self.identity, **state}, file)
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(self.path)
+        finally:
+            partial.unlink(missing_ok=True)
 
-
-def describe(value: Any) -> str:
-    """Give a text that is the same for the same setting or data, on any machine."""
-    if isinstance(value, Samples):
-        read = value.spread(_PROBED_ITEMS) if value.is_lazy else value
-        return f"{len(value)} x {value.shape} {_digest(read.batches(_PROBED_ITEMS))}"
-    if isinstance(value, nn.Module):
-        layers = " ".join(type(layer).__name__ for layer in value.modules())
-        return f"{layers} {_digest(value.state_dict().values())}"
-    if callable(value):
-        return getattr(value, "__qualname__", None) or re.sub(r" at 0x\w+", "", repr(value))
-    return repr(float(value)) if isinstance(value, Real) else str(value)
-
-
-def _digest(tensors: Iterable[Tensor]) -> str:
-    digest = hashlib.sha256()
-    for tensor in tensors:
-        digest.update(tensor.detach().cpu().double().numpy().tobytes())
-    return digest.hexdigest()
+    def _read(self) -> Any:
+        with self.path.open("rb") as file:
+            # torch writes a checksum for each tensor, and never reads it.
+            with zipfile.ZipFile(file) as archive:
+                if damaged := archive.testzip():
+                    raise zipfile.BadZipFile(f"{damaged} does not match its checksum")
+            file.seek(0)
+            return torch.load(file, map_location="cpu", weights_only=True)

@@ -1,5 +1,6 @@
 """Turn a GPTKL's arguments and validated samples into a trained network."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,8 +12,9 @@ from .._typing import Array
 from .._warn import warn
 from ._augment import random_affine
 from ._batches import StepBatches
-from ._checkpoints import Checkpoint, describe
+from ._checkpoints import Checkpoint
 from ._devices import infer
+from ._identity import describe
 from ._inputs import Samples
 from ._networks import Network, build_network
 from ._randomness import seed_generators
@@ -48,7 +50,9 @@ def fit_network(
     recipe = make_recipe(model, is_image=len(source.shape) == 3)
     checkpoint, state = None, None
     if model.checkpoint_dir is not None:
-        checkpoint = Checkpoint(model.checkpoint_dir, _identity(model, source, codes, target, seed))
+        checkpoint = Checkpoint(
+            model.checkpoint_dir, partial(_identity, model, source, codes, target, seed)
+        )
         # Refuse another run's checkpoint before a frozen backbone's long pass.
         if (state := checkpoint.load()) is not None:
             seed = state["seed"]
@@ -108,7 +112,7 @@ def make_recipe(model: "GPTKL", is_image: bool) -> Recipe:
 
 
 def _identity(
-    model: "GPTKL", source: Samples, codes: Array, target: Samples | None, seed: int
+    model: "GPTKL", source: Samples, codes: Array, target: Samples | None, seed: int, version: int
 ) -> dict[str, str]:
     parts = {k: v for k, v in model.get_params(deep=False).items() if k not in _FREE_TO_CHANGE}
     labels = Samples(codes[:, None], np.arange(len(codes)), "y", unit_pixels=False)
@@ -116,7 +120,7 @@ def _identity(
     parts["random_state"] = None if model.random_state is None else seed
     # A data set's random transforms must draw the same on each reading.
     seed_generators(0)
-    return {name: describe(value) for name, value in parts.items()}
+    return {name: describe(value, version) for name, value in parts.items()}
 
 
 def _encode(network: Network, samples: Samples, device: torch.device) -> Samples:

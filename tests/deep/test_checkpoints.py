@@ -1,5 +1,7 @@
 """A killed run goes on, and only from its own checkpoint."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from helpers import domains
@@ -47,7 +49,8 @@ def test_a_run_killed_while_saving_goes_on_to_the_same_model(tmp_path, monkeypat
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(torch, "save", dying_save)
         run(tmp_path, data)
-    assert torch.load(tmp_path / "checkpoint.pt", weights_only=True)["format"] == 1
+    assert torch.load(tmp_path / "checkpoint.pt", weights_only=True)["format"] == 2
+    assert len(list(tmp_path.iterdir())) == 1
 
     steps, step = [], _training.Trainer.step
     monkeypatch.setattr(_training.Trainer, "step", lambda *a: steps.append(a[1]) or step(*a))
@@ -81,9 +84,39 @@ def test_other_settings_or_data_are_refused(tmp_path, change, name):
 
 def test_newer_and_damaged_checkpoints_are_refused(tmp_path):
     path = tmp_path / "checkpoint.pt"
-    torch.save({"format": 2}, path)
-    with pytest.raises(ValueError, match="format 2 by a newer sdlk"):
+    torch.save({"format": 3}, path)
+    with pytest.raises(ValueError, match="format 3 by a newer sdlk"):
         run(tmp_path)
     path.write_bytes(path.read_bytes()[:100])
     with pytest.raises(ValueError, match="damaged"):
         run(tmp_path)
+
+
+def test_a_zeroed_stretch_is_found(tmp_path):
+    run(tmp_path)
+    contents = bytearray((tmp_path / "checkpoint.pt").read_bytes())
+    contents[len(contents) // 2 : len(contents) // 2 + 64] = bytes(64)
+    (tmp_path / "checkpoint.pt").write_bytes(contents)
+    with pytest.raises(ValueError, match="damaged"):
+        run(tmp_path)
+
+
+def add_noise(batch, size):
+    return batch + size * torch.randn_like(batch)
+
+
+@pytest.mark.parametrize(
+    ("name", "build"),
+    [
+        ("augment", torch.nn.Dropout),
+        ("augment", lambda size: partial(add_noise, size=size)),
+        ("augment", lambda size: lambda batch: add_noise(batch, size)),
+        ("augment", lambda size: lambda batch, size=size: add_noise(batch, size)),
+        ("backbone", lambda size: torch.nn.Sequential(torch.nn.LeakyReLU(size))),
+    ],
+)
+def test_the_settings_inside_a_module_or_function_count(tmp_path, name, build):
+    run(tmp_path, **{name: build(0.1)})
+    run(tmp_path, **{name: build(0.1)})
+    with pytest.raises(ValueError, match=f"other settings or data: {name}"):
+        run(tmp_path, **{name: build(0.5)})

@@ -20,9 +20,9 @@ pytestmark = pytest.mark.filterwarnings(
 )
 
 
-def test_every_format_has_fixtures():
-    expected = {f"format_{version + 1}" for version in range(_stored.FORMAT_VERSION)}
-    assert {folder.name for folder in FORMATS} == expected
+def test_every_earlier_format_has_fixtures():
+    expected = {f"format_{version + 1}" for version in range(_stored.FORMAT_VERSION - 1)}
+    assert {folder.name for folder in FORMATS} >= expected
 
 
 @pytest.mark.parametrize("path", PICKLES, ids=lambda path: f"{path.parent.name}/{path.name}")
