@@ -1,22 +1,26 @@
 """Seed the global generators, which layers and data sets draw from, and put them back."""
 
 import random
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
 import torch
 
+# Layers draw from the process's one generator, so fits in threads take turns.
+_TURN = threading.RLock()
+
 
 @contextmanager
 def borrowed_generators(device: torch.device) -> Iterator[None]:
-    python_state, numpy_state = random.getstate(), np.random.get_state()
-    try:
-        with torch.random.fork_rng([device] if device.type == "cuda" else []):
+    with _TURN, torch.random.fork_rng([device] if device.type == "cuda" else []):
+        python_state, numpy_state = random.getstate(), np.random.get_state()
+        try:
             yield
-    finally:
-        random.setstate(python_state)
-        np.random.set_state(numpy_state)
+        finally:
+            random.setstate(python_state)
+            np.random.set_state(numpy_state)
 
 
 def seed_generators(*key: int, device: torch.device | None = None) -> None:

@@ -4,6 +4,7 @@ import copy
 import pickle
 import random
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -241,3 +242,11 @@ def test_a_gpu_fit_pickles_no_gpu_tensor():
     tensors = [*restored.backbone.parameters(), *restored._network.state_dict().values()]
     assert not any(tensor.is_cuda for tensor in tensors)
     assert_close(restored.transform(data[2]), expected, 1e-2)
+
+
+def test_fits_in_threads_equal_fits_in_turn():
+    def fit(seed):
+        return features(quick(random_state=seed, max_steps=30), SOURCE, Y, TARGET)
+
+    with ThreadPoolExecutor(2) as pool:
+        assert np.array_equal(list(pool.map(fit, [0, 1])), [fit(0), fit(1)])
