@@ -168,7 +168,7 @@ class GPTKL(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin, 
                 "A column-vector y was passed when a 1d array was expected.", DataConversionWarning
             )
         self._unit_pixels = _fitting.is_timm_name(self.backbone)
-        with _randomness.borrowed_generators(device):
+        with _randomness.borrowed_generators(device), _devices.own_modes(device, learns=True):
             source, labels, target = _inputs.read_training_samples(
                 X, y, X_target, sample_domain, self._unit_pixels
             )

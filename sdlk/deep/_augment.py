@@ -13,7 +13,8 @@ _MAX_SHIFT = 0.12
 
 def random_affine(images: Tensor) -> Tensor:
     """Scale, stretch, turn and shift each image. No mirroring, which would change a digit."""
-    scale, aspect, turn, right, down = torch.rand(5, len(images), device=images.device) * 2 - 1
+    draws = torch.rand(5, len(images), device=images.device, dtype=images.dtype)
+    scale, aspect, turn, right, down = draws * 2 - 1
     wide = torch.exp(_MAX_LOG_SCALE * scale + _MAX_LOG_ASPECT * aspect)
     tall = torch.exp(_MAX_LOG_SCALE * scale - _MAX_LOG_ASPECT * aspect)
     cos, sin = torch.cos(_MAX_RADIANS * turn), torch.sin(_MAX_RADIANS * turn)

@@ -1,7 +1,8 @@
 """Choose a device, and run a network on it."""
 
 import copy
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import joblib
@@ -27,13 +28,24 @@ def choose_device(device: Any, *, or_cpu: bool = False) -> torch.device:
         chosen = torch.device(device)
     except (RuntimeError, TypeError) as error:
         raise ValueError(f"device must be 'auto', 'cpu' or 'cuda[:n]', got {device!r}.") from error
-    if chosen.type == "cpu" or (
-        chosen.type == "cuda" and (chosen.index or 0) < torch.cuda.device_count()
-    ):
+    # A GPU can be listed where its driver does not work.
+    n_gpus = torch.cuda.device_count() if chosen.type == "cuda" and torch.cuda.is_available() else 0
+    if chosen.type == "cpu" or (chosen.index or 0) < n_gpus:
         return chosen
     if or_cpu:
         return torch.device("cpu")
     raise ValueError(f"device={device!r} is not available. GPTKL runs on 'cpu' and CUDA devices.")
+
+
+@contextmanager
+def own_modes(device: torch.device, *, learns: bool) -> Iterator[None]:
+    """Leave the caller's autocast and inference modes."""
+    with (
+        torch.inference_mode(False),
+        torch.set_grad_enabled(learns),
+        torch.autocast(device.type, enabled=False),
+    ):
+        yield
 
 
 def mixed_precision(device: torch.device) -> torch.autocast:
@@ -69,7 +81,7 @@ def infer(
     size = int(np.clip(_BATCH_NUMBERS // np.prod(samples.shape), 1, _MAX_BATCH))
     keys = [slice(start, start + size) for start in range(0, len(samples), size)]
     result = None
-    with torch.no_grad():
+    with own_modes(device, learns=False):
         for key, batch in zip(
             keys, load(_Slices(samples), keys, device, samples.is_lazy), strict=True
         ):

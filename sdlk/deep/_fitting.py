@@ -73,8 +73,7 @@ def fit_network(
     trainer = Trainer(network, recipe, device)
     if state is not None:
         trainer.restore(state)
-    with torch.enable_grad():
-        trainer.run(batches, checkpoint, model.verbose)
+    trainer.run(batches, checkpoint, model.verbose)
     network.zero_grad()
     if adapted is not None:
         forward = Network.head if recipe.frozen else Network.__call__

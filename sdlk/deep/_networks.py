@@ -9,6 +9,8 @@ from torch import Tensor, nn
 from ._inputs import Samples
 
 _HIDDEN = 256
+# Whatever default the user has set.
+_SINGLE: dict[str, Any] = {"dtype": torch.float32}
 _MAX_SMALL_SIDE = 128
 _STATISTICS_IMAGES = 1024
 
@@ -38,8 +40,8 @@ class Network(nn.Module):
         self.prepare, self.backbone, self.precision = prepare, backbone, torch.float32
         with torch.no_grad():
             width = self.eval().encode(probe).shape[1]
-        self.hidden = nn.Sequential(nn.Linear(width, _HIDDEN), nn.BatchNorm1d(_HIDDEN), nn.ReLU())
-        self.classifier = nn.Sequential(nn.Dropout(0.25), nn.Linear(_HIDDEN, n_classes))
+        self.hidden = _dense_layer(width)
+        self.classifier = nn.Sequential(nn.Dropout(0.25), nn.Linear(_HIDDEN, n_classes, **_SINGLE))
 
     def use_doubles(self) -> None:
         self.double()
@@ -67,15 +69,17 @@ def build_network(backbone: Any, source: Samples, n_classes: int) -> Network:
     if isinstance(backbone, nn.Module):
         backbone = copy.deepcopy(backbone).cpu().float()
     elif backbone == "auto":
-        backbone = _small_mlp(shape[0]) if len(shape) == 1 else _small_cnn(shape)
+        backbone = _dense_layer(shape[0]) if len(shape) == 1 else _small_cnn(shape)
         prepare = _standardise_like(source)
     else:
         prepare, backbone = _pretrained(backbone, shape)
     return Network(prepare, backbone, next(source.batches(2)), n_classes)
 
 
-def _small_mlp(n_features: int) -> nn.Module:
-    return nn.Sequential(nn.Linear(n_features, _HIDDEN), nn.BatchNorm1d(_HIDDEN), nn.ReLU())
+def _dense_layer(n_features: int) -> nn.Module:
+    return nn.Sequential(
+        nn.Linear(n_features, _HIDDEN, **_SINGLE), nn.BatchNorm1d(_HIDDEN, **_SINGLE), nn.ReLU()
+    )
 
 
 def _small_cnn(shape: tuple[int, ...]) -> nn.Module:
@@ -90,8 +94,8 @@ def _small_cnn(shape: tuple[int, ...]) -> nn.Module:
     while not layers or side > 4:
         size = 3 if layers else 5
         # Pooling first leaves the normalisation a quarter of the work.
-        layers += [nn.Conv2d(channels, width, size, padding=size // 2, bias=False)]
-        layers += [nn.MaxPool2d(2, ceil_mode=True), nn.BatchNorm2d(width), nn.ReLU()]
+        layers += [nn.Conv2d(channels, width, size, padding=size // 2, bias=False, **_SINGLE)]
+        layers += [nn.MaxPool2d(2, ceil_mode=True), nn.BatchNorm2d(width, **_SINGLE), nn.ReLU()]
         channels, width, side = width, min(2 * width, 128), (side + 1) // 2
     return nn.Sequential(*layers).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
@@ -103,8 +107,11 @@ def _pretrained(name: str, shape: tuple[int, ...]) -> tuple[nn.Module, nn.Module
         raise ValueError(f"A timm backbone takes grey or RGB images, got samples of shape {shape}.")
     if ":" not in name and not timm.is_model(name):
         raise ValueError(f"backbone must be 'auto', a timm name or an nn.Module, got {name!r}.")
-    backbone: Any = timm.create_model(name, pretrained=True, num_classes=0)
-    moments = (torch.tensor(backbone.pretrained_cfg[key])[:, None, None] for key in ("mean", "std"))
+    backbone: Any = timm.create_model(name, pretrained=True, num_classes=0).float()
+    moments = (
+        torch.tensor(backbone.pretrained_cfg[key], **_SINGLE)[:, None, None]
+        for key in ("mean", "std")
+    )
     return Standardise(*moments), backbone
 
 

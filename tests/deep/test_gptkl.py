@@ -250,3 +250,23 @@ def test_fits_in_threads_equal_fits_in_turn():
 
     with ThreadPoolExecutor(2) as pool:
         assert np.array_equal(list(pool.map(fit, [0, 1])), [fit(0), fit(1)])
+
+
+@pytest.mark.parametrize("data", [(SOURCE, Y, TARGET), IMAGES], ids=["rows", "images"])
+def test_the_callers_modes_change_nothing(data):
+    expected = features(quick(), *data)
+    for mode in (torch.autocast("cpu"), torch.inference_mode(), torch.no_grad()):
+        with mode:
+            assert np.array_equal(features(quick(), *data), expected)
+    torch.set_default_dtype(torch.float64)
+    try:
+        assert np.array_equal(features(quick(), *data), expected)
+    finally:
+        torch.set_default_dtype(torch.float32)
+
+
+def test_a_listed_gpu_that_does_not_work_is_passed_over(monkeypatch):
+    expected = features(quick(), SOURCE, Y, TARGET)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    assert np.array_equal(features(quick(device="auto"), SOURCE, Y, TARGET), expected)
