@@ -54,6 +54,7 @@ def main() -> None:
     parser.add_argument("--ablation", action="store_true", help="also train with each loss alone")
     parser.add_argument("--pretrain-steps", type=int, default=GPTKL().pretrain_steps)
     parser.add_argument("--max-steps", type=int, default=GPTKL().max_steps)
+    parser.add_argument("--n-workers", type=int, default=0, help="processes that read pictures")
     options = parser.parse_args()
     with plain_errors():
         tasks = find_tasks(options.data, options.tasks)
@@ -80,7 +81,7 @@ def main() -> None:
             if options.freeze:
                 model.set_params(backbone=nn.Identity(), freeze_backbone=True)
             else:
-                model.set_params(backbone=options.backbone, verbose=1)
+                model.set_params(backbone=options.backbone, n_workers=options.n_workers, verbose=1)
                 model.set_params(
                     checkpoint_dir=options.output / "runs" / joblib.hash((pair, model))
                 )

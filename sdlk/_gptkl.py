@@ -72,6 +72,9 @@ class GPTKL(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin, 
         other settings or data is refused.
     device : str or torch.device, default="auto"
         ``"cpu"`` or a CUDA device. ``"auto"`` takes a GPU where there is one.
+    n_workers : int, default=0
+        Processes that read a ``Dataset`` ahead, each through its own copy. It changes no result.
+        Inside another pool's worker, none are started.
     random_state : int, RandomState or None, default=None
         A seed repeats the result on the CPU. ``None`` differs from fit to fit.
     verbose : int, default=0
@@ -116,6 +119,7 @@ class GPTKL(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin, 
         max_steps: int = 2500,
         checkpoint_dir: str | os.PathLike[str] | None = None,
         device: Any = "auto",
+        n_workers: int = 0,
         random_state: Any = None,
         verbose: int = 0,
     ) -> None:
@@ -132,6 +136,7 @@ class GPTKL(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin, 
         self.max_steps = max_steps
         self.checkpoint_dir = checkpoint_dir
         self.device = device
+        self.n_workers = n_workers
         self.random_state = random_state
         self.verbose = verbose
 
@@ -170,7 +175,7 @@ class GPTKL(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin, 
         self._unit_pixels = _fitting.is_timm_name(self.backbone)
         with _randomness.borrowed_generators(device), _devices.own_modes(device, learns=True):
             source, labels, target = _inputs.read_training_samples(
-                X, y, X_target, sample_domain, self._unit_pixels
+                X, y, X_target, sample_domain, self._reading()
             )
             self._shape = source.shape
             remember_columns(self, column_labels(X), self._shape[0])
@@ -200,12 +205,17 @@ class GPTKL(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin, 
         from .deep import _devices, _inputs
 
         X = align_columns(X, self._columns, "X")
-        samples = _inputs.read_samples(X, "X", self._unit_pixels)
+        samples = _inputs.read_samples(X, "X", self._reading())
         if len(self._shape) == 1:
             check_columns(self, column_labels(X), samples.shape[0], "X")
         _inputs.check_shape(samples, self._shape)
         device = _devices.choose_device(self.device, or_cpu=True)
         return _devices.infer(self._network, lambda net, batch: net(batch)[output], samples, device)
+
+    def _reading(self) -> Any:
+        from .deep._inputs import Reading
+
+        return Reading(self._unit_pixels, not isinstance(self.backbone, str), self.n_workers)
 
     def _check_parameters(self) -> None:
         check_flag("freeze_backbone", self.freeze_backbone)
@@ -224,6 +234,7 @@ class GPTKL(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin, 
         check_integer("max_steps", self.max_steps, 0 if self.pretrain_steps else 1)
         if not isinstance(self.checkpoint_dir, str | os.PathLike | None):
             raise ValueError(f"checkpoint_dir must be a path or None, got {self.checkpoint_dir!r}.")
+        check_integer("n_workers", self.n_workers, 0)
         check_seed(self.random_state)
         check_verbose(self.verbose)
 

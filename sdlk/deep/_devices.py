@@ -1,21 +1,20 @@
 """Choose a device, and run a network on it."""
 
 import copy
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import joblib
 import numpy as np
 import torch
 from torch import Tensor
-from torch.utils.data import DataLoader, Dataset
+from torch.utils.data import Dataset
 
 from .._typing import Array
 from ._inputs import Samples
 from ._networks import Network
+from ._workers import load
 
-_MAX_WORKERS = 8
 # Inference reads about this many numbers at a time.
 _BATCH_NUMBERS = 2**21
 _MAX_BATCH = 256
@@ -54,20 +53,6 @@ def mixed_precision(device: torch.device) -> torch.autocast:
     return torch.autocast(device.type, torch.bfloat16, enabled=enabled)
 
 
-def load(batches: Dataset[Any], keys: Iterable[Any], device: torch.device, is_lazy: bool) -> Any:
-    """Iterate over ready-made batches. Workers read a data set ahead of a GPU."""
-    on_gpu = device.type == "cuda"
-    workers = min(_MAX_WORKERS, joblib.cpu_count()) if on_gpu and is_lazy else 0
-    return DataLoader(
-        batches,
-        batch_size=None,
-        sampler=keys,
-        num_workers=workers,
-        pin_memory=on_gpu,
-        generator=torch.Generator(),
-    )
-
-
 def infer(
     network: Network,
     function: Callable[[Network, Tensor], Tensor],
@@ -83,7 +68,7 @@ def infer(
     result = None
     with own_modes(device, learns=False):
         for key, batch in zip(
-            keys, load(_Slices(samples), keys, device, samples.is_lazy), strict=True
+            keys, load(_Slices(samples), keys, device, samples.n_workers), strict=True
         ):
             values = function(network, batch.to(device, non_blocking=True)).cpu().numpy()
             if result is None:

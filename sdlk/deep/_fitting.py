@@ -27,7 +27,7 @@ _FRESH_RATE = 1e-3
 _PRETRAINED_RATE = 2e-4
 _HEAD_SPEED = 100
 _WATCHED_SAMPLES = 1024
-_FREE_TO_CHANGE = ("checkpoint_dir", "device", "verbose", "random_state")
+_FREE_TO_CHANGE = ("checkpoint_dir", "device", "n_workers", "verbose", "random_state")
 
 
 def is_timm_name(backbone: Any) -> bool:
@@ -114,7 +114,7 @@ def _identity(
     model: "GPTKL", source: Samples, codes: Array, target: Samples | None, seed: int, version: int
 ) -> dict[str, str]:
     parts = {k: v for k, v in model.get_params(deep=False).items() if k not in _FREE_TO_CHANGE}
-    labels = Samples(codes[:, None], np.arange(len(codes)), "y", unit_pixels=False)
+    labels = Samples(codes[:, None], np.arange(len(codes)), "y")
     parts.update(X=source, y=labels, X_target=target)
     parts["random_state"] = None if model.random_state is None else seed
     # A data set's random transforms must draw the same on each reading.
@@ -124,7 +124,7 @@ def _identity(
 
 def _encode(network: Network, samples: Samples, device: torch.device) -> Samples:
     encoded = infer(network, Network.encode, samples, device)
-    return Samples(encoded, np.arange(len(encoded)), samples.name, unit_pixels=False)
+    return Samples(encoded, np.arange(len(encoded)), samples.name)
 
 
 def _warn_if_collapsed(predicted: Array, codes: Array) -> None:

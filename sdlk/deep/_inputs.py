@@ -26,21 +26,28 @@ from .._validation import (
     warn_if_sliced,
     warn_no_target,
 )
+from ._workers import PrivateCopies, usable_workers
 
 _PROBE_SAMPLES = 32
 
 
 @dataclass(frozen=True)
-class Samples:
-    """The samples ``index`` of an array, a sparse matrix or a data set.
+class Reading:
+    """With ``unit_pixels``, bytes are divided by 255, and other values must be from 0 to 1."""
 
-    With ``unit_pixels``, bytes are divided by 255, and other values must be from 0 to 1.
-    """
+    unit_pixels: bool = False
+    any_shape: bool = False
+    n_workers: int = 0
+
+
+@dataclass(frozen=True)
+class Samples:
+    """The samples ``index`` of an array, a sparse matrix or a data set."""
 
     data: Any
     index: Array
     name: str
-    unit_pixels: bool
+    reading: Reading = Reading()
 
     def __len__(self) -> int:
         return len(self.index)
@@ -50,11 +57,15 @@ class Samples:
         return isinstance(self.data, Dataset)
 
     @property
+    def n_workers(self) -> int:
+        return self.reading.n_workers if isinstance(self.data, PrivateCopies) else 0
+
+    @property
     def shape(self) -> tuple[int, ...]:
         return tuple(self.take(np.arange(1)).shape[1:])
 
     def select(self, positions: Array) -> "Samples":
-        return Samples(self.data, self.index[positions], self.name, self.unit_pixels)
+        return Samples(self.data, self.index[positions], self.name, self.reading)
 
     def spread(self, size: int) -> "Samples":
         size = min(size, len(self))
@@ -68,10 +79,10 @@ class Samples:
         index = self.index[positions]
         values: Any = self._stack_items(index) if self.is_lazy else self.data[index]
         values = values.toarray() if sparse.issparse(values) else np.asarray(values)
-        if self.unit_pixels and values.dtype == np.uint8:
+        if self.reading.unit_pixels and values.dtype == np.uint8:
             values = values / np.float32(255)
         # The slack lets through the overshoot of a bicubic resize.
-        elif self.unit_pixels and (values.min() < -0.25 or values.max() > 1.25):
+        elif self.reading.unit_pixels and (values.min() < -0.25 or values.max() > 1.25):
             raise ValueError(
                 f"{self.name} has values from {values.min():.3g} to {values.max():.3g}, but a timm "
                 "backbone takes uint8 pixels or floats from 0 to 1, and normalises them itself. "
@@ -98,14 +109,15 @@ class Samples:
         return check_values(np.stack(inputs), self.name)
 
 
-def read_samples(X: Any, name: str, unit_pixels: bool) -> Samples:
+def read_samples(X: Any, name: str, reading: Reading) -> Samples:
     refuse_masked(X, name)
     if isinstance(X, IterableDataset):
         raise ValueError(f"{name} is an IterableDataset. GPTKL needs one that can be indexed.")
     if isinstance(X, Tensor) or (isinstance(X, list | tuple) and X and np.ndim(X[0]) > 1):
         X = _as_array(X)
     if isinstance(X, Dataset):
-        count = len(X)  # type: ignore[arg-type]
+        X = PrivateCopies(X, name) if usable_workers(reading.n_workers) else X
+        count = len(X)
     elif getattr(X, "ndim", 2) > 2:
         if X.ndim != 4 or X.dtype.kind not in "biuf":
             raise ValueError(
@@ -120,7 +132,7 @@ def read_samples(X: Any, name: str, unit_pixels: bool) -> Samples:
         count = X.shape[0]
     if count == 0:
         raise ValueError(f"{name} is empty: it has 0 samples, and at least one is required.")
-    samples = Samples(X, np.arange(count), name, unit_pixels)
+    samples = Samples(X, np.arange(count), name, reading)
     if len(shape := samples.shape) == 3 and shape[2] in (1, 3, 4) and shape[0] > 4:
         raise ValueError(
             f"The images of {name} have shape {shape}, which looks like (H, W, C). "
@@ -130,10 +142,10 @@ def read_samples(X: Any, name: str, unit_pixels: bool) -> Samples:
 
 
 def read_training_samples(
-    X: Any, y: Any, X_target: Any, sample_domain: Any, unit_pixels: bool
+    X: Any, y: Any, X_target: Any, sample_domain: Any, reading: Reading
 ) -> tuple[Samples, Labels, Samples | None]:
     """Give the source, its labels, and the target if there is one."""
-    source, target = read_samples(X, "X", unit_pixels), None
+    source, target = read_samples(X, "X", reading), None
     if y is not None:
         y = _as_array(y) if isinstance(y, Tensor) else in_memory(y)
         check_label_count(source.data, y)
@@ -142,7 +154,7 @@ def read_training_samples(
         source, target = source.select(source_rows), source.select(target_rows)
     elif X_target is not None:
         X_target = align_columns(X_target, column_labels(X), "X_target")
-        target = read_samples(X_target, "X_target", unit_pixels)
+        target = read_samples(X_target, "X_target", reading)
         check_shape(target, source.shape)
         warn_if_sliced(len(source), len(target))
     else:

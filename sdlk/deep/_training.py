@@ -13,10 +13,11 @@ from tqdm.auto import tqdm
 
 from ._batches import StepBatches
 from ._checkpoints import Checkpoint
-from ._devices import load, mixed_precision
+from ._devices import mixed_precision
 from ._losses import mutual_information_loss, transfer_kernel_loss
 from ._networks import Network
 from ._randomness import seed_generators
+from ._workers import load
 
 LOSSES = ("cross_entropy", "tkl", "mi")
 
@@ -58,10 +59,8 @@ class Trainer:
     def run(self, batches: StepBatches, checkpoint: Checkpoint | None, verbose: int) -> None:
         start = len(self.history["cross_entropy"])
         end = self.recipe.pretrain_steps + self.recipe.adapt_steps
-        is_lazy = any(
-            part is not None and part.is_lazy for part in (batches.source, batches.target)
-        )
-        loader = load(batches, range(start, end), self.device, is_lazy)
+        n_workers = max(part.n_workers for part in (batches.source, batches.target) if part)
+        loader = load(batches, range(start, end), self.device, n_workers)
         if verbose:
             loader = tqdm(loader, "GPTKL", total=end, initial=start, unit="step")
         unread = []

@@ -3,6 +3,7 @@
 import copy
 import pickle
 import random
+import time
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 
@@ -270,3 +271,29 @@ def test_a_listed_gpu_that_does_not_work_is_passed_over(monkeypatch):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     assert np.array_equal(features(quick(device="auto"), SOURCE, Y, TARGET), expected)
+
+
+class OnDisk(torch.utils.data.Dataset):
+    """Opens its file on first use, and holds a lambda."""
+
+    def __init__(self, rows, path):
+        rows.tofile(path)
+        self.path, self.file, self.length = path, None, len(rows)
+        self.decode = lambda data: np.frombuffer(data)
+
+    def __len__(self):
+        return self.length
+
+    def __getitem__(self, index):
+        self.file = self.file or open(self.path, "rb", buffering=0)  # noqa: SIM115
+        self.file.seek(48 * index)
+        time.sleep(1e-4)
+        return self.decode(self.file.read(48))
+
+
+def test_workers_change_no_result_and_share_no_file(tmp_path):
+    data = OnDisk(SOURCE, tmp_path / "source"), Y, OnDisk(TARGET, tmp_path / "target")
+    found = features(quick(n_workers=2), *data)
+    assert np.array_equal(found, features(quick(), *data))
+    with pytest.raises(ValueError, match=r"cannot be pickled.*n_workers=0"):
+        features(quick(n_workers=2), *data)
