@@ -42,8 +42,9 @@ class GPTKL(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin, 
     ----------
     backbone : "auto", str or torch.nn.Module, default="auto"
         ``"auto"`` is a small MLP for rows and a small CNN for images of up to 128 pixels a side.
-        A timm name loads pretrained weights, and takes uint8 pixels or floats from 0 to 1. A
-        module is copied, and gets the input as float32. A new two-layer head goes on top.
+        A timm name loads pretrained weights, and takes uint8 pixels or floats from 0 to 1, resized
+        if it has a fixed size. A module is copied, and gets samples of any shape as float32. A new
+        two-layer head goes on top.
     freeze_backbone : bool, default=False
         Compute the backbone's features once, and train only the head.
     augment : "auto", bool or callable, default="auto"
@@ -61,8 +62,11 @@ class GPTKL(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin, 
     batch_size : int, default=32
         Samples of each domain in a step.
     learning_rate : "auto" or float, default="auto"
-        Adam's rate, which falls to zero over ``max_steps``. A timm backbone learns at a
-        hundredth of it. ``"auto"`` is 2e-4 when fine-tuning one, else 1e-3.
+        Adam's rate, which falls to zero over ``max_steps``. ``"auto"`` is 2e-4 when fine-tuning
+        a timm backbone, else 1e-3.
+    backbone_learning_rate : "auto" or float, default="auto"
+        The backbone's own rate. ``"auto"`` is a hundredth of ``learning_rate`` for a timm name,
+        and all of it otherwise. For a pretrained module, the paper's rates are 2e-4 and 2e-6.
     pretrain_steps : int, default=500
         Steps on the source alone.
     max_steps : int, default=2500
@@ -115,6 +119,7 @@ class GPTKL(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin, 
         noise: float = 0.01,
         batch_size: int = 32,
         learning_rate: float | str = "auto",
+        backbone_learning_rate: float | str = "auto",
         pretrain_steps: int = 500,
         max_steps: int = 2500,
         checkpoint_dir: str | os.PathLike[str] | None = None,
@@ -132,6 +137,7 @@ class GPTKL(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin, 
         self.noise = noise
         self.batch_size = batch_size
         self.learning_rate = learning_rate
+        self.backbone_learning_rate = backbone_learning_rate
         self.pretrain_steps = pretrain_steps
         self.max_steps = max_steps
         self.checkpoint_dir = checkpoint_dir
@@ -228,8 +234,9 @@ class GPTKL(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin, 
         check_positive("bandwidth", self.bandwidth)
         check_positive("noise", self.noise)
         check_integer("batch_size", self.batch_size, 2, _MAX_BATCH_SIZE)
-        if self.learning_rate != "auto":
-            check_positive("learning_rate", self.learning_rate)
+        for name in ("learning_rate", "backbone_learning_rate"):
+            if (rate := getattr(self, name)) != "auto":
+                check_positive(name, rate)
         check_integer("pretrain_steps", self.pretrain_steps, 0)
         check_integer("max_steps", self.max_steps, 0 if self.pretrain_steps else 1)
         if not isinstance(self.checkpoint_dir, str | os.PathLike | None):

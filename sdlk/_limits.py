@@ -10,6 +10,8 @@ MAX_ANCHORS = 10_000
 MAX_COMPONENTS = 10_000
 MAX_RANK = 4_000
 MAX_CLASSES = 2_000
+# A dense layer on more would take over a gigabyte to train.
+MAX_DEEP_FEATURES = 250_000
 MAX_MMD_ROWS = 50_000
 # The eigenproblem holds fourth powers of the features, which must fit in a float64.
 MAX_MAGNITUDE = 1e30

@@ -96,13 +96,16 @@ def make_recipe(model: "GPTKL", is_image: bool) -> Recipe:
     rate = model.learning_rate
     if isinstance(rate, str):
         rate = _PRETRAINED_RATE if fine_tunes else _FRESH_RATE
+    backbone_rate = model.backbone_learning_rate
+    if isinstance(backbone_rate, str):
+        backbone_rate = rate / _HEAD_SPEED if fine_tunes else rate
     return Recipe(
         tkl_weight=float(model.tkl_weight),
         mi_weight=float(model.mi_weight),
         bandwidth=float(model.bandwidth),
         noise=float(model.noise),
         head_rate=float(rate),
-        backbone_rate=float(rate / _HEAD_SPEED if fine_tunes else rate),
+        backbone_rate=float(backbone_rate),
         pretrain_steps=int(model.pretrain_steps),
         adapt_steps=int(model.max_steps),
         frozen=frozen,

@@ -8,9 +8,10 @@ import numpy as np
 import torch
 from scipy import sparse
 from torch import Tensor
-from torch.utils.data import Dataset, IterableDataset
+from torch.utils.data import Dataset, IterableDataset, Subset
 
 from .._labels import Labels, read_labels
+from .._limits import MAX_DEEP_FEATURES
 from .._typing import Array
 from .._validation import (
     align_columns,
@@ -20,6 +21,7 @@ from .._validation import (
     column_labels,
     in_memory,
     read_matrix,
+    refuse_list_of_domains,
     refuse_masked,
     split_rows,
     warn_if_scales_differ,
@@ -38,6 +40,9 @@ class Reading:
     unit_pixels: bool = False
     any_shape: bool = False
     n_workers: int = 0
+
+    def takes(self, sample_ndim: int) -> bool:
+        return sample_ndim in (1, 3) or (self.any_shape and sample_ndim > 0)
 
 
 @dataclass(frozen=True)
@@ -101,7 +106,7 @@ class Samples:
                 f"The items of {self.name} differ in shape or type: {sorted(kinds)}. "
                 "Resize them, and convert grey and colour pictures to one mode."
             )
-        if inputs[0].ndim not in (1, 3) or inputs[0].dtype.kind not in "biuf":
+        if not self.reading.takes(inputs[0].ndim) or inputs[0].dtype.kind not in "biuf":
             raise ValueError(
                 f"Each item of {self.name} must be a row or a (C, H, W) image, alone or first in "
                 f"a tuple. Got shape {inputs[0].shape} and type {inputs[0].dtype}."
@@ -113,16 +118,19 @@ def read_samples(X: Any, name: str, reading: Reading) -> Samples:
     refuse_masked(X, name)
     if isinstance(X, IterableDataset):
         raise ValueError(f"{name} is an IterableDataset. GPTKL needs one that can be indexed.")
-    if isinstance(X, Tensor) or (isinstance(X, list | tuple) and X and np.ndim(X[0]) > 1):
+    if isinstance(X, Tensor):
         X = _as_array(X)
+    elif isinstance(X, list | tuple) and X:
+        X = _read_list(X, name, reading)
     if isinstance(X, Dataset):
         X = PrivateCopies(X, name) if usable_workers(reading.n_workers) else X
         count = len(X)
     elif getattr(X, "ndim", 2) > 2:
-        if X.ndim != 4 or X.dtype.kind not in "biuf":
+        if not reading.takes(X.ndim - 1) or X.dtype.kind not in "biuf":
             raise ValueError(
                 f"{name} must be numbers of shape (N, features) or (N, C, H, W), got {X.shape} of "
-                f"{X.dtype}. Grey images take a channel axis: {name}[:, None]."
+                f"{X.dtype}. Grey images take a channel axis: {name}[:, None]. Other shapes need "
+                "your own nn.Module as backbone."
             )
         refuse_masked(X := in_memory(X), name)
         X = check_values(np.asarray(X), name)
@@ -130,6 +138,7 @@ def read_samples(X: Any, name: str, reading: Reading) -> Samples:
     else:
         X = read_matrix(X, name)
         count = X.shape[0]
+        check_feature_count(X.shape[1], name)
     if count == 0:
         raise ValueError(f"{name} is empty: it has 0 samples, and at least one is required.")
     samples = Samples(X, np.arange(count), name, reading)
@@ -139,6 +148,15 @@ def read_samples(X: Any, name: str, reading: Reading) -> Samples:
             "Put the channels first, as with np.moveaxis(images, -1, 1)."
         )
     return samples
+
+
+def _read_list(X: Any, name: str, reading: Reading) -> Any:
+    # Cross-validation cuts a data set into lists of its items.
+    if isinstance(X[0], Tensor) or (isinstance(X[0], tuple) and np.ndim(X[0][0]) > 0):
+        return Subset(X, range(len(X)))
+    if not reading.any_shape or len({np.shape(each) for each in X}) > 1:
+        refuse_list_of_domains(X, name)
+    return np.asarray(X) if np.ndim(X[0]) > 1 else X
 
 
 def read_training_samples(
@@ -168,6 +186,14 @@ def read_training_samples(
     if labels.classes is None:
         raise ValueError("Unknown label type: y is continuous or has several columns, not classes.")
     return source, labels, target
+
+
+def check_feature_count(count: int, owner: str) -> None:
+    if count > MAX_DEEP_FEATURES:
+        raise ValueError(
+            f"{owner} has {count:,} features a sample, and GPTKL's limit is {MAX_DEEP_FEATURES:,}. "
+            "Reduce them first, as with TruncatedSVD, or use SDLKTCA."
+        )
 
 
 def check_shape(samples: Samples, shape: tuple[int, ...]) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ._inputs import Samples
+from ._inputs import Samples, check_feature_count
 
 _HIDDEN = 256
 # Whatever default the user has set.
@@ -77,6 +77,7 @@ def build_network(backbone: Any, source: Samples, n_classes: int) -> Network:
 
 
 def _dense_layer(n_features: int) -> nn.Module:
+    check_feature_count(n_features, "The input of a dense layer")
     return nn.Sequential(
         nn.Linear(n_features, _HIDDEN, **_SINGLE), nn.BatchNorm1d(_HIDDEN, **_SINGLE), nn.ReLU()
     )
@@ -102,17 +103,23 @@ def _small_cnn(shape: tuple[int, ...]) -> nn.Module:
 
 def _pretrained(name: str, shape: tuple[int, ...]) -> tuple[nn.Module, nn.Module]:
     import timm
+    from torchvision.transforms import Resize
 
     if len(shape) != 3 or shape[0] not in (1, 3):
         raise ValueError(f"A timm backbone takes grey or RGB images, got samples of shape {shape}.")
     if ":" not in name and not timm.is_model(name):
         raise ValueError(f"backbone must be 'auto', a timm name or an nn.Module, got {name!r}.")
-    backbone: Any = timm.create_model(name, pretrained=True, num_classes=0).float()
-    moments = (
-        torch.tensor(backbone.pretrained_cfg[key], **_SINGLE)[:, None, None]
-        for key in ("mean", "std")
-    )
-    return Standardise(*moments), backbone
+    try:
+        backbone: Any = timm.create_model(name, pretrained=True, num_classes=0).float()
+    except RuntimeError as error:
+        known = timm.list_pretrained(f"{name.partition('.')[0]}.*")
+        raise ValueError(f"timm cannot load backbone={name!r}: {error} It has {known}.") from error
+    settings = backbone.pretrained_cfg
+    moments = (torch.tensor(settings[key], **_SINGLE)[:, None, None] for key in ("mean", "std"))
+    prepare, size = Standardise(*moments), tuple(settings["input_size"][1:])
+    if settings.get("fixed_input_size") and shape[1:] != size:
+        return nn.Sequential(prepare, Resize(size)), backbone
+    return prepare, backbone
 
 
 def _standardise_like(source: Samples) -> Standardise:

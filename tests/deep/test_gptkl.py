@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 from helpers import assert_close, domains
 from scipy import sparse
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, cross_val_predict
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -297,3 +297,39 @@ def test_workers_change_no_result_and_share_no_file(tmp_path):
     assert np.array_equal(found, features(quick(), *data))
     with pytest.raises(ValueError, match=r"cannot be pickled.*n_workers=0"):
         features(quick(n_workers=2), *data)
+
+
+@pytest.mark.parametrize("labels_in_items", [False, True])
+def test_a_data_set_in_cross_validation(labels_in_items):
+    data = TensorDataset(torch.tensor(SOURCE), *[torch.tensor(Y)] * labels_in_items)
+    found, expected = (
+        cross_val_predict(quick(), X, Y, cv=2, params={"X_target": TARGET}, method="predict_proba")
+        for X in (data, SOURCE)
+    )
+    assert np.array_equal(found, expected)
+
+
+def test_the_users_network_gets_series_as_they_are_and_its_own_rate():
+    source, target = SOURCE.reshape(-1, 2, 3), TARGET.reshape(-1, 2, 3)
+    backbone, moves = nn.Conv1d(2, 4, 3), []
+    for rate in ("auto", 1e-5):
+        model = quick(backbone=backbone, backbone_learning_rate=rate)
+        assert features(model, source, Y, target).shape == (36, 256)
+        moves.append((model._network.backbone.weight - backbone.weight).abs().max().item())
+    assert 50 < moves[0] / moves[1] < 200
+
+
+def test_timm_models_of_a_fixed_size_and_bad_tags(monkeypatch):
+    timm = pytest.importorskip("timm")
+    with pytest.raises(ValueError, match=r"no_such_tag.*resnet18\.a1_in1k"):
+        features(quick(backbone="resnet18.no_such_tag"), *IMAGES)
+    create = timm.create_model
+    monkeypatch.setattr(timm, "create_model", lambda name, pretrained, **k: create(name, **k))
+    assert features(quick(backbone="test_vit", max_steps=1), *IMAGES).shape == (5, 256)
+
+
+def test_too_many_features_and_lists_of_domains_are_refused():
+    with pytest.raises(ValueError, match="limit is 250,000"):
+        features(quick(), sparse.eye(45, 10**6), Y, sparse.eye(9, 10**6))
+    with pytest.raises(ValueError, match="sample_domain"):
+        features(quick(), SOURCE, Y, [TARGET, TARGET[:5]])
