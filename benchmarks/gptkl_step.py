@@ -24,7 +24,7 @@ def step_ratio(name: str, device: torch.device) -> float:
     shape, n_pairs = BACKBONES[name]
     inputs, codes = torch.rand(64, *shape), torch.arange(64) % 10
     backbone = timm.create_model(name, num_classes=0) if timm.is_model(name) else "auto"
-    network = build_network(backbone, read_samples(inputs, "X", Reading()), 10)
+    network = build_network(backbone, read_samples(inputs, "X", Reading()), None, 10)
     trainer = Trainer(network, make_recipe(GPTKL(augment=False), len(shape) == 3), device)
 
     def step(n_labelled: int) -> None:

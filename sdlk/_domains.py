@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_random_state
 
+from ._extremes import warn_of_extremes
 from ._labels import Labels, read_labels
 from ._limits import MAX_MAGNITUDE
 from ._rows import Rows, stack
@@ -19,7 +20,6 @@ from ._validation import (
     in_memory,
     read_matrix,
     split_rows,
-    warn_if_scales_differ,
     warn_if_sliced,
     warn_no_target,
 )
@@ -37,6 +37,7 @@ class Sample:
     n_source: int
     labels: Labels | None
     positions: Array
+    has_extremes: bool
 
     def __len__(self) -> int:
         return self.X.shape[0]
@@ -58,6 +59,7 @@ class Domains:
     source: Rows
     target: Rows
     labels: Labels | None
+    columns: list[Any] | None
 
     def __len__(self) -> int:
         return len(self.source) + len(self.target)
@@ -76,8 +78,8 @@ class Domains:
         X = stack(parts)
         del parts
         _refuse_tiny_values(X)
-        if n_target:
-            warn_if_scales_differ(X[: len(source)], X[len(source) :])
+        domains = X[: len(source)], X[len(source) :]
+        has_extremes = warn_of_extremes(*domains, (source, target), self.columns)
         labels = None if self.labels is None else self.labels[source]
         order = order_by_value(X, len(source), labels)
         return Sample(
@@ -85,6 +87,7 @@ class Domains:
             len(source),
             None if labels is None else labels[order[: len(source)]],
             np.concatenate([source, n_source + target])[order],
+            has_extremes,
         )
 
     def rows_of_X(self, values: Array, sample: Sample) -> Array:
@@ -119,7 +122,7 @@ def read_domains(X: Any, y: Any, X_target: Any, sample_domain: Any, reads_labels
         warn_no_target()
         source, target = Rows(X), Rows(X, np.arange(0))
     labels = read_labels(y, source.index) if reads_labels and y is not None else None
-    return Domains(X, source, target, labels)
+    return Domains(X, source, target, labels, columns)
 
 
 def draw(n_rows: int, size: int | None, random_state: Any) -> Array:

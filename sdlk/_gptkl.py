@@ -186,7 +186,7 @@ class GPTKL(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin, 
             self._shape = source.shape
             remember_columns(self, column_labels(X), self._shape[0])
             network, self.history_ = _fitting.fit_network(
-                self, source, labels.values, target, seed, device
+                self, source, labels.values, target, self._columns, seed, device
             )
         assert labels.classes is not None
         self.classes_ = labels.classes

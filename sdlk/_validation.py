@@ -193,19 +193,3 @@ def warn_if_sliced(n_source: int, n_target: int) -> None:
 
 def is_cross_validating() -> bool:
     return is_called_from("sklearn.model_selection")
-
-
-def warn_if_scales_differ(source: Matrix, target: Matrix) -> None:
-    source_scale, target_scale = _root_mean_square(source), _root_mean_square(target)
-    low, high = sorted((source_scale, target_scale))
-    if 0 < 10 * low < high:
-        warn(
-            f"The target's scale ({target_scale:.3g}) is more than ten times off the source's "
-            f"({source_scale:.3g}). A plain Pipeline does not pass X_target through the steps "
-            "before this one; make_adaptation_pipeline does.",
-        )
-
-
-def _root_mean_square(X: Matrix) -> float:
-    values = X.data if sparse.issparse(X) else X
-    return float(np.linalg.norm(values) / np.sqrt(X.shape[0] * X.shape[1]))

@@ -355,3 +355,31 @@ def test_results_past_the_range_of_float32_come_as_float64(model, scale):
     expected = model.fit_transform(source.astype(float), Y, X_target=target.astype(float))
     assert_close(model.fit_transform(source, Y, X_target=target), expected, 1e-6)
     assert_close(model.transform(source), expected, 1e-6)
+
+
+@every_estimator
+def test_columns_that_a_scaler_blew_up_are_named(cls):
+    source, target = frame(SOURCE), frame(TARGET)
+    source["c"], target["c"] = 1e-3 * source["c"], target["c"] + 5
+    pipe = make_adaptation_pipeline(StandardScaler().set_output(transform="pandas"), small(cls))
+    with pytest.warns(
+        UserWarning, match=r"In columns \['c'\].*hardly vary in the source"
+    ) as caught:
+        pipe.fit(source, Y, X_target=target)
+    assert len(caught) == 1
+
+
+@every_estimator
+@pytest.mark.parametrize("kind", [np.asarray, sparse.csr_matrix])
+@pytest.mark.parametrize("domain", ["source", "target"])
+def test_one_huge_outlier_is_named(cls, kind, domain):
+    rows = {"source": SOURCE, "target": TARGET}
+    rows[domain] = spoiled(rows[domain], 1e12)
+    with pytest.warns(UserWarning, match=rf"{domain} has outliers.*Row 1 .* column 1") as caught:
+        small(cls).fit(kind(rows["source"]), Y, X_target=kind(rows["target"]))
+    assert len(caught) == 1
+
+
+def test_our_pipeline_is_not_called_a_plain_one():
+    with pytest.warns(UserWarning, match=r"in the same units\.$"):
+        make_adaptation_pipeline(TCA(3)).fit(SOURCE, X_target=100 * TARGET)

@@ -11,7 +11,11 @@ from sdlk import PDQKKernel
 from sdlk.metrics import squared_mmd
 
 pytestmark = pytest.mark.filterwarnings(
-    "ignore:The data's rank", "ignore:The target's scale", "ignore:The trust-region solver"
+    "ignore:The data's rank",
+    "ignore:The target's scale",
+    "ignore:.* has outliers",
+    "ignore:In columns",
+    "ignore:The trust-region solver",
 )
 
 

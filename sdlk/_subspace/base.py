@@ -31,7 +31,7 @@ from .._rows import can_hold, is_dask, map_rows
 from .._typing import Array, Matrix
 from .exact import solve_exact
 from .landmarks import solve_on_landmarks
-from .projection import build_projection, component_scaling
+from .projection import build_projection, component_scaling, warn_of_rank
 from .terms import Terms
 
 
@@ -173,6 +173,7 @@ class SubspaceTransformer(AdaptationTransformer):
             rows = sample.X
             weights, embedding = solve_exact(kernel, *problem)
             mean, deviation = embedding.mean(axis=0), embedding.std(axis=0)
+        warn_of_rank(len(mean), self.n_components, sample.has_extremes)
         embedding -= mean
         scaling = component_scaling(embedding, deviation, self.whiten, self.n_components)
         self._projection = build_projection(kernel, rows, weights @ scaling, mean @ scaling)

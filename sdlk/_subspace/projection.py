@@ -21,14 +21,18 @@ class Projection:
         return self.expansion(X) - self.offset
 
 
+def warn_of_rank(found: int, n_components: int, has_extremes: bool) -> None:
+    # Extreme values, of which a warning has told, leave the other components below rounding.
+    if found < n_components and not has_extremes:
+        warn(
+            f"The data's rank under this kernel allows only {found} components, below "
+            f"n_components={n_components}. The other columns are zero."
+        )
+
+
 def component_scaling(centred: Array, deviation: Array, whiten: float, n_components: int) -> Array:
     """Build the matrix that fixes signs, whitens, and pads with zero columns."""
     found = len(deviation)
-    if found < n_components:
-        warn(
-            f"The data's rank under this kernel allows only {found} components, below "
-            f"n_components={n_components}. The other columns are zero.",
-        )
     size = np.abs(centred)
     # The largest entry is positive; the first one wins where symmetric data ties them.
     largest = np.argmax(size >= (1 - 1e-6) * size.max(axis=0), axis=0)

@@ -15,7 +15,7 @@ from ._batches import StepBatches
 from ._checkpoints import Checkpoint
 from ._devices import infer
 from ._identity import describe
-from ._inputs import Samples
+from ._inputs import Samples, warn_of_extreme_samples
 from ._networks import Network, build_network
 from ._randomness import seed_generators
 from ._training import Recipe, Trainer
@@ -39,6 +39,7 @@ def fit_network(
     source: Samples,
     codes: Array,
     target: Samples | None,
+    columns: list[Any] | None,
     seed: int,
     device: torch.device,
 ) -> tuple[Network, dict[str, Array]]:
@@ -56,9 +57,12 @@ def fit_network(
         # Refuse another run's checkpoint before a frozen backbone's long pass.
         if (state := checkpoint.load()) is not None:
             seed = state["seed"]
-    seed_generators(seed, device=device)
-    network = build_network(model.backbone, source, int(codes.max()) + 1).to(device)
     adapted = target if model.tkl_weight or model.mi_weight else None
+    # The small networks scale each column with the target in view.
+    by_column = len(source.shape) == 1 and (model.backbone != "auto" or adapted is None)
+    warned = target is not None and warn_of_extreme_samples(source, target, columns, by_column)
+    seed_generators(seed, device=device)
+    network = build_network(model.backbone, source, adapted, int(codes.max()) + 1).to(device)
     if recipe.frozen:
         source = _encode(network, source, device)
         adapted = None if adapted is None else _encode(network, adapted, device)
@@ -75,7 +79,7 @@ def fit_network(
         trainer.restore(state)
     trainer.run(batches, checkpoint, model.verbose)
     network.zero_grad()
-    if adapted is not None:
+    if adapted is not None and not warned:
         forward = Network.head if recipe.frozen else Network.__call__
         watched = adapted.spread(_WATCHED_SAMPLES)
         logits = infer(network, lambda net, batch: forward(net, batch)[1], watched, device)

@@ -10,6 +10,7 @@ from scipy import sparse
 from torch import Tensor
 from torch.utils.data import Dataset, IterableDataset, Subset
 
+from .._extremes import warn_of_extremes
 from .._labels import Labels, read_labels
 from .._limits import MAX_DEEP_FEATURES
 from .._typing import Array
@@ -24,13 +25,13 @@ from .._validation import (
     refuse_list_of_domains,
     refuse_masked,
     split_rows,
-    warn_if_scales_differ,
     warn_if_sliced,
     warn_no_target,
 )
 from ._workers import PrivateCopies, usable_workers
 
-_PROBE_SAMPLES = 32
+_PROBED_NUMBERS = 2**23
+_PROBED_ITEMS = 32
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,11 @@ class Samples:
     def spread(self, size: int) -> "Samples":
         size = min(size, len(self))
         return self.select(np.arange(size) * len(self) // size)
+
+    def probe(self) -> "Samples":
+        """Take as many samples as are quick to read at once."""
+        fit = _PROBED_NUMBERS // int(np.prod(self.shape))
+        return self.spread(_PROBED_ITEMS if self.is_lazy else max(fit, _PROBED_ITEMS))
 
     def batches(self, size: int) -> Iterator[Tensor]:
         return (self.take(slice(start, start + size)) for start in range(0, len(self), size))
@@ -177,15 +183,19 @@ def read_training_samples(
         warn_if_sliced(len(source), len(target))
     else:
         warn_no_target()
-    if target is not None:
-        probes = (
-            next(part.spread(_PROBE_SAMPLES).batches(_PROBE_SAMPLES)) for part in (source, target)
-        )
-        warn_if_scales_differ(*(probe.flatten(1).double().numpy() for probe in probes))
     labels = read_labels(_item_labels(source)) if y is None else read_labels(y, source.index)
     if labels.classes is None:
         raise ValueError("Unknown label type: y is continuous or has several columns, not classes.")
     return source, labels, target
+
+
+def warn_of_extreme_samples(
+    source: Samples, target: Samples, columns: list[Any] | None, by_column: bool
+) -> bool:
+    parts = source.probe(), target.probe()
+    first, second = (part.take(slice(None)).flatten(1).double().numpy() for part in parts)
+    positions = parts[0].index, parts[1].index
+    return warn_of_extremes(first, second, positions, columns, by_column=by_column)
 
 
 def check_feature_count(count: int, owner: str) -> None:

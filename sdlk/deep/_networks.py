@@ -1,6 +1,7 @@
 """The backbones and the head. Fitted models pickle these classes by name."""
 
 import copy
+import math
 from typing import Any
 
 import torch
@@ -11,6 +12,7 @@ from ._inputs import Samples, check_feature_count
 _HIDDEN = 256
 # Whatever default the user has set.
 _SINGLE: dict[str, Any] = {"dtype": torch.float32}
+_MAX_DEVIATIONS = 6
 _MAX_SMALL_SIDE = 128
 _STATISTICS_IMAGES = 1024
 
@@ -63,14 +65,16 @@ class Network(nn.Module):
         return self.head(self.encode(inputs))
 
 
-def build_network(backbone: Any, source: Samples, n_classes: int) -> Network:
+def build_network(
+    backbone: Any, source: Samples, target: Samples | None, n_classes: int
+) -> Network:
     prepare: nn.Module = nn.Identity()
     shape = source.shape
     if isinstance(backbone, nn.Module):
         backbone = copy.deepcopy(backbone).cpu().float()
     elif backbone == "auto":
         backbone = _dense_layer(shape[0]) if len(shape) == 1 else _small_cnn(shape)
-        prepare = _standardise_like(source)
+        prepare = _standardise_like(source, target)
     else:
         prepare, backbone = _pretrained(backbone, shape)
     return Network(prepare, backbone, next(source.batches(2)), n_classes)
@@ -122,7 +126,7 @@ def _pretrained(name: str, shape: tuple[int, ...]) -> tuple[nn.Module, nn.Module
     return prepare, backbone
 
 
-def _standardise_like(source: Samples) -> Standardise:
+def _standardise_like(source: Samples, target: Samples | None) -> Standardise:
     is_image = len(source.shape) == 3
     if is_image or source.is_lazy:
         source = source.spread(_STATISTICS_IMAGES)
@@ -143,6 +147,11 @@ def _standardise_like(source: Samples) -> Standardise:
     deviation = (squares / count - (total / count) ** 2).clamp(min=0).sqrt()
     # What never varies in the source cannot be learned from it.
     mean, deviation = origin + total / count, deviation.masked_fill(deviation == 0, torch.inf)
+    if target is not None:
+        # A feature that hardly varies in the source would blow up the target's values.
+        distances = (by_feature(target.probe().take(slice(None))) - mean).abs()
+        reach = distances.kthvalue(math.ceil(0.99 * len(distances)), dim=0).values
+        deviation = deviation.maximum(reach / _MAX_DEVIATIONS)
     if is_image:
         return Standardise(mean.float()[:, None, None], deviation.float()[:, None, None])
     return Standardise(mean, deviation)

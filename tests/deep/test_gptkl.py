@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 from helpers import assert_close, domains
 from scipy import sparse
+from sklearn.datasets import load_digits
 from sklearn.model_selection import GridSearchCV, cross_val_predict
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
@@ -333,3 +334,12 @@ def test_too_many_features_and_lists_of_domains_are_refused():
         features(quick(), sparse.eye(45, 10**6), Y, sparse.eye(9, 10**6))
     with pytest.raises(ValueError, match="sample_domain"):
         features(quick(), SOURCE, Y, [TARGET, TARGET[:5]])
+
+
+@pytest.mark.parametrize("cell", [1e-3, 0.1])
+def test_a_column_that_hardly_varies_in_the_source(cell):
+    X, y = load_digits(return_X_y=True)
+    source, target = X[::2].copy(), X[1::2] + 2
+    source[5, 0] = cell
+    model = GPTKL(pretrain_steps=100, max_steps=200, random_state=0)
+    assert model.fit(source, y[::2], X_target=target).score(target, y[1::2]) > 0.9
