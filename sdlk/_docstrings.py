@@ -20,9 +20,10 @@ _SHARED = {
             median non-zero squared distance between training rows.
         """,
     "subspace": """
-        ridge : float, default=0.1
+        ridge : "auto" or float, default="auto"
             Weight of the penalty on the projection's length. The smaller it is, the more
-            strictly the domains' means are matched.
+            strictly the domains' means are matched. ``"auto"`` follows the kernel's spectrum, so
+            that the means are matched in every component, whatever the data's units.
         whiten : float in [0, 1], default=0.5
             Each component is divided by its standard deviation to this power.
         n_landmarks : "auto", int or None, default="auto"

@@ -16,7 +16,16 @@ def naive_embedding(model, X_source, y, X_target):
     K, identity = rbf_kernel(X, **model.kernel_params), np.eye(n)
     H = identity - 1 / n
     u = K @ np.r_[np.full(ns, 1 / ns), np.full(n - ns, -1 / (n - ns))]
-    A, R = K @ H @ K, np.outer(u, u) + model.ridge * identity
+    ridge = model.ridge
+    if ridge == "auto":
+        rows = X[np.argsort(np.linalg.norm(X - X.mean(axis=0), axis=1))]
+        rows = rows[np.arange(min(n, 256)) * n // min(n, 256)]
+        centring = np.eye(len(rows)) - 1 / len(rows)
+        variances = linalg.eigvalsh(centring @ rbf_kernel(rows, **model.kernel_params) @ centring)
+        variances /= len(rows)
+        ridge = 0.3 * variances.sum() ** 2
+        u *= variances.sum() / variances[-model.n_components] * np.sqrt(3 / n)
+    A, R = K @ H @ K, np.outer(u, u) + ridge * identity
     if isinstance(model, SSTCA):
         Kyy, z = np.zeros((n, n)), (y - y.mean()) / y.std()
         Kyy[:ns, :ns] = np.outer(z, z) if y.dtype == float else y[:, None] == y
@@ -41,6 +50,7 @@ def naive_embedding(model, X_source, y, X_target):
 def test_matches_the_matlab_oracle(real_data, name, model):
     oracle = np.load(real_data("oracle") / "oracle" / "subspace_embeddings.npz")
     model.set_params(n_components=8, kernel="rbf", kernel_params={"gamma": 1 / 800}, whiten=0)
+    model.set_params(ridge=0.1)
     model.fit(oracle["X_source"], oracle["y_source"], X_target=oracle["X_target"])
     embedding = model.transform(np.vstack([oracle["X_source"], oracle["X_target"]]))
     assert_close_up_to_signs(embedding, oracle[name] - oracle[name].mean(axis=0), 1e-6)
@@ -135,3 +145,21 @@ def test_with_no_target_tca_warns_and_is_kernel_pca(n_source):
     with pytest.warns(UserWarning, match="nothing to adapt to"):
         embedding = TCA(3, whiten=1).fit_transform(X)
     assert_close_up_to_signs(embedding, np.linalg.svd(X)[0][:, :3] * np.sqrt(len(X)))
+
+
+@pytest.mark.parametrize("cls", PLAIN)
+@pytest.mark.parametrize("n_landmarks", [None, 40])
+@pytest.mark.parametrize("scale", [1e-3, 1e6])
+def test_the_default_ridge_does_not_depend_on_units(cls, n_landmarks, scale):
+    source, y, target, _ = domains()
+    model = cls(3, whiten=1, n_landmarks=n_landmarks)
+    assert_close(embed(model, scale * source, y, scale * target), embed(model, source, y, target))
+
+
+@pytest.mark.parametrize("cls", [TCA, SSTCA])
+def test_the_default_ridge_removes_an_offset_from_a_steep_spectrum(cls):
+    rng = np.random.default_rng(0)
+    source, target = rng.normal(size=(2, 60, 30)) * 0.4 ** np.arange(30)
+    model = cls(10, whiten=1).fit(source, source[:, 3], X_target=target + 0.3)
+    gap = model.transform(source).mean(axis=0) - model.transform(target + 0.3).mean(axis=0)
+    assert np.abs(gap).max() < 0.5

@@ -182,6 +182,14 @@ def distance_kernel(X: Matrix) -> RBFKernel:
     return RBFKernel(None if sparse.issparse(X) else column_means(X), 1.0)
 
 
+def distances_from_mean(X: Matrix) -> Array:
+    """Give the squared distances, less a constant."""
+    mean = column_means(X)
+    if sparse.issparse(X):
+        return row_norms(X, squared=True) - 2 * (X @ mean)
+    return row_norms(X - mean, squared=True)
+
+
 def _median_squared_distance(X: Matrix) -> float:
     X = spread_rows(X, _MEDIAN_ROWS)
     kernel = distance_kernel(X)

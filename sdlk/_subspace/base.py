@@ -32,7 +32,7 @@ from .._typing import Array, Matrix
 from .exact import solve_exact
 from .landmarks import solve_on_landmarks
 from .projection import build_projection, component_scaling, warn_of_rank
-from .terms import Terms
+from .terms import Terms, with_ridge
 
 
 class SubspaceTransformer(AdaptationTransformer):
@@ -41,7 +41,7 @@ class SubspaceTransformer(AdaptationTransformer):
     n_components: int
     kernel: Any
     kernel_params: dict[str, Any] | None
-    ridge: float
+    ridge: float | str
     whiten: float
     n_landmarks: int | str | None
     random_state: Any
@@ -103,11 +103,14 @@ class SubspaceTransformer(AdaptationTransformer):
         return self._map(self._projection, matrix, self._projection.width)
 
     def _terms(self, sample: Sample, n_rows: int) -> Terms:
-        return Terms(self.ridge)
+        return Terms()
 
     def _check_parameters(self) -> None:
         check_integer("n_components", self.n_components, 1, MAX_COMPONENTS)
-        check_positive("ridge", self.ridge)
+        if isinstance(self.ridge, str):
+            check_choice("ridge", self.ridge, ["auto"], "a number")
+        else:
+            check_positive("ridge", self.ridge)
         check_non_negative("whiten", self.whiten, 1)
         check_seed(self.random_state)
         if isinstance(self.n_landmarks, str):
@@ -152,6 +155,7 @@ class SubspaceTransformer(AdaptationTransformer):
             learner._remember_features(X, domains)
             kernel = learner._learn(domains, sample, getattr(self, "memory", None))
             self.kernel_ = learner
+        terms = with_ridge(terms, self.ridge, kernel, sample.X, len(domains), self.n_components)
         embedding = self._fit_projection(kernel, domains, sample, terms, n_landmarks)
         self._n_features_out = self.n_components
         return domains.X, embedding

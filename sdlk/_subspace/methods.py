@@ -30,7 +30,7 @@ class SSTCASubspace(_SupervisedSubspace):
 
     def _terms(self, sample: Sample, n_rows: int) -> Terms:
         penalty = graph_penalty(sample, n_rows, self.graph_weight, self.n_neighbors)
-        return Terms(self.ridge, self.label_weight, penalty)
+        return Terms(label_weight=self.label_weight, penalty=penalty)
 
 
 class IGLDASubspace(_SupervisedSubspace):
@@ -47,4 +47,4 @@ class IGLDASubspace(_SupervisedSubspace):
                 "TCA, SSTCA and their SDLK forms take regression targets."
             )
         penalty = intra_class_penalty(sample.labels, self.intra_class_weight)
-        return Terms(self.ridge, penalty=penalty)
+        return Terms(penalty=penalty)

@@ -74,7 +74,7 @@ def _whitening(moments: Moments, terms: Terms, metric: Array) -> Array:
         mirror = difference / length
         mirror[axis] += np.sign(mirror[axis])
         root = root - np.outer(root @ mirror, mirror / abs(mirror[axis]))
-        root[:, axis] /= np.hypot(1, length)
+        root[:, axis] /= np.hypot(1, np.sqrt(terms.mean_weight) * length)
     return root
 
 

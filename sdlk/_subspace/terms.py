@@ -3,23 +3,30 @@
 All three maximise w'Aw / w'Rw, with
 
     A = KH (label_weight Y Y' + (1 - label_weight) I) HK
-    R = uu' + ridge I + K D K,    u = Kg
+    R = mean_weight uu' + ridge I + K D K,    u = Kg
 
 and D, the penalty, a positive semi-definite operator on the rows of a sample.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
 
 from .._domains import Sample
-from .._kernels.fixed import distance_kernel
+from .._kernels.base import Kernel
+from .._kernels.fixed import distance_kernel, distances_from_mean, spread_rows
 from .._labels import Labels, indicator
 from .._neighbours import adjacency, largest_in_rows, tie_break
 from .._rows import blocks
 from .._typing import Array, Matrix
+
+_AUTO_RIDGE = 0.3
+_MARGIN = 10
+_FAINTEST = 1e-13
+_SPECTRUM_ROWS = 256
+_MOST_ROWS = 1000
 
 
 @dataclass(frozen=True)
@@ -32,9 +39,32 @@ class Penalty:
 
 @dataclass(frozen=True)
 class Terms:
-    ridge: float
+    ridge: float = 1.0
     label_weight: float = 0.0
     penalty: Penalty | None = None
+    mean_weight: float = 1.0
+
+
+def with_ridge(
+    terms: Terms, ridge: float | str, kernel: Kernel, X: Matrix, n_rows: int, n_components: int
+) -> Terms:
+    """Set the ridge. ``"auto"`` sets it, and the MMD's weight, from the kernel's spectrum."""
+    if not isinstance(ridge, str):
+        return replace(terms, ridge=ridge)
+    # Rows at all distances from the mean, a choice that the columns' order does not touch.
+    by_distance = np.argsort(distances_from_mean(X), kind="stable")
+    count = max(_SPECTRUM_ROWS, min(2 * n_components, _MOST_ROWS))
+    gram = kernel.gram(X[spread_rows(by_distance, count)])
+    size = np.abs(gram).max() or 1.0
+    gram -= gram.mean(axis=0)
+    gram -= gram.mean(axis=1)[:, None]
+    variances = np.sort(np.abs(np.linalg.eigvalsh(gram)))[::-1] / len(gram)
+    # Every other term grows as the kernel's square.
+    total = variances.sum() if variances[0] > 1e-14 * size else size
+    # Weighted so, a gap between the means outweighs the variance of even the last component.
+    last = variances[:n_components][-1] / total
+    mean_weight = _MARGIN * _AUTO_RIDGE / max(n_rows * last**2, _FAINTEST)
+    return replace(terms, ridge=_AUTO_RIDGE * total**2, mean_weight=mean_weight)
 
 
 def graph_penalty(sample: Sample, n_rows: int, weight: float, n_neighbors: int) -> Penalty | None:
