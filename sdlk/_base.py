@@ -24,11 +24,11 @@ class AdaptationTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, S
     _n_features_out: int
 
     def _read_domains(
-        self, X: Any, y: Any, X_target: Any, sample_domain: Any, reads_labels: bool
+        self, X: Any, y: Any, X_target: Any, sample_domain: Any, target_type: str | None
     ) -> Domains:
         # A fit that fails must not leave the last one's model under the new feature names.
         self.__dict__.pop("_n_features_out", None)
-        domains = read_domains(X, y, X_target, sample_domain, reads_labels)
+        domains = read_domains(X, y, X_target, sample_domain, target_type)
         self._remember_features(X, domains)
         return domains
 

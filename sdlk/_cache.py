@@ -7,15 +7,17 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
+from ._labels import expected_target_type
+
 T = TypeVar("T")
 
 
 def cached(memory: Any, function: Callable[..., T]) -> Callable[..., T]:
     """Cache a function of the package in a ``joblib.Memory``."""
-    return partial(memory.cache(_call), build_id(), function)
+    return partial(memory.cache(_call), (build_id(), expected_target_type()), function)
 
 
-def _call(build: str, function: Callable[..., T], *arguments: Any) -> T:
+def _call(context: tuple[str, str], function: Callable[..., T], *arguments: Any) -> T:
     return function(*arguments)
 
 

@@ -87,6 +87,12 @@ _SHARED = {
             Caches the reduced features, which ``mu`` and ``eta`` leave unchanged, and the
             learned matrix, which ``eta`` leaves unchanged. Callables are never cached.
         """,
+    "target_type": """
+        target_type : {"auto", "classes", "continuous", "by-value"}, default="auto"
+            What ``y`` holds, where it is read. ``"by-value"`` takes whole numbers as classes,
+            and other numbers as continuous. ``"auto"`` is ``"continuous"`` ahead of a regressor
+            in an adaptation pipeline; elsewhere it goes by value, and warns where in doubt.
+        """,
     "random_state": """
         random_state : int, RandomState or None, default=None
             Seeds the drawing of rows, and has no effect where all are used. ``None`` is seed 0.

@@ -105,7 +105,10 @@ class Domains:
         return np.sort(shuffled[:size])
 
 
-def read_domains(X: Any, y: Any, X_target: Any, sample_domain: Any, reads_labels: bool) -> Domains:
+def read_domains(
+    X: Any, y: Any, X_target: Any, sample_domain: Any, target_type: str | None
+) -> Domains:
+    """Validate a fit's input. With no ``target_type``, y is not read."""
     columns = column_labels(X)
     X = read_matrix(X, "X")
     if (y := in_memory(y)) is not None:
@@ -121,7 +124,7 @@ def read_domains(X: Any, y: Any, X_target: Any, sample_domain: Any, reads_labels
     else:
         warn_no_target()
         source, target = Rows(X), Rows(X, np.arange(0))
-    labels = read_labels(y, source.index) if reads_labels and y is not None else None
+    labels = read_labels(y, source.index, target_type) if target_type and y is not None else None
     return Domains(X, source, target, labels, columns)
 
 

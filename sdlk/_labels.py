@@ -1,5 +1,8 @@
 """Read the source's labels, of any type, as classes or as regression targets."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -10,6 +13,11 @@ from scipy import sparse
 from ._limits import MAX_CLASSES
 from ._typing import Array, Matrix
 from ._validation import in_memory, refuse_masked
+from ._warn import warn
+
+TARGET_TYPES = ("auto", "classes", "continuous", "by-value")
+_EXPECTED_TYPE = ContextVar("expected_target_type", default="auto")
+_FEW_CLASSES = 20
 
 
 @dataclass(frozen=True)
@@ -41,7 +49,7 @@ def indicator(codes: Array, n_classes: int) -> Matrix:
     return sparse.csr_matrix((np.ones(len(codes)), codes, rows), shape=(len(codes), n_classes))
 
 
-def read_labels(y: Any, source_rows: Array | None = None) -> Labels:
+def read_labels(y: Any, source_rows: Array | None = None, target_type: str = "by-value") -> Labels:
     """Read the labels of the source rows. Those of other rows are never looked at."""
     if sparse.issparse(y):
         raise ValueError("y is a sparse matrix. Pass y.toarray().ravel().")
@@ -50,17 +58,63 @@ def read_labels(y: Any, source_rows: Array | None = None) -> Labels:
         y = y[:, 0]
     if y.ndim > 2 or (y.ndim == 2 and y.dtype.kind not in "biuf"):
         raise ValueError(f"y must be one column of labels, but has shape {y.shape}.")
-    if y.ndim == 2 and np.isin(y, (0, 1)).all() and np.all(y.sum(axis=1) == 1):
+    if target_type == "auto" and y.dtype.kind in "iuf":
+        target_type = _EXPECTED_TYPE.get()
+    if target_type != "continuous" and y.ndim == 2 and _is_one_hot(y):
         y = y.argmax(axis=1)
-    if y.ndim == 2 or (y.dtype.kind == "f" and np.any(y != np.round(y))):
+    if target_type == "classes" and y.ndim == 2:
+        raise ValueError(f"target_type='classes' needs one column, but y has shape {y.shape}.")
+    is_fraction = y.dtype.kind == "f" and np.any(y != np.round(y))
+    if target_type == "continuous" or y.ndim == 2 or (is_fraction and target_type != "classes"):
+        if y.dtype.kind not in "biuf":
+            raise ValueError(f"Continuous targets must be numbers, but y holds {y.dtype} values.")
         return Labels(y.astype(np.float64).reshape(len(y), -1), None)
     classes, codes = np.unique(y, return_inverse=True)
     if len(classes) > MAX_CLASSES:
         raise ValueError(
-            f"y has {len(classes):,} classes, and the limit is {MAX_CLASSES:,}. Whole numbers "
-            "count as classes: if these are regression targets, standardise them first."
+            f"y has {len(classes):,} classes, and the limit is {MAX_CLASSES:,}. If these are "
+            "regression targets, set target_type='continuous'."
+        )
+    if target_type == "auto" and _look_measured(classes, np.bincount(codes)):
+        warn(
+            f"y's {len(classes)} whole numbers are read as classes, but look like measurements. "
+            "Say which they are, with target_type='continuous' or 'classes'."
         )
     return Labels(codes, classes)
+
+
+def settle_target_type(target_type: str, needs_classes: bool) -> str:
+    """Keep a method that has no form for regression from being handed continuous targets."""
+    hands_over = target_type == "auto" and _EXPECTED_TYPE.get() == "continuous"
+    return "by-value" if needs_classes and hands_over else target_type
+
+
+def expected_target_type() -> str:
+    return _EXPECTED_TYPE.get()
+
+
+@contextmanager
+def expecting(target_type: str) -> Iterator[None]:
+    """Say what ``target_type="auto"`` means for the fits inside, as a pipeline's last step does."""
+    token = _EXPECTED_TYPE.set(target_type)
+    try:
+        yield
+    finally:
+        _EXPECTED_TYPE.reset(token)
+
+
+def _is_one_hot(y: Array) -> bool:
+    return bool(np.isin(y, (0, 1)).all() and np.all(y.sum(axis=1) == 1))
+
+
+def _look_measured(values: Array, counts: Array) -> bool:
+    if values.dtype.kind not in "iuf" or len(values) <= _FEW_CLASSES:
+        return False
+    gaps = (float(values[-1]) - float(values[0]) + 1) / len(values)
+    if counts.min() == counts.max():
+        return bool(counts[0] == 1 and gaps > 3)
+    are_codes = abs(values[0]) <= 1 and gaps < 1.1
+    return not are_codes or bool(np.mean(counts == 1) > 0.1)
 
 
 def take_labels(y: Any, rows: Array | None = None, name: str = "y") -> Array:

@@ -7,14 +7,14 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 from sklearn import get_config
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.utils.metadata_routing import MetadataRequest, process_routing
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import has_fit_parameter
 
 from ._cache import cached
-from ._labels import take_labels
+from ._labels import expected_target_type, expecting, take_labels
 from ._parameters import read_memory
 from ._typing import Array
 from ._validation import (
@@ -147,10 +147,17 @@ class AdaptationPipeline(Pipeline):
     ) -> Any:
         """Fit each transformer in turn, and call ``method`` on the last step."""
         X, y, X_target, params = _separate_domains(X, y, X_target, sample_domain, params)
-        routed, memory = self._route(method, params), read_memory(self.memory)
+        routed = self._route(method, params)
         self.steps: list[tuple[str, Any]] = list(self.steps)
         if X_target is not None:
             _refuse_hidden_adapters(self)
+        with expecting(_target_type(self)):
+            return self._fit_steps(method, X, y, X_target, routed)
+
+    def _fit_steps(
+        self, method: str, X: Any, y: Any, X_target: Any, routed: dict[str, dict[str, Any]]
+    ) -> Any:
+        memory = read_memory(self.memory)
         for index, (name, step) in enumerate(self.steps):
             if _is_passthrough(step):
                 continue
@@ -212,6 +219,13 @@ class AdaptationPipeline(Pipeline):
             for callee in ("fit", "fit_transform", "fit_predict"):
                 by_step[name].setdefault(callee, {})[argument] = value
         return by_step
+
+
+def _target_type(pipeline: Pipeline) -> str:
+    last = pipeline.steps[-1][1]
+    if isinstance(last, BaseEstimator) and (is_regressor(last) or is_classifier(last)):
+        return "continuous" if is_regressor(last) else "by-value"
+    return expected_target_type()
 
 
 def _takes_target(step: Any) -> bool:

@@ -31,6 +31,7 @@ class SDLKTCA(_OnLearnedKernel):
     {pdqk}
     {subspace}
     {memory}
+    {target_type}
     {random_state}
 
     Attributes
@@ -74,6 +75,7 @@ class SDLKTCA(_OnLearnedKernel):
         whiten: float = 0.5,
         n_landmarks: int | str | None = "auto",
         memory: Any = None,
+        target_type: str = "auto",
         random_state: Any = None,
         verbose: int = 0,
     ) -> None:
@@ -97,6 +99,7 @@ class SDLKTCA(_OnLearnedKernel):
         self.whiten = whiten
         self.n_landmarks = n_landmarks
         self.memory = memory
+        self.target_type = target_type
         self.random_state = random_state
         self.verbose = verbose
 
@@ -114,6 +117,7 @@ class SDLKSSTCA(_OnLearnedKernel, SSTCASubspace):
     {subspace}
     {sstca}
     {memory}
+    {target_type}
     {random_state}
 
     Attributes
@@ -160,6 +164,7 @@ class SDLKSSTCA(_OnLearnedKernel, SSTCASubspace):
         graph_weight: float = 1.0,
         n_neighbors: int = 5,
         memory: Any = None,
+        target_type: str = "auto",
         random_state: Any = None,
         verbose: int = 0,
     ) -> None:
@@ -186,6 +191,7 @@ class SDLKSSTCA(_OnLearnedKernel, SSTCASubspace):
         self.graph_weight = graph_weight
         self.n_neighbors = n_neighbors
         self.memory = memory
+        self.target_type = target_type
         self.random_state = random_state
         self.verbose = verbose
 
@@ -203,6 +209,7 @@ class SDLKIGLDA(_OnLearnedKernel, IGLDASubspace):
     {subspace}
     {iglda}
     {memory}
+    {target_type}
     {random_state}
 
     Attributes
@@ -247,6 +254,7 @@ class SDLKIGLDA(_OnLearnedKernel, IGLDASubspace):
         n_landmarks: int | str | None = "auto",
         intra_class_weight: float = 1.0,
         memory: Any = None,
+        target_type: str = "auto",
         random_state: Any = None,
         verbose: int = 0,
     ) -> None:
@@ -271,5 +279,6 @@ class SDLKIGLDA(_OnLearnedKernel, IGLDASubspace):
         self.n_landmarks = n_landmarks
         self.intra_class_weight = intra_class_weight
         self.memory = memory
+        self.target_type = target_type
         self.random_state = random_state
         self.verbose = verbose

@@ -9,7 +9,11 @@ from ._cache import build_id
 
 FORMAT_VERSION = 2
 # Arguments that older pickles lack, with the values that keep their behaviour.
-_ADDED_ARGUMENTS: dict[str, Any] = {"n_workers": 0, "backbone_learning_rate": "auto"}
+_ADDED_ARGUMENTS: dict[str, Any] = {
+    "target_type": "by-value",
+    "n_workers": 0,
+    "backbone_learning_rate": "auto",
+}
 
 
 def check_format(version: int, what: str) -> None:

@@ -17,6 +17,7 @@ from helpers import (
 )
 from scipy import sparse
 from sklearn.exceptions import NotFittedError
+from sklearn.linear_model import Ridge
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import cross_validate
 from sklearn.neighbors import KNeighborsClassifier
@@ -383,3 +384,24 @@ def test_one_huge_outlier_is_named(cls, kind, domain):
 def test_our_pipeline_is_not_called_a_plain_one():
     with pytest.warns(UserWarning, match=r"in the same units\.$"):
         make_adaptation_pipeline(TCA(3)).fit(SOURCE, X_target=100 * TARGET)
+
+
+@pytest.mark.parametrize("cls", [SSTCA, SDLKTCA, SDLKSSTCA, PDQKKernel])
+def test_whole_number_regression_targets(cls):
+    y = np.round(20 * SOURCE[:, 0])
+    expected = embed(small(cls), SOURCE, y + 0.5, TARGET)
+    assert_close(embed(small(cls, target_type="continuous"), SOURCE, y, TARGET), expected)
+    pipe = make_adaptation_pipeline(make_adaptation_pipeline(small(cls)), Ridge())
+    assert_close(pipe.fit(SOURCE, y, X_target=TARGET)[0].transform(TARGET), expected)
+    with pytest.warns(UserWarning, match="look like measurements"):
+        as_classes = embed(small(cls), SOURCE, y, TARGET)
+    assert_close(embed(small(cls, target_type="classes"), SOURCE, y + 0.5, TARGET), as_classes)
+
+
+def test_one_row_a_class_stays_classes_and_iglda_keeps_its_classes():
+    people = 100 + np.arange(45)
+    assert_close(
+        embed(SSTCA(3), SOURCE, people, TARGET), embed(SSTCA(3), SOURCE, people.astype(str), TARGET)
+    )
+    pipe = make_adaptation_pipeline(IGLDA(3), Ridge()).fit(SOURCE, Y, X_target=TARGET)
+    assert_close(pipe[0].transform(TARGET), embed(IGLDA(3), SOURCE, Y, TARGET))

@@ -15,6 +15,7 @@ from .._base import AdaptationTransformer, output_dtype
 from .._cache import cached
 from .._docstrings import with_shared_docs
 from .._domains import Domains, Sample, draw
+from .._labels import TARGET_TYPES, settle_target_type
 from .._limits import MAX_ANCHORS, MAX_EXACT_ROWS, MAX_RANK, SAMPLE_ROWS, describe_square
 from .._parameters import (
     check_choice,
@@ -56,6 +57,7 @@ class PDQKKernel(AdaptationTransformer):
     Parameters
     ----------
     {pdqk}
+    {target_type}
     {random_state}
 
     Attributes
@@ -103,6 +105,7 @@ class PDQKKernel(AdaptationTransformer):
         solver: str = "trust-region",
         tol: float = 1e-2,
         max_iter: int = 100,
+        target_type: str = "auto",
         random_state: Any = None,
         verbose: int = 0,
     ) -> None:
@@ -121,6 +124,7 @@ class PDQKKernel(AdaptationTransformer):
         self.solver = solver
         self.tol = tol
         self.max_iter = max_iter
+        self.target_type = target_type
         self.random_state = random_state
         self.verbose = verbose
 
@@ -140,7 +144,7 @@ class PDQKKernel(AdaptationTransformer):
             The fitted kernel.
         """
         self._check_parameters()
-        domains = self._read_domains(X, y, X_target, sample_domain, self._reads_labels())
+        domains = self._read_domains(X, y, X_target, sample_domain, self._target_type())
         self._learn(domains, domains.sample(SAMPLE_ROWS, self.random_state), None)
         return self
 
@@ -210,11 +214,14 @@ class PDQKKernel(AdaptationTransformer):
             )
         check_positive("tol", self.tol)
         check_integer("max_iter", self.max_iter, 1)
+        check_choice("target_type", self.target_type, TARGET_TYPES)
         check_seed(self.random_state)
         check_verbose(self.verbose)
 
-    def _reads_labels(self) -> bool:
-        return self.objective not in ("marginal", "frobenius")
+    def _target_type(self) -> str | None:
+        if self.objective in ("marginal", "frobenius"):
+            return None
+        return settle_target_type(self.target_type, self.objective in tuple(SUPERVISED))
 
     def _learn(self, domains: Domains, sample: Sample, memory: Any) -> PrimedKernel:
         """Fit on a sample of validated domains. Return the kernel for the rest of that fit."""

@@ -11,6 +11,7 @@ from .._domains import Domains, Sample, draw
 from .._kernels.base import Kernel
 from .._kernels.fixed import check_kernel, fit_kernel
 from .._kernels.pdqk import PDQKKernel
+from .._labels import TARGET_TYPES, settle_target_type
 from .._limits import (
     AUTO_EXACT_ROWS,
     AUTO_LANDMARKS,
@@ -44,7 +45,9 @@ class SubspaceTransformer(AdaptationTransformer):
     ridge: float | str
     whiten: float
     n_landmarks: int | str | None
+    target_type: str
     random_state: Any
+    _needs_classes = False
 
     @with_shared_docs
     def fit(
@@ -112,6 +115,7 @@ class SubspaceTransformer(AdaptationTransformer):
         else:
             check_positive("ridge", self.ridge)
         check_non_negative("whiten", self.whiten, 1)
+        check_choice("target_type", self.target_type, TARGET_TYPES)
         check_seed(self.random_state)
         if isinstance(self.n_landmarks, str):
             check_choice("n_landmarks", self.n_landmarks, ["auto"], "an integer or None")
@@ -127,6 +131,8 @@ class SubspaceTransformer(AdaptationTransformer):
         learner = clone(self.kernel)
         if learner.random_state is None:
             learner.set_params(random_state=self.random_state)
+        if learner.target_type == "auto":
+            learner.set_params(target_type=self.target_type)
         return learner
 
     def _fit(
@@ -141,8 +147,10 @@ class SubspaceTransformer(AdaptationTransformer):
         if needs_labels and y is None:
             name = type(self).__name__
             raise ValueError(f"{name} requires y to be passed, but the target y is None.")
-        reads_labels = needs_labels or (learner is not None and learner._reads_labels())
-        domains = self._read_domains(X, y, X_target, sample_domain, reads_labels)
+        target_type = None if learner is None else learner._target_type()
+        if needs_labels and target_type in (None, "auto"):
+            target_type = settle_target_type(self.target_type, self._needs_classes)
+        domains = self._read_domains(X, y, X_target, sample_domain, target_type)
         n_landmarks = self._count_landmarks(len(domains))
         sample = domains.sample(SAMPLE_ROWS if n_landmarks else len(domains), self.random_state)
         terms = self._terms(sample, len(domains))

@@ -19,6 +19,7 @@ class TCA(SubspaceTransformer):
     {n_components}
     {fixed_kernel}
     {subspace}
+    {target_type}
     {random_state}
 
     Attributes
@@ -46,6 +47,7 @@ class TCA(SubspaceTransformer):
         ridge: float | str = "auto",
         whiten: float = 0.5,
         n_landmarks: int | str | None = "auto",
+        target_type: str = "auto",
         random_state: Any = None,
     ) -> None:
         self.n_components = n_components
@@ -54,6 +56,7 @@ class TCA(SubspaceTransformer):
         self.ridge = ridge
         self.whiten = whiten
         self.n_landmarks = n_landmarks
+        self.target_type = target_type
         self.random_state = random_state
 
 
@@ -70,6 +73,7 @@ class SSTCA(SSTCASubspace):
     {fixed_kernel}
     {subspace}
     {sstca}
+    {target_type}
     {random_state}
 
     Attributes
@@ -100,6 +104,7 @@ class SSTCA(SSTCASubspace):
         label_weight: float = 0.5,
         graph_weight: float = 1.0,
         n_neighbors: int = 5,
+        target_type: str = "auto",
         random_state: Any = None,
     ) -> None:
         self.n_components = n_components
@@ -111,6 +116,7 @@ class SSTCA(SSTCASubspace):
         self.label_weight = label_weight
         self.graph_weight = graph_weight
         self.n_neighbors = n_neighbors
+        self.target_type = target_type
         self.random_state = random_state
 
 
@@ -127,6 +133,7 @@ class IGLDA(IGLDASubspace):
     {fixed_kernel}
     {subspace}
     {iglda}
+    {target_type}
     {random_state}
 
     Attributes
@@ -155,6 +162,7 @@ class IGLDA(IGLDASubspace):
         whiten: float = 0.5,
         n_landmarks: int | str | None = "auto",
         intra_class_weight: float = 1.0,
+        target_type: str = "auto",
         random_state: Any = None,
     ) -> None:
         self.n_components = n_components
@@ -164,4 +172,5 @@ class IGLDA(IGLDASubspace):
         self.whiten = whiten
         self.n_landmarks = n_landmarks
         self.intra_class_weight = intra_class_weight
+        self.target_type = target_type
         self.random_state = random_state

@@ -35,6 +35,7 @@ class SSTCASubspace(_SupervisedSubspace):
 
 class IGLDASubspace(_SupervisedSubspace):
     intra_class_weight: float
+    _needs_classes = True
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
