@@ -14,7 +14,7 @@ from harness import in_own_process, peak_bytes, seconds
 # isort: split
 from common.methods import METHODS, with_defaults
 from common.report import report, to_frame, write_csv
-from common.runner import run_jobs
+from common.runner import check_writable, run_jobs
 from common.tasks import DIGITS, REUTERS, load_task, score_models
 from matplotlib.figure import Figure
 from tqdm.auto import tqdm
@@ -66,6 +66,7 @@ def main() -> None:
     parser.add_argument("--output", type=Path, default=Path("results", "scale"))
     parser.set_defaults(n_jobs=1)
     options = parser.parse_args()
+    check_writable(options.output)
     if options.only != "landmarks":
         grow_rows(options)
     if options.only != "rows":

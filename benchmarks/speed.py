@@ -16,6 +16,7 @@ from harness import in_own_process, peak_bytes, seconds
 # isort: split
 from common.methods import with_defaults
 from common.report import write_csv
+from common.runner import check_writable
 from matplotlib.figure import Figure
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import GridSearchCV
@@ -94,6 +95,7 @@ def main() -> None:
     parser.add_argument("--search-rows", type=int, default=4000, help="0 skips the search")
     parser.add_argument("--output", type=Path, default=Path("results", "speed"))
     options = parser.parse_args()
+    check_writable(options.output)
     runs = [(method, n_rows) for n_rows in options.rows for method in METHODS]
     table = pd.DataFrame(in_own_process(measure, *run, options.repeats) for run in tqdm(runs))
     times = table.pivot(index="rows", columns="method", values="seconds")

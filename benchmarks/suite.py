@@ -10,7 +10,7 @@ import pandas as pd
 
 # isort: split
 from common.report import write_csv
-from common.runner import plain_errors
+from common.runner import check_writable, plain_errors
 from common.tasks import DIGITS, OFFICE_CALTECH, REUTERS, Task, load_task
 
 from sdlk.datasets import list_image_folder
@@ -29,6 +29,7 @@ def make_parser(description: str, name: str) -> argparse.ArgumentParser:
 
 
 def load_sets(options: argparse.Namespace) -> list[tuple[str, Task]]:
+    check_writable(options.output)
     with plain_errors():
         return [
             (name, task)

@@ -14,7 +14,7 @@ import numpy as np
 from common.ablation import choose_variants
 from common.images import CENTRE, RANDOM, RESNET_50, Pictures, describe_files, frozen_features
 from common.report import report, to_frame
-from common.runner import make_parser, plain_errors, run_jobs
+from common.runner import check_writable, make_parser, plain_errors, run_jobs
 from sklearn.metrics import accuracy_score, recall_score
 from torch import nn
 
@@ -56,6 +56,7 @@ def main() -> None:
     parser.add_argument("--max-steps", type=int, default=GPTKL().max_steps)
     parser.add_argument("--n-workers", type=int, default=0, help="processes that read pictures")
     options = parser.parse_args()
+    check_writable(options.output)
     with plain_errors():
         tasks = find_tasks(options.data, options.tasks)
         listed = {

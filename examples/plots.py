@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from common.runner import check_writable
 from quickstart import shifted_digits
 from sklearn.manifold import TSNE
 from sklearn.preprocessing import Normalizer
@@ -16,7 +17,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--output", type=Path, default=Path("results", "plots"), metavar="DIR")
     output = parser.parse_args().output
-    output.mkdir(parents=True, exist_ok=True)
+    check_writable(output)
 
     X_source, y_source, X_target, y_target = shifted_digits()
     print("Do the domains differ?", mmd_permutation_test(X_source, X_target, random_state=0))

@@ -29,7 +29,7 @@ def test_office_caltech_has_three_blocks_and_goes_on_where_it_stopped(real_data,
     command = EXAMPLES / "office_caltech.py", "--tasks", "D-W", "--n-jobs", 1, "--output", tmp_path
     first = run_python(*command, "--repeats", 1)
     assert "1/1" in first.stderr
-    (finished,) = (tmp_path / "finished").iterdir()
+    (finished,) = (tmp_path / "finished").rglob("output.pkl")
     written = finished.stat().st_mtime_ns
     assert " +- " in run_python(*command, "--repeats", 2).stdout.splitlines()[-3]
     assert finished.stat().st_mtime_ns == written
@@ -48,6 +48,22 @@ def test_results_of_other_settings_or_data_are_never_reused(tmp_path):
     assert runner.run_jobs(add, [(np.ones(3), 1)], options) == [4]
     jobs = [(np.ones(3), 2), (np.ones(3), 1), (np.zeros(3), 1)]
     assert runner.run_jobs(add, jobs, options) == [5, 4, 1]
+
+
+def test_a_cut_off_result_is_redone(tmp_path, caplog):
+    options = argparse.Namespace(output=tmp_path, n_jobs=1)
+    runner.run_jobs(add, [(np.ones(3), 1)], options)
+    (result,) = tmp_path.rglob("output.pkl")
+    result.write_bytes(result.read_bytes()[:20])
+    assert runner.run_jobs(add, [(np.ones(3), 1)], options) == [4]
+    assert not caplog.text
+
+
+def test_an_unwritable_output_folder_gets_one_line(tmp_path):
+    (tmp_path / "file").touch()
+    options = argparse.Namespace(output=tmp_path / "file" / "results", n_jobs=1)
+    with pytest.raises(SystemExit, match=r"^error: cannot write to .* another --output\.$"):
+        runner.run_jobs(add, [], options)
 
 
 def test_oracle_picks_one_cell_a_task_by_its_mean():

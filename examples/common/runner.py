@@ -2,10 +2,13 @@
 
 import argparse
 import inspect
+import logging
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any
 
 import joblib
@@ -47,21 +50,35 @@ def plain_errors() -> Iterator[None]:
         sys.exit(f"error: {error}")
 
 
+def check_writable(folder: Path) -> None:
+    """Fail before the work, and not after it."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        TemporaryFile(dir=folder).close()
+    except OSError as error:
+        sys.exit(f"error: cannot write to {folder} ({error.strerror}). Choose another --output.")
+
+
 def run_jobs(function: Callable, jobs: Sequence[tuple], options: argparse.Namespace) -> list[Any]:
     """Give ``function(*job)`` for each job. Results are kept under a hash of all their inputs."""
-    folder = options.output / "finished"
-    folder.mkdir(parents=True, exist_ok=True)
-    code = sdlk.__version__, inspect.getsource(function)
-    paths = [folder / f"{joblib.hash((code, job))}.pkl" for job in jobs]
-    waiting = {path: job for path, job in zip(paths, jobs, strict=True) if not path.exists()}
+    check_writable(options.output)
+    run = joblib.Memory(options.output / "finished", verbose=0).cache(_run, ignore=["call"])
+    # The hash of an sdlk estimator changes with sdlk's code.
+    code = sdlk.TCA(), inspect.getsource(function)
+    calls = [(joblib.hash((code, job)), partial(function, *job)) for job in jobs]
+    waiting = {key: call for key, call in calls if not run.check_call_in_cache(key, call)}
     finished = joblib.Parallel(options.n_jobs, return_as="generator_unordered")(
-        joblib.delayed(_run_and_store)(function, job, path) for path, job in waiting.items()
+        joblib.delayed(run.call_and_shelve)(*each) for each in waiting.items()
     )
     for _ in tqdm(finished, total=len(jobs), initial=len(jobs) - len(waiting), unit="job"):
         pass
-    return [joblib.load(path) for path in paths]
+    # joblib redoes a result that was cut off, and would log its traceback.
+    logging.disable(logging.WARNING)
+    try:
+        return [run(*each) for each in calls]
+    finally:
+        logging.disable(logging.NOTSET)
 
 
-def _run_and_store(function: Callable, job: tuple, path: Path) -> None:
-    joblib.dump(function(*job), path.with_suffix(".partial"))
-    path.with_suffix(".partial").replace(path)
+def _run(key: str, call: Callable[[], Any]) -> Any:
+    return call()
