@@ -11,6 +11,8 @@ from sklearn.preprocessing import scale
 
 from sdlk import SDLKTCA, TCA, make_adaptation_pipeline
 
+pytestmark = pytest.mark.slow
+
 
 def accuracy(model, tasks):
     return 100 * np.mean(

@@ -86,6 +86,7 @@ def test_a_local_copy_is_checked_and_never_written(server, tmp_path, monkeypatch
 
 def test_real_digit_images_and_their_labels_agree(real_data):
     real_data("mnist", "usps")
+    pytest.importorskip("h5py")
     for fetch, sizes, side in (
         (datasets.fetch_mnist, (60_000, 10_000), 28),
         (datasets.fetch_usps, (7291, 2007), 16),

@@ -11,6 +11,7 @@ from common import methods, report, runner
 from folders import write_faces, write_picture, write_svhn
 from helpers import ROOT, run_python
 
+pytestmark = pytest.mark.slow
 EXAMPLES, BENCHMARKS = ROOT / "examples", ROOT / "benchmarks"
 
 
