@@ -1,12 +1,12 @@
 """Unsupervised domain adaptation with learned kernels."""
 
 from . import datasets, metrics, plot
-from ._gptkl import GPTKL
-from ._kernels.pdqk import PDQKKernel
+from ._estimators.gptkl import GPTKL
+from ._estimators.kernel import PDQKKernel
+from ._estimators.learned import SDLKIGLDA, SDLKSSTCA, SDLKTCA
+from ._estimators.plain import IGLDA, SSTCA, TCA
 from ._pipeline import make_adaptation_pipeline
-from ._sdlk import SDLKIGLDA, SDLKSSTCA, SDLKTCA
 from ._selection import make_reverse_validation_scorer
-from ._subspace.estimators import IGLDA, SSTCA, TCA
 
 __version__ = "0.1.0"
 

@@ -1,11 +1,9 @@
 """A Pipeline that carries the target through its steps."""
 
-import sys
 import time
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 from sklearn import get_config
 from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
 from sklearn.pipeline import Pipeline, make_pipeline
@@ -13,24 +11,19 @@ from sklearn.utils.metadata_routing import MetadataRequest, process_routing
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import has_fit_parameter
 
-from ._cache import cached
-from ._labels import expected_target_type, expecting, take_labels
-from ._parameters import read_memory
-from ._typing import Array
-from ._validation import (
-    align_columns,
-    check_label_count,
-    check_width,
-    column_labels,
+from ._input.domains import is_cross_validating, split_domains
+from ._input.labels import expected_target_type, expecting, take_labels
+from ._input.matrices import (
     count_rows,
-    in_memory,
-    is_cross_validating,
     is_list_of_matrices,
+    refuse_empty,
     refuse_list_of_domains,
     refuse_masked,
-    split_rows,
+    take_rows,
 )
-from ._warn import warn
+from ._input.memory import cached, read_memory
+from ._input.warn import warn
+from ._stored import Stored
 
 _DOMAIN_ARGUMENTS = ("X_target", "sample_domain")
 
@@ -79,7 +72,7 @@ def _ends_in_transformer(pipeline: Pipeline) -> bool:
     return _is_passthrough(last) or hasattr(last, "transform") or hasattr(last, "fit_transform")
 
 
-class AdaptationPipeline(Pipeline):
+class AdaptationPipeline(Stored, Pipeline):
     """The pipeline that `make_adaptation_pipeline` builds."""
 
     def fit(
@@ -276,9 +269,34 @@ def _fit_transformer(
 def _separate_domains(
     X: Any, y: Any, X_target: Any, sample_domain: Any, params: dict[str, Any]
 ) -> tuple[Any, Any, Any, dict[str, Any]]:
+    _refuse_lists_of_domains(X, y, X_target)
+    split = split_domains(X, y, X_target, sample_domain, _check_domain)
+    y, source, target, n_rows = split.y, split.source_rows, split.target_rows, count_rows(X)
+    if source is None or target is None:
+        refuse_masked(y, "y")
+        return X, y, split.X_target, params
+    if is_cross_validating():
+        warn(
+            "With sample_domain, the test folds of a search hold target rows, so its scores read "
+            "their y. Pass X_target instead.",
+        )
+    params = {
+        # A validation set has rows of its own, however many.
+        key: take_rows(value, source) if _has_rows(value, n_rows) and key[-4:] != "_val" else value
+        for key, value in params.items()
+    }
+    y = None if y is None else take_labels(y, source)
+    return take_rows(X, source), y, take_rows(X, target), params
+
+
+def _check_domain(X: Any, name: str) -> Any:
     # scikit-learn's own steps would read through a mask.
-    refuse_masked(X, "X")
-    refuse_masked(X_target, "X_target")
+    refuse_masked(X, name)
+    refuse_empty(X, name)
+    return X
+
+
+def _refuse_lists_of_domains(X: Any, y: Any, X_target: Any) -> None:
     # A first step may take one matrix a sample, but then the other arguments agree with that.
     if len(getattr(X, "shape", ())) == 2:
         refuse_list_of_domains(X_target, "X_target")
@@ -287,44 +305,8 @@ def _separate_domains(
         or (y is not None and (len(y) != len(X) or np.shape(next(iter(y))) == np.shape(X[0])[:1]))
     ):
         refuse_list_of_domains(X, "X")
-    if (y := in_memory(y)) is not None:
-        check_label_count(X, y)
-    if sample_domain is None:
-        refuse_masked(y, "y")
-        if X_target is not None and count_rows(X_target) == 0:
-            raise ValueError("X_target is empty: it has 0 samples, and at least one is required.")
-        X_target = align_columns(X_target, column_labels(X), "X_target")
-        if all(len(getattr(each, "shape", ())) == 2 for each in (X, X_target)):
-            check_width(X_target, X.shape[1], "X_target")
-        return X, y, X_target, params
-    n_rows = count_rows(X)
-    source, target = split_rows(sample_domain, n_rows, X_target)
-    if is_cross_validating():
-        warn(
-            "With sample_domain, the test folds of a search hold target rows, so its scores read "
-            "their y. Pass X_target instead.",
-        )
-    params = {
-        # A validation set has rows of its own, however many.
-        key: _take(value, source) if _has_rows(value, n_rows) and key[-4:] != "_val" else value
-        for key, value in params.items()
-    }
-    y = None if y is None else take_labels(y, source)
-    return _take(X, source), y, _take(X, target), params
 
 
 def _has_rows(value: Any, n_rows: int) -> bool:
     is_array = isinstance(value, list | tuple) or bool(getattr(value, "shape", ()))
     return is_array and count_rows(value) == n_rows
-
-
-def _take(X: Any, rows: Array) -> Any:
-    if hasattr(X, "iloc"):
-        return X.iloc[rows]
-    if hasattr(X, "column_names"):
-        return X.take(rows)
-    if isinstance(X, list | tuple):
-        return [X[row] for row in rows]
-    if (data := sys.modules.get("torch.utils.data")) and isinstance(X, data.Dataset):
-        return data.Subset(X, rows.tolist())
-    return (X.tocsr() if sparse.issparse(X) else X)[np.asarray(rows)]

@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone, is_classifier
 
+from ._input.columns import align_columns, column_labels
+from ._input.matrices import count_rows, refuse_empty, refuse_masked
 from ._pipeline import make_adaptation_pipeline
-from ._validation import align_columns, column_labels, count_rows, refuse_masked
+from ._stored import Stored
 
 
 def make_reverse_validation_scorer(X_target: Any) -> "ReverseValidation":
@@ -44,14 +46,13 @@ def make_reverse_validation_scorer(X_target: Any) -> "ReverseValidation":
     >>> search.fit(X[:200], y[:200], X_target=target).best_params_
     {'tca__n_components': 20}
     """
-    if X_target is None or count_rows(X_target) == 0:
-        raise ValueError("X_target is empty: it has 0 samples, and at least one is required.")
+    refuse_empty(X_target, "X_target")
     refuse_masked(X_target, "X_target")
     return ReverseValidation(copy.deepcopy(X_target))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ReverseValidation:
+class ReverseValidation(Stored):
     """A class and not a closure, so that a fitted search can be pickled."""
 
     X_target: Any

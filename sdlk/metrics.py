@@ -1,20 +1,21 @@
 """Measure how far two domains are apart, by the maximum mean discrepancy (MMD)."""
 
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.utils import check_random_state, gen_batches
 
-from ._domains import order_by_value
-from ._kernels.base import Kernel
+from ._blocks.rows import Rows, stack
+from ._blocks.sample import order_by_value
+from ._estimators.fitted import read_rows
+from ._estimators.kernel import PDQKKernel, fitted_kernel
+from ._input.columns import align_columns, check_width, column_labels
+from ._input.limits import MAX_MMD_ROWS
+from ._input.matrices import read_matrix
+from ._input.parameters import check_flag, check_integer, check_seed
 from ._kernels.fixed import check_kernel, fit_kernel
-from ._kernels.pdqk import PDQKKernel
-from ._limits import MAX_MMD_ROWS
-from ._parameters import check_flag, check_integer, check_seed
-from ._rows import Rows, blocks, stack
-from ._typing import Array, Matrix
-from ._validation import align_columns, check_width, column_labels, read_matrix
+from ._kernels.protocol import KernelRows
+from ._typing import Array
 
 __all__ = ["MMDTestResult", "mmd_permutation_test", "squared_mmd"]
 
@@ -62,13 +63,13 @@ def squared_mmd(
     9.0
     """
     check_flag("unbiased", unbiased)
-    fitted, X, in_source = _pool(X_source, X_target, kernel, kernel_params)
+    pooled, in_source = _pool(X_source, X_target, kernel, kernel_params)
     members = np.column_stack([in_source, ~in_source]).astype(np.float64)
     counts = members.sum(axis=0)
     if unbiased and counts.min() < 2:
         raise ValueError("The unbiased MMD needs at least two rows in each domain.")
     sums, pairs = np.zeros((2, 2)), np.outer(counts, counts) - unbiased * np.diag(counts)
-    for rows, block in _gram_blocks(fitted, X):
+    for rows, block in pooled.gram_blocks():
         if unbiased:
             np.fill_diagonal(block[:, rows], 0)
         sums += members[rows].T @ (block @ members)
@@ -118,13 +119,13 @@ def mmd_permutation_test(
     """
     check_integer("n_permutations", n_permutations, 1)
     check_seed(random_state)
-    fitted, X, in_source = _pool(X_source, X_target, kernel, kernel_params)
+    pooled, in_source = _pool(X_source, X_target, kernel, kernel_params)
     signs = np.where(in_source, 1 / in_source.sum(), -1 / (~in_source).sum())
     rng, statistics, largest = check_random_state(random_state), np.zeros(n_permutations + 1), 0.0
     for batch in gen_batches(len(statistics), _PERMUTATIONS_AT_ONCE):
         deals = range(batch.start, batch.stop)
         weights = np.column_stack([rng.permutation(signs) if deal else signs for deal in deals])
-        for rows, block in _gram_blocks(fitted, X):
+        for rows, block in pooled.gram_blocks():
             statistics[batch] += np.sum(weights[rows] * (block @ weights), axis=0)
             largest = max(largest, np.abs(block).max())
     # A deal that ties with the observed one counts, however it was rounded.
@@ -132,15 +133,15 @@ def mmd_permutation_test(
     return MMDTestResult(float(statistics[0]), float(pvalue))
 
 
-def _pool(X_source: Any, X_target: Any, kernel: Any, params: Any) -> tuple[Kernel, Matrix, Array]:
-    """Give the kernel, the rows of both domains, and which of them are the source's."""
+def _pool(X_source: Any, X_target: Any, kernel: Any, params: Any) -> tuple[KernelRows, Array]:
+    """Give the rows of both domains under the kernel, and which of them are the source's."""
     check_kernel("kernel", kernel, params)
     if isinstance(kernel, PDQKKernel):
         if params:
             raise ValueError("kernel_params does not apply to a PDQKKernel.")
         source, target = (
-            kernel._read_rows(X_source, "X_source"),
-            kernel._read_rows(X_target, "X_target"),
+            read_rows(kernel, X_source, "X_source"),
+            read_rows(kernel, X_target, "X_target"),
         )
     else:
         source = read_matrix(X_source, "X_source")
@@ -157,11 +158,5 @@ def _pool(X_source: Any, X_target: Any, kernel: Any, params: Any) -> tuple[Kerne
     order = order_by_value(X, 0, None)
     X, in_source = X[order], order < source.shape[0]
     if isinstance(kernel, PDQKKernel):
-        return kernel._kernel, X, in_source
-    return fit_kernel("kernel", kernel, params, X, centre_linear=True), X, in_source
-
-
-def _gram_blocks(kernel: Kernel, X: Matrix) -> Iterator[tuple[slice, Array]]:
-    prepared = kernel.prepare(X)
-    for rows in blocks(X.shape[0], X.shape[0]):
-        yield rows, kernel.between(tuple(part[rows] for part in prepared), prepared)
+        return KernelRows(fitted_kernel(kernel), X), in_source
+    return KernelRows(fit_kernel("kernel", kernel, params, X, centre_linear=True), X), in_source

@@ -21,7 +21,7 @@ SOURCE, Y, TARGET, _ = domains(300, 240)
 
 @pytest.fixture(scope="module")
 def client():
-    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": "127.0.0.1:0"}
     cluster = distributed.LocalCluster(host="127.0.0.1", processes=True, **options)
     with cluster, distributed.Client(cluster) as client:
         yield client

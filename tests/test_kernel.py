@@ -9,7 +9,9 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC
 
 from sdlk import SDLKTCA, PDQKKernel, make_adaptation_pipeline
-from sdlk._kernels import criteria, learning, pseudo_labels
+from sdlk._learning import features, pseudo_labels, rounds
+from sdlk._learning.objectives import conditional
+from sdlk._learning.objectives.protocol import Evidence
 from sdlk.metrics import squared_mmd
 
 SOURCE, Y, TARGET, Y_TARGET = domains()
@@ -95,12 +97,12 @@ def test_callable_objective_equals_the_built_in_one():
 
 def test_conditional_scatter_equals_its_definition():
     codes, v = np.r_[Y, Y_TARGET], SOURCE.mean(axis=0) - TARGET.mean(axis=0)
-    evidence = criteria.Evidence(X, X[:, :0], v, len(SOURCE), np.arange(len(X)), codes, 3)
+    evidence = Evidence(X, X[:, :0], v, len(SOURCE), np.arange(len(X)), codes, 3)
     S = np.outer(v, v)
     for c in range(3):
         gap = SOURCE[c == Y].mean(axis=0) - TARGET[c == Y_TARGET].mean(axis=0)
         S += np.outer(gap, gap) / 3 + np.cov(X[codes == c].T, bias=True) * np.mean(codes == c)
-    assert_close(criteria.conditional(evidence, 7).penalty, np.eye(6) + 7 * S)
+    assert_close(conditional.build(evidence, 7, 0).penalty, np.eye(6) + 7 * S)
 
 
 def test_each_class_keeps_its_share_of_widest_margins():
@@ -167,7 +169,7 @@ def test_memory_reuses_what_mu_and_eta_leave_unchanged(tmp_path, monkeypatch):
     settings = [{"mu": mu, "eta": eta} for mu in (10, 1000) for eta in (0.5, 2)]
     expected = [embed(small(SDLKTCA, **each), SOURCE, Y, TARGET) for each in settings]
     calls = []
-    for owner, name in ((learning, "fit_kernel"), (learning.Progress, "solve")):
+    for owner, name in ((features, "fit_kernel"), (rounds, "_solve")):
         real = getattr(owner, name)
         monkeypatch.setattr(
             owner, name, lambda *a, f=real, n=name, **k: calls.append(n) or f(*a, **k)
@@ -175,6 +177,6 @@ def test_memory_reuses_what_mu_and_eta_leave_unchanged(tmp_path, monkeypatch):
     for each, embedding in zip(settings, expected, strict=True):
         assert_close(embed(small(SDLKTCA, memory=tmp_path, **each), SOURCE, Y, TARGET), embedding)
     # Two fixed kernels, once; three solves for each mu.
-    assert (calls.count("fit_kernel"), calls.count("solve")) == (2, 6)
+    assert (calls.count("fit_kernel"), calls.count("_solve")) == (2, 6)
     other = SOURCE, np.roll(Y, 1) % 2, TARGET
     assert_close(embed(small(SDLKTCA, memory=tmp_path), *other), embed(small(SDLKTCA), *other))

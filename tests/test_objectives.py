@@ -6,14 +6,12 @@ import pytest
 from helpers import assert_close
 from pymanopt.manifolds import SymmetricPositiveDefinite
 
-from sdlk._kernels.objectives import (
-    AutogradObjective,
-    FrobeniusObjective,
-    LikelihoodObjective,
-    ScatterObjective,
-    symmetrise,
-)
-from sdlk._kernels.solver import FactoredSPD, RiemannianModel, minimise
+from sdlk._learning.objectives.custom import AutogradObjective
+from sdlk._learning.objectives.frobenius import FrobeniusObjective
+from sdlk._learning.objectives.gp import LikelihoodObjective
+from sdlk._learning.objectives.protocol import symmetrise
+from sdlk._learning.objectives.scatter import ScatterObjective
+from sdlk._learning.solver import FactoredSPD, RiemannianModel, minimise
 
 RANK, ROWS, CLASSES = 6, 15, 3
 rng = np.random.default_rng(0)

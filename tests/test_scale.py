@@ -18,8 +18,10 @@ from helpers import (
 from scipy import sparse
 from sklearn.neighbors import KNeighborsClassifier
 
-from sdlk import SDLKTCA, TCA, _limits
-from sdlk._subspace import base
+from sdlk import TCA
+from sdlk._eigen.projection import count_landmarks
+from sdlk._estimators import subspace
+from sdlk._input import limits
 
 
 def peak_bytes(function):
@@ -46,7 +48,7 @@ def test_landmarks_approach_the_exact_rbf_result(cls):
 
 @every_subspace
 def test_rows_past_the_sample_need_no_square_array(cls, monkeypatch):
-    monkeypatch.setattr(base, "SAMPLE_ROWS", 1000)
+    monkeypatch.setattr(subspace, "SAMPLE_ROWS", 1000)
     source, y, target, y_target = domains(10_000, 10_000)
     model = small(cls, n_landmarks=100, **{} if cls in PLAIN else {"n_anchors": 100})
     model.fit(source[:50], y[:50], X_target=target[:50])  # Imports are not the fit's memory.
@@ -76,8 +78,8 @@ def test_100_000_sparse_features_stay_sparse(cls):
 
 
 def test_auto_changes_to_landmarks_above_its_limit():
-    assert TCA()._count_landmarks(_limits.AUTO_EXACT_ROWS) == 0
-    assert SDLKTCA()._count_landmarks(_limits.AUTO_EXACT_ROWS + 1) == 2000
+    assert count_landmarks("auto", limits.AUTO_EXACT_ROWS) == 0
+    assert count_landmarks("auto", limits.AUTO_EXACT_ROWS + 1) == 2000
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="caps memory as Linux does")

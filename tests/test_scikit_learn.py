@@ -92,7 +92,7 @@ class Config:
 config = Config()
 """)
     code = """
-import sdlk._kernels.solver
+import sdlk._learning.solver
 from jax import config
 print(config.jax_enable_x64, config.updates)
 """

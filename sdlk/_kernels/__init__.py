@@ -1,1 +1,1 @@
-"""Fixed kernels, and the PDQK with its objectives and solver."""
+"""Evaluate kernels. Nothing here learns."""

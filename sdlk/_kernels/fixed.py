@@ -10,17 +10,38 @@ from scipy import sparse
 from sklearn.metrics.pairwise import kernel_metrics, pairwise_kernels
 from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
-from .._limits import MAX_KERNEL_VALUE
-from .._parameters import check_choice, check_positive
-from .._rows import as_float
+from .._blocks.rows import as_float, column_means, spread_rows
+from .._input.limits import MAX_KERNEL_VALUE
+from .._input.matrices import refuse_masked
+from .._input.parameters import check_choice, check_positive
 from .._typing import Array, Matrix
-from .._validation import refuse_masked
-from .base import Expansion, Kernel, Prepared
+from .protocol import Expansion, Kernel, KernelRows
 
 KernelSpec = str | Callable[..., Any]
 
 _MEDIAN_ROWS = 1000
 _PROBE_ROWS = 32
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """Rows, and what is to be taken from each row's products with others."""
+
+    values: Matrix
+    offsets: Array | None = None
+
+    def __len__(self) -> int:
+        return self.values.shape[0]
+
+    def __getitem__(self, rows: Array | slice) -> "Prepared":
+        return Prepared(self.values[rows], None if self.offsets is None else self.offsets[rows])
+
+    def products(self, other: "Prepared") -> Array:
+        products = safe_sparse_dot(self.values, other.values.T, dense_output=True)
+        if self.offsets is not None:
+            products -= self.offsets[:, None]
+            products -= other.offsets
+        return products
 
 
 @dataclass(frozen=True)
@@ -37,18 +58,19 @@ class LinearKernel(Kernel):
     def prepare(self, X: Matrix) -> Prepared:
         X = as_float(X, keep_sparse=self.is_sparse)
         if self.is_sparse:
-            return X, X @ self.centre - self.centre @ self.centre / 2
-        return (X - self.centre,)
+            return Prepared(X, X @ self.centre - self.centre @ self.centre / 2)
+        return Prepared(X - self.centre)
 
     def between(self, left: Prepared, right: Prepared) -> Array:
-        products = safe_sparse_dot(left[0], right[0].T, dense_output=True)
-        if self.is_sparse:
-            products -= left[1][:, None]
-            products -= right[1]
-        return products
+        return left.products(right)
 
-    def thin_factor(self, X: Matrix) -> Array | None:
-        return None if self.is_sparse or X.shape[1] >= X.shape[0] else self.prepare(X)[0]
+    def multiply(self, left: Prepared, right: Prepared, weights: Array) -> Array:
+        if self.is_sparse:
+            return super().multiply(left, right, weights)
+        return left.values @ (right.values.T @ weights)
+
+    def thin_factor(self, prepared: Prepared) -> Array | None:
+        return None if self.is_sparse or len(self.centre) >= len(prepared) else prepared.values
 
     def total_variance(self, X: Matrix) -> float:
         if not self.is_sparse:
@@ -57,14 +79,24 @@ class LinearKernel(Kernel):
         variance = mean_square - mean @ mean
         return float(variance) if variance > 1e-14 * mean_square else 0.0
 
-    def expand(self, rows: Matrix, weights: Array) -> Expansion:
+    def expand(self, rows: KernelRows, weights: Array) -> Expansion:
         # Sparse rows can be very wide, which would make their directions far larger than they.
         if self.is_sparse:
             return super().expand(rows, weights)
-        return Expansion(self, (), self.prepare(rows)[0].T @ weights)
+        return LinearExpansion(self, rows.prepared.values.T @ weights)
 
-    def multiply(self, left: Prepared, right: Prepared, weights: Array) -> Array:
-        return super().multiply(left, right, weights) if self.is_sparse else left[0] @ weights
+
+@dataclass(frozen=True)
+class LinearExpansion:
+    kernel: LinearKernel
+    directions: Array
+
+    @property
+    def width(self) -> int:
+        return max(self.directions.shape)
+
+    def __call__(self, X: Matrix) -> Array:
+        return self.kernel.prepare(X).values @ self.directions
 
 
 @dataclass(frozen=True)
@@ -85,16 +117,11 @@ class RBFKernel(Kernel):
         else:
             X = X - self.centre
             X *= np.sqrt(2 * self.gamma)
-        return X, row_norms(X, squared=True) / 2
-
-    def exponents(self, left: Prepared, right: Prepared) -> Array:
-        exponents = safe_sparse_dot(left[0], right[0].T, dense_output=True)
-        exponents -= left[1][:, None]
-        exponents -= right[1]
-        return np.minimum(exponents, 0, out=exponents)
+        return Prepared(X, row_norms(X, squared=True) / 2)
 
     def between(self, left: Prepared, right: Prepared) -> Array:
-        exponents = self.exponents(left, right)
+        exponents = left.products(right)
+        np.minimum(exponents, 0, out=exponents)
         return np.exp(exponents, out=exponents)
 
 
@@ -107,13 +134,13 @@ class FunctionKernel(Kernel):
     is_sparse: bool
 
     def prepare(self, X: Matrix) -> Prepared:
-        return (as_float(X, keep_sparse=self.is_sparse),)
+        return Prepared(as_float(X, keep_sparse=self.is_sparse))
 
     def between(self, left: Prepared, right: Prepared) -> Array:
-        values = self.function(_writable(left[0]), _writable(right[0]))
+        values = self.function(_writable(left.values), _writable(right.values))
         refuse_masked(values, f"The answer of {self.name}")
         values = np.array(values.toarray() if sparse.issparse(values) else values, np.float64)
-        shape = (left[0].shape[0], right[0].shape[0])
+        shape = (left.values.shape[0], right.values.shape[0])
         if values.shape != shape:
             raise ValueError(
                 f"{self.name} returned shape {values.shape}, where {shape} was expected. "
@@ -164,22 +191,13 @@ def fit_kernel(
     return fitted
 
 
-def column_means(X: Matrix) -> Array:
-    if sparse.issparse(X):
-        return np.asarray(X.mean(axis=0)).ravel()
-    # The mean of equal numbers can round away from them, which would pass for variance.
-    return np.where(X.max(axis=0) == X.min(axis=0), X[0], X.mean(axis=0))
+def for_distances(X: Matrix) -> Prepared:
+    """Prepare rows so that their products are the negated squared distances."""
+    return RBFKernel(None if sparse.issparse(X) else column_means(X), 1.0).prepare(X)
 
 
-def spread_rows(X: Matrix, max_rows: int) -> Matrix:
-    """Take at most ``max_rows`` evenly spaced rows."""
-    n_rows = X.shape[0]
-    return X if n_rows <= max_rows else X[np.arange(max_rows) * n_rows // max_rows]
-
-
-def distance_kernel(X: Matrix) -> RBFKernel:
-    """Build the kernel whose exponents are the negated squared distances."""
-    return RBFKernel(None if sparse.issparse(X) else column_means(X), 1.0)
+def chosen_parameters(kernel: Kernel, given: Mapping[str, Any] | None) -> dict[str, Any]:
+    return {"gamma": kernel.gamma} if isinstance(kernel, RBFKernel) else dict(given or {})
 
 
 def distances_from_mean(X: Matrix) -> Array:
@@ -191,12 +209,11 @@ def distances_from_mean(X: Matrix) -> Array:
 
 
 def _median_squared_distance(X: Matrix) -> float:
-    X = spread_rows(X, _MEDIAN_ROWS)
-    kernel = distance_kernel(X)
-    rows = kernel.prepare(X)
-    distances = -kernel.exponents(rows, rows)
+    rows = for_distances(spread_rows(X, _MEDIAN_ROWS))
+    assert rows.offsets is not None
+    distances = -rows.products(rows)
     # Rounding leaves duplicate rows a little apart.
-    distinct = np.triu(distances > 1e-13 * rows[1][:, None], 1)
+    distinct = np.triu(distances > 1e-13 * rows.offsets[:, None], 1)
     return float(np.median(distances[distinct])) if distinct.any() else 1.0
 
 

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from .._parameters import check_choice
+from .._input.parameters import check_choice
+from .._input.warn import warn
 from .._typing import Array
-from .._warn import warn
 from ._files import Folder
 from ._images import find_pictures, read_image
 

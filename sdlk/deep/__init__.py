@@ -8,7 +8,7 @@ except ModuleNotFoundError as error:
         'run pip install ".[deep]".'
     ) from error
 
-from .._gptkl import GPTKL
+from .._estimators.gptkl import GPTKL
 from ._losses import mutual_information_loss, transfer_kernel_loss
 
 __all__ = ["GPTKL", "mutual_information_loss", "transfer_kernel_loss"]

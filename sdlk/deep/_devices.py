@@ -63,7 +63,7 @@ def infer(
     if next(network.classifier.parameters()).device.type != device.type:
         network = copy.deepcopy(network).to(device)
     network.eval()
-    size = int(np.clip(_BATCH_NUMBERS // np.prod(samples.shape), 1, _MAX_BATCH))
+    size = int(np.clip(_BATCH_NUMBERS // np.prod(samples.sample_shape), 1, _MAX_BATCH))
     keys = [slice(start, start + size) for start in range(0, len(samples), size)]
     result = None
     with own_modes(device, learns=False):

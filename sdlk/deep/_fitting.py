@@ -1,15 +1,16 @@
 """Turn a GPTKL's arguments and validated samples into a trained network."""
 
+from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import torch
 from scipy import stats
 from torch import nn
 
+from .._input.warn import warn
 from .._typing import Array
-from .._warn import warn
 from ._augment import random_affine
 from ._batches import StepBatches
 from ._checkpoints import Checkpoint
@@ -20,14 +21,32 @@ from ._networks import Network, build_network
 from ._randomness import seed_generators
 from ._training import Recipe, Trainer
 
-if TYPE_CHECKING:
-    from .._gptkl import GPTKL
-
 _FRESH_RATE = 1e-3
 _PRETRAINED_RATE = 2e-4
 _HEAD_SPEED = 100
 _WATCHED_SAMPLES = 1024
-_FREE_TO_CHANGE = ("checkpoint_dir", "device", "n_workers", "verbose", "random_state")
+_FREE_TO_CHANGE = ("checkpoint_dir", "verbose", "random_state")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The arguments of `GPTKL` that training reads."""
+
+    backbone: Any
+    freeze_backbone: bool
+    augment: Any
+    tkl_weight: float
+    mi_weight: float
+    bandwidth: float
+    noise: float
+    batch_size: int
+    learning_rate: float | str
+    backbone_learning_rate: float | str
+    pretrain_steps: int
+    max_steps: int
+    checkpoint_dir: Any
+    random_state: Any
+    verbose: int
 
 
 def is_timm_name(backbone: Any) -> bool:
@@ -35,7 +54,7 @@ def is_timm_name(backbone: Any) -> bool:
 
 
 def fit_network(
-    model: "GPTKL",
+    settings: Settings,
     source: Samples,
     codes: Array,
     target: Samples | None,
@@ -44,25 +63,25 @@ def fit_network(
     device: torch.device,
 ) -> tuple[Network, dict[str, Array]]:
     """Give the trained network, on the CPU, and each loss's history."""
-    if not isinstance(model.backbone, str | nn.Module):
+    if not isinstance(settings.backbone, str | nn.Module):
         raise ValueError(
-            f"backbone must be 'auto', a timm name or an nn.Module, got {model.backbone!r}."
+            f"backbone must be 'auto', a timm name or an nn.Module, got {settings.backbone!r}."
         )
-    recipe = make_recipe(model, is_image=len(source.shape) == 3)
+    recipe = make_recipe(settings, is_image=len(source.sample_shape) == 3)
     checkpoint, state = None, None
-    if model.checkpoint_dir is not None:
+    if settings.checkpoint_dir is not None:
         checkpoint = Checkpoint(
-            model.checkpoint_dir, partial(_identity, model, source, codes, target, seed)
+            settings.checkpoint_dir, partial(_identity, settings, source, codes, target, seed)
         )
         # Refuse another run's checkpoint before a frozen backbone's long pass.
         if (state := checkpoint.load()) is not None:
             seed = state["seed"]
-    adapted = target if model.tkl_weight or model.mi_weight else None
+    adapted = target if settings.tkl_weight or settings.mi_weight else None
     # The small networks scale each column with the target in view.
-    by_column = len(source.shape) == 1 and (model.backbone != "auto" or adapted is None)
+    by_column = len(source.sample_shape) == 1 and (settings.backbone != "auto" or adapted is None)
     warned = target is not None and warn_of_extreme_samples(source, target, columns, by_column)
     seed_generators(seed, device=device)
-    network = build_network(model.backbone, source, adapted, int(codes.max()) + 1).to(device)
+    network = build_network(settings.backbone, source, adapted, int(codes.max()) + 1).to(device)
     if recipe.frozen:
         source = _encode(network, source, device)
         adapted = None if adapted is None else _encode(network, adapted, device)
@@ -70,60 +89,65 @@ def fit_network(
         source,
         codes,
         adapted,
-        size=model.batch_size,
-        pretrain_steps=model.pretrain_steps,
+        size=settings.batch_size,
+        pretrain_steps=settings.pretrain_steps,
         seed=seed,
     )
     trainer = Trainer(network, recipe, device)
     if state is not None:
         trainer.restore(state)
-    trainer.run(batches, checkpoint, model.verbose)
+    trainer.run(batches, checkpoint, settings.verbose)
     network.zero_grad()
     if adapted is not None and not warned:
         forward = Network.head if recipe.frozen else Network.__call__
         watched = adapted.spread(_WATCHED_SAMPLES)
         logits = infer(network, lambda net, batch: forward(net, batch)[1], watched, device)
         _warn_if_collapsed(logits.argmax(axis=1), codes)
-    if model.backbone == "auto" and len(source.shape) == 1:
+    if settings.backbone == "auto" and len(source.sample_shape) == 1:
         # scikit-learn expects a row's result not to depend on its batch, even by rounding.
         network.use_doubles()
     return network.cpu().eval(), {name: np.array(value) for name, value in trainer.history.items()}
 
 
-def make_recipe(model: "GPTKL", is_image: bool) -> Recipe:
-    frozen, augment = model.freeze_backbone, model.augment
+def make_recipe(settings: Settings, is_image: bool) -> Recipe:
+    frozen, augment = settings.freeze_backbone, settings.augment
     if isinstance(augment, str):
         augment = is_image and not frozen
     if augment and (frozen or not (is_image or callable(augment))):
         raise ValueError("augment needs images, and a backbone that is not frozen.")
-    fine_tunes = is_timm_name(model.backbone) and not frozen
-    rate = model.learning_rate
+    fine_tunes = is_timm_name(settings.backbone) and not frozen
+    rate = settings.learning_rate
     if isinstance(rate, str):
         rate = _PRETRAINED_RATE if fine_tunes else _FRESH_RATE
-    backbone_rate = model.backbone_learning_rate
+    backbone_rate = settings.backbone_learning_rate
     if isinstance(backbone_rate, str):
         backbone_rate = rate / _HEAD_SPEED if fine_tunes else rate
     return Recipe(
-        tkl_weight=float(model.tkl_weight),
-        mi_weight=float(model.mi_weight),
-        bandwidth=float(model.bandwidth),
-        noise=float(model.noise),
+        tkl_weight=float(settings.tkl_weight),
+        mi_weight=float(settings.mi_weight),
+        bandwidth=float(settings.bandwidth),
+        noise=float(settings.noise),
         head_rate=float(rate),
         backbone_rate=float(backbone_rate),
-        pretrain_steps=int(model.pretrain_steps),
-        adapt_steps=int(model.max_steps),
+        pretrain_steps=int(settings.pretrain_steps),
+        adapt_steps=int(settings.max_steps),
         frozen=frozen,
         augment=augment if callable(augment) else random_affine if augment else None,
     )
 
 
 def _identity(
-    model: "GPTKL", source: Samples, codes: Array, target: Samples | None, seed: int, version: int
+    settings: Settings,
+    source: Samples,
+    codes: Array,
+    target: Samples | None,
+    seed: int,
+    version: int,
 ) -> dict[str, str]:
-    parts = {k: v for k, v in model.get_params(deep=False).items() if k not in _FREE_TO_CHANGE}
+    parts = {k: v for k, v in vars(settings).items() if k not in _FREE_TO_CHANGE}
     labels = Samples(codes[:, None], np.arange(len(codes)), "y")
     parts.update(X=source, y=labels, X_target=target)
-    parts["random_state"] = None if model.random_state is None else seed
+    parts["random_state"] = None if settings.random_state is None else seed
     # A data set's random transforms must draw the same on each reading.
     seed_generators(0)
     return {name: describe(value, version) for name, value in parts.items()}

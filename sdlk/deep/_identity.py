@@ -23,7 +23,7 @@ def describe(value: Any, version: int) -> str:
     """Describe a value as checkpoints of this format do."""
     if isinstance(value, Samples):
         read = value.spread(_PROBED_ITEMS) if value.is_lazy else value
-        return f"{len(value)} x {value.shape} {_digest(read.batches(_PROBED_ITEMS))}"
+        return f"{len(value)} x {value.sample_shape} {_digest(read.batches(_PROBED_ITEMS))}"
     if not callable(value):
         return repr(float(value)) if isinstance(value, Real) else str(value)
     if isinstance(value, nn.Module):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,24 +11,20 @@ from scipy import sparse
 from torch import Tensor
 from torch.utils.data import Dataset, IterableDataset, Subset
 
-from .._extremes import warn_of_extremes
-from .._labels import Labels, read_labels
-from .._limits import MAX_DEEP_FEATURES
-from .._typing import Array
-from .._validation import (
-    align_columns,
-    check_label_count,
+from .._input.domains import split_domains, warn_of_lost_target
+from .._input.extremes import warn_of_extremes
+from .._input.labels import Labels, read_labels
+from .._input.limits import MAX_DEEP_FEATURES
+from .._input.matrices import (
     check_values,
-    check_width,
-    column_labels,
+    count_rows,
     in_memory,
     read_matrix,
+    refuse_empty,
     refuse_list_of_domains,
     refuse_masked,
-    split_rows,
-    warn_if_sliced,
-    warn_no_target,
 )
+from .._typing import Array
 from ._workers import PrivateCopies, usable_workers
 
 _PROBED_NUMBERS = 2**23
@@ -67,8 +64,12 @@ class Samples:
         return self.reading.n_workers if isinstance(self.data, PrivateCopies) else 0
 
     @property
-    def shape(self) -> tuple[int, ...]:
+    def sample_shape(self) -> tuple[int, ...]:
         return tuple(self.take(np.arange(1)).shape[1:])
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return len(self), *self.sample_shape
 
     def select(self, positions: Array) -> "Samples":
         return Samples(self.data, self.index[positions], self.name, self.reading)
@@ -79,7 +80,7 @@ class Samples:
 
     def probe(self) -> "Samples":
         """Take as many samples as are quick to read at once."""
-        fit = _PROBED_NUMBERS // int(np.prod(self.shape))
+        fit = _PROBED_NUMBERS // int(np.prod(self.sample_shape))
         return self.spread(_PROBED_ITEMS if self.is_lazy else max(fit, _PROBED_ITEMS))
 
     def batches(self, size: int) -> Iterator[Tensor]:
@@ -130,7 +131,6 @@ def read_samples(X: Any, name: str, reading: Reading) -> Samples:
         X = _read_list(X, name, reading)
     if isinstance(X, Dataset):
         X = PrivateCopies(X, name) if usable_workers(reading.n_workers) else X
-        count = len(X)
     elif getattr(X, "ndim", 2) > 2:
         if not reading.takes(X.ndim - 1) or X.dtype.kind not in "biuf":
             raise ValueError(
@@ -140,15 +140,12 @@ def read_samples(X: Any, name: str, reading: Reading) -> Samples:
             )
         refuse_masked(X := in_memory(X), name)
         X = check_values(np.asarray(X), name)
-        count = len(X)
     else:
         X = read_matrix(X, name)
-        count = X.shape[0]
         check_feature_count(X.shape[1], name)
-    if count == 0:
-        raise ValueError(f"{name} is empty: it has 0 samples, and at least one is required.")
-    samples = Samples(X, np.arange(count), name, reading)
-    if len(shape := samples.shape) == 3 and shape[2] in (1, 3, 4) and shape[0] > 4:
+    samples = Samples(X, np.arange(count_rows(X)), name, reading)
+    refuse_empty(samples.index, name)
+    if len(shape := samples.sample_shape) == 3 and shape[2] in (1, 3, 4) and shape[0] > 4:
         raise ValueError(
             f"The images of {name} have shape {shape}, which looks like (H, W, C). "
             "Put the channels first, as with np.moveaxis(images, -1, 1)."
@@ -169,20 +166,14 @@ def read_training_samples(
     X: Any, y: Any, X_target: Any, sample_domain: Any, reading: Reading
 ) -> tuple[Samples, Labels, Samples | None]:
     """Give the source, its labels, and the target if there is one."""
-    source, target = read_samples(X, "X", reading), None
-    if y is not None:
-        y = _as_array(y) if isinstance(y, Tensor) else in_memory(y)
-        check_label_count(source.data, y)
-    if sample_domain is not None:
-        source_rows, target_rows = split_rows(sample_domain, len(source), X_target)
-        source, target = source.select(source_rows), source.select(target_rows)
-    elif X_target is not None:
-        X_target = align_columns(X_target, column_labels(X), "X_target")
-        target = read_samples(X_target, "X_target", reading)
-        check_shape(target, source.shape)
-        warn_if_sliced(len(source), len(target))
-    else:
-        warn_no_target()
+    y = _as_array(y) if isinstance(y, Tensor) else y
+    split = split_domains(X, y, X_target, sample_domain, partial(read_samples, reading=reading))
+    warn_of_lost_target(split)
+    source, target, y = split.X, split.X_target, split.y
+    if split.source_rows is not None:
+        source, target = source.select(split.source_rows), source.select(split.target_rows)
+    elif target is not None:
+        check_shape(target, source.sample_shape)
     labels = read_labels(_item_labels(source)) if y is None else read_labels(y, source.index)
     if labels.classes is None:
         raise ValueError("Unknown label type: y is continuous or has several columns, not classes.")
@@ -207,12 +198,10 @@ def check_feature_count(count: int, owner: str) -> None:
 
 
 def check_shape(samples: Samples, shape: tuple[int, ...]) -> None:
-    if len(shape) == len(samples.shape) == 1 and not samples.is_lazy:
-        check_width(samples.data, shape[0], samples.name)
-    if samples.shape != shape:
+    if samples.sample_shape != shape:
         raise ValueError(
-            f"The samples of {samples.name} have shape {samples.shape}, but the source's have "
-            f"shape {shape}."
+            f"The samples of {samples.name} have shape {samples.sample_shape}, but the source's "
+            f"have shape {shape}."
         )
 
 

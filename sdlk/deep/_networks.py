@@ -1,4 +1,4 @@
-"""The backbones and the head. Fitted models pickle these classes by name."""
+"""The backbones and the head."""
 
 import copy
 import math
@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from .._stored import Stored
 from ._inputs import Samples, check_feature_count
 
 _HIDDEN = 256
@@ -17,7 +18,7 @@ _MAX_SMALL_SIDE = 128
 _STATISTICS_IMAGES = 1024
 
 
-class Standardise(nn.Module):
+class Standardise(Stored, nn.Module):
     """Shift and scale each feature or channel. Grey images broadcast to colour."""
 
     mean: Tensor
@@ -32,7 +33,7 @@ class Standardise(nn.Module):
         return (inputs - self.mean) / self.deviation
 
 
-class Network(nn.Module):
+class Network(Stored, nn.Module):
     """A backbone under a two-layer head, whose hidden layer gives the deep features."""
 
     def __init__(
@@ -44,6 +45,10 @@ class Network(nn.Module):
             width = self.eval().encode(probe).shape[1]
         self.hidden = _dense_layer(width)
         self.classifier = nn.Sequential(nn.Dropout(0.25), nn.Linear(_HIDDEN, n_classes, **_SINGLE))
+
+    @property
+    def n_features(self) -> int:
+        return next(self.hidden.parameters()).shape[0]
 
     def use_doubles(self) -> None:
         self.double()
@@ -69,7 +74,7 @@ def build_network(
     backbone: Any, source: Samples, target: Samples | None, n_classes: int
 ) -> Network:
     prepare: nn.Module = nn.Identity()
-    shape = source.shape
+    shape = source.sample_shape
     if isinstance(backbone, nn.Module):
         backbone = copy.deepcopy(backbone).cpu().float()
     elif backbone == "auto":
@@ -127,7 +132,7 @@ def _pretrained(name: str, shape: tuple[int, ...]) -> tuple[nn.Module, nn.Module
 
 
 def _standardise_like(source: Samples, target: Samples | None) -> Standardise:
-    is_image = len(source.shape) == 3
+    is_image = len(source.sample_shape) == 3
     if is_image or source.is_lazy:
         source = source.spread(_STATISTICS_IMAGES)
 

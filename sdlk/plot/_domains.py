@@ -7,11 +7,12 @@ from sklearn.base import clone
 from sklearn.decomposition import PCA
 from sklearn.pipeline import Pipeline
 
-from .._domains import draw
-from .._labels import take_labels
-from .._rows import Rows, as_float, stack
+from .._blocks.rows import Rows, as_float, stack
+from .._blocks.sample import draw
+from .._input.columns import align_columns, column_labels
+from .._input.labels import check_label_count, take_labels
+from .._input.matrices import count_rows, read_matrix
 from .._typing import Array, Matrix
-from .._validation import align_columns, check_label_count, column_labels, count_rows, read_matrix
 from ._axes import new_axes, write
 
 _MAX_ROWS = 1000

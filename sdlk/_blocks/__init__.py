@@ -1,0 +1,1 @@
+"""Work on rows a block at a time: in memory, on disk or on a cluster."""

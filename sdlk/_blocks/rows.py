@@ -1,0 +1,131 @@
+"""Work on rows a block at a time, whether they are in memory, on disk or on a cluster."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn import get_config
+from sklearn.utils import gen_batches
+
+from .._input.matrices import is_dask
+from .._typing import Array, Matrix
+
+Sums = tuple[Array, ...]
+
+# Larger blocks gain nothing in the matrix products, and fall out of the processor's cache.
+_MAX_BLOCK_ROWS = 1024
+_TEMPORARIES = 4
+
+
+def block_rows(width: int) -> int:
+    """Count the rows of this width that scikit-learn's ``working_memory`` allows."""
+    allowed = get_config()["working_memory"] * 2**20 // (8 * _TEMPORARIES * max(width, 1))
+    return int(np.clip(allowed, 1, _MAX_BLOCK_ROWS))
+
+
+def blocks(n_rows: int, width: int) -> Iterator[slice]:
+    return gen_batches(n_rows, block_rows(width))
+
+
+def as_float(X: Matrix, *, keep_sparse: bool) -> Matrix:
+    """Convert a block to float64, in the layout that the fitted rows had."""
+    if keep_sparse:
+        return sparse.csr_matrix(X, dtype=np.float64)
+    return np.asarray(X.toarray() if sparse.issparse(X) else X, dtype=np.float64)
+
+
+def stack(parts: list[Matrix]) -> Matrix:
+    """Join rows as float64. The result is sparse if any part is."""
+    if any(sparse.issparse(part) for part in parts):
+        return sparse.vstack([as_float(part, keep_sparse=True) for part in parts], format="csr")
+    return np.concatenate(parts, dtype=np.float64)
+
+
+def map_rows(
+    function: Callable[[Matrix], Array],
+    X: Matrix,
+    *,
+    n_columns: int,
+    width: int,
+    dtype: Any = np.float64,
+) -> Matrix:
+    """Apply a function that makes ``width`` numbers a row on its way to ``n_columns``."""
+    size = block_rows(width)
+
+    def apply(chunk: Matrix, dtype: Any = dtype) -> Array:
+        result = np.empty((chunk.shape[0], n_columns), dtype=dtype)
+        for start in range(0, chunk.shape[0], size):
+            values = function(chunk[start : start + size])
+            if not can_hold(dtype, values):
+                if is_lazy:
+                    raise ValueError("The result is past float32's range. Pass float64 rows.")
+                return apply(chunk, np.float64)
+            result[start : start + size] = values
+        return result
+
+    if is_lazy := is_dask(X):
+        from .dask import map_chunks
+
+        return map_chunks(apply, X, n_columns, dtype)
+    return apply(X)
+
+
+def can_hold(dtype: Any, values: Array) -> bool:
+    """Tell whether float64 values neither overflow nor lose their digits in this type."""
+    if dtype != np.float32:
+        return True
+    sizes, limits = np.abs(values).max(axis=0, initial=0), np.finfo(np.float32)
+    smallest = sizes.min(where=sizes > 0, initial=1)
+    return bool(sizes.max(initial=0) <= limits.max and smallest >= limits.tiny)
+
+
+def add_sums(first: Sums, second: Sums) -> Sums:
+    return tuple(a + b for a, b in zip(first, second, strict=True))
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The rows ``index`` of a matrix, or all of them, which are read only on demand."""
+
+    matrix: Matrix
+    index: Array | None = None
+
+    def __len__(self) -> int:
+        return self.matrix.shape[0] if self.index is None else len(self.index)
+
+    def take(self, positions: Array | slice) -> Matrix:
+        rows = self.matrix[positions if self.index is None else self.index[positions]]
+        return rows.compute() if is_dask(rows) else rows
+
+    def sum_blocks(
+        self, function: Callable[[Matrix, Matrix], Sums], labels: Matrix, width: int
+    ) -> Sums:
+        """Add up ``function(block, its labels)`` over all blocks."""
+        size = block_rows(width)
+
+        def add_up(rows: Rows, row_labels: Matrix) -> Sums:
+            batches = gen_batches(len(rows), size)
+            return reduce(add_sums, (function(rows.take(b), row_labels[b]) for b in batches))
+
+        if is_dask(self.matrix):
+            from .dask import sum_chunks
+
+            X = self.matrix if self.index is None else self.matrix[self.index]
+            return sum_chunks(lambda chunk, part: add_up(Rows(chunk), part), add_sums, X, labels)
+        return add_up(self, labels)
+
+
+def column_means(X: Matrix) -> Array:
+    if sparse.issparse(X):
+        return np.asarray(X.mean(axis=0)).ravel()
+    # The mean of equal numbers can round away from them, which would pass for variance.
+    return np.where(X.max(axis=0) == X.min(axis=0), X[0], X.mean(axis=0))
+
+
+def spread_rows(X: Matrix, max_rows: int) -> Matrix:
+    """Take at most ``max_rows`` evenly spaced rows."""
+    n_rows = X.shape[0]
+    return X if n_rows <= max_rows else X[np.arange(max_rows) * n_rows // max_rows]

@@ -1,0 +1,1 @@
+"""The eigenproblem of TCA, SSTCA and IGLDA."""

@@ -1,0 +1,150 @@
+"""Solve the eigenproblem on the whole Gram matrix, mostly by products with it."""
+
+import numpy as np
+
+from .._blocks.sample import Sample
+from .._kernels.protocol import KernelRows
+from .._typing import Array, Matrix
+from .problem import Components, Moments, solve_reduced
+from .terms import Terms
+
+_EPS = np.finfo(float).eps
+_TOLERANCE = 1e-7
+_EXTRA_VECTORS = 8
+# Past this share of the rows, a full eigendecomposition is the cheaper basis.
+_MAX_BASIS_SHARE = 0.4
+_MIN_BLOCKS = 7
+
+
+def solve_exact(
+    rows: KernelRows, sample: Sample, label_columns: Matrix, terms: Terms, n_components: int
+) -> Components:
+    gram = _Gram(rows)
+    problem = _Problem(gram, sample, label_columns, terms, n_components)
+    if _MIN_BLOCKS * (n_components + _EXTRA_VECTORS) < _MAX_BASIS_SHARE * len(sample):
+        solution = problem.solve_iteratively()
+        if solution is not None:
+            return solution
+    values, basis = nonzero_eigenpairs(gram.dense(), len(sample))
+    image = basis * values
+    values, directions = problem.solve_within(image)
+    return _components(values, basis @ directions, image @ directions)
+
+
+def _components(values: Array, weights: Array, embedding: Array) -> Components:
+    return Components(values, weights, embedding, embedding.mean(axis=0), embedding.std(axis=0))
+
+
+def nonzero_eigenpairs(matrix: Array, n_rows: int) -> tuple[Array, Array]:
+    """Give the eigenpairs that are not rounding noise of an ``n_rows`` Gram matrix."""
+    values, vectors = np.linalg.eigh(matrix)
+    order = np.argsort(-np.abs(values))
+    kept = order[np.abs(values[order]) > _noise(n_rows) * np.abs(values).max()]
+    return values[kept], vectors[:, kept]
+
+
+def _noise(n_rows: int) -> float:
+    return float(10 * _EPS * np.sqrt(n_rows))
+
+
+class _Gram:
+    """K, which is kept as a thin factor where the kernel has one."""
+
+    def __init__(self, rows: KernelRows) -> None:
+        factor = rows.kernel.thin_factor(rows.prepared)
+        self.is_factor = factor is not None
+        self.matrix = rows.gram() if factor is None else factor
+
+    def dense(self) -> Array:
+        return self.matrix @ self.matrix.T if self.is_factor else self.matrix
+
+    def times(self, vectors: Array) -> Array:
+        # K is symmetric, and BLAS is faster with the thin matrix on the left.
+        product = vectors.T @ self.matrix
+        return (product @ self.matrix.T if self.is_factor else product).T
+
+
+class _Problem:
+    def __init__(
+        self, gram: _Gram, sample: Sample, label_columns: Matrix, terms: Terms, n_components: int
+    ) -> None:
+        self.gram, self.label_columns = gram, label_columns
+        self.terms, self.n_components = terms, n_components
+        self.n_source, self.mean_difference = sample.n_source, sample.mean_difference
+
+    def solve_within(self, image: Array) -> tuple[Array, Array]:
+        """Solve in an orthonormal basis V, given as its image KV."""
+        centred, penalty = image - image.mean(axis=0), self.terms.penalty
+        moments = Moments(
+            scatter=centred.T @ centred,
+            label_sums=self.label_columns.T @ centred[: self.n_source],
+            mean_difference=self.mean_difference @ centred,
+            penalty=None if penalty is None else centred.T @ penalty.apply(centred),
+            sizes=np.einsum("ij,ij->j", image, image),
+        )
+        return solve_reduced(moments, self.terms, self.n_components)
+
+    def solve_iteratively(self) -> Components | None:
+        """Grow a block Krylov basis of K, with the residuals as in Davidson's method."""
+        n_rows = len(self.mean_difference)
+        block_size = self.n_components + _EXTRA_VECTORS
+        start = np.random.RandomState(0).standard_normal((n_rows, block_size))
+        # With u = Kg in the basis, the residuals need no term for the MMD.
+        start[:, 0] = self.mean_difference * np.sqrt(n_rows)
+        basis = np.linalg.qr(self.gram.times(start))[0]
+        image = self.gram.times(basis)
+        # Ritz vectors keep large and small eigenvalues in separate columns.
+        values, rotation = nonzero_eigenpairs(basis.T @ image, n_rows)
+        if len(values) == 0:
+            return _components(values, np.empty((n_rows, 0)), np.empty((n_rows, 0)))
+        basis, image = basis @ rotation, image @ rotation
+        noise = _noise(n_rows) * abs(values[0])
+
+        candidates, n_blocks, cycle = image, _MIN_BLOCKS - 2, 0
+        while basis.shape[1] < _MAX_BASIS_SHARE * n_rows:
+            for _ in range(n_blocks):
+                fresh = _new_directions(candidates, basis, noise)
+                if fresh.shape[1] == 0:
+                    break
+                candidates = self.gram.times(fresh)
+                basis, image = np.hstack([basis, fresh]), np.hstack([image, candidates])
+            values, directions = self.solve_within(image)
+            embedding = image @ directions
+            candidates = self._unconverged_residuals(values, embedding, basis, noise)
+            if _new_directions(candidates, basis, noise).shape[1] == 0:
+                return _components(values, basis @ directions, embedding)
+            # Cycles lengthen, so that a slow problem is not solved anew after every few vectors.
+            cycle += 1
+            n_blocks = 2 + cycle
+        return None
+
+    def _unconverged_residuals(
+        self, values: Array, embedding: Array, basis: Array, noise: float
+    ) -> Array:
+        """Give the parts of (A - value R) w outside the basis, as K times unit vectors."""
+        centred, weight = embedding - embedding.mean(axis=0), self.terms.label_weight
+        pull = (1 - weight) * centred
+        pull[: self.n_source] += weight * (
+            self.label_columns @ (self.label_columns.T @ centred[: self.n_source])
+        )
+        pull -= pull.mean(axis=0)
+        if self.terms.penalty is not None:
+            pull -= values * self.terms.penalty.apply(centred)
+        lengths = np.linalg.norm(pull, axis=0)
+        residuals = self.gram.times(pull)
+        residuals -= basis @ (basis.T @ residuals)
+        # R is at least the ridge, so this bounds the correction that w still needs.
+        unconverged = np.linalg.norm(residuals, axis=0) > _TOLERANCE * self.terms.ridge * values
+        return residuals[:, unconverged] / lengths[unconverged]
+
+
+def _new_directions(candidates: Array, basis: Array, noise: float) -> Array:
+    """Orthonormalise the part of the candidates that is outside the basis and above noise."""
+    for floor in (noise, 0.5):
+        if candidates.shape[1] == 0:
+            break
+        candidates = candidates - basis @ (basis.T @ candidates)
+        squares, axes = np.linalg.eigh(candidates.T @ candidates)
+        kept = squares > max(floor**2, 1e-13 * squares[-1])
+        candidates = candidates @ (axes[:, kept] / np.sqrt(squares[kept]))
+    return candidates

@@ -1,0 +1,87 @@
+"""Solve the eigenproblem for the Nystrom approximation of the kernel, in one pass.
+
+The projection is a weighted sum over the landmark rows alone. Where they span the kernel's
+feature space, the result is the exact one.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from .._blocks.rows import Sums
+from .._blocks.sample import Domains, Sample
+from .._kernels.protocol import Expansion, KernelRows
+from .._typing import Array, Matrix
+from .exact import nonzero_eigenpairs
+from .problem import Components, Moments, inverse_root, solve_reduced
+from .terms import Terms
+
+
+@dataclass(frozen=True)
+class _BlockSums:
+    """The sums that one block of rows adds, on this machine or on a Dask worker."""
+
+    features: Expansion
+    shift: Array
+
+    def __call__(self, X: Matrix, label_columns: Matrix) -> Sums:
+        # Near their mean, the squares lose nothing when they are centred afterwards.
+        values = self.features(X) - self.shift
+        return values.sum(axis=0), values.T @ values, label_columns.T @ values
+
+
+def solve_on_landmarks(
+    landmarks: KernelRows,
+    domains: Domains,
+    rows: KernelRows,
+    sample: Sample,
+    label_columns: Matrix,
+    terms: Terms,
+    n_components: int,
+) -> Components:
+    """Give weights for the landmarks. ``rows`` are the sample's."""
+    n_landmarks, n_rows = len(landmarks), len(domains)
+    # The wider margin keeps out directions whose values on other rows would be noise.
+    values, vectors = nonzero_eigenpairs(landmarks.gram(), n_landmarks**2)
+    basis, shift = vectors / values, vectors.mean(axis=0)
+    if len(values) == 0:
+        return Components(values, basis, np.empty((len(rows), 0)), shift, shift)
+    block_sums = _BlockSums(landmarks.expand(basis), shift)
+
+    source_sum, squares, label_sums = domains.source.sum_blocks(
+        block_sums, label_columns, n_landmarks
+    )
+    total, difference = source_sum, np.zeros(len(values))
+    if len(domains.target):
+        no_labels = sparse.csr_matrix((len(domains.target), 0))
+        target_sum, target_squares, _ = domains.target.sum_blocks(
+            block_sums, no_labels, n_landmarks
+        )
+        total, squares = source_sum + target_sum, squares + target_squares
+        difference = source_sum / len(domains.source) - target_sum / len(domains.target)
+    offset = total / n_rows
+    scatter, mean = squares - n_rows * np.outer(offset, offset), offset + shift
+    label_sums = label_sums - np.outer(np.asarray(label_columns.sum(axis=0)), offset)
+
+    penalty = None
+    if terms.penalty is not None:
+        centred = rows.times(landmarks, basis)
+        centred -= mean
+        penalty = centred.T @ terms.penalty.apply(centred)
+
+    uncentred = scatter + n_rows * np.outer(mean, mean)
+    sizes = np.diag(uncentred)
+    moments = Moments(scatter, label_sums, difference, penalty, sizes)
+    metric = _ridge_metric(uncentred, values)
+    values, directions = solve_reduced(moments, terms, n_components, metric)
+    variance = np.sum(directions * (scatter @ directions), axis=0) / n_rows
+    weights = basis @ directions
+    embedding = rows.times(landmarks, weights)
+    return Components(values, weights, embedding, mean @ directions, np.sqrt(variance))
+
+
+def _ridge_metric(uncentred: Array, values: Array) -> Array:
+    """Give w'w for the shortest w on all rows with Kw = Fz, where K = F diag(values) F'."""
+    root = inverse_root(uncentred + 1e-11 * np.diag(np.diag(uncentred))) / values
+    return root.T @ root

@@ -1,0 +1,116 @@
+"""The terms by which TCA, SSTCA and IGLDA differ.
+
+All three maximise w'Aw / w'Rw, with
+
+    A = KH (label_weight Y Y' + (1 - label_weight) I) HK
+    R = mean_weight uu' + ridge I + K D K,    u = Kg
+
+and D, the penalty, a positive semi-definite operator on the rows of a sample.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+
+from .._blocks.neighbours import adjacency, nearest
+from .._blocks.rows import spread_rows
+from .._blocks.sample import Sample
+from .._input.labels import Labels, indicator
+from .._kernels.fixed import distances_from_mean, for_distances
+from .._kernels.protocol import KernelRows
+from .._typing import Array, Matrix
+
+_AUTO_RIDGE = 0.3
+_MARGIN = 10
+_FAINTEST = 1e-13
+_SPECTRUM_ROWS = 256
+_MOST_ROWS = 1000
+
+
+@dataclass(frozen=True)
+class Penalty:
+    """The product with D, and a bound on D's norm."""
+
+    apply: Callable[[Array], Array]
+    norm: float
+
+
+@dataclass(frozen=True)
+class Terms:
+    ridge: float = 1.0
+    label_weight: float = 0.0
+    penalty: Penalty | None = None
+    mean_weight: float = 1.0
+
+
+def with_ridge(
+    terms: Terms, ridge: float | str, rows: KernelRows, n_rows: int, n_components: int
+) -> Terms:
+    """Set the ridge. ``"auto"`` sets it, and the MMD's weight, from the kernel's spectrum."""
+    if not isinstance(ridge, str):
+        return replace(terms, ridge=ridge)
+    # Rows at all distances from the mean, a choice that the columns' order does not touch.
+    by_distance = np.argsort(distances_from_mean(rows.X), kind="stable")
+    count = max(_SPECTRUM_ROWS, min(2 * n_components, _MOST_ROWS))
+    gram = rows[spread_rows(by_distance, count)].gram()
+    size = np.abs(gram).max() or 1.0
+    gram -= gram.mean(axis=0)
+    gram -= gram.mean(axis=1)[:, None]
+    variances = np.sort(np.abs(np.linalg.eigvalsh(gram)))[::-1] / len(gram)
+    # Every other term grows as the kernel's square.
+    total = variances.sum() if variances[0] > 1e-14 * size else size
+    # Weighted so, a gap between the means outweighs the variance of even the last component.
+    last = variances[:n_components][-1] / total
+    mean_weight = _MARGIN * _AUTO_RIDGE / max(n_rows * last**2, _FAINTEST)
+    return replace(terms, ridge=_AUTO_RIDGE * total**2, mean_weight=mean_weight)
+
+
+def graph_penalty(sample: Sample, n_rows: int, weight: float, n_neighbors: int) -> Penalty | None:
+    """Build weight / n^2 times the Laplacian of the inputs' neighbour graph."""
+    n_neighbors = min(n_neighbors, len(sample) - 1)
+    if weight == 0 or n_neighbors == 0:
+        return None
+    graph = _heat_graph(sample.X, n_neighbors)
+    degree = np.asarray(graph.sum(axis=1)).ravel()
+    # A sample's graph has len(sample) / n_rows of the edges of the whole one.
+    scale = weight / (n_rows * len(sample))
+    laplacian = (scale * (sparse.diags(degree) - graph)).tocsr()
+    return Penalty(lambda values: laplacian @ values, 2 * scale * degree.max())
+
+
+def intra_class_penalty(labels: Labels, weight: float) -> Penalty | None:
+    """Build 2 weight times the mean over classes of their source rows' unbiased covariance."""
+    codes = labels.values
+    counts = np.bincount(codes)
+    usable = counts > 1
+    if weight == 0 or not usable.any():
+        return None
+    row_weights = (2 * weight / usable.sum() * usable / np.maximum(counts - 1, 1))[codes]
+    averaging = indicator(codes, len(counts)).T.multiply(1 / counts[codes]).tocsr()
+
+    def apply(values: Array) -> Array:
+        source, result = values[: len(codes)], np.zeros_like(values)
+        result[: len(codes)] = row_weights[:, None] * (source - (averaging @ source)[codes])
+        return result
+
+    return Penalty(apply, row_weights.max())
+
+
+def _heat_graph(X: Matrix, n_neighbors: int) -> Matrix:
+    n_rows, rows, distance_sums = X.shape[0], for_distances(X), []
+    assert rows.offsets is not None
+
+    def closeness(batch: slice) -> Array:
+        exponents = np.minimum(rows[batch].products(rows), 0)
+        np.fill_diagonal(exponents[:, batch], 0)
+        distance_sums.append(np.sqrt(-exponents).sum())
+        return exponents
+
+    slope = 1e-11 * rows.offsets.mean() / n_rows**0.5
+    neighbours, exponents = nearest(
+        closeness, (n_rows, n_rows), n_neighbors, among_themselves=True, tie_slope=slope
+    )
+    bandwidth = sum(distance_sums) / (n_rows * (n_rows - 1)) or 1.0
+    return adjacency(neighbours, np.exp(exponents / (2 * bandwidth**2)))

@@ -1,0 +1,206 @@
+"""The estimator that learns a positive definite quadratic kernel."""
+
+import copy
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from .._blocks.rows import map_rows
+from .._blocks.sample import Domains, Sample
+from .._input.columns import remember_columns
+from .._input.limits import MAX_EXACT_ROWS, SAMPLE_ROWS, describe_square
+from .._input.matrices import in_memory
+from .._kernels.protocol import KernelRows
+from .._kernels.quadratic import QuadraticKernel
+from .._learning.kernel import Learned, learn_kernel
+from .._learning.objectives import needs_classes
+from .._typing import Array, Matrix
+from .docstrings import with_shared_docs
+from .fitted import read_rows
+from .kernel_arguments import check_kernel_arguments, kernel_settings, kernel_target_type
+from .transformer import AdaptationTransformer, output_dtype
+
+
+@with_shared_docs
+class PDQKKernel(AdaptationTransformer):
+    """A kernel with a learned positive semi-definite matrix M.
+
+    ``k(x, z) = s k_b(x, z) + eta (b(x) - b0)' M (b(z) - b0)``, where ``b(x)`` holds
+    ``beta(x, a)`` for each anchor ``a``. Once fitted it is callable as ``k(X, Z)``.
+
+    :func:`sklearn.base.clone`, and so every search, unfits a kernel that is an argument of
+    another estimator, as in ``SVC(kernel=fitted)``. Put this step ahead of
+    ``SVC(kernel="precomputed")`` instead.
+
+    Parameters
+    ----------
+    {pdqk}
+    {target_type}
+    {random_state}
+
+    Attributes
+    ----------
+    M_ : ndarray of shape (n_anchors, n_anchors)
+        The learned matrix.
+    anchors_ : {ndarray, sparse matrix} of shape (n_anchors, n_features)
+        The anchors.
+    base_scale_ : float
+        The factor ``s``.
+    beta_mean_ : ndarray of shape (n_anchors,)
+        The vector ``b0``.
+    n_iter_ : int
+        Trust-region steps over all solves. A closed-form solve counts as one.
+    loss_history_ : ndarray of shape (n_points,)
+        The cost at the start of each solve and after each accepted step. Each round of
+        pseudo-labels changes the cost, so it falls only within a round.
+    {input_attributes}
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from sdlk import PDQKKernel
+    >>> X, y = load_digits(return_X_y=True)
+    >>> kernel = PDQKKernel().fit(X[:200], y[:200], X_target=X[200:300] + 1)
+    >>> kernel(X[:3], X[:4]).shape
+    (3, 4)
+    """
+
+    _kernel: QuadraticKernel
+    _source: Matrix
+    base_scale_: float
+    beta_mean_: Array
+    n_iter_: int
+    loss_history_: Array
+
+    def __init__(
+        self,
+        *,
+        mu: float = 3e3,
+        eta: float = 2.0,
+        objective: str | Callable[..., Any] = "auto",
+        base_kernel: str | Callable[..., Any] = "linear",
+        base_kernel_params: dict[str, Any] | None = None,
+        beta_kernel: str | Callable[..., Any] = "rbf",
+        beta_kernel_params: dict[str, Any] | None = None,
+        anchors: Any = "both",
+        n_anchors: int | None = 2000,
+        rank: int | None = 256,
+        n_rounds: int = 8,
+        rescale: bool = True,
+        solver: str = "trust-region",
+        tol: float = 1e-2,
+        max_iter: int = 100,
+        target_type: str = "auto",
+        random_state: Any = None,
+        verbose: int = 0,
+    ) -> None:
+        self.mu = mu
+        self.eta = eta
+        self.objective = objective
+        self.base_kernel = base_kernel
+        self.base_kernel_params = base_kernel_params
+        self.beta_kernel = beta_kernel
+        self.beta_kernel_params = beta_kernel_params
+        self.anchors = anchors
+        self.n_anchors = n_anchors
+        self.rank = rank
+        self.n_rounds = n_rounds
+        self.rescale = rescale
+        self.solver = solver
+        self.tol = tol
+        self.max_iter = max_iter
+        self.target_type = target_type
+        self.random_state = random_state
+        self.verbose = verbose
+
+    @with_shared_docs
+    def fit(
+        self, X: Any, y: Any = None, *, X_target: Any = None, sample_domain: Any = None
+    ) -> Self:
+        """Learn M from a source and a target.
+
+        Parameters
+        ----------
+        {fit}
+
+        Returns
+        -------
+        self : object
+            The fitted kernel.
+        """
+        check_kernel_arguments(self)
+        domains = self._read_domains(X, y, X_target, sample_domain, kernel_target_type(self))
+        fit_kernel_estimator(self, domains, domains.sample(SAMPLE_ROWS, self.random_state))
+        return self
+
+    def __call__(self, X: Any, Z: Any = None) -> Array:
+        """Compute the kernel between all rows of ``X`` and of ``Z``, which defaults to ``X``."""
+        X = read_rows(self, X)
+        return self._against(X, X if Z is None else read_rows(self, Z, "Z"), np.float64)
+
+    def transform(self, X: Any) -> Matrix:
+        """Compute the kernel between ``X`` and the source rows, for a precomputed-kernel model.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix, Dask array} of shape (n_samples, n_features)
+            The rows.
+
+        Returns
+        -------
+        gram : ndarray of shape (n_samples, n_source)
+            float32 for float32 rows, else float64.
+        """
+        X = read_rows(self, X)
+        if self._source is None:
+            raise ValueError(
+                f"On the source rows, transform would give {describe_square(self._n_features_out)}"
+                f", and the limit is {MAX_EXACT_ROWS:,} source rows. Call the kernel as k(X, Z), "
+                "or use SDLKTCA."
+            )
+        return self._against(X, self._source, output_dtype(X))
+
+    @property
+    def M_(self) -> Array:
+        """The learned matrix, which is stored as a factor."""
+        factor = fitted_kernel(self).factor
+        return factor @ factor.T
+
+    @property
+    def anchors_(self) -> Matrix:
+        """The anchors."""
+        return fitted_kernel(self).anchors.X
+
+    def _against(self, X: Matrix, Z: Matrix, dtype: type) -> Matrix:
+        compare, n_columns = KernelRows(self._kernel, in_memory(Z)).against, Z.shape[0]
+        width = max(n_columns, self._kernel.width)
+        return map_rows(compare, X, n_columns=n_columns, width=width, dtype=dtype)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = needs_classes(self.objective)
+        return tags
+
+
+def fit_kernel_estimator(
+    model: PDQKKernel, domains: Domains, sample: Sample, memory: Any = None
+) -> Learned:
+    """Learn a kernel with the model's arguments, and leave the model fitted with it."""
+    learned = learn_kernel(sample, kernel_settings(model, domains), memory)
+    remember_columns(model, domains.columns, domains.X.shape[1])
+    model._kernel = kernel = learned.kernel
+    model.beta_mean_, model.base_scale_ = kernel.beta_mean, kernel.base_scale
+    model.n_iter_, model.loss_history_ = learned.progress.n_iter, np.array(learned.progress.costs)
+    model._source = None
+    if len(domains.source) <= MAX_EXACT_ROWS:
+        model._source = copy.deepcopy(domains.source.take(slice(None)))
+    model._n_features_out = len(domains.source)
+    return learned
+
+
+def fitted_kernel(model: PDQKKernel) -> QuadraticKernel:
+    check_is_fitted(model)
+    return model._kernel

@@ -1,0 +1,289 @@
+"""The SDLK estimators: a subspace method on a learned PDQK."""
+
+from collections.abc import Callable
+from typing import Any
+
+from .docstrings import with_shared_docs
+from .kernel import PDQKKernel
+from .methods import IGLDASubspace, SSTCASubspace
+from .subspace import SubspaceTransformer
+
+
+class _OnLearnedKernel(SubspaceTransformer):
+    memory: Any
+
+    def _kernel_memory(self) -> Any:
+        return self.memory
+
+    def _kernel_to_learn(self) -> PDQKKernel:
+        return PDQKKernel(**{name: getattr(self, name) for name in PDQKKernel().get_params()})
+
+    @property
+    def n_iter_(self) -> int:
+        """Number of trust-region steps that the kernel took."""
+        return self.kernel_.n_iter_
+
+
+@with_shared_docs
+class SDLKTCA(_OnLearnedKernel):
+    """:class:`TCA` on a kernel that is learned from both domains.
+
+    The same as ``TCA(kernel=PDQKKernel(...))``, with flat arguments and a cache.
+
+    Parameters
+    ----------
+    {n_components}
+    {pdqk}
+    {subspace}
+    {memory}
+    {target_type}
+    {random_state}
+
+    Attributes
+    ----------
+    kernel_ : PDQKKernel
+        The learned kernel.
+    n_iter_ : int
+        Its trust-region steps.
+    {input_attributes}
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from sdlk import SDLKTCA
+    >>> X, y = load_digits(return_X_y=True)
+    >>> model = SDLKTCA(n_components=5).fit(X[:200], y[:200], X_target=X[200:300] + 1)
+    >>> model.transform(X[300:310]).shape
+    (10, 5)
+    """
+
+    def __init__(
+        self,
+        n_components: int = 30,
+        *,
+        mu: float = 3e3,
+        eta: float = 2.0,
+        objective: str | Callable[..., Any] = "auto",
+        base_kernel: str | Callable[..., Any] = "linear",
+        base_kernel_params: dict[str, Any] | None = None,
+        beta_kernel: str | Callable[..., Any] = "rbf",
+        beta_kernel_params: dict[str, Any] | None = None,
+        anchors: Any = "both",
+        n_anchors: int | None = 2000,
+        rank: int | None = 256,
+        n_rounds: int = 8,
+        rescale: bool = True,
+        solver: str = "trust-region",
+        tol: float = 1e-2,
+        max_iter: int = 100,
+        ridge: float | str = "auto",
+        whiten: float = 0.5,
+        n_landmarks: int | str | None = "auto",
+        memory: Any = None,
+        target_type: str = "auto",
+        random_state: Any = None,
+        verbose: int = 0,
+    ) -> None:
+        self.n_components = n_components
+        self.mu = mu
+        self.eta = eta
+        self.objective = objective
+        self.base_kernel = base_kernel
+        self.base_kernel_params = base_kernel_params
+        self.beta_kernel = beta_kernel
+        self.beta_kernel_params = beta_kernel_params
+        self.anchors = anchors
+        self.n_anchors = n_anchors
+        self.rank = rank
+        self.n_rounds = n_rounds
+        self.rescale = rescale
+        self.solver = solver
+        self.tol = tol
+        self.max_iter = max_iter
+        self.ridge = ridge
+        self.whiten = whiten
+        self.n_landmarks = n_landmarks
+        self.memory = memory
+        self.target_type = target_type
+        self.random_state = random_state
+        self.verbose = verbose
+
+
+@with_shared_docs
+class SDLKSSTCA(_OnLearnedKernel, SSTCASubspace):
+    """:class:`SSTCA` on a kernel that is learned from both domains.
+
+    The same as ``SSTCA(kernel=PDQKKernel(...))``, with flat arguments and a cache.
+
+    Parameters
+    ----------
+    {n_components}
+    {pdqk}
+    {subspace}
+    {sstca}
+    {memory}
+    {target_type}
+    {random_state}
+
+    Attributes
+    ----------
+    kernel_ : PDQKKernel
+        The learned kernel.
+    n_iter_ : int
+        Its trust-region steps.
+    {input_attributes}
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from sdlk import SDLKSSTCA
+    >>> X, y = load_digits(return_X_y=True)
+    >>> model = SDLKSSTCA(n_components=5).fit(X[:200], y[:200], X_target=X[200:300] + 1)
+    >>> model.transform(X[300:310]).shape
+    (10, 5)
+    """
+
+    def __init__(
+        self,
+        n_components: int = 30,
+        *,
+        mu: float = 3e3,
+        eta: float = 2.0,
+        objective: str | Callable[..., Any] = "auto",
+        base_kernel: str | Callable[..., Any] = "linear",
+        base_kernel_params: dict[str, Any] | None = None,
+        beta_kernel: str | Callable[..., Any] = "rbf",
+        beta_kernel_params: dict[str, Any] | None = None,
+        anchors: Any = "both",
+        n_anchors: int | None = 2000,
+        rank: int | None = 256,
+        n_rounds: int = 8,
+        rescale: bool = True,
+        solver: str = "trust-region",
+        tol: float = 1e-2,
+        max_iter: int = 100,
+        ridge: float | str = "auto",
+        whiten: float = 0.5,
+        n_landmarks: int | str | None = "auto",
+        label_weight: float = 0.5,
+        graph_weight: float = 1.0,
+        n_neighbors: int = 5,
+        memory: Any = None,
+        target_type: str = "auto",
+        random_state: Any = None,
+        verbose: int = 0,
+    ) -> None:
+        self.n_components = n_components
+        self.mu = mu
+        self.eta = eta
+        self.objective = objective
+        self.base_kernel = base_kernel
+        self.base_kernel_params = base_kernel_params
+        self.beta_kernel = beta_kernel
+        self.beta_kernel_params = beta_kernel_params
+        self.anchors = anchors
+        self.n_anchors = n_anchors
+        self.rank = rank
+        self.n_rounds = n_rounds
+        self.rescale = rescale
+        self.solver = solver
+        self.tol = tol
+        self.max_iter = max_iter
+        self.ridge = ridge
+        self.whiten = whiten
+        self.n_landmarks = n_landmarks
+        self.label_weight = label_weight
+        self.graph_weight = graph_weight
+        self.n_neighbors = n_neighbors
+        self.memory = memory
+        self.target_type = target_type
+        self.random_state = random_state
+        self.verbose = verbose
+
+
+@with_shared_docs
+class SDLKIGLDA(_OnLearnedKernel, IGLDASubspace):
+    """:class:`IGLDA` on a kernel that is learned from both domains.
+
+    The same as ``IGLDA(kernel=PDQKKernel(...))``, with flat arguments and a cache.
+
+    Parameters
+    ----------
+    {n_components}
+    {pdqk}
+    {subspace}
+    {iglda}
+    {memory}
+    {target_type}
+    {random_state}
+
+    Attributes
+    ----------
+    kernel_ : PDQKKernel
+        The learned kernel.
+    n_iter_ : int
+        Its trust-region steps.
+    {input_attributes}
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from sdlk import SDLKIGLDA
+    >>> X, y = load_digits(return_X_y=True)
+    >>> model = SDLKIGLDA(n_components=5).fit(X[:200], y[:200], X_target=X[200:300] + 1)
+    >>> model.transform(X[300:310]).shape
+    (10, 5)
+    """
+
+    def __init__(
+        self,
+        n_components: int = 30,
+        *,
+        mu: float = 3e3,
+        eta: float = 2.0,
+        objective: str | Callable[..., Any] = "auto",
+        base_kernel: str | Callable[..., Any] = "linear",
+        base_kernel_params: dict[str, Any] | None = None,
+        beta_kernel: str | Callable[..., Any] = "rbf",
+        beta_kernel_params: dict[str, Any] | None = None,
+        anchors: Any = "both",
+        n_anchors: int | None = 2000,
+        rank: int | None = 256,
+        n_rounds: int = 8,
+        rescale: bool = True,
+        solver: str = "trust-region",
+        tol: float = 1e-2,
+        max_iter: int = 100,
+        ridge: float | str = "auto",
+        whiten: float = 0.5,
+        n_landmarks: int | str | None = "auto",
+        intra_class_weight: float = 1.0,
+        memory: Any = None,
+        target_type: str = "auto",
+        random_state: Any = None,
+        verbose: int = 0,
+    ) -> None:
+        self.n_components = n_components
+        self.mu = mu
+        self.eta = eta
+        self.objective = objective
+        self.base_kernel = base_kernel
+        self.base_kernel_params = base_kernel_params
+        self.beta_kernel = beta_kernel
+        self.beta_kernel_params = beta_kernel_params
+        self.anchors = anchors
+        self.n_anchors = n_anchors
+        self.rank = rank
+        self.n_rounds = n_rounds
+        self.rescale = rescale
+        self.solver = solver
+        self.tol = tol
+        self.max_iter = max_iter
+        self.ridge = ridge
+        self.whiten = whiten
+        self.n_landmarks = n_landmarks
+        self.intra_class_weight = intra_class_weight
+        self.memory = memory
+        self.target_type = target_type
+        self.random_state = random_state
+        self.verbose = verbose

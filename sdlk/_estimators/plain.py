@@ -1,0 +1,176 @@
+"""TCA, SSTCA and IGLDA on a fixed kernel."""
+
+from typing import Any
+
+from .docstrings import with_shared_docs
+from .methods import IGLDASubspace, SSTCASubspace
+from .subspace import SubspaceTransformer
+
+
+@with_shared_docs
+class TCA(SubspaceTransformer):
+    """Transfer component analysis (Pan et al., 2011).
+
+    Takes the leading solutions of ``KHK w = lambda (uu' + ridge I) w``, with ``u = Kg``:
+    directions of high variance along which the domains' means agree.
+
+    Parameters
+    ----------
+    {n_components}
+    {fixed_kernel}
+    {subspace}
+    {target_type}
+    {random_state}
+
+    Attributes
+    ----------
+    kernel_ : PDQKKernel
+        The fitted clone, where ``kernel`` is a :class:`PDQKKernel`.
+    {input_attributes}
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from sdlk import TCA
+    >>> X, y = load_digits(return_X_y=True)
+    >>> model = TCA(n_components=5).fit(X[:200], y[:200], X_target=X[200:300] + 1)
+    >>> model.transform(X[300:310]).shape
+    (10, 5)
+    """
+
+    def __init__(
+        self,
+        n_components: int = 30,
+        *,
+        kernel: Any = "linear",
+        kernel_params: dict[str, Any] | None = None,
+        ridge: float | str = "auto",
+        whiten: float = 0.5,
+        n_landmarks: int | str | None = "auto",
+        target_type: str = "auto",
+        random_state: Any = None,
+    ) -> None:
+        self.n_components = n_components
+        self.kernel = kernel
+        self.kernel_params = kernel_params
+        self.ridge = ridge
+        self.whiten = whiten
+        self.n_landmarks = n_landmarks
+        self.target_type = target_type
+        self.random_state = random_state
+
+
+@with_shared_docs
+class SSTCA(SSTCASubspace):
+    """Semi-supervised transfer component analysis (Pan et al., 2011).
+
+    :class:`TCA` that also rewards dependence on the source's classes or regression targets,
+    and keeps neighbouring rows close.
+
+    Parameters
+    ----------
+    {n_components}
+    {fixed_kernel}
+    {subspace}
+    {sstca}
+    {target_type}
+    {random_state}
+
+    Attributes
+    ----------
+    kernel_ : PDQKKernel
+        The fitted clone, where ``kernel`` is a :class:`PDQKKernel`.
+    {input_attributes}
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from sdlk import SSTCA
+    >>> X, y = load_digits(return_X_y=True)
+    >>> model = SSTCA(n_components=5).fit(X[:200], y[:200], X_target=X[200:300] + 1)
+    >>> model.transform(X[300:310]).shape
+    (10, 5)
+    """
+
+    def __init__(
+        self,
+        n_components: int = 30,
+        *,
+        kernel: Any = "linear",
+        kernel_params: dict[str, Any] | None = None,
+        ridge: float | str = "auto",
+        whiten: float = 0.5,
+        n_landmarks: int | str | None = "auto",
+        label_weight: float = 0.5,
+        graph_weight: float = 1.0,
+        n_neighbors: int = 5,
+        target_type: str = "auto",
+        random_state: Any = None,
+    ) -> None:
+        self.n_components = n_components
+        self.kernel = kernel
+        self.kernel_params = kernel_params
+        self.ridge = ridge
+        self.whiten = whiten
+        self.n_landmarks = n_landmarks
+        self.label_weight = label_weight
+        self.graph_weight = graph_weight
+        self.n_neighbors = n_neighbors
+        self.target_type = target_type
+        self.random_state = random_state
+
+
+@with_shared_docs
+class IGLDA(IGLDASubspace):
+    """Integration of global and local metrics for domain adaptation (Jiang et al.).
+
+    :class:`TCA` that also keeps each source class tight. Classes of one row are skipped;
+    if none is left, it equals TCA.
+
+    Parameters
+    ----------
+    {n_components}
+    {fixed_kernel}
+    {subspace}
+    {iglda}
+    {target_type}
+    {random_state}
+
+    Attributes
+    ----------
+    kernel_ : PDQKKernel
+        The fitted clone, where ``kernel`` is a :class:`PDQKKernel`.
+    {input_attributes}
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from sdlk import IGLDA
+    >>> X, y = load_digits(return_X_y=True)
+    >>> model = IGLDA(n_components=5).fit(X[:200], y[:200], X_target=X[200:300] + 1)
+    >>> model.transform(X[300:310]).shape
+    (10, 5)
+    """
+
+    def __init__(
+        self,
+        n_components: int = 30,
+        *,
+        kernel: Any = "linear",
+        kernel_params: dict[str, Any] | None = None,
+        ridge: float | str = "auto",
+        whiten: float = 0.5,
+        n_landmarks: int | str | None = "auto",
+        intra_class_weight: float = 1.0,
+        target_type: str = "auto",
+        random_state: Any = None,
+    ) -> None:
+        self.n_components = n_components
+        self.kernel = kernel
+        self.kernel_params = kernel_params
+        self.ridge = ridge
+        self.whiten = whiten
+        self.n_landmarks = n_landmarks
+        self.intra_class_weight = intra_class_weight
+        self.target_type = target_type
+        self.random_state = random_state

@@ -1,0 +1,164 @@
+"""The fit and transform that all six subspace estimators share."""
+
+from typing import Any, Self
+
+from sklearn.base import clone
+
+from .._blocks.rows import can_hold
+from .._blocks.sample import Sample
+from .._eigen.projection import ProjectionSettings, count_landmarks, fit_projection
+from .._eigen.terms import Terms
+from .._input.labels import TARGET_TYPES, settle_target_type
+from .._input.limits import MAX_COMPONENTS, MAX_LANDMARKS, SAMPLE_ROWS
+from .._input.matrices import is_dask
+from .._input.parameters import (
+    check_choice,
+    check_integer,
+    check_non_negative,
+    check_positive,
+    check_seed,
+)
+from .._kernels.fixed import check_kernel, fit_kernel
+from .._kernels.protocol import KernelRows
+from .._typing import Array, Matrix
+from .docstrings import with_shared_docs
+from .fitted import read_rows
+from .kernel import PDQKKernel, fit_kernel_estimator
+from .kernel_arguments import check_kernel_arguments, kernel_target_type
+from .transformer import AdaptationTransformer, output_dtype
+
+
+class SubspaceTransformer(AdaptationTransformer):
+    """A projection from a kernel's feature space. Subclasses supply its terms."""
+
+    n_components: int
+    kernel: Any
+    kernel_params: dict[str, Any] | None
+    ridge: float | str
+    whiten: float
+    n_landmarks: int | str | None
+    target_type: str
+    random_state: Any
+    _needs_classes = False
+
+    @with_shared_docs
+    def fit(
+        self, X: Any, y: Any = None, *, X_target: Any = None, sample_domain: Any = None
+    ) -> Self:
+        """Learn the projection from a source and a target.
+
+        Parameters
+        ----------
+        {fit}
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
+        self._fit(X, y, X_target, sample_domain)
+        return self
+
+    @with_shared_docs
+    def fit_transform(
+        self, X: Any, y: Any = None, *, X_target: Any = None, sample_domain: Any = None
+    ) -> Matrix:
+        """Learn the projection, and project the rows of ``X``.
+
+        Parameters
+        ----------
+        {fit}
+
+        Returns
+        -------
+        embedding : ndarray of shape (n_samples, n_components)
+            The same as ``transform(X)``.
+        """
+        matrix, embedding = self._fit(X, y, X_target, sample_domain)
+        if embedding is None or is_dask(matrix):
+            return self._projection(matrix, output_dtype(matrix))
+        dtype = output_dtype(matrix)
+        return embedding.astype(dtype, copy=False) if can_hold(dtype, embedding) else embedding
+
+    def transform(self, X: Any) -> Matrix:
+        """Project rows of any domain, each independently of the others.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix, Dask array} of shape (n_samples, n_features)
+            The rows.
+
+        Returns
+        -------
+        embedding : ndarray of shape (n_samples, n_components)
+            float32 for float32 rows if it can hold the values, else float64. A lazy Dask array
+            for a Dask array.
+        """
+        matrix = read_rows(self, X)
+        return self._projection(matrix, output_dtype(matrix))
+
+    def _terms(self, sample: Sample, n_rows: int) -> Terms:
+        return Terms()
+
+    def _check_parameters(self) -> None:
+        check_integer("n_components", self.n_components, 1, MAX_COMPONENTS)
+        if isinstance(self.ridge, str):
+            check_choice("ridge", self.ridge, ["auto"], "a number")
+        else:
+            check_positive("ridge", self.ridge)
+        check_non_negative("whiten", self.whiten, 1)
+        check_choice("target_type", self.target_type, TARGET_TYPES)
+        check_seed(self.random_state)
+        if isinstance(self.n_landmarks, str):
+            check_choice("n_landmarks", self.n_landmarks, ["auto"], "an integer or None")
+        elif self.n_landmarks is not None:
+            check_integer("n_landmarks", self.n_landmarks, 1, MAX_LANDMARKS)
+
+    def _kernel_to_learn(self) -> PDQKKernel | None:
+        check_kernel("kernel", self.kernel, self.kernel_params)
+        if not isinstance(self.kernel, PDQKKernel):
+            return None
+        if self.kernel_params:
+            raise ValueError("kernel_params does not apply to a PDQKKernel: set its own arguments.")
+        learner = clone(self.kernel)
+        if learner.random_state is None:
+            learner.set_params(random_state=self.random_state)
+        if learner.target_type == "auto":
+            learner.set_params(target_type=self.target_type)
+        return learner
+
+    def _fit(
+        self, X: Any, y: Any, X_target: Any, sample_domain: Any
+    ) -> tuple[Matrix, Array | None]:
+        """Fit. Return X as a matrix, and its embedding where the fit yields it for free."""
+        self._check_parameters()
+        learner = self._kernel_to_learn()
+        if learner is not None:
+            check_kernel_arguments(learner)
+        needs_labels = self.__sklearn_tags__().target_tags.required
+        if needs_labels and y is None:
+            name = type(self).__name__
+            raise ValueError(f"{name} requires y to be passed, but the target y is None.")
+        target_type = None if learner is None else kernel_target_type(learner)
+        if needs_labels and target_type in (None, "auto"):
+            target_type = settle_target_type(self.target_type, self._needs_classes)
+        domains = self._read_domains(X, y, X_target, sample_domain, target_type)
+        n_landmarks = count_landmarks(self.n_landmarks, len(domains))
+        sample = domains.sample(SAMPLE_ROWS if n_landmarks else len(domains), self.random_state)
+        terms = self._terms(sample, len(domains))
+
+        if learner is None:
+            kernel = fit_kernel("kernel", self.kernel, self.kernel_params, sample.X)
+            rows = KernelRows(kernel, sample.X)
+        else:
+            rows = fit_kernel_estimator(learner, domains, sample, self._kernel_memory()).rows
+            self.kernel_ = learner
+        settings = ProjectionSettings(
+            self.n_components, self.ridge, self.whiten, n_landmarks, self.random_state
+        )
+        found = fit_projection(rows, domains, sample, terms, settings)
+        self._projection, self._n_features_out = found.projection, self.n_components
+        return domains.X, None if n_landmarks else domains.rows_of_X(found.embedding, sample)
+
+    def _kernel_memory(self) -> Any:
+        return None

@@ -1,0 +1,67 @@
+"""Match columns between the domains, and between a fit and later calls."""
+
+from typing import Any
+
+import numpy as np
+
+from .warn import warn
+
+
+def remember_columns(estimator: Any, columns: list[Any] | None, width: int) -> None:
+    """Set scikit-learn's ``n_features_in_`` and ``feature_names_in_``."""
+    estimator._columns, estimator.n_features_in_ = columns, width
+    vars(estimator).pop("feature_names_in_", None)
+    if _are_names(columns):
+        estimator.feature_names_in_ = np.array(columns, dtype=object)
+
+
+def check_columns(estimator: Any, columns: list[Any] | None, width: int, name: str) -> None:
+    owner, had_names = type(estimator).__name__, hasattr(estimator, "feature_names_in_")
+    if had_names and not _are_names(columns):
+        warn(f"{name} does not have valid feature names, but {owner} was fitted with feature names")
+    elif _are_names(columns) and not had_names:
+        warn(f"{name} has feature names, but {owner} was fitted without feature names")
+    if width != estimator.n_features_in_:
+        raise ValueError(
+            f"{name} has {width} features, but {owner} is expecting {estimator.n_features_in_} "
+            "features as input."
+        )
+
+
+def _are_names(columns: list[Any] | None) -> bool:
+    return columns is not None and all(isinstance(column, str) for column in columns)
+
+
+def column_labels(X: Any) -> list[Any] | None:
+    # A pyarrow Table's columns are its data.
+    labels = getattr(X, "column_names" if hasattr(type(X), "column_names") else "columns", None)
+    return None if labels is None else list(labels)
+
+
+def align_columns(X: Any, columns: list[Any] | None, name: str) -> Any:
+    """Put a data frame's columns in the source's order."""
+    found = column_labels(X)
+    if columns is None or found is None or found == columns:
+        return X
+    expected, present = set(columns), set(found)
+    if expected != present:
+        missing = [column for column in columns if column not in present]
+        unseen = [column for column in found if column not in expected]
+        raise ValueError(
+            f"The columns of {name} differ from the source's. "
+            f"Missing: {missing[:10]}. Not in the source: {unseen[:10]}."
+        )
+    # scikit-learn reads other labels by position, so later steps would disagree with us.
+    named = all(isinstance(column, str) for column in columns)
+    if not (named and len(columns) == len(found) == len(expected)):
+        raise ValueError(
+            f"The columns of {name} are in another order than the source's, and their labels "
+            "are not unique strings. Give both the same order."
+        )
+    return X.select(columns) if hasattr(type(X), "select") else X[columns]
+
+
+def check_width(X: Any, width: int, name: str) -> None:
+    if X.shape[1] != width:
+        hint = f" It looks transposed: pass {name}.T." if X.shape[0] == width else ""
+        raise ValueError(f"{name} has {X.shape[1]} features, but the source has {width}.{hint}")

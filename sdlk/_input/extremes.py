@@ -1,0 +1,103 @@
+"""Find values so far out that they drown the rest, and warn of their true cause."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils.extmath import row_norms
+
+from .._typing import Array, Matrix
+from .warn import is_called_from, warn
+
+_FAR = 10
+_OUTLIER = 100
+_FEWEST_ROWS = 10
+_CENTRE_ROWS = 101
+_LISTED = 10
+
+
+def warn_of_extremes(
+    source: Matrix,
+    target: Matrix,
+    positions: tuple[Array, Array],
+    columns: list[Any] | None = None,
+    *,
+    by_column: bool = True,
+) -> bool:
+    """Give at most one warning, and say so. ``positions`` number the rows within each domain."""
+    message = _outliers(source, positions[0], "source", columns)
+    if target.shape[0]:
+        message = message or _outliers(target, positions[1], "target", columns)
+        if by_column:
+            message = message or _runaway_columns(source, target, columns)
+        message = message or _other_scale(source, target)
+    if message:
+        warn(message)
+    return bool(message)
+
+
+def _outliers(X: Matrix, positions: Array, domain: str, columns: list[Any] | None) -> str:
+    if (n_rows := X.shape[0]) < _FEWEST_ROWS:
+        return ""
+    if not sparse.issparse(X):
+        X = X - np.median(X[:: n_rows // _CENTRE_ROWS + 1], axis=0)
+    distances = row_norms(X)
+    usual = np.quantile(distances, 0.9, method="lower")
+    far = np.flatnonzero(distances > _OUTLIER * usual)
+    if not (usual and len(far)):
+        return ""
+    worst = distances.argmax()
+    return (
+        f"The {domain} has outliers, which drown the other rows: rows "
+        f"{positions[far[:_LISTED]].tolist()}. Row {positions[worst]} lies "
+        f"{distances[worst] / usual:.2g} times as far out as most, chiefly in column "
+        f"{_names([abs(X[[worst]]).argmax()], columns)[0]!r}. Correct, clip or drop them."
+    )
+
+
+def _runaway_columns(source: Matrix, target: Matrix, columns: list[Any] | None) -> str:
+    """Find columns that hardly vary in the source, and in which the target is far away."""
+    if source.shape[0] < _FEWEST_ROWS:
+        return ""
+    (mean, variance), (target_mean, target_variance) = _moments(source), _moments(target)
+    squares = target_variance + (target_mean - mean) ** 2
+    if not (varies := variance > 0).any():
+        return ""
+    usual = np.median(np.maximum(variance, squares)[varies])
+    far = squares > _FAR**2 * np.maximum(variance, usual)
+    if squares[far].sum() <= _FAR * max(squares[~far].sum(), variance.sum()):
+        return ""
+    worst = np.argsort(-squares * far)[: min(far.sum(), _LISTED)]
+    return (
+        f"In columns {_names(worst, columns)}, the target lies up to "
+        f"{np.sqrt(squares[worst[0]] / usual):.2g} times as far from the source as in a typical "
+        "column, which drowns the others. Either their units differ, or they hardly vary in the "
+        "source and a scaler has blown them up. Drop them, or scale each domain by itself."
+    )
+
+
+def _other_scale(source: Matrix, target: Matrix) -> str:
+    scales = [np.sqrt(row_norms(X, squared=True).mean() / X.shape[1]) for X in (source, target)]
+    if not 0 < _FAR * min(scales) < max(scales):
+        return ""
+    message = (
+        f"The target's scale ({scales[1]:.3g}) is more than ten times off the source's "
+        f"({scales[0]:.3g}). Check that both domains are in the same units."
+    )
+    if is_called_from("sdlk._pipeline"):
+        return message
+    return (
+        f"{message} If this step is in a plain Pipeline, X_target has not passed through the "
+        "steps before it; make_adaptation_pipeline sees to that."
+    )
+
+
+def _moments(X: Matrix) -> tuple[Array, Array]:
+    if not sparse.issparse(X):
+        return X.mean(axis=0), (X - X[0]).var(axis=0)
+    mean, square = (np.asarray(each.mean(axis=0)).ravel() for each in (X, X.power(2)))
+    return mean, np.maximum(square - mean**2, 0)
+
+
+def _names(indices: Any, columns: list[Any] | None) -> list[Any]:
+    return [int(index) if columns is None else columns[index] for index in indices]

@@ -1,0 +1,165 @@
+"""Read the source's labels, of any type, as classes or as regression targets."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .._typing import Array, Matrix
+from .limits import MAX_CLASSES
+from .matrices import count_rows, in_memory, refuse_masked
+from .warn import warn
+
+TARGET_TYPES = ("auto", "classes", "continuous", "by-value")
+_EXPECTED_TYPE = ContextVar("expected_target_type", default="auto")
+_FEW_CLASSES = 20
+
+
+@dataclass(frozen=True)
+class Labels:
+    """Codes into ``classes`` or, where that is None, columns of regression targets."""
+
+    values: Array
+    classes: Array | None
+
+    def __getitem__(self, rows: Array) -> "Labels":
+        return Labels(self.values[rows], self.classes)
+
+    @property
+    def n_classes(self) -> int:
+        return 0 if self.classes is None else len(self.classes)
+
+    def as_columns(self) -> Matrix:
+        """Give one indicator column a class, or the standardised targets."""
+        if self.classes is not None:
+            return indicator(self.values, len(self.classes))
+        varies = np.ptp(self.values, axis=0) > 0
+        centred = self.values - self.values.mean(axis=0)
+        return centred / np.where(varies, centred.std(axis=0), np.inf)
+
+    def decode(self) -> Array:
+        if self.classes is not None:
+            return self.classes[self.values]
+        return self.values[:, 0] if self.values.shape[1] == 1 else self.values
+
+
+def indicator(codes: Array, n_classes: int) -> Matrix:
+    rows = np.arange(len(codes) + 1)
+    return sparse.csr_matrix((np.ones(len(codes)), codes, rows), shape=(len(codes), n_classes))
+
+
+def read_labels(y: Any, source_rows: Array | None = None, target_type: str = "by-value") -> Labels:
+    """Read the labels of the source rows. Those of other rows are never looked at."""
+    if sparse.issparse(y):
+        raise ValueError("y is a sparse matrix. Pass y.toarray().ravel().")
+    y = take_labels(y, source_rows)
+    if y.ndim == 2 and y.shape[1] == 1:
+        y = y[:, 0]
+    if y.ndim > 2 or (y.ndim == 2 and y.dtype.kind not in "biuf"):
+        raise ValueError(f"y must be one column of labels, but has shape {y.shape}.")
+    if target_type == "auto" and y.dtype.kind in "iuf":
+        target_type = _EXPECTED_TYPE.get()
+    if target_type != "continuous" and y.ndim == 2 and _is_one_hot(y):
+        y = y.argmax(axis=1)
+    if target_type == "classes" and y.ndim == 2:
+        raise ValueError(f"target_type='classes' needs one column, but y has shape {y.shape}.")
+    is_fraction = y.dtype.kind == "f" and np.any(y != np.round(y))
+    if target_type == "continuous" or y.ndim == 2 or (is_fraction and target_type != "classes"):
+        if y.dtype.kind not in "biuf":
+            raise ValueError(f"Continuous targets must be numbers, but y holds {y.dtype} values.")
+        return Labels(y.astype(np.float64).reshape(len(y), -1), None)
+    classes, codes = np.unique(y, return_inverse=True)
+    if len(classes) > MAX_CLASSES:
+        raise ValueError(
+            f"y has {len(classes):,} classes, and the limit is {MAX_CLASSES:,}. If these are "
+            "regression targets, set target_type='continuous'."
+        )
+    if target_type == "auto" and _look_measured(classes, np.bincount(codes)):
+        warn(
+            f"y's {len(classes)} whole numbers are read as classes, but look like measurements. "
+            "Say which they are, with target_type='continuous' or 'classes'."
+        )
+    return Labels(codes, classes)
+
+
+def settle_target_type(target_type: str, needs_classes: bool) -> str:
+    """Keep a method that has no form for regression from being handed continuous targets."""
+    hands_over = target_type == "auto" and _EXPECTED_TYPE.get() == "continuous"
+    return "by-value" if needs_classes and hands_over else target_type
+
+
+def expected_target_type() -> str:
+    return _EXPECTED_TYPE.get()
+
+
+@contextmanager
+def expecting(target_type: str) -> Iterator[None]:
+    """Say what ``target_type="auto"`` means for the fits inside, as a pipeline's last step does."""
+    token = _EXPECTED_TYPE.set(target_type)
+    try:
+        yield
+    finally:
+        _EXPECTED_TYPE.reset(token)
+
+
+def _is_one_hot(y: Array) -> bool:
+    return bool(np.isin(y, (0, 1)).all() and np.all(y.sum(axis=1) == 1))
+
+
+def _look_measured(values: Array, counts: Array) -> bool:
+    if values.dtype.kind not in "iuf" or len(values) <= _FEW_CLASSES:
+        return False
+    gaps = (float(values[-1]) - float(values[0]) + 1) / len(values)
+    if counts.min() == counts.max():
+        return bool(counts[0] == 1 and gaps > 3)
+    are_codes = abs(values[0]) <= 1 and gaps < 1.1
+    return not are_codes or bool(np.mean(counts == 1) > 0.1)
+
+
+def take_labels(y: Any, rows: Array | None = None, name: str = "y") -> Array:
+    """Give these rows' labels, none of which may be missing, as a plain array."""
+    y = as_label_array(y)
+    y = y if rows is None else y[rows]
+    refuse_masked(y, name)
+    return _narrow_labels(np.asarray(y))
+
+
+def as_label_array(y: Any) -> Array:
+    y = in_memory(y)
+    if isinstance(y, list | tuple):
+        # NumPy would turn a NaN among a list's strings into the class "nan".
+        return np.array([None if label is np.ma.masked else label for label in y], dtype=object)
+    return y if isinstance(y, np.ma.MaskedArray) else np.asarray(y)
+
+
+def _narrow_labels(y: Array) -> Array:
+    """Give an array of objects a plain dtype, and refuse missing labels."""
+    if y.dtype == object:
+        if all(isinstance(label, Real | np.bool_) for label in y.flat):
+            y = np.array(y.tolist())
+        elif len(kinds := {type(label) for label in y.flat} - {np.str_}) > 1 or type(None) in kinds:
+            names = ", ".join(sorted(kind.__name__ for kind in kinds))
+            raise ValueError(
+                f"y has missing (NaN, None or masked) or mixed labels on source rows, of types "
+                f"{names}."
+            )
+    if y.dtype.kind == "f" and not np.isfinite(y).all():
+        raise ValueError("y contains NaN or infinity on source rows. Each needs a label.")
+    return y
+
+
+def check_label_count(X: Any, y: Any) -> None:
+    """Refuse labels that are not one a row, which often means a transposed X."""
+    shape = y.shape if hasattr(y, "shape") else np.asarray(y, dtype=object).shape
+    if shape[:1] != (count_rows(X),):
+        hint = ""
+        if shape == (1, count_rows(X)):
+            hint = " y looks transposed: pass y.ravel()."
+        elif shape and shape[:1] == getattr(X, "shape", ())[1:]:
+            hint = " X looks transposed: pass X.T, with one sample a row."
+        raise ValueError(f"y has shape {shape}, but X has {count_rows(X)} rows.{hint}")

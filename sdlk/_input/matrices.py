@@ -1,0 +1,121 @@
+"""Check the matrices that users pass, without copying them."""
+
+import sys
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import check_array
+
+from .._typing import Array, Matrix
+from .limits import MAX_MAGNITUDE
+
+
+def count_rows(X: Any) -> int:
+    return int(in_memory(X.shape[0])) if hasattr(X, "shape") else len(X)
+
+
+def read_matrix(X: Any, name: str) -> Matrix:
+    """Return X as a finite two-dimensional array, CSR matrix or Dask array."""
+    if hasattr(X, "to_dask_array"):
+        X = X.to_dask_array(lengths=True)
+    if is_dask(X):
+        if X.ndim != 2 or np.isnan(X.shape).any():
+            raise ValueError(
+                f"{name} must be a 2-D Dask array of known shape, got {X.shape}. "
+                "Its compute_chunk_sizes() finds unknown sizes."
+            )
+        dtype = X.dtype if X.dtype.kind in "biuf" else np.float64
+        X = X.rechunk({1: -1}).map_blocks(_read_in_memory, name, meta=np.empty((0, 0), dtype))
+    else:
+        X = _read_in_memory(X, name)
+    refuse_empty(X, name)
+    return X
+
+
+def _read_in_memory(X: Any, name: str) -> Matrix:
+    refuse_masked(X, name)
+    refuse_list_of_domains(X, name)
+    options = {"accept_sparse": "csr", "ensure_all_finite": False, "ensure_min_samples": 0}
+    X = check_array(X, input_name=name, **options)
+    if X.dtype.kind not in "biuf":
+        X = check_array(X, input_name=name, dtype=np.float64, **options)
+    return check_values(X, name)
+
+
+def refuse_masked(values: Any, name: str) -> None:
+    parts = values if isinstance(values, list | tuple) else [values]
+    if any(isinstance(part, np.ma.MaskedArray) and np.ma.is_masked(part) for part in parts):
+        raise ValueError(f"{name} has masked (missing) values. Fill or drop them first.")
+
+
+def is_list_of_matrices(X: Any) -> bool:
+    if not (isinstance(X, list | tuple) and X):
+        return False
+    first = X[0]
+    is_nested = isinstance(first, list) and bool(first) and isinstance(first[0], list)
+    return is_nested or len(getattr(first, "shape", ())) == 2
+
+
+def refuse_list_of_domains(X: Any, name: str) -> None:
+    if is_list_of_matrices(X):
+        raise ValueError(
+            f"{name} is a list of {len(X)} matrices. For several domains, stack all rows in one "
+            "X, and say with sample_domain which domain each row is from."
+        )
+
+
+def in_memory(values: Any) -> Any:
+    """Compute a Dask array or series, which keeps its mask."""
+    return values.compute() if hasattr(values, "__dask_graph__") else values
+
+
+def check_values(X: Matrix, name: str) -> Matrix:
+    """Refuse what cannot be computed with. Give a sparse matrix in canonical form."""
+    values = X
+    if sparse.issparse(X):
+        X = _canonical(X.tocsr())
+        values = X.data
+    if values.size == 0 or values.dtype.kind != "f":
+        return X
+    largest = float(np.maximum(values.max(), -values.min()))
+    if not np.isfinite(largest):
+        raise ValueError(f"{name} contains {'NaN' if np.isnan(largest) else 'infinity'}.")
+    if largest > MAX_MAGNITUDE:
+        raise ValueError(
+            f"{name} has a value of size {largest:.1e}, and the limit is {MAX_MAGNITUDE:.0e}. "
+            "Scale the features first."
+        )
+    return X
+
+
+def _canonical(X: Matrix) -> Matrix:
+    # A new view, because SciPy trusts a cached flag, and sorts in place.
+    X = type(X)((X.data, X.indices, X.indptr), X.shape)
+    if not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    return X
+
+
+def is_dask(X: Any) -> bool:
+    module = sys.modules.get("dask.array")
+    return module is not None and isinstance(X, module.Array)
+
+
+def refuse_empty(X: Any, name: str) -> None:
+    if X is None or count_rows(X) == 0:
+        raise ValueError(f"{name} is empty: it has 0 samples, and at least one is required.")
+
+
+def take_rows(X: Any, rows: Array) -> Any:
+    """Take rows of any container, and keep its kind."""
+    if hasattr(X, "iloc"):
+        return X.iloc[rows]
+    if hasattr(X, "column_names"):
+        return X.take(rows)
+    if isinstance(X, list | tuple):
+        return [X[row] for row in rows]
+    if (data := sys.modules.get("torch.utils.data")) and isinstance(X, data.Dataset):
+        return data.Subset(X, rows.tolist())
+    return (X.tocsr() if sparse.issparse(X) else X)[np.asarray(rows)]

@@ -1,0 +1,143 @@
+"""What the rest of the package asks of a fitted kernel."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Protocol, Self
+
+import numpy as np
+
+from .._blocks.rows import block_rows, blocks, map_rows
+from .._typing import Array, Matrix
+
+_GRAM_BLOCK_ROWS = 256
+
+
+class Expansion(Protocol):
+    """A function X -> k(X, rows) @ weights, in whatever form is quickest for its kernel."""
+
+    @property
+    def width(self) -> int:
+        """Count the numbers that one row makes along the way."""
+
+    def __call__(self, X: Matrix) -> Array: ...
+
+
+class Kernel(ABC):
+    """A kernel that prepares each row once, however many others it is compared with.
+
+    What `prepare` returns is the kernel's own business. Others only take rows of it.
+    """
+
+    @property
+    def width(self) -> int:
+        """Count the numbers that preparing one row makes along the way."""
+        return 0
+
+    @abstractmethod
+    def prepare(self, X: Matrix) -> Any: ...
+
+    @abstractmethod
+    def between(self, left: Any, right: Any) -> Array:
+        """Return a new float64 matrix of kernel values."""
+
+    def __call__(self, X: Matrix, Z: Matrix) -> Array:
+        return self.between(self.prepare(X), self.prepare(Z))
+
+    def multiply(self, left: Any, right: Any, weights: Array) -> Array:
+        """Give ``between(left, right) @ weights``, a block of rows at a time."""
+        batches = blocks(len(left), len(right))
+        return np.vstack([self.between(left[rows], right) @ weights for rows in batches])
+
+    def thin_factor(self, prepared: Any) -> Array | None:
+        """Give F with k(X, X) = FF', where one is at hand that is narrower than it is long."""
+        return None
+
+    def total_variance(self, X: Matrix) -> float:
+        """Give the mean squared distance from the mean, in the kernel's feature space."""
+        n_rows = X.shape[0]
+        trace = total = 0.0
+        for rows, block in KernelRows(self, X).gram_blocks():
+            trace += np.trace(block, offset=rows.start)
+            total += block.sum()
+        variance = trace / n_rows - total / n_rows**2
+        return float(variance) if variance > 1e-14 * abs(trace) / n_rows else 0.0
+
+    def expand(self, rows: "KernelRows", weights: Array) -> Expansion:
+        return RowExpansion(rows, weights)
+
+
+@dataclass(frozen=True)
+class KernelRows:
+    """Rows under a kernel. Their prepared form is computed once, and never stored."""
+
+    kernel: Kernel
+    X: Matrix
+
+    @classmethod
+    def already_prepared(cls, kernel: Kernel, X: Matrix, prepared: Any) -> Self:
+        rows = cls(kernel, X)
+        vars(rows)["prepared"] = prepared
+        return rows
+
+    @cached_property
+    def prepared(self) -> Any:
+        return self.kernel.prepare(self.X)
+
+    def __len__(self) -> int:
+        return self.X.shape[0]
+
+    def __getitem__(self, rows: Array | slice) -> Self:
+        return self.already_prepared(self.kernel, self.X[rows], self.prepared[rows])
+
+    def against(self, X: Matrix) -> Array:
+        """Give k(X, these rows)."""
+        return self.kernel.between(self.kernel.prepare(X), self.prepared)
+
+    def times(self, other: "KernelRows", weights: Array) -> Array:
+        """Give k(these rows, the other's) @ weights."""
+        return self.kernel.multiply(self.prepared, other.prepared, weights)
+
+    def expand(self, weights: Array) -> Expansion:
+        return self.kernel.expand(self, weights)
+
+    def gram(self) -> Array:
+        """Compute the upper triangle of k(X, X) in blocks, and mirror it."""
+        gram = np.empty((len(self), len(self)))
+        size = min(_GRAM_BLOCK_ROWS, block_rows(len(self)))
+        for start in range(0, len(self), size):
+            rows, rest = slice(start, start + size), slice(start, None)
+            block = self.kernel.between(self.prepared[rows], self.prepared[rest])
+            gram[rest, rows] = block.T
+            gram[rows, rest] = block
+        return gram
+
+    def gram_blocks(self) -> Iterator[tuple[slice, Array]]:
+        for rows in blocks(len(self), len(self)):
+            yield rows, self.kernel.between(self.prepared[rows], self.prepared)
+
+
+@dataclass(frozen=True)
+class RowExpansion:
+    rows: KernelRows
+    weights: Array
+
+    @property
+    def width(self) -> int:
+        return max(self.rows.kernel.width, *self.weights.shape)
+
+    def __call__(self, X: Matrix) -> Array:
+        return self.rows.against(X) @ self.weights
+
+
+@dataclass(frozen=True)
+class FeatureMap:
+    """An expansion less an offset, for any number of rows."""
+
+    expansion: Expansion
+    offset: Array
+
+    def __call__(self, X: Matrix, dtype: Any = np.float64) -> Matrix:
+        sizes = {"n_columns": len(self.offset), "width": self.expansion.width}
+        return map_rows(lambda block: self.expansion(block) - self.offset, X, dtype=dtype, **sizes)

@@ -1,0 +1,1 @@
+"""Learn a kernel from a sample of both domains."""

@@ -1,0 +1,136 @@
+"""Reduce a kernel's values against the anchors to a few features q(x) = B'(b(x) - b0)."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import linalg
+
+from .._blocks.rows import map_rows, spread_rows
+from .._kernels.fixed import KernelSpec, fit_kernel
+from .._kernels.protocol import FeatureMap, Kernel, KernelRows
+from .._typing import Array, Matrix
+
+_EXACT_ANCHORS = 600
+_OVERSAMPLING = 32
+_BASE_ROWS = 1000
+_BASE_RANK = 64
+_BETA_SHARPNESS = 2.5
+
+KernelChoice = tuple[KernelSpec, Mapping[str, Any] | None]
+
+
+@dataclass(frozen=True)
+class Reduction:
+    """The fitted fixed parts of the kernel, and a sample's features under each."""
+
+    base: Kernel
+    base_scale: float
+    anchors: KernelRows
+    beta_mean: Array
+    weights: Array
+    reduced: Array
+    base_map: FeatureMap | None
+    base_features: Array
+
+
+def reduce_rows(
+    X: Matrix,
+    anchors: Matrix,
+    base_kernel: KernelChoice,
+    beta_kernel: KernelChoice,
+    rank: int | None,
+    rescale: bool,
+    n_classes: int,
+) -> Reduction:
+    """Do the work that ``mu`` and ``eta`` leave unchanged. ``n_classes`` is 0 if none are used."""
+    base = fit_kernel("base_kernel", *base_kernel, X, centre_linear=rescale)
+    beta = fit_kernel("beta_kernel", *beta_kernel, X, symmetric=rescale, sharpness=_BETA_SHARPNESS)
+    rows, base_scale = KernelRows(beta, anchors), 1.0
+    if rescale:
+        # A term with no variance is rounding noise about a constant.
+        variance = base.total_variance(X)
+        base_scale = 1 / variance if variance else 0.0
+    features = (_principal_features if rescale else _singular_features)(rows, X, rank)
+    base_map, base_features = None, np.empty((X.shape[0], 0))
+    if n_classes:
+        base_map, base_features = _base_components(base, X, max(_BASE_RANK, 2 * n_classes))
+    return Reduction(base, base_scale, rows, *features, base_map, base_features)
+
+
+def _principal_features(
+    anchors: KernelRows, X: Matrix, rank: int | None
+) -> tuple[Array, Array, Array]:
+    """Give b0, B and q(X) for the leading principal components, with unit total variance."""
+    weights = _principal_weights(anchors, rank, require_psd=True)
+    total = np.zeros(len(weights))
+
+    def project(block: Matrix) -> Array:
+        values = anchors.against(block)
+        total[:] += values.sum(axis=0)
+        return values @ weights
+
+    reduced = map_rows(project, X, n_columns=weights.shape[1], width=len(weights))
+    reduced -= reduced.mean(axis=0)
+    scale = unit_variance_scale(reduced)
+    return total / X.shape[0], weights * scale, reduced * scale
+
+
+def _singular_features(
+    anchors: KernelRows, X: Matrix, rank: int | None
+) -> tuple[Array, Array, Array]:
+    """Give the same for the leading singular vectors of b, with no centring or scaling."""
+    values = anchors.against(X)
+    _, singular_values, vectors = linalg.svd(values, full_matrices=False)
+    noise = np.finfo(float).eps * max(values.shape) * singular_values[0]
+    weights = vectors[singular_values > noise][:rank].T
+    return np.zeros(len(weights)), weights, values @ weights
+
+
+def _base_components(base: Kernel, X: Matrix, rank: int) -> tuple[FeatureMap, Array]:
+    rows = KernelRows(base, spread_rows(X, _BASE_ROWS))
+    weights = _principal_weights(rows, rank, require_psd=False)
+    scores = FeatureMap(rows.expand(weights), np.zeros(weights.shape[1]))(X)
+    mean = scores.mean(axis=0)
+    scale = unit_variance_scale(scores - mean)
+    return FeatureMap(rows.expand(scale * weights), scale * mean), scale * (scores - mean)
+
+
+def unit_variance_scale(centred: Array) -> float:
+    spread = np.linalg.norm(centred) / np.sqrt(len(centred))
+    return float(1 / spread) if spread > 0 else 1.0
+
+
+def _principal_weights(rows: KernelRows, rank: int | None, *, require_psd: bool) -> Array:
+    gram = rows.gram()
+    noise = 10 * np.finfo(float).eps * len(gram) * max(gram.max(), -gram.min())
+    gram -= gram.mean(axis=0)
+    gram -= gram.mean(axis=1)[:, None]
+    values, vectors = _leading_eigenpairs(gram, rank)
+    del gram
+    if require_psd and values[-1] < -max(noise, 1e-5 * values[0]):
+        raise ValueError(
+            "beta_kernel is not positive semi-definite on the anchors, as rescale=True needs. "
+            "Choose another beta_kernel, or set rescale=False."
+        )
+    # Negative eigenvalues of a semi-definite kernel show how large its rounding errors are.
+    floor = max(noise, 1e-10 * values[0], -2 * values[-1] if require_psd else 0)
+    kept = np.flatnonzero(values > floor)[:rank]
+    weights = vectors[:, kept] / np.sqrt(values[kept])
+    weights -= weights.mean(axis=0)
+    return weights
+
+
+def _leading_eigenpairs(gram: Array, rank: int | None) -> tuple[Array, Array]:
+    """Give eigenvalues in falling order: all, or those of a dominant subspace."""
+    if rank is None or len(gram) <= max(_EXACT_ANCHORS, 2 * (rank + _OVERSAMPLING)):
+        values, vectors = np.linalg.eigh(gram)
+    else:
+        # Subspace iteration. Any Ritz vectors whiten the matrix exactly, converged or not.
+        basis = np.random.RandomState(0).standard_normal((len(gram), rank + _OVERSAMPLING))
+        for _ in range(2):
+            basis = np.linalg.qr(gram @ basis)[0]
+        values, rotation = np.linalg.eigh(basis.T @ (gram @ basis))
+        vectors = basis @ rotation
+    return values[::-1], vectors[:, ::-1]

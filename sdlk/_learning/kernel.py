@@ -1,0 +1,134 @@
+"""Learn a PDQK from a sample and settings. Every estimator that has one calls this."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
+
+from .._blocks.rows import as_float
+from .._blocks.sample import Sample, draw
+from .._input.limits import MAX_ANCHORS, MAX_RANK, describe_square
+from .._input.matrices import in_memory
+from .._input.memory import cached, read_memory
+from .._input.warn import warn
+from .._kernels.fixed import KernelSpec
+from .._kernels.protocol import KernelRows
+from .._kernels.quadratic import QuadraticKernel, QuadraticRows
+from .._typing import Array, Matrix
+from .features import reduce_rows, unit_variance_scale
+from .objectives import find_recipe, needs_classes
+from .rounds import Plan, Progress, learn_matrix
+
+
+@dataclass(frozen=True)
+class KernelSettings:
+    """The arguments of `PDQKKernel`, checked, with given anchors read as a matrix."""
+
+    mu: float
+    eta: float
+    objective: str | Callable[..., Any]
+    base_kernel: KernelSpec
+    base_kernel_params: Mapping[str, Any] | None
+    beta_kernel: KernelSpec
+    beta_kernel_params: Mapping[str, Any] | None
+    anchors: Any
+    n_anchors: int | None
+    rank: int | None
+    n_rounds: int
+    rescale: bool
+    solver: str
+    tol: float
+    max_iter: int
+    random_state: Any
+    verbose: int
+
+
+@dataclass(frozen=True)
+class Learned:
+    """A kernel, the sample's rows under it, and all that was found on the way."""
+
+    kernel: QuadraticKernel
+    rows: KernelRows
+    progress: Progress
+    target_scores: Array | None
+
+
+def learn_kernel(sample: Sample, settings: KernelSettings, memory: Any = None) -> Learned:
+    plan = make_plan(sample, settings)
+    # A function's hash does not follow changes to its code or to what it reads.
+    if any(map(callable, (settings.objective, settings.base_kernel, settings.beta_kernel))):
+        memory = None
+    memory, uses_classes = read_memory(memory), find_recipe(plan.objective).needs_classes
+    reduction = cached(memory, reduce_rows)(
+        sample.X,
+        _choose_anchors(sample, settings),
+        (settings.base_kernel, settings.base_kernel_params),
+        (settings.beta_kernel, settings.beta_kernel_params),
+        settings.rank,
+        settings.rescale,
+        sample.labels.n_classes if uses_classes and sample.labels is not None else 0,
+    )
+    progress, scores = cached(memory, learn_matrix)(
+        reduction.reduced, reduction.base_features, sample, plan, settings.verbose
+    )
+    if not progress.converged:
+        warn(
+            f"The trust-region solver did not reach tol={settings.tol} in max_iter="
+            f"{settings.max_iter} steps. Raise one of them.",
+            ConvergenceWarning,
+        )
+    features = reduction.reduced @ progress.factor
+    scale = unit_variance_scale(features) if settings.rescale else 1.0
+    kernel = QuadraticKernel(
+        reduction.base,
+        reduction.base_scale,
+        reduction.anchors,
+        reduction.beta_mean,
+        reduction.weights @ (scale * progress.factor),
+        float(settings.eta),
+    )
+    prepared = QuadraticRows(reduction.base.prepare(sample.X), scale * features)
+    return Learned(
+        kernel, KernelRows.already_prepared(kernel, sample.X, prepared), progress, scores
+    )
+
+
+def make_plan(sample: Sample, settings: KernelSettings) -> Plan:
+    has_classes = sample.labels is not None and sample.labels.classes is not None
+    objective = settings.objective
+    if objective == "auto":
+        objective = "discriminant" if has_classes else "marginal"
+    if needs_classes(objective) and not has_classes:
+        cause = "the target y is None" if sample.labels is None else "y is continuous"
+        raise ValueError(
+            f"objective={objective!r} requires y to be passed, but {cause}. It needs class "
+            "labels; 'marginal' needs none."
+        )
+    eta = settings.eta if find_recipe(objective).uses_eta else 0.0
+    solving = settings.solver, settings.tol, settings.max_iter
+    return Plan(objective, settings.mu, eta, settings.n_rounds, *solving)
+
+
+def _choose_anchors(sample: Sample, settings: KernelSettings) -> Matrix:
+    anchors = settings.anchors
+    if isinstance(anchors, str):
+        start = sample.n_source if anchors == "target" else 0
+        stop = sample.n_source if anchors == "source" else len(sample)
+        if start == stop:
+            raise ValueError("anchors='target' needs a target, and fit was given none.")
+        n_source, n_target = sample.drawn_from
+        whole = {"both": n_source + n_target, "source": n_source, "target": n_target}[anchors]
+        anchors = sample.X[start + draw(stop - start, settings.n_anchors, settings.random_state)]
+        count = anchors.shape[0] if settings.n_anchors else whole
+    else:
+        count = anchors.shape[0]
+    if count > MAX_ANCHORS:
+        raise ValueError(
+            f"{count:,} anchors need {describe_square(count)}, and the limit is "
+            f"{MAX_ANCHORS:,}. Pass fewer anchors, or set n_anchors."
+        )
+    if min(settings.rank or count, count) > MAX_RANK:
+        raise ValueError(f"With {count:,} anchors, rank must be at most {MAX_RANK:,}.")
+    return as_float(in_memory(anchors), keep_sparse=sparse.issparse(sample.X)).copy()

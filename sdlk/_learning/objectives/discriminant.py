@@ -1,0 +1,20 @@
+"""The conditional objective, with a reward for keeping the classes apart."""
+
+import numpy as np
+
+from .protocol import Evidence
+from .scatter import ScatterObjective, class_scatter
+
+_SEPARATION = 4.0
+# At this many target rows, half of mu is used.
+_HALF_TRUST_ROWS = 500
+
+
+def build(evidence: Evidence, mu: float, eta: float) -> ScatterObjective:
+    scatter, class_means = class_scatter(evidence)
+    # A few target rows give noisy means, and matching those erases what separates the classes.
+    n_target = len(evidence.reduced) - evidence.n_source
+    trust = n_target / (n_target + _HALF_TRUST_ROWS) if n_target else 1.0
+    _, sizes, axes = np.linalg.svd(class_means - class_means.mean(axis=0), full_matrices=False)
+    contrasts = axes[sizes > 1e-7 * np.abs(evidence.reduced).max()].T
+    return ScatterObjective(np.eye(len(scatter)) + trust * mu * scatter, contrasts, _SEPARATION)

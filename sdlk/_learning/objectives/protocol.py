@@ -1,0 +1,56 @@
+"""What a cost that P minimises on the SPD manifold must offer, and what it is built from.
+
+A cost works from a factor L of the point P = LL'. A direction U at P is written L xi L', in
+which coordinates the manifold's metric is the plain Frobenius product. `derivatives` gives
+the Euclidean gradient and Hessian of X -> cost(L X L') at X = I.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from ..._input.labels import Labels
+from ..._typing import Array
+
+Derivatives = tuple[Array, Callable[[Array], Array]]
+
+
+class Objective(Protocol):
+    def cost(self, factor: Array) -> float: ...
+
+    def derivatives(self, factor: Array) -> Derivatives: ...
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Reduced features of a sample, source first, of which ``rows`` have the classes ``codes``."""
+
+    reduced: Array
+    base: Array
+    mean_difference: Array
+    n_source: int
+    rows: Array
+    codes: Array
+    n_classes: int
+    labels: Labels | None = None
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How to build an objective from evidence, ``mu`` and ``eta``. None leaves P as it is."""
+
+    build: Callable[[Evidence, float, float], Objective | None]
+    needs_classes: bool = False
+    has_closed_form: bool = False
+    has_prior: bool = True
+    uses_eta: bool = False
+
+
+def symmetrise(matrix: Array) -> Array:
+    return (matrix + matrix.T) / 2
+
+
+def log_det(factor: Array) -> float:
+    return float(2 * np.linalg.slogdet(factor)[1])

@@ -1,0 +1,70 @@
+"""How objects are pickled: as stable tags and plain fields, under a format version.
+
+Pickles name `_restore` and `_rebuild` by this module's path, so those two never move.
+"""
+
+import copyreg
+from dataclasses import fields
+from functools import partial
+from types import SimpleNamespace
+from typing import Any
+
+from .._input.memory import build_id
+from . import format_1
+from .tags import DATA, HOMES, find_class
+
+FORMAT_VERSION = 2
+
+
+def check_format(version: int, what: str) -> None:
+    if version > FORMAT_VERSION:
+        raise ValueError(
+            f"{what} was stored in format {version} by a newer sdlk. This one reads formats up "
+            f"to {FORMAT_VERSION}: upgrade sdlk to open it."
+        )
+
+
+class Stored:
+    """An object whose pickles say which format they are in, and are migrated as they open."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        cls: Any = type(self)
+        # Every sdlk can read a __name__, and so refuse a newer format by name. A user's subclass
+        # has no tag, and stands for itself.
+        is_ours = cls.__name__ in HOMES and find_class(cls.__name__) is cls
+        kind = SimpleNamespace(__name__=cls.__name__) if is_ours else cls
+        state: Any = self.__getstate__()
+        # The build makes a plain Pipeline's cache miss for another sdlk.
+        return (
+            _restore,
+            (kind, FORMAT_VERSION),
+            {**state, "_stored_by": (FORMAT_VERSION, build_id())},
+        )
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = dict(state)
+        version, _ = state.pop("_stored_by", (1, None))
+        if version == 1:
+            state = format_1.upgrade(type(self), state)
+        getattr(super(), "__setstate__", vars(self).update)(state)
+
+
+def _restore(kind: Any, version: int) -> Stored:
+    check_format(version, f"This {kind.__name__}")
+    cls: Any = kind if isinstance(kind, type) else find_class(kind.__name__)
+    return cls.__new__(cls)
+
+
+def _rebuild(tag: str, version: int, values: dict[str, Any]) -> Any:
+    check_format(version, f"This {tag}")
+    return find_class(tag)(**values)
+
+
+def _reduce_data(tag: str, data: Any) -> tuple[Any, ...]:
+    values = {field.name: getattr(data, field.name) for field in fields(data)}
+    return _rebuild, (tag, FORMAT_VERSION, values)
+
+
+for _tag, _class in DATA.items():
+    copyreg.pickle(_class, partial(_reduce_data, _tag))
+format_1.answer_to_old_paths()

@@ -1,0 +1,87 @@
+"""Open what format 1 stored. Its pickles name classes by the modules that they then lived in."""
+
+import inspect
+import sys
+from functools import partial
+from types import ModuleType, SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from .._kernels.fixed import LinearExpansion, LinearKernel, RBFKernel
+from .._kernels.protocol import Expansion, FeatureMap, Kernel, KernelRows, RowExpansion
+from .._kernels.quadratic import QuadraticExpansion, QuadraticKernel, anchored_features
+from .._typing import Array
+
+
+class _Record(SimpleNamespace):
+    """The fields of a class that is gone, until `upgrade` builds today's from them."""
+
+
+# Each path that is gone, and today's module for the classes that it had.
+MOVED = {
+    "sdlk._gptkl": "sdlk._estimators.gptkl",
+    "sdlk._sdlk": "sdlk._estimators.learned",
+    "sdlk._subspace": "sdlk._estimators",
+    "sdlk._subspace.estimators": "sdlk._estimators.plain",
+    "sdlk._kernels.pdqk": "sdlk._estimators.kernel",
+    "sdlk._subspace.projection": __name__,
+    "sdlk._kernels.base": __name__,
+    "sdlk._kernels.basis": __name__,
+    "sdlk._kernels.learned": __name__,
+}
+_RECORDS = ("Projection", "Expansion", "Features", "LearnedKernel")
+# Arguments that format 1 lacks, with the values that keep its behaviour.
+ADDED_ARGUMENTS: dict[str, Any] = {
+    "target_type": "by-value",
+    "n_workers": 0,
+    "backbone_learning_rate": "auto",
+}
+
+
+def answer_to_old_paths() -> None:
+    for path in MOVED:
+        sys.modules[path] = module = ModuleType(path)
+        vars(module)["__getattr__"] = partial(_find_moved, path)
+
+
+def _find_moved(path: str, name: str) -> Any:
+    if name.startswith("__"):
+        raise AttributeError(name)
+    return _Record if name in _RECORDS else getattr(sys.modules[MOVED[path]], name)
+
+
+def upgrade(cls: type, state: dict[str, Any]) -> dict[str, Any]:
+    """Give the state that today's class would have had."""
+    # A user's subclass may hide its parent's arguments.
+    ours = [each for each in cls.__mro__ if each.__module__.startswith("sdlk.")]
+    known = inspect.signature(ours[0]).parameters
+    state = {name: value for name, value in ADDED_ARGUMENTS.items() if name in known} | state
+    if (old := state.get("_kernel")) is not None:
+        features = old.features
+        anchors = KernelRows(features.expansion.kernel, state.pop("anchors_"))
+        state["_kernel"] = QuadraticKernel(
+            old.base, old.base_scale, anchors, features.mean, features.weights, old.eta
+        )
+    if (old := state.get("_projection")) is not None:
+        state["_projection"] = FeatureMap(_expansion(old.expansion, state), old.offset)
+    return state
+
+
+def _expansion(old: Any, state: dict[str, Any]) -> Expansion:
+    if isinstance(old.kernel, Kernel):
+        return _fixed_expansion(old.kernel, old.rows, old.weights)
+    features, anchors = old.kernel.features, state["kernel_"]._kernel.anchors
+    learned = anchored_features(anchors, features.mean, features.weights)
+    return QuadraticExpansion(_fixed_expansion(old.kernel.base, old.rows, old.weights), learned)
+
+
+def _fixed_expansion(kernel: Kernel, prepared: tuple[Any, ...], weights: Array) -> Expansion:
+    if isinstance(kernel, LinearKernel) and not kernel.is_sparse:
+        return LinearExpansion(kernel, weights)
+    rows = prepared[0]
+    # Format 1 kept an RBF kernel's rows centred and scaled.
+    if isinstance(kernel, RBFKernel):
+        rows = rows / np.sqrt(2 * kernel.gamma)
+        rows = rows if kernel.centre is None else rows + kernel.centre
+    return RowExpansion(KernelRows(kernel, rows), weights)

@@ -1,1 +1,0 @@
-"""One eigenproblem, and the three methods that fill in its terms."""
