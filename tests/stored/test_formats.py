@@ -1,16 +1,19 @@
 """What users stored with a release opens in every later one."""
 
 import gzip
+import io
 import pickle
 import shutil
+import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import LEARNED, PLAIN, assert_close
+from helpers import ROOT, assert_close, domains, run_python, small
 from sklearn.base import clone
 
-from sdlk import GPTKL, PDQKKernel, _stored
+import sdlk
+from sdlk import GPTKL, _stored
 
 FORMATS = sorted(Path(__file__).parent.glob("format_*"))
 PICKLES = [path for folder in FORMATS for path in sorted(folder.glob("*.pkl.gz"))]
@@ -56,10 +59,65 @@ def test_a_stored_checkpoint_is_resumed(folder, tmp_path):
     assert (tmp_path / "checkpoint.pt").read_bytes() == (folder / "checkpoint.pt").read_bytes()
 
 
-@pytest.mark.parametrize("cls", [*PLAIN, *LEARNED, PDQKKernel, GPTKL])
-def test_a_newer_format_is_refused(cls, monkeypatch):
+def one_of_each():
+    estimators = [
+        cls() for cls in (getattr(sdlk, name) for name in sdlk.__all__) if isinstance(cls, type)
+    ]
+    return [
+        *estimators,
+        sdlk.make_adaptation_pipeline(None),
+        sdlk.make_reverse_validation_scorer([[1]]),
+    ]
+
+
+@pytest.mark.parametrize("item", one_of_each(), ids=lambda item: type(item).__name__)
+def test_a_newer_format_is_refused(item, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(_stored, "FORMAT_VERSION", _stored.FORMAT_VERSION + 1)
-        stored = pickle.dumps(cls())
-    with pytest.raises(ValueError, match=f"This {cls.__name__} was stored .* by a newer sdlk"):
+        stored = pickle.dumps(item)
+    with pytest.raises(ValueError, match=f"This {type(item).__name__} was stored .* newer sdlk"):
         pickle.loads(stored)
+
+
+def test_the_release_of_format_1_refuses_format_2_by_name(tmp_path):
+    command = ["git", "-C", ROOT, "archive", "--format=zip", "-o", tmp_path / "old.zip", "723c571"]
+    if not shutil.which("git") or subprocess.run(command, capture_output=True).returncode:
+        pytest.skip("needs the git history")
+    source, y, target, _ = domains()
+    items = [*one_of_each(), small(sdlk.SDLKTCA).fit(source, y, X_target=target)]
+    (tmp_path / "stored").write_bytes(pickle.dumps([pickle.dumps(item) for item in items]))
+    code = """
+import pathlib, pickle, sys
+sys.path.insert(0, sys.argv[1] + "/old.zip")
+for stored in pickle.loads(pathlib.Path(sys.argv[1], "stored").read_bytes()):
+    try:
+        pickle.loads(stored)
+    except ValueError as error:
+        print(str(error).partition(" by a newer sdlk")[0])
+"""
+    expected = [f"This {type(item).__name__} was stored in format 2" for item in items]
+    assert run_python("-c", code, tmp_path).stdout.splitlines() == expected
+
+
+@pytest.mark.parametrize("path", PICKLES, ids=lambda path: f"{path.parent.name}/{path.name}")
+def test_a_pickle_names_no_module_that_could_move(path):
+    if path.name.startswith("GPTKL"):
+        pytest.importorskip("torch")
+    named = set()
+
+    class Watching(pickle.Unpickler):
+        def find_class(self, module, name):
+            named.add(module)
+            return super().find_class(module, name)
+
+    Watching(io.BytesIO(pickle.dumps(pickle.loads(gzip.decompress(path.read_bytes()))))).load()
+    assert {module for module in named if module.startswith("sdlk")} == {"sdlk._stored"}
+
+
+class Subclass(sdlk.TCA):
+    def __init__(self):
+        super().__init__(2)
+
+
+def test_a_users_subclass_stays_itself():
+    assert type(pickle.loads(pickle.dumps(Subclass()))) is Subclass
