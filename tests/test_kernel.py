@@ -180,3 +180,16 @@ def test_memory_reuses_what_mu_and_eta_leave_unchanged(tmp_path, monkeypatch):
     assert (calls.count("fit_kernel"), calls.count("_solve")) == (2, 6)
     other = SOURCE, np.roll(Y, 1) % 2, TARGET
     assert_close(embed(small(SDLKTCA, memory=tmp_path), *other), embed(small(SDLKTCA), *other))
+
+
+@pytest.mark.parametrize("sample_rows", [10_000, 60], ids=["all rows", "a sample"])
+@pytest.mark.parametrize("n_rounds", [0, 2])
+def test_the_guesses_come_in_the_users_order(sample_rows, n_rounds, monkeypatch):
+    monkeypatch.setattr("sdlk._estimators.kernel.SAMPLE_ROWS", sample_rows)
+    names = np.array(["c", "a", "b"])
+    kernel = small(PDQKKernel, n_rounds=n_rounds).fit(SOURCE, names[Y], X_target=TARGET)
+    assert kernel.classes_.tolist() == ["a", "b", "c"]
+    assert np.mean(kernel.transduction_ == names[Y_TARGET]) > 0.9
+    assert np.allclose(kernel.label_distributions_.sum(axis=1), 1)
+    kernel.set_params(objective="marginal").fit(SOURCE, X_target=TARGET)
+    assert not hasattr(kernel, "transduction_")

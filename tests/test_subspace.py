@@ -39,7 +39,9 @@ def naive_embedding(model, X_source, y, X_target):
     if isinstance(model, IGLDA):
         classes = [K[:ns][y == c] for c in np.unique(y) if np.sum(y == c) > 1]
         R += 2 * model.intra_class_weight * np.mean([np.cov(rows.T) for rows in classes], axis=0)
-    w = linalg.eigh(A, R)[1][:, ::-1][:, : model.n_components]
+    values, w = linalg.eigh(A, R)
+    w = w[:, ::-1][:, : model.n_components]
+    assert np.allclose(model.eigenvalues_, values[::-1][: model.n_components], rtol=1e-6)
     Z = H @ K @ (w / np.linalg.norm(w, axis=0))
     return Z / Z.std(axis=0) ** model.whiten
 
@@ -163,3 +165,13 @@ def test_the_default_ridge_removes_an_offset_from_a_steep_spectrum(cls):
     model = cls(10, whiten=1).fit(source, source[:, 3], X_target=target + 0.3)
     gap = model.transform(source).mean(axis=0) - model.transform(target + 0.3).mean(axis=0)
     assert np.abs(gap).max() < 0.5
+
+
+def test_the_fit_shows_its_rows_and_its_gamma():
+    source, _, target, _ = domains()
+    X, marks = np.vstack([target, source]), np.repeat([-1, 1], [36, 45])
+    model = TCA(3, kernel="rbf", n_landmarks=10).fit(X, sample_domain=marks)
+    assert model.kernel_params_ == {"gamma": pytest.approx(1 / np.median(pdist(X) ** 2))}
+    columns = np.c_[rbf_kernel(X, X[model.support_], **model.kernel_params_), np.ones(81)]
+    assert columns.shape == (81, 11)
+    assert_close(columns @ linalg.lstsq(columns, model.transform(X))[0], model.transform(X))

@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn import get_config
 from sklearn.utils import gen_batches
 
-from .._input.matrices import is_dask
+from .._input.matrices import in_memory, is_dask
 from .._typing import Array, Matrix
 
 Sums = tuple[Array, ...]
@@ -99,6 +99,17 @@ class Rows:
     def take(self, positions: Array | slice) -> Matrix:
         rows = self.matrix[positions if self.index is None else self.index[positions]]
         return rows.compute() if is_dask(rows) else rows
+
+    def select(self, positions: Array) -> "Rows":
+        return Rows(self.matrix, positions if self.index is None else self.index[positions])
+
+    def map(self, function: Callable[[Matrix], Array], n_columns: int, width: int) -> Array:
+        """Apply a function to each block, and gather the results in memory."""
+        if self.index is None or is_dask(self.matrix):
+            X = self.matrix if self.index is None else self.matrix[self.index]
+            return in_memory(map_rows(function, X, n_columns=n_columns, width=width))
+        sizes = {"n_columns": n_columns, "width": width}
+        return map_rows(lambda rows: function(self.matrix[rows]), self.index, **sizes)
 
     def sum_blocks(
         self, function: Callable[[Matrix, Matrix], Sums], labels: Matrix, width: int

@@ -85,10 +85,13 @@ class Domains:
 
     def rows_of_X(self, values: Array, sample: Sample) -> Array:
         """Put one value for each row of a complete sample in the order of ``X``."""
-        place = np.argsort(sample.positions)
+        return values[np.argsort(self.row_numbers(sample.positions))[: self.X.shape[0]]]
+
+    def row_numbers(self, positions: Array) -> Array:
+        """Turn a sample's positions into rows of ``X``, which ``X_target``'s follow."""
         if self.source.index is None or self.target.index is None:
-            return values[place[: len(self.source)]]
-        return values[place[np.argsort(np.concatenate([self.source.index, self.target.index]))]]
+            return positions
+        return np.concatenate([self.source.index, self.target.index])[positions]
 
     def _draw_source(self, size: int, rng: np.random.RandomState) -> Array:
         shuffled = rng.permutation(len(self.source))

@@ -97,6 +97,15 @@ _SHARED = {
         random_state : int, RandomState or None, default=None
             Seeds the drawing of rows, and has no effect where all are used. ``None`` is seed 0.
         """,
+    "subspace_attributes": """
+        eigenvalues_ : ndarray of shape (n_components,)
+            Each component's gain over its penalties, falling. Zero past the data's rank.
+        support_ : ndarray of shape (n_support,)
+            The numbers of the rows that the projection is built on: all, or the landmarks. They
+            count through ``X``, and then on through ``X_target``.
+        kernel_params_ : dict
+            The kernel's arguments, with any ``gamma`` that was chosen.
+        """,
     "input_attributes": """
         n_features_in_ : int
             Number of features seen in ``fit``.

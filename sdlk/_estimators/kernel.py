@@ -11,11 +11,12 @@ from sklearn.utils.validation import check_is_fitted
 from .._blocks.rows import map_rows
 from .._blocks.sample import Domains, Sample
 from .._input.columns import remember_columns
-from .._input.limits import MAX_EXACT_ROWS, SAMPLE_ROWS, describe_square
+from .._input.limits import MAX_EXACT_ROWS, MAX_GUESSES, SAMPLE_ROWS, describe_square
 from .._input.matrices import in_memory
+from .._kernels.fixed import chosen_parameters
 from .._kernels.protocol import KernelRows
 from .._kernels.quadratic import QuadraticKernel
-from .._learning.kernel import Learned, learn_kernel
+from .._learning.kernel import Learned, learn_kernel, score_target
 from .._learning.objectives import needs_classes
 from .._typing import Array, Matrix
 from .docstrings import with_shared_docs
@@ -51,6 +52,15 @@ class PDQKKernel(AdaptationTransformer):
         The factor ``s``.
     beta_mean_ : ndarray of shape (n_anchors,)
         The vector ``b0``.
+    base_kernel_params_, beta_kernel_params_ : dict
+        The two kernels' arguments, with any ``gamma`` that was chosen.
+    classes_ : ndarray of shape (n_classes,)
+        The classes, where ``y`` was read and holds classes.
+    label_distributions_ : ndarray of shape (n_target, n_classes)
+        The last round's class scores of the target rows, in the order given. Kept where the
+        objective uses classes, for up to a million scores. They are not calibrated.
+    transduction_ : ndarray of shape (n_target,)
+        The class with each row's highest score.
     n_iter_ : int
         Trust-region steps over all solves. A closed-form solve counts as one.
     loss_history_ : ndarray of shape (n_points,)
@@ -72,6 +82,11 @@ class PDQKKernel(AdaptationTransformer):
     _source: Matrix
     base_scale_: float
     beta_mean_: Array
+    base_kernel_params_: dict[str, Any]
+    beta_kernel_params_: dict[str, Any]
+    classes_: Array
+    label_distributions_: Array
+    transduction_: Array
     n_iter_: int
     loss_history_: Array
 
@@ -194,6 +209,13 @@ def fit_kernel_estimator(
     model._kernel = kernel = learned.kernel
     model.beta_mean_, model.base_scale_ = kernel.beta_mean, kernel.base_scale
     model.n_iter_, model.loss_history_ = learned.progress.n_iter, np.array(learned.progress.costs)
+    model.base_kernel_params_ = chosen_parameters(kernel.base, model.base_kernel_params)
+    model.beta_kernel_params_ = chosen_parameters(kernel.anchors.kernel, model.beta_kernel_params)
+    if sample.labels is not None and (classes := sample.labels.classes) is not None:
+        model.classes_ = classes
+        if learned.labeller is not None and len(domains.target) * len(classes) <= MAX_GUESSES:
+            model.label_distributions_ = score_target(learned, domains, sample)
+            model.transduction_ = classes[model.label_distributions_.argmax(axis=1)]
     model._source = None
     if len(domains.source) <= MAX_EXACT_ROWS:
         model._source = copy.deepcopy(domains.source.take(slice(None)))

@@ -45,6 +45,7 @@ class SDLKTCA(_OnLearnedKernel):
         The learned kernel.
     n_iter_ : int
         Its trust-region steps.
+    {subspace_attributes}
     {input_attributes}
 
     Examples
@@ -131,6 +132,7 @@ class SDLKSSTCA(_OnLearnedKernel, SSTCASubspace):
         The learned kernel.
     n_iter_ : int
         Its trust-region steps.
+    {subspace_attributes}
     {input_attributes}
 
     Examples
@@ -223,6 +225,7 @@ class SDLKIGLDA(_OnLearnedKernel, IGLDASubspace):
         The learned kernel.
     n_iter_ : int
         Its trust-region steps.
+    {subspace_attributes}
     {input_attributes}
 
     Examples

@@ -26,6 +26,7 @@ class TCA(SubspaceTransformer):
     ----------
     kernel_ : PDQKKernel
         The fitted clone, where ``kernel`` is a :class:`PDQKKernel`.
+    {subspace_attributes}
     {input_attributes}
 
     Examples
@@ -80,6 +81,7 @@ class SSTCA(SSTCASubspace):
     ----------
     kernel_ : PDQKKernel
         The fitted clone, where ``kernel`` is a :class:`PDQKKernel`.
+    {subspace_attributes}
     {input_attributes}
 
     Examples
@@ -140,6 +142,7 @@ class IGLDA(IGLDASubspace):
     ----------
     kernel_ : PDQKKernel
         The fitted clone, where ``kernel`` is a :class:`PDQKKernel`.
+    {subspace_attributes}
     {input_attributes}
 
     Examples

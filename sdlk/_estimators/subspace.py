@@ -2,6 +2,7 @@
 
 from typing import Any, Self
 
+import numpy as np
 from sklearn.base import clone
 
 from .._blocks.rows import can_hold
@@ -18,7 +19,7 @@ from .._input.parameters import (
     check_positive,
     check_seed,
 )
-from .._kernels.fixed import check_kernel, fit_kernel
+from .._kernels.fixed import check_kernel, chosen_parameters, fit_kernel
 from .._kernels.protocol import KernelRows
 from .._typing import Array, Matrix
 from .docstrings import with_shared_docs
@@ -150,13 +151,20 @@ class SubspaceTransformer(AdaptationTransformer):
         if learner is None:
             kernel = fit_kernel("kernel", self.kernel, self.kernel_params, sample.X)
             rows = KernelRows(kernel, sample.X)
+            self.kernel_params_ = chosen_parameters(kernel, self.kernel_params)
         else:
             rows = fit_kernel_estimator(learner, domains, sample, self._kernel_memory()).rows
             self.kernel_ = learner
+            self.kernel_params_ = {
+                "base_kernel_params": learner.base_kernel_params_,
+                "beta_kernel_params": learner.beta_kernel_params_,
+            }
         settings = ProjectionSettings(
             self.n_components, self.ridge, self.whiten, n_landmarks, self.random_state
         )
         found = fit_projection(rows, domains, sample, terms, settings)
+        self.eigenvalues_ = found.eigenvalues
+        self.support_ = np.sort(domains.row_numbers(sample.positions[found.support]))
         self._projection, self._n_features_out = found.projection, self.n_components
         return domains.X, None if n_landmarks else domains.rows_of_X(found.embedding, sample)
 

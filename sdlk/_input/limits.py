@@ -12,6 +12,8 @@ MAX_RANK = 4_000
 MAX_CLASSES = 2_000
 # A dense layer on more would take over a gigabyte to train.
 MAX_DEEP_FEATURES = 250_000
+# Target rows times classes, up to which a kernel keeps its guesses.
+MAX_GUESSES = 1_000_000
 MAX_MMD_ROWS = 50_000
 # The eigenproblem holds fourth powers of the features, which must fit in a float64.
 MAX_MAGNITUDE = 1e30

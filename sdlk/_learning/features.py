@@ -10,6 +10,7 @@ from scipy import linalg
 from .._blocks.rows import map_rows, spread_rows
 from .._kernels.fixed import KernelSpec, fit_kernel
 from .._kernels.protocol import FeatureMap, Kernel, KernelRows
+from .._kernels.quadratic import anchored_features
 from .._typing import Array, Matrix
 
 _EXACT_ANCHORS = 600
@@ -19,6 +20,21 @@ _BASE_RANK = 64
 _BETA_SHARPNESS = 2.5
 
 KernelChoice = tuple[KernelSpec, Mapping[str, Any] | None]
+
+
+@dataclass(frozen=True)
+class FeatureSpace:
+    """The base kernel's leading components of a row, and then its reduced features."""
+
+    base: FeatureMap
+    reduced: FeatureMap
+
+    @property
+    def width(self) -> int:
+        return max(self.base.expansion.width, self.reduced.expansion.width)
+
+    def __call__(self, X: Matrix) -> Array:
+        return np.hstack([self.base(X), self.reduced(X)])
 
 
 @dataclass(frozen=True)
@@ -33,6 +49,13 @@ class Reduction:
     reduced: Array
     base_map: FeatureMap | None
     base_features: Array
+
+    @property
+    def space(self) -> FeatureSpace:
+        assert self.base_map is not None
+        return FeatureSpace(
+            self.base_map, anchored_features(self.anchors, self.beta_mean, self.weights)
+        )
 
 
 def reduce_rows(

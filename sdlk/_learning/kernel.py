@@ -4,11 +4,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 from .._blocks.rows import as_float
-from .._blocks.sample import Sample, draw
+from .._blocks.sample import Domains, Sample, draw
 from .._input.limits import MAX_ANCHORS, MAX_RANK, describe_square
 from .._input.matrices import in_memory
 from .._input.memory import cached, read_memory
@@ -17,8 +18,9 @@ from .._kernels.fixed import KernelSpec
 from .._kernels.protocol import KernelRows
 from .._kernels.quadratic import QuadraticKernel, QuadraticRows
 from .._typing import Array, Matrix
-from .features import reduce_rows, unit_variance_scale
+from .features import Reduction, reduce_rows, unit_variance_scale
 from .objectives import find_recipe, needs_classes
+from .pseudo_labels import Labeller
 from .rounds import Plan, Progress, learn_matrix
 
 
@@ -52,7 +54,8 @@ class Learned:
     kernel: QuadraticKernel
     rows: KernelRows
     progress: Progress
-    target_scores: Array | None
+    reduction: Reduction
+    labeller: Labeller | None
 
 
 def learn_kernel(sample: Sample, settings: KernelSettings, memory: Any = None) -> Learned:
@@ -70,7 +73,7 @@ def learn_kernel(sample: Sample, settings: KernelSettings, memory: Any = None) -
         settings.rescale,
         sample.labels.n_classes if uses_classes and sample.labels is not None else 0,
     )
-    progress, scores = cached(memory, learn_matrix)(
+    progress, labeller = cached(memory, learn_matrix)(
         reduction.reduced, reduction.base_features, sample, plan, settings.verbose
     )
     if not progress.converged:
@@ -90,9 +93,23 @@ def learn_kernel(sample: Sample, settings: KernelSettings, memory: Any = None) -
         float(settings.eta),
     )
     prepared = QuadraticRows(reduction.base.prepare(sample.X), scale * features)
-    return Learned(
-        kernel, KernelRows.already_prepared(kernel, sample.X, prepared), progress, scores
-    )
+    rows = KernelRows.already_prepared(kernel, sample.X, prepared)
+    return Learned(kernel, rows, progress, reduction, labeller)
+
+
+def score_target(learned: Learned, domains: Domains, sample: Sample) -> Array:
+    """Give the class scores of all target rows, in the user's order."""
+    labeller, n_target = learned.labeller, len(domains.target)
+    assert labeller is not None
+    scores = np.empty((n_target, labeller.scores.shape[1]))
+    seen = sample.positions[sample.n_source :] - len(domains.source)
+    scores[seen] = labeller.scores
+    if len(unseen := np.setdiff1d(np.arange(n_target), seen)):
+        space = learned.reduction.space
+        scores[unseen] = domains.target.select(unseen).map(
+            lambda block: labeller(space(block)), scores.shape[1], space.width
+        )
+    return scores
 
 
 def make_plan(sample: Sample, settings: KernelSettings) -> Plan:

@@ -1,5 +1,7 @@
 """Guess the target's classes from the current kernel, and say which guesses to trust."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy import sparse, special
 
@@ -16,14 +18,35 @@ _SPREAD_STEPS = 20
 _TEMPERATURE = 0.1
 
 
-def count_components(n_classes: int) -> int:
-    return max(_COMPONENTS, n_classes)
+@dataclass(frozen=True)
+class Labeller:
+    """One round's embedding, with both domains in it and the target's class scores."""
+
+    axes: Array
+    offset: Array
+    source: Array
+    codes: Array
+    target: Array
+    scores: Array
+
+    def __call__(self, features: Array) -> Array:
+        """Score further target rows, each by itself. A row that was seen keeps its scores."""
+        rows, n_classes = unit_rows(features @ self.axes - self.offset), self.scores.shape[1]
+        scores = _vote(rows, self.source, self.codes, n_classes)
+        count = _count_neighbours(len(self.target), n_classes)
+        neighbours, cosines = nearest_by_cosine(rows, self.target, max(count, 1))
+        if count:
+            scores += _SPREAD * (sum(self.scores[each] for each in neighbours.T) / count - scores)
+        seen = cosines[:, 0] > 1 - 1e-10
+        scores[seen] = self.scores[neighbours[seen, 0]]
+        return scores
 
 
-def embed(features: Array, mean_difference: Array, n_components: int) -> Array:
-    """Give unit rows of TCA on the centred features' linear kernel, in the limit of no ridge."""
+def find_axes(features: Array, mean_difference: Array, n_classes: int) -> Array:
+    """Give TCA's axes for the centred features' linear kernel, in the limit of no ridge."""
+    n_components = max(_COMPONENTS, n_classes)
     if not features.any():
-        return features
+        return np.zeros((features.shape[1], 1))
     values, vectors = np.linalg.eigh(features.T @ features)
     kept = np.flatnonzero(values > 1e-10 * values[-1])[-3 * n_components :]
     # Column j of features @ axes is K times K's j-th unit eigenvector.
@@ -34,24 +57,31 @@ def embed(features: Array, mean_difference: Array, n_components: int) -> Array:
         matched -= np.outer(difference, difference) / length**2
     gains, directions = np.linalg.eigh((matched * values**2) @ matched)
     leading = np.flatnonzero(gains > 1e-12 * gains[-1])[-n_components:]
-    return _unit_rows(features @ (axes @ directions[:, leading] / gains[leading] ** (_WHITEN / 2)))
+    return axes @ directions[:, leading] / gains[leading] ** (_WHITEN / 2)
 
 
-def score_classes(embedding: Array, codes: Array, n_classes: int) -> Array:
-    """Give each target row's score for each class. A row's scores add up to one."""
-    source, target = embedding[: len(codes)], embedding[len(codes) :]
-    members = indicator(codes, n_classes)
-    # Both counts shrink with the classes: a class of one row cannot win five votes.
-    n_voters = max(1, min(_VOTERS, len(source) // n_classes // 2))
-    n_neighbours = min(_GRAPH_NEIGHBOURS, len(target) // n_classes // 2)
-
-    voters = nearest_by_cosine(target, source, n_voters)[0]
-    votes = np.zeros((len(target), n_classes))
-    np.add.at(votes, (np.arange(len(target))[:, None], codes[voters]), 1 / n_voters)
-    centres = _unit_rows(members.T @ source)
-    votes += special.softmax(target @ centres.T / _TEMPERATURE, axis=1)
-    scores = _spread(votes, target, n_neighbours) if n_neighbours else votes
+def score_classes(source: Array, codes: Array, target: Array, n_classes: int) -> Array:
+    """Give each unit target row's score for each class. A row's scores add up to one."""
+    votes, count = (
+        _vote(target, source, codes, n_classes),
+        _count_neighbours(len(target), n_classes),
+    )
+    scores = _spread(votes, target, count) if count else votes
     return scores / scores.sum(axis=1, keepdims=True)
+
+
+def _vote(rows: Array, source: Array, codes: Array, n_classes: int) -> Array:
+    # The count shrinks with the classes: a class of one row cannot win five votes.
+    n_voters = max(1, min(_VOTERS, len(source) // n_classes // 2))
+    centres = unit_rows(indicator(codes, n_classes).T @ source)
+    votes = special.softmax(rows @ centres.T / _TEMPERATURE, axis=1)
+    for voters in nearest_by_cosine(rows, source, n_voters)[0].T:
+        votes[np.arange(len(rows)), codes[voters]] += 1 / n_voters
+    return votes / 2
+
+
+def _count_neighbours(n_target: int, n_classes: int) -> int:
+    return min(_GRAPH_NEIGHBOURS, n_target // n_classes // 2)
 
 
 def most_confident(scores: Array, share: float) -> tuple[Array, Array]:
@@ -77,6 +107,6 @@ def _spread(votes: Array, target: Array, n_neighbours: int) -> Array:
     return scores
 
 
-def _unit_rows(rows: Array) -> Array:
+def unit_rows(rows: Array) -> Array:
     lengths = np.linalg.norm(rows, axis=1, keepdims=True)
-    return rows / np.where(lengths > 1e-9 * lengths.max(), lengths, np.inf)
+    return rows / np.where(lengths > 1e-9, lengths, np.inf)

@@ -13,7 +13,13 @@ from .features import unit_variance_scale
 from .objectives import find_recipe
 from .objectives.protocol import Evidence
 from .objectives.scatter import ScatterObjective
-from .pseudo_labels import count_components, embed, most_confident, score_classes
+from .pseudo_labels import (
+    Labeller,
+    find_axes,
+    most_confident,
+    score_classes,
+    unit_rows,
+)
 
 # Fixed, so that the pseudo-labels, and so P, do not depend on eta.
 _ROUNDS_ETA = 2.0
@@ -45,8 +51,8 @@ class Progress:
 
 def learn_matrix(
     reduced: Array, base_features: Array, sample: Sample, plan: Plan, verbose: int
-) -> tuple[Progress, Array | None]:
-    """Minimise the objective from P = I. Give the target's class scores too, if it uses classes."""
+) -> tuple[Progress, Labeller | None]:
+    """Minimise the objective from P = I. Give the last guesses too, if it uses classes."""
     recipe, n_source = find_recipe(plan.objective), sample.n_source
     _refuse_large_features(reduced, plan.mu, recipe.has_prior)
     codes, n_classes = np.arange(0), 0
@@ -57,21 +63,21 @@ def learn_matrix(
         reduced, base_features, difference, n_source, rows, codes, n_classes, sample.labels
     )
     n_rounds = plan.n_rounds if n_classes and len(sample) > n_source else 0
-    scores = None
+    guide = None
     with tqdm(desc="Learning the kernel", total=n_rounds + 1, disable=not verbose) as bar:
         progress = _solve(Progress(np.eye(reduced.shape[1])), source, plan)
         bar.update()
         for index in range(1, n_rounds + 1):
-            latest = _score_target(source, progress.factor, sample.mean_difference)
-            # Earlier rounds keep a say, so that one round's mistake does not confirm itself.
-            scores = latest if scores is None else scores + _NEW_SCORES * (latest - scores)
-            kept, guesses = most_confident(scores, index / n_rounds)
+            guide = _guess(source, progress.factor, sample.mean_difference, guide)
+            kept, guesses = most_confident(guide.scores, index / n_rounds)
             guessed = replace(
                 source, rows=np.r_[rows, n_source + kept], codes=np.r_[codes, guesses]
             )
             progress = _solve(progress, guessed, plan)
             bar.update()
-    return progress, scores
+    if guide is None and n_classes and len(sample) > n_source:
+        guide = _guess(source, progress.factor, sample.mean_difference, None)
+    return progress, guide
 
 
 def _solve(progress: Progress, evidence: Evidence, plan: Plan) -> Progress:
@@ -97,13 +103,22 @@ def _solve(progress: Progress, evidence: Evidence, plan: Plan) -> Progress:
     )
 
 
-def _score_target(source: Evidence, factor: Array, mean_difference: Array) -> Array:
+def _guess(
+    source: Evidence, factor: Array, mean_difference: Array, last: Labeller | None
+) -> Labeller:
     learned = source.reduced @ factor
-    learned -= learned.mean(axis=0)
-    learned *= np.sqrt(_ROUNDS_ETA) * unit_variance_scale(learned)
-    features = np.hstack([source.base, learned])
-    embedding = embed(features, mean_difference, count_components(source.n_classes))
-    return score_classes(embedding, source.codes, source.n_classes)
+    mean = learned.mean(axis=0)
+    scale = np.sqrt(_ROUNDS_ETA) * unit_variance_scale(learned - mean)
+    features = np.hstack([source.base, scale * (learned - mean)])
+    axes = find_axes(features, mean_difference, source.n_classes)
+    domains = np.split(unit_rows(features @ axes), [source.n_source])
+    scores = score_classes(domains[0], source.codes, domains[1], source.n_classes)
+    if last is not None:
+        # Earlier rounds keep a say, so that one round's mistake does not confirm itself.
+        scores = last.scores + _NEW_SCORES * (scores - last.scores)
+    fixed, mixing = np.split(axes, [source.base.shape[1]])
+    axes, offset = np.vstack([fixed, scale * factor @ mixing]), scale * mean @ mixing
+    return Labeller(axes, offset, domains[0], source.codes, domains[1], scores)
 
 
 def _refuse_large_features(reduced: Array, mu: float, has_prior: bool) -> None:
