@@ -4,6 +4,7 @@ import hashlib
 
 import numpy as np
 from PIL import Image
+from scipy import ndimage
 from scipy.io import savemat
 
 from sdlk.datasets import _files
@@ -27,6 +28,21 @@ def write_faces(folder, n_people, pattern="{sex}-{person}-{number}.bmp", mode="R
             name = pattern.format(sex=sex, lower=sex.lower(), person=person, number=f"{number:02}")
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             Image.fromarray(pixels).resize((120, 165)).convert(mode).save(folder / name)
+
+
+def generated_faces(seed=0):
+    """Give 100 people in each domain, as 60 x 43 grey values. The target is lit from one side."""
+    rng = np.random.default_rng(seed)
+
+    def smooth(count, width, size):
+        fields = ndimage.gaussian_filter(rng.normal(size=(count, 60, 43)), (0, width, width))
+        return size * fields / fields.std()
+
+    people = 120 + smooth(1, 6, 35) + smooth(100, 3, 16) + smooth(100, 1, 6)
+    source, target = (people + smooth(100, 4, 17) + smooth(100, 1, 8) for _ in range(2))
+    target = target * np.linspace(0.7, 1.35, 43) + 10
+    source, target = (np.clip(X, 0, 255).round().reshape(100, -1) for X in (source, target))
+    return source, np.arange(100), target, np.arange(100)
 
 
 def write_svhn(root, monkeypatch):

@@ -8,8 +8,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from common import methods, report, runner
-from folders import write_faces, write_picture, write_svhn
+from common.tasks import Task
+from folders import generated_faces, write_faces, write_picture, write_svhn
 from helpers import ROOT, run_python
+
+from sdlk import SDLKSSTCA
 
 pytestmark = pytest.mark.slow
 EXAMPLES, BENCHMARKS = ROOT / "examples", ROOT / "benchmarks"
@@ -35,7 +38,7 @@ def test_office_caltech_has_three_blocks_and_goes_on_where_it_stopped(real_data,
     assert " +- " in run_python(*command, "--repeats", 2).stdout.splitlines()[-3]
     assert finished.stat().st_mtime_ns == written
     table = pd.read_csv(tmp_path / "office_caltech_sampled.csv").query("task == 'D-W'")
-    assert table.groupby("block", sort=False).size().tolist() == [2, 6, 6]
+    assert table.groupby("block", sort=False).size().tolist() == [3, 6, 6]
     assert table[table.block == methods.DEFAULTS]["mean"].min() > 70
     assert (tmp_path / "office_caltech_sampled.png").exists()
 
@@ -95,11 +98,24 @@ def test_ar_face_makes_both_tables_and_the_figure(tmp_path, monkeypatch, capsys)
     run_main(monkeypatch, "ar_face", "--data", tmp_path / "faces", *options)
     assert "ORACLE" in capsys.readouterr().out
     table = pd.read_csv(tmp_path / "table_1.csv")
-    assert (len(table), set(table.task)) == (17 * 3, {"2.c", "2.e", "mean"})
+    assert (len(table), set(table.task)) == (21 * 3, {"2.c", "2.e", "mean"})
+    assert set(table[table.block == methods.CONTROL].method) == {"TCA", "SSTCA", "IGLDA"}
     assert table["mean"].median() == 100
-    assert len(pd.read_csv(tmp_path / "figure_2.csv")) == 6 * 10
-    assert len(pd.read_csv(tmp_path / "table_2.csv")) == 25
-    assert len(list(tmp_path.glob("*.png"))) == 3
+    for suffix in ("", "_defaults"):
+        assert len(pd.read_csv(tmp_path / f"figure_2{suffix}.csv")) == 6 * 10
+        assert len(pd.read_csv(tmp_path / f"table_2{suffix}.csv")) == 25
+    assert len(list(tmp_path.glob("*.png"))) == 5
+
+
+def test_table_2_is_alive_on_faces_of_the_real_shape():
+    task, ar_face = Task("2.e", *generated_faces()), __import__("ar_face")
+    settings = methods.PaperSettings(1000, 1e-7, False, 0.5, 0.1, "marginal")
+    models = ar_face.by_mu_and_eta(settings, task)
+    # Without its learned term, the rescaled kernel must give the plain method.
+    models[methods.PAPER, "no term"] = settings.build(SDLKSSTCA, task, "both", eta=0)
+    scores = pd.DataFrame(ar_face.score_faces(task, models)).groupby("block").accuracy
+    assert scores.nunique()[[methods.GRID, methods.DEFAULTS_GRID]].min() >= 3
+    assert np.ptp(scores.get_group(methods.PAPER)) <= 2
 
 
 def test_ar_face_says_how_to_get_the_set_and_what_is_missing(tmp_path):
@@ -170,6 +186,9 @@ def test_gptkl_images_on_untidy_folders(tmp_path, monkeypatch, capsys, flags):
     run_main(monkeypatch, "gptkl_images", *options)
     assert "real world lacks clip art's classes ['ruler']" in capsys.readouterr().out
     assert "real world-clip art" in set(pd.read_csv(tmp_path / "out" / "gptkl_images.csv").task)
+    if "--per-class" in flags:
+        by_class = pd.read_csv(tmp_path / "out" / "gptkl_images_classes.csv")
+        assert set(by_class["class"]) == {"a cup", "pen", "ruler"}
 
     cut = data / "clip art" / "pen" / "1.jpg"
     cut.write_bytes(cut.read_bytes()[:-200])
@@ -185,3 +204,9 @@ def test_benchmarks_still_start(name):
 def test_the_step_benchmark_runs():
     pytest.importorskip("timm")
     assert "times a cross" in run_python(BENCHMARKS / "gptkl_step.py", "--backbones", "MLP").stdout
+
+
+def test_a_large_source_gets_more_steps():
+    pytest.importorskip("timm")
+    count_steps = __import__("gptkl_images").count_steps
+    assert [count_steps(n, None, 2500, 5) for n in (2817, 152_000)] == [2500, 23_750]

@@ -24,7 +24,7 @@ def run_on_all_rows(description: str, names: Sequence[str], name: str, unit_rows
         task = task.with_unit_rows() if unit_rows else task
         for repeat in range(options.repeats):
             anchors = methods.draw_anchors(task, np.random.default_rng(repeat))
-            models = methods.table_models(settings, anchors, repeat, options.select)
+            models = methods.table_models(settings, task, anchors, repeat, options.select)
             jobs.append((replace(task, repeat=repeat), models))
 
     scores = methods.pick_by_target_accuracy(to_frame(run_jobs(score_models, jobs, options)))

@@ -1,0 +1,24 @@
+"""What a practitioner would use with no adaptation."""
+
+from typing import Any, Self
+
+from scipy import sparse
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.linear_model import LogisticRegression
+from sklearn.utils.sparsefuncs import mean_variance_axis
+
+
+class ScaledLogisticRegression(ClassifierMixin, BaseEstimator):
+    """Logistic regression with C = 10 / the rows' total variance, so that units do not matter."""
+
+    def fit(self, X: Any, y: Any) -> Self:
+        variances = mean_variance_axis(X, 0)[1] if sparse.issparse(X) else X.var(axis=0)
+        self.model_ = LogisticRegression(C=10 / variances.sum(), max_iter=500).fit(X, y)
+        self.classes_ = self.model_.classes_
+        return self
+
+    def predict(self, X: Any) -> Any:
+        return self.model_.predict(X)
+
+    def predict_proba(self, X: Any) -> Any:
+        return self.model_.predict_proba(X)
