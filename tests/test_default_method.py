@@ -98,7 +98,7 @@ def test_votes_are_spread_over_the_targets_graph():
 
 def test_the_rounds_match_the_domains_means():
     F = X - X.mean(axis=0)
-    embedding = F @ pseudo_labels.find_axes(F, G, 3)
+    embedding = F @ pseudo_labels.find_axes(F.T @ F, G @ F, 3)
     assert np.abs(G @ embedding).max() < 1e-10
     assert_close_up_to_signs(embedding, naive_axes(F, G))
 
@@ -115,13 +115,17 @@ def test_the_scores_of_the_rounds_are_mixed(solves):
     noisy = TARGET + 2 * np.random.default_rng(0).normal(size=TARGET.shape)
     kernel = small(PDQKKernel).fit(SOURCE, Y, X_target=noisy)
     scores = []
-    for evidence, progress in solves[:2]:
+    for evidence, progress in solves:
         learned = evidence.reduced @ progress.factor
         F = np.hstack([evidence.base, learned * np.sqrt(2 / learned.var(axis=0).sum())])
         source, target = np.split(normalize(naive_axes(F, G)), [60])
         scores.append(naive_scores(source, evidence.codes[:60], target))
     order = sample_of(SOURCE, Y, noisy).positions[60:] - 60
-    assert_close(kernel.label_distributions_[order], 0.6 * scores[0] + 0.4 * scores[1], 1e-5)
+    assert_close(
+        kernel.label_distributions_[order],
+        0.36 * scores[0] + 0.24 * scores[1] + 0.4 * scores[2],
+        1e-5,
+    )
 
 
 def test_an_unseen_row_mixes_its_votes_with_its_neighbours_scores():

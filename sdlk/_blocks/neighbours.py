@@ -4,9 +4,14 @@ from collections.abc import Callable
 
 import numpy as np
 from scipy import sparse
+from sklearn.utils import gen_batches
 
 from .._typing import Array, Matrix
-from .rows import blocks
+from .rows import block_rows
+
+# Each neighbour takes a pass over the block, which should stay in the processor's cache.
+_CACHED_ROWS = 128
+_TIE_SLOPE = 1e-11
 
 
 def nearest(
@@ -15,7 +20,7 @@ def nearest(
     count: int,
     *,
     among_themselves: bool = False,
-    tie_slope: float = 1e-11,
+    tie_slope: float = 0,
 ) -> tuple[Array, Array]:
     """Give each query's ``count`` closest rows, and how close they are.
 
@@ -24,9 +29,10 @@ def nearest(
     """
     columns, values = np.empty((shape[0], count), dtype=np.intp), np.empty((shape[0], count))
     tilt = tie_slope * np.arange(shape[1])
-    for batch in blocks(*shape):
+    for batch in gen_batches(shape[0], min(block_rows(shape[1]), _CACHED_ROWS)):
         scores = closeness(batch)
-        scores -= tilt
+        if tie_slope:
+            scores -= tilt
         if among_themselves:
             np.fill_diagonal(scores[:, batch], -np.inf)
         rows = np.arange(len(scores))
@@ -43,7 +49,13 @@ def nearest_by_cosine(
 ) -> tuple[Array, Array]:
     """Find the nearest of the unit ``rows``."""
     shape = len(queries), len(rows)
-    return nearest(lambda b: queries[b] @ rows.T, shape, count, among_themselves=among_themselves)
+    # The slope rides along in the product, which saves a pass over it.
+    tilted = np.vstack([rows.T, -_TIE_SLOPE * np.arange(len(rows))])
+    queries = np.hstack([queries, np.ones((len(queries), 1))])
+    found, cosines = nearest(
+        lambda batch: queries[batch] @ tilted, shape, count, among_themselves=among_themselves
+    )
+    return found, cosines + _TIE_SLOPE * found
 
 
 def adjacency(neighbours: Array, weights: Array) -> Matrix:

@@ -52,8 +52,11 @@ class _Gram:
 
     def __init__(self, rows: KernelRows) -> None:
         factor = rows.kernel.thin_factor(rows.prepared)
-        self.is_factor = factor is not None
         self.matrix = rows.gram() if factor is None else factor
+        self.is_factor = factor is not None
+        # Two products with a wide factor cost more than one with K.
+        if self.is_factor and 2 * self.matrix.shape[1] > len(rows):
+            self.matrix, self.is_factor = self.dense(), False
 
     def dense(self) -> Array:
         return self.matrix @ self.matrix.T if self.is_factor else self.matrix

@@ -9,12 +9,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from .._blocks.algebra import inverse_root
 from .._blocks.rows import Sums
 from .._blocks.sample import Domains, Sample
 from .._kernels.protocol import Expansion, KernelRows
 from .._typing import Array, Matrix
 from .exact import nonzero_eigenpairs
-from .problem import Components, Moments, inverse_root, solve_reduced
+from .problem import Components, Moments, solve_reduced
 from .terms import Terms
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .._blocks.algebra import inverse_root
 from .._typing import Array
 from .terms import Terms
 
@@ -57,15 +58,6 @@ def solve_reduced(
     values, directions = values[real], directions[:, real]
     measured = directions if metric is None else metric @ directions
     return values, directions / np.sqrt(np.sum(directions * measured, axis=0))
-
-
-def inverse_root(matrix: Array) -> Array:
-    """Invert the Cholesky factor of a matrix whose rows may differ greatly in scale."""
-    scale = np.sqrt(np.diag(matrix))
-    if np.count_nonzero(matrix) == len(matrix):
-        return np.diag(1 / scale)
-    # SciPy's triangular routines would start a second pool of threads, which slows NumPy's.
-    return np.linalg.inv(np.linalg.cholesky(matrix / scale / scale[:, None])) / scale
 
 
 def _whitening(moments: Moments, terms: Terms, metric: Array) -> Array:

@@ -66,8 +66,9 @@ _SHARED = {
             The domain that anchors come from, or the anchors themselves.
         n_anchors : int or None, default=2000
             Most anchors to draw from a domain's rows. ``None`` takes all, up to 10,000.
-        rank : int or None, default=256
-            Highest rank of M. ``None`` takes the numerical rank.
+        rank : "auto", int or None, default="auto"
+            Highest rank of M. ``"auto"`` grows from 128 to 256 with the rows and the classes.
+            ``None`` takes the numerical rank.
         n_rounds : int, default=8
             Rounds of pseudo-labelling the target, for the objectives that use labels.
         rescale : bool, default=True
@@ -75,6 +76,7 @@ _SHARED = {
             data. ``False`` gives the paper's raw formula.
         solver : {"trust-region", "closed-form"}, default="trust-region"
             Only ``"marginal"``, ``"conditional"`` and ``"discriminant"`` have a closed form.
+            Their earlier rounds always take it; this chooses the last solve, which gives M.
         tol : float, default=1e-2
             A solve stops when the Riemannian gradient's norm is below this.
         max_iter : int, default=100

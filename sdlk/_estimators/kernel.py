@@ -62,10 +62,10 @@ class PDQKKernel(AdaptationTransformer):
     transduction_ : ndarray of shape (n_target,)
         The class with each row's highest score.
     n_iter_ : int
-        Trust-region steps over all solves. A closed-form solve counts as one.
+        Trust-region steps. A last solve in closed form counts as one.
     loss_history_ : ndarray of shape (n_points,)
-        The cost at the start of each solve and after each accepted step. Each round of
-        pseudo-labels changes the cost, so it falls only within a round.
+        The cost at the start of each trust-region solve and after each accepted step. Under
+        ``"gp"`` every round has one, and the cost falls only within a round.
     {input_attributes}
 
     Examples
@@ -102,7 +102,7 @@ class PDQKKernel(AdaptationTransformer):
         beta_kernel_params: dict[str, Any] | None = None,
         anchors: Any = "both",
         n_anchors: int | None = 2000,
-        rank: int | None = 256,
+        rank: int | str | None = "auto",
         n_rounds: int = 8,
         rescale: bool = True,
         solver: str = "trust-region",

@@ -38,7 +38,9 @@ def check_kernel_arguments(model: Any) -> None:
         check_choice("anchors", model.anchors, ("both", "source", "target"), "a 2-D array")
     if model.n_anchors is not None:
         check_integer("n_anchors", model.n_anchors, 1, MAX_ANCHORS)
-    if model.rank is not None:
+    if isinstance(model.rank, str):
+        check_choice("rank", model.rank, ["auto"], "an integer or None")
+    elif model.rank is not None:
         check_integer("rank", model.rank, 1)
     check_integer("n_rounds", model.n_rounds, 0)
     check_flag("rescale", model.rescale)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import linalg
 
-from .._blocks.rows import map_rows, spread_rows
+from .._blocks.algebra import orthonormalise
+from .._blocks.rows import Rows, spread_rows
 from .._kernels.fixed import KernelSpec, fit_kernel
 from .._kernels.protocol import FeatureMap, Kernel, KernelRows
 from .._kernels.quadratic import anchored_features
@@ -17,6 +17,9 @@ _EXACT_ANCHORS = 600
 _OVERSAMPLING = 32
 _BASE_ROWS = 1000
 _BASE_RANK = 64
+_LOWEST_RANK = 128
+_HIGHEST_RANK = 256
+_ROWS_A_RANK = 12
 _BETA_SHARPNESS = 2.5
 
 KernelChoice = tuple[KernelSpec, Mapping[str, Any] | None]
@@ -58,16 +61,26 @@ class Reduction:
         )
 
 
+def choose_rank(n_rows: int, n_classes: int) -> int:
+    """Let the rank follow the data's size. A solve's cost grows as its cube."""
+    return int(np.clip(max(n_rows // _ROWS_A_RANK, 3 * n_classes), _LOWEST_RANK, _HIGHEST_RANK))
+
+
 def reduce_rows(
     X: Matrix,
     anchors: Matrix,
+    anchor_rows: Array,
     base_kernel: KernelChoice,
     beta_kernel: KernelChoice,
     rank: int | None,
     rescale: bool,
     n_classes: int,
 ) -> Reduction:
-    """Do the work that ``mu`` and ``eta`` leave unchanged. ``n_classes`` is 0 if none are used."""
+    """Do the work that ``mu`` and ``eta`` leave unchanged.
+
+    ``anchor_rows`` says which rows of X the anchors are, and is empty for the user's own.
+    ``n_classes`` is 0 if none are used.
+    """
     base = fit_kernel("base_kernel", *base_kernel, X, centre_linear=rescale)
     beta = fit_kernel("beta_kernel", *beta_kernel, X, symmetric=rescale, sharpness=_BETA_SHARPNESS)
     rows, base_scale = KernelRows(beta, anchors), 1.0
@@ -75,7 +88,9 @@ def reduce_rows(
         # A term with no variance is rounding noise about a constant.
         variance = base.total_variance(X)
         base_scale = 1 / variance if variance else 0.0
-    features = (_principal_features if rescale else _singular_features)(rows, X, rank)
+        features = _principal_features(rows, anchor_rows, X, rank)
+    else:
+        features = _singular_features(rows, X, rank)
     base_map, base_features = None, np.empty((X.shape[0], 0))
     if n_classes:
         base_map, base_features = _base_components(base, X, max(_BASE_RANK, 2 * n_classes))
@@ -83,18 +98,25 @@ def reduce_rows(
 
 
 def _principal_features(
-    anchors: KernelRows, X: Matrix, rank: int | None
+    anchors: KernelRows, anchor_rows: Array, X: Matrix, rank: int | None
 ) -> tuple[Array, Array, Array]:
     """Give b0, B and q(X) for the leading principal components, with unit total variance."""
-    weights = _principal_weights(anchors, rank, require_psd=True)
-    total = np.zeros(len(weights))
+    gram = anchors.gram()
+    means = gram.mean(axis=0)
+    weights = _principal_weights(gram, rank, require_psd=True)
+    reduced, total = np.empty((X.shape[0], weights.shape[1])), len(anchor_rows) * means
+    if len(anchor_rows):
+        # The weights add up to zero, so of the centring only the columns' means need undoing.
+        reduced[anchor_rows] = gram @ weights + means @ weights
+    del gram
 
     def project(block: Matrix) -> Array:
         values = anchors.against(block)
         total[:] += values.sum(axis=0)
         return values @ weights
 
-    reduced = map_rows(project, X, n_columns=weights.shape[1], width=len(weights))
+    others = np.setdiff1d(np.arange(X.shape[0]), anchor_rows)
+    reduced[others] = Rows(X, others).map(project, weights.shape[1], len(weights))
     reduced -= reduced.mean(axis=0)
     scale = unit_variance_scale(reduced)
     return total / X.shape[0], weights * scale, reduced * scale
@@ -105,7 +127,7 @@ def _singular_features(
 ) -> tuple[Array, Array, Array]:
     """Give the same for the leading singular vectors of b, with no centring or scaling."""
     values = anchors.against(X)
-    _, singular_values, vectors = linalg.svd(values, full_matrices=False)
+    _, singular_values, vectors = np.linalg.svd(values, full_matrices=False)
     noise = np.finfo(float).eps * max(values.shape) * singular_values[0]
     weights = vectors[singular_values > noise][:rank].T
     return np.zeros(len(weights)), weights, values @ weights
@@ -113,7 +135,7 @@ def _singular_features(
 
 def _base_components(base: Kernel, X: Matrix, rank: int) -> tuple[FeatureMap, Array]:
     rows = KernelRows(base, spread_rows(X, _BASE_ROWS))
-    weights = _principal_weights(rows, rank, require_psd=False)
+    weights = _principal_weights(rows.gram(), rank, require_psd=False)
     scores = FeatureMap(rows.expand(weights), np.zeros(weights.shape[1]))(X)
     mean = scores.mean(axis=0)
     scale = unit_variance_scale(scores - mean)
@@ -125,13 +147,12 @@ def unit_variance_scale(centred: Array) -> float:
     return float(1 / spread) if spread > 0 else 1.0
 
 
-def _principal_weights(rows: KernelRows, rank: int | None, *, require_psd: bool) -> Array:
-    gram = rows.gram()
+def _principal_weights(gram: Array, rank: int | None, *, require_psd: bool) -> Array:
+    """Give the weights of the leading components. Centres ``gram`` in place."""
     noise = 10 * np.finfo(float).eps * len(gram) * max(gram.max(), -gram.min())
     gram -= gram.mean(axis=0)
     gram -= gram.mean(axis=1)[:, None]
     values, vectors = _leading_eigenpairs(gram, rank)
-    del gram
     if require_psd and values[-1] < -max(noise, 1e-5 * values[0]):
         raise ValueError(
             "beta_kernel is not positive semi-definite on the anchors, as rescale=True needs. "
@@ -153,7 +174,8 @@ def _leading_eigenpairs(gram: Array, rank: int | None) -> tuple[Array, Array]:
         # Subspace iteration. Any Ritz vectors whiten the matrix exactly, converged or not.
         basis = np.random.RandomState(0).standard_normal((len(gram), rank + _OVERSAMPLING))
         for _ in range(2):
-            basis = np.linalg.qr(gram @ basis)[0]
+            basis = orthonormalise(gram @ basis)
+        basis = orthonormalise(basis)
         values, rotation = np.linalg.eigh(basis.T @ (gram @ basis))
         vectors = basis @ rotation
     return values[::-1], vectors[:, ::-1]

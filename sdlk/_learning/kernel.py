@@ -18,7 +18,7 @@ from .._kernels.fixed import KernelSpec
 from .._kernels.protocol import KernelRows
 from .._kernels.quadratic import QuadraticKernel, QuadraticRows
 from .._typing import Array, Matrix
-from .features import Reduction, reduce_rows, unit_variance_scale
+from .features import Reduction, choose_rank, reduce_rows, unit_variance_scale
 from .objectives import find_recipe, needs_classes
 from .pseudo_labels import Labeller
 from .rounds import Plan, Progress, learn_matrix
@@ -37,7 +37,7 @@ class KernelSettings:
     beta_kernel_params: Mapping[str, Any] | None
     anchors: Any
     n_anchors: int | None
-    rank: int | None
+    rank: int | str | None
     n_rounds: int
     rescale: bool
     solver: str
@@ -64,14 +64,16 @@ def learn_kernel(sample: Sample, settings: KernelSettings, memory: Any = None) -
     if any(map(callable, (settings.objective, settings.base_kernel, settings.beta_kernel))):
         memory = None
     memory, uses_classes = read_memory(memory), find_recipe(plan.objective).needs_classes
+    n_classes = sample.labels.n_classes if uses_classes and sample.labels is not None else 0
+    rank = choose_rank(len(sample), n_classes) if isinstance(settings.rank, str) else settings.rank
     reduction = cached(memory, reduce_rows)(
         sample.X,
-        _choose_anchors(sample, settings),
+        *_choose_anchors(sample, settings, rank),
         (settings.base_kernel, settings.base_kernel_params),
         (settings.beta_kernel, settings.beta_kernel_params),
-        settings.rank,
+        rank,
         settings.rescale,
-        sample.labels.n_classes if uses_classes and sample.labels is not None else 0,
+        n_classes,
     )
     progress, labeller = cached(memory, learn_matrix)(
         reduction.reduced, reduction.base_features, sample, plan, settings.verbose
@@ -128,8 +130,11 @@ def make_plan(sample: Sample, settings: KernelSettings) -> Plan:
     return Plan(objective, settings.mu, eta, settings.n_rounds, *solving)
 
 
-def _choose_anchors(sample: Sample, settings: KernelSettings) -> Matrix:
-    anchors = settings.anchors
+def _choose_anchors(
+    sample: Sample, settings: KernelSettings, rank: int | None
+) -> tuple[Matrix, Array]:
+    """Give the anchors, and their rows in the sample if they are from it."""
+    anchors, rows = settings.anchors, np.arange(0)
     if isinstance(anchors, str):
         start = sample.n_source if anchors == "target" else 0
         stop = sample.n_source if anchors == "source" else len(sample)
@@ -137,7 +142,8 @@ def _choose_anchors(sample: Sample, settings: KernelSettings) -> Matrix:
             raise ValueError("anchors='target' needs a target, and fit was given none.")
         n_source, n_target = sample.drawn_from
         whole = {"both": n_source + n_target, "source": n_source, "target": n_target}[anchors]
-        anchors = sample.X[start + draw(stop - start, settings.n_anchors, settings.random_state)]
+        rows = start + draw(stop - start, settings.n_anchors, settings.random_state)
+        anchors = sample.X[rows]
         count = anchors.shape[0] if settings.n_anchors else whole
     else:
         count = anchors.shape[0]
@@ -146,6 +152,6 @@ def _choose_anchors(sample: Sample, settings: KernelSettings) -> Matrix:
             f"{count:,} anchors need {describe_square(count)}, and the limit is "
             f"{MAX_ANCHORS:,}. Pass fewer anchors, or set n_anchors."
         )
-    if min(settings.rank or count, count) > MAX_RANK:
+    if min(rank or count, count) > MAX_RANK:
         raise ValueError(f"With {count:,} anchors, rank must be at most {MAX_RANK:,}.")
-    return as_float(in_memory(anchors), keep_sparse=sparse.issparse(sample.X)).copy()
+    return as_float(in_memory(anchors), keep_sparse=sparse.issparse(sample.X)).copy(), rows

@@ -1,14 +1,19 @@
 """Guess the target's classes from the current kernel, and say which guesses to trust."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
-from scipy import sparse, special
+from scipy import special
 
 from .._blocks.neighbours import adjacency, nearest_by_cosine
 from .._input.labels import indicator
 from .._typing import Array
+from .objectives.protocol import Evidence
 
+# Fixed, so that the pseudo-labels, and so P, do not depend on eta.
+_ETA = 2.0
+_NEW_SCORES = 0.4
 _COMPONENTS = 50
 _WHITEN = 0.65
 _VOTERS = 5
@@ -42,16 +47,53 @@ class Labeller:
         return scores
 
 
-def find_axes(features: Array, mean_difference: Array, n_classes: int) -> Array:
-    """Give TCA's axes for the centred features' linear kernel, in the limit of no ridge."""
+@dataclass(frozen=True)
+class Guesser:
+    """A sample's centred base and reduced features, and their products, which all rounds share."""
+
+    source: Evidence
+    features: Array
+    mean: Array
+    products: Array
+
+    @classmethod
+    def of(cls, source: Evidence) -> Self:
+        features = np.hstack([source.base, source.reduced])
+        mean = features.mean(axis=0)
+        features -= mean
+        return cls(source, features, mean, features.T @ features)
+
+    def __call__(self, factor: Array, mean_difference: Array, last: Labeller | None) -> Labeller:
+        """Score the target under the kernel whose P has this factor."""
+        source, n_base = self.source, self.source.base.shape[1]
+        mixing = np.eye(len(self.products))
+        mixing[n_base:, n_base:] = factor
+        products = mixing.T @ self.products @ mixing
+        scales, variance = np.ones(len(products)), products.diagonal()[n_base:].sum()
+        scales[n_base:] = np.sqrt(_ETA * len(self.features) / variance) if variance > 0 else 1
+        mixing *= scales
+        products *= np.outer(scales, scales)
+        axes = mixing @ find_axes(
+            products, mean_difference @ self.features @ mixing, source.n_classes
+        )
+        domains = np.split(unit_rows(self.features @ axes), [source.n_source])
+        scores = score_classes(domains[0], source.codes, domains[1], source.n_classes)
+        if last is not None:
+            # Earlier rounds keep a say, so that one round's mistake does not confirm itself.
+            scores = last.scores + _NEW_SCORES * (scores - last.scores)
+        return Labeller(axes, self.mean @ axes, domains[0], source.codes, domains[1], scores)
+
+
+def find_axes(products: Array, mean_difference: Array, n_classes: int) -> Array:
+    """Give TCA's axes, in the limit of no ridge, for centred features F with these products F'F."""
     n_components = max(_COMPONENTS, n_classes)
-    if not features.any():
-        return np.zeros((features.shape[1], 1))
-    values, vectors = np.linalg.eigh(features.T @ features)
-    kept = np.flatnonzero(values > 1e-10 * values[-1])[-3 * n_components :]
-    # Column j of features @ axes is K times K's j-th unit eigenvector.
+    if not products.any():
+        return np.zeros((len(products), 1))
+    values, vectors = np.linalg.eigh(products)
+    kept = np.flatnonzero(values > 1e-10 * values[-1])[-2 * n_components :]
+    # Column j of F @ axes is K times K's j-th unit eigenvector.
     values, axes = values[kept], vectors[:, kept] * np.sqrt(values[kept])
-    difference = mean_difference @ features @ axes
+    difference = mean_difference @ axes
     matched = np.eye(len(kept))
     if len(kept) > 1 and (length := np.linalg.norm(difference)) > 1e-9 * values[-1]:
         matched -= np.outer(difference, difference) / length**2
@@ -99,11 +141,11 @@ def most_confident(scores: Array, share: float) -> tuple[Array, Array]:
 def _spread(votes: Array, target: Array, n_neighbours: int) -> Array:
     neighbours = nearest_by_cosine(target, target, n_neighbours, among_themselves=True)[0]
     graph = adjacency(neighbours, np.ones(neighbours.shape))
-    scaling = sparse.diags(np.asarray(graph.sum(axis=1)).ravel() ** -0.5)
-    graph = scaling @ graph @ scaling
-    scores = votes
+    degrees = np.diff(graph.indptr)
+    graph.data *= _SPREAD / np.sqrt(np.repeat(degrees, degrees) * degrees[graph.indices])
+    scores, pull = votes, (1 - _SPREAD) * votes
     for _ in range(_SPREAD_STEPS):
-        scores = _SPREAD * (graph @ scores) + (1 - _SPREAD) * votes
+        scores = graph @ scores + pull
     return scores
 
 

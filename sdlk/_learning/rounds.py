@@ -9,21 +9,10 @@ from tqdm.auto import tqdm
 
 from .._blocks.sample import Sample
 from .._typing import Array
-from .features import unit_variance_scale
 from .objectives import find_recipe
 from .objectives.protocol import Evidence
 from .objectives.scatter import ScatterObjective
-from .pseudo_labels import (
-    Labeller,
-    find_axes,
-    most_confident,
-    score_classes,
-    unit_rows,
-)
-
-# Fixed, so that the pseudo-labels, and so P, do not depend on eta.
-_ROUNDS_ETA = 2.0
-_NEW_SCORES = 0.4
+from .pseudo_labels import Guesser, Labeller, most_confident
 
 
 @dataclass(frozen=True)
@@ -63,29 +52,29 @@ def learn_matrix(
         reduced, base_features, difference, n_source, rows, codes, n_classes, sample.labels
     )
     n_rounds = plan.n_rounds if n_classes and len(sample) > n_source else 0
-    guide = None
-    with tqdm(desc="Learning the kernel", total=n_rounds + 1, disable=not verbose) as bar:
-        progress = _solve(Progress(np.eye(reduced.shape[1])), source, plan)
-        bar.update()
-        for index in range(1, n_rounds + 1):
-            guide = _guess(source, progress.factor, sample.mean_difference, guide)
+    progress, guide, evidence = Progress(np.eye(reduced.shape[1])), None, source
+    guesser = Guesser.of(source) if n_classes and len(sample) > n_source else None
+    for index in tqdm(range(n_rounds + 1), "Learning the kernel", disable=not verbose):
+        if guide is not None:
             kept, guesses = most_confident(guide.scores, index / n_rounds)
-            guessed = replace(
+            evidence = replace(
                 source, rows=np.r_[rows, n_source + kept], codes=np.r_[codes, guesses]
             )
-            progress = _solve(progress, guessed, plan)
-            bar.update()
-    if guide is None and n_classes and len(sample) > n_source:
-        guide = _guess(source, progress.factor, sample.mean_difference, None)
+        progress = _solve(progress, evidence, plan, index == n_rounds)
+        if guesser is not None:
+            guide = guesser(progress.factor, sample.mean_difference, guide)
     return progress, guide
 
 
-def _solve(progress: Progress, evidence: Evidence, plan: Plan) -> Progress:
+def _solve(progress: Progress, evidence: Evidence, plan: Plan, is_last: bool) -> Progress:
     if len(progress.factor) == 0:
         return progress
     objective = find_recipe(plan.objective).build(evidence, plan.mu, plan.eta)
     if objective is None:
         return progress
+    # The earlier solves only guide the guesses, and start the last one near its answer.
+    if not is_last and isinstance(objective, ScatterObjective):
+        return replace(progress, factor=objective.minimum())
     if plan.solver == "closed-form" and isinstance(objective, ScatterObjective):
         factor = objective.minimum()
         n_iter, costs, converged = 1, [objective.cost(factor)], True
@@ -101,24 +90,6 @@ def _solve(progress: Progress, evidence: Evidence, plan: Plan) -> Progress:
         (*progress.costs, *costs),
         progress.converged and converged,
     )
-
-
-def _guess(
-    source: Evidence, factor: Array, mean_difference: Array, last: Labeller | None
-) -> Labeller:
-    learned = source.reduced @ factor
-    mean = learned.mean(axis=0)
-    scale = np.sqrt(_ROUNDS_ETA) * unit_variance_scale(learned - mean)
-    features = np.hstack([source.base, scale * (learned - mean)])
-    axes = find_axes(features, mean_difference, source.n_classes)
-    domains = np.split(unit_rows(features @ axes), [source.n_source])
-    scores = score_classes(domains[0], source.codes, domains[1], source.n_classes)
-    if last is not None:
-        # Earlier rounds keep a say, so that one round's mistake does not confirm itself.
-        scores = last.scores + _NEW_SCORES * (scores - last.scores)
-    fixed, mixing = np.split(axes, [source.base.shape[1]])
-    axes, offset = np.vstack([fixed, scale * factor @ mixing]), scale * mean @ mixing
-    return Labeller(axes, offset, domains[0], source.codes, domains[1], scores)
 
 
 def _refuse_large_features(reduced: Array, mu: float, has_prior: bool) -> None:

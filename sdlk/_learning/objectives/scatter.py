@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..._blocks.algebra import inverse_root
 from ..._input.labels import indicator
 from ..._typing import Array
 from .protocol import Derivatives, Evidence, log_det
@@ -37,8 +38,7 @@ class ScatterObjective:
 
     def minimum(self) -> Array:
         """Give a factor of inv(A), stretched by 1 + separation along the contrasts."""
-        values, vectors = np.linalg.eigh(self.penalty)
-        factor = vectors / np.sqrt(np.maximum(values, 1))
+        factor = inverse_root(self.penalty).T
         basis = np.linalg.qr(factor.T @ self.contrasts)[0]
         return factor + (np.sqrt(1 + self.separation) - 1) * (factor @ basis) @ basis.T
 
