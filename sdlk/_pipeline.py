@@ -270,7 +270,7 @@ def _separate_domains(
     X: Any, y: Any, X_target: Any, sample_domain: Any, params: dict[str, Any]
 ) -> tuple[Any, Any, Any, dict[str, Any]]:
     _refuse_lists_of_domains(X, y, X_target)
-    split = split_domains(X, y, X_target, sample_domain, _check_domain)
+    split = split_domains(X, y, X_target, sample_domain, None, _check_domain)
     y, source, target, n_rows = split.y, split.source_rows, split.target_rows, count_rows(X)
     if source is None or target is None:
         refuse_masked(y, "y")

@@ -92,7 +92,7 @@ def naive_axes(F, g):
 
 def test_votes_are_spread_over_the_targets_graph():
     source, target = normalize(SOURCE), normalize(TARGET)
-    found = pseudo_labels.score_classes(source, Y, target, 3)
+    found = pseudo_labels.score_classes(source, Y, target, 3, (Y[:0], Y[:0]))
     assert_close(found, naive_scores(source, Y, target), 1e-5)
 
 
@@ -113,7 +113,7 @@ def test_each_round_labels_a_larger_share(solves):
 
 def test_the_scores_of_the_rounds_are_mixed(solves):
     noisy = TARGET + 2 * np.random.default_rng(0).normal(size=TARGET.shape)
-    kernel = small(PDQKKernel).fit(SOURCE, Y, X_target=noisy)
+    kernel = small(PDQKKernel, class_shares="same").fit(SOURCE, Y, X_target=noisy)
     scores = []
     for evidence, progress in solves:
         learned = evidence.reduced @ progress.factor
@@ -130,7 +130,7 @@ def test_the_scores_of_the_rounds_are_mixed(solves):
 
 def test_an_unseen_row_mixes_its_votes_with_its_neighbours_scores():
     source, target, rows = normalize(SOURCE), normalize(TARGET), normalize(TARGET[:5] + 0.3)
-    scores = pseudo_labels.score_classes(source, Y, target, 3)
+    scores = pseudo_labels.score_classes(source, Y, target, 3, (Y[:0], Y[:0]))
     labeller = pseudo_labels.Labeller(np.eye(6), np.zeros(6), source, Y, target, scores)
     centres = normalize([source[c == Y].mean(axis=0) for c in range(3)])
     votes = np.eye(3)[Y][np.argsort(-rows @ source.T)[:, :5]].mean(axis=1)

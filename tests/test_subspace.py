@@ -98,8 +98,8 @@ def test_iglda_with_one_row_a_class_is_tca():
     ("learned", "plain"), list(zip([SDLKTCA, SDLKSSTCA, SDLKIGLDA], PLAIN, strict=True))
 )
 def test_sdlk_estimator_is_its_plain_form_on_the_learned_kernel(learned, plain):
-    data, kernel = domains()[:3], small(PDQKKernel)
-    model = small(learned)
+    data, kernel = domains()[:3], small(PDQKKernel, class_shares="same")
+    model = small(learned, class_shares="same")
     expected = embed(model, *data)
     assert_close(embed(plain(3, kernel=kernel), *data), expected)
     assert not hasattr(kernel, "anchors_")

@@ -1,15 +1,16 @@
 """The source and the target, validated once, and samples of them that fit in memory."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 from sklearn.utils import check_random_state
 
-from .._input.domains import split_domains, warn_of_lost_target
+from .._input.domains import group_rows, split_domains, warn_of_lost_target
 from .._input.extremes import warn_of_extremes
-from .._input.labels import Labels, read_labels
+from .._input.labels import Labels, read_all_labels
 from .._input.limits import MAX_MAGNITUDE
 from .._input.matrices import read_matrix
 from .._typing import Array, Matrix
@@ -22,11 +23,15 @@ class Sample:
 
     That order makes every later tie-break and starting block independent of the user's.
     ``positions`` counts through the user's source rows, and then on through the target's.
+    ``labelled`` counts within the sample's target rows, and ``target_labels`` are theirs.
     """
 
     X: Matrix
     n_source: int
     labels: Labels | None
+    labelled: Array
+    target_labels: Labels | None
+    source_sites: Array
     positions: Array
     has_extremes: bool
     drawn_from: tuple[int, int]
@@ -35,12 +40,21 @@ class Sample:
         return self.X.shape[0]
 
     @property
-    def mean_difference(self) -> Array:
-        """The weights g for which g'F is F's source mean less its target mean."""
-        n_target = len(self) - self.n_source
-        if n_target == 0:
+    def n_target(self) -> int:
+        return len(self) - self.n_source
+
+    def mean_difference(self, class_weights: Array | None = None) -> Array:
+        """Give the g for which g'F is F's source mean, weighted by class, less its target mean."""
+        if self.n_target == 0:
             return np.zeros(len(self))
-        return np.repeat([1 / self.n_source, -1 / n_target], [self.n_source, n_target])
+        source = source_weights(self.labels, self.n_source, class_weights)
+        return np.r_[source, np.full(self.n_target, -1 / self.n_target)]
+
+
+def source_weights(labels: Labels | None, n_source: int, class_weights: Array | None) -> Array:
+    if labels is None or class_weights is None:
+        return np.full(n_source, 1 / n_source)
+    return class_weights[labels.values] / class_weights[labels.values].sum()
 
 
 @dataclass(frozen=True)
@@ -51,34 +65,71 @@ class Domains:
     source: Rows
     target: Rows
     labels: Labels | None
+    labelled: Array
+    target_labels: Labels | None
+    source_sites: Array | None
+    target_sites: Array | None
     columns: list[Any] | None
 
     def __len__(self) -> int:
         return len(self.source) + len(self.target)
 
-    def sample(self, max_rows: int, random_state: Any) -> Sample:
-        """Load all rows or, where they are too many, a draw that keeps every class."""
+    def each_target(self) -> Iterator[tuple[Any, Array, "Domains"]]:
+        """Give each target site's name, its rows of the target, and the source with it alone."""
+        if self.target_sites is None:
+            yield None, np.arange(len(self.target)), self
+            return
+        for name, rows in group_rows(self.target_sites).items():
+            own = np.flatnonzero(np.isin(self.labelled, rows))
+            yield (
+                name,
+                rows,
+                replace(
+                    self,
+                    target=self.target.select(rows),
+                    labelled=np.searchsorted(rows, self.labelled[own]),
+                    target_labels=None if self.target_labels is None else self.target_labels[own],
+                    target_sites=None,
+                ),
+            )
+
+    def sample(self, max_rows: int, random_state: Any, *, tames_columns: bool = False) -> Sample:
+        """Load all rows or, where they are too many, a draw with each class and given label."""
         n_source, n_target = len(self.source), len(self.target)
         source, target = np.arange(n_source), np.arange(n_target)
         if len(self) > max_rows:
             rng = _generator(random_state)
             # An even split, so that a small domain is not drowned by a large one.
             from_target = min(n_target, max(max_rows // 2, max_rows - n_source))
-            target = draw(n_target, from_target, rng)
+            labelled = self.labelled[draw(len(self.labelled), from_target // 2, rng)]
+            others = np.delete(target, labelled)
+            target = np.union1d(
+                labelled, others[draw(len(others), from_target - len(labelled), rng)]
+            )
             source = self._draw_source(max_rows - from_target, rng)
-        parts = [self.source.take(source)] + ([self.target.take(target)] if n_target else [])
-        X = stack(parts)
-        del parts
+        X = stack([self.source.take(source)] + ([self.target.take(target)] if n_target else []))
         _refuse_tiny_values(X)
         domains = X[: len(source)], X[len(source) :]
-        has_extremes = warn_of_extremes(*domains, (source, target), self.columns)
+        has_extremes = warn_of_extremes(
+            *domains, (source, target), self.columns, by_column=not tames_columns
+        )
         labels = None if self.labels is None else self.labels[source]
         order = order_by_value(X, len(source), labels)
+        positions = np.concatenate([source, n_source + target])[order]
+        source, target = positions[: len(source)], positions[len(source) :] - n_source
+        labelled = np.flatnonzero(np.isin(target, self.labelled))
+        given = np.searchsorted(self.labelled, target[labelled])
+        sites = (
+            np.zeros(len(source), int) if self.source_sites is None else self.source_sites[source]
+        )
         return Sample(
             X[order],
             len(source),
-            None if labels is None else labels[order[: len(source)]],
-            np.concatenate([source, n_source + target])[order],
+            None if self.labels is None else self.labels[source],
+            labelled,
+            None if self.target_labels is None else self.target_labels[given],
+            sites,
+            positions,
             has_extremes,
             (n_source, n_target),
         )
@@ -102,19 +153,30 @@ class Domains:
 
 
 def read_domains(
-    X: Any, y: Any, X_target: Any, sample_domain: Any, target_type: str | None
+    X: Any,
+    y: Any,
+    X_target: Any,
+    sample_domain: Any,
+    target_type: str | None,
+    y_target: Any = None,
+    *,
+    keeps_sites: bool = False,
 ) -> Domains:
-    """Validate a fit's input. With no ``target_type``, y is not read."""
-    split = split_domains(X, y, X_target, sample_domain, read_matrix)
+    """Validate a fit's input. With no ``target_type``, no labels are read."""
+    split = split_domains(
+        X, y, X_target, sample_domain, y_target, read_matrix, keeps_sites=keeps_sites
+    )
     warn_of_lost_target(split)
-    source, labels = Rows(split.X, split.source_rows), None
+    source = Rows(split.X, split.source_rows)
     if split.X_target is not None:
         target = Rows(split.X_target)
     else:
         target = Rows(split.X, split.target_rows if split.has_target else np.arange(0))
+    labels: tuple[Labels | None, Array, Labels | None] = None, np.arange(0), None
     if target_type and y is not None:
-        labels = read_labels(split.y, source.index, target_type)
-    return Domains(split.X, source, target, labels, split.columns)
+        labels = read_all_labels(split.y, source.index, split.y_target, target_type)
+    sites = (split.source_sites, split.target_sites) if keeps_sites else (None, None)
+    return Domains(split.X, source, target, *labels, *sites, split.columns)
 
 
 def draw(n_rows: int, size: int | None, random_state: Any) -> Array:

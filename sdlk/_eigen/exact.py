@@ -73,7 +73,10 @@ class _Problem:
     ) -> None:
         self.gram, self.label_columns = gram, label_columns
         self.terms, self.n_components = terms, n_components
-        self.n_source, self.mean_difference = sample.n_source, sample.mean_difference
+        self.n_source, self.mean_difference = (
+            sample.n_source,
+            sample.mean_difference(terms.class_weights),
+        )
 
     def solve_within(self, image: Array) -> tuple[Array, Array]:
         """Solve in an orthonormal basis V, given as its image KV."""

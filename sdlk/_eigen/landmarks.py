@@ -11,7 +11,7 @@ from scipy import sparse
 
 from .._blocks.algebra import inverse_root
 from .._blocks.rows import Sums
-from .._blocks.sample import Domains, Sample
+from .._blocks.sample import Domains, Sample, source_weights
 from .._kernels.protocol import Expansion, KernelRows
 from .._typing import Array, Matrix
 from .exact import nonzero_eigenpairs
@@ -50,9 +50,11 @@ def solve_on_landmarks(
         return Components(values, basis, np.empty((len(rows), 0)), shift, shift)
     block_sums = _BlockSums(landmarks.expand(basis), shift)
 
-    source_sum, squares, label_sums = domains.source.sum_blocks(
-        block_sums, label_columns, n_landmarks
-    )
+    # The rows' weights are summed over as one more column of labels.
+    row_weights = source_weights(domains.labels, len(domains.source), terms.class_weights)
+    columns = sparse.hstack([sparse.csr_matrix(row_weights[:, None]), label_columns], "csr")
+    source_sum, squares, sums = domains.source.sum_blocks(block_sums, columns, n_landmarks)
+    source_mean, label_sums = sums[0], sums[1:]
     total, difference = source_sum, np.zeros(len(values))
     if len(domains.target):
         no_labels = sparse.csr_matrix((len(domains.target), 0))
@@ -60,7 +62,7 @@ def solve_on_landmarks(
             block_sums, no_labels, n_landmarks
         )
         total, squares = source_sum + target_sum, squares + target_squares
-        difference = source_sum / len(domains.source) - target_sum / len(domains.target)
+        difference = source_mean - target_sum / len(domains.target)
     offset = total / n_rows
     scatter, mean = squares - n_rows * np.outer(offset, offset), offset + shift
     label_sums = label_sums - np.outer(np.asarray(label_columns.sum(axis=0)), offset)

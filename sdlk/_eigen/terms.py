@@ -43,6 +43,7 @@ class Terms:
     label_weight: float = 0.0
     penalty: Penalty | None = None
     mean_weight: float = 1.0
+    class_weights: Array | None = None
 
 
 def with_ridge(

@@ -71,6 +71,10 @@ _SHARED = {
             ``None`` takes the numerical rank.
         n_rounds : int, default=8
             Rounds of pseudo-labelling the target, for the objectives that use labels.
+        class_shares : {"auto", "same", "estimate"} or mapping, default="auto"
+            The target's class shares, to which the source is reweighted before the means are
+            matched: the source's own, estimated ones, or a mapping from each class to its share.
+            ``"auto"`` goes halfway to the estimate, if the objective uses classes.
         rescale : bool, default=True
             Give both terms unit variance, so that ``mu`` and ``eta`` mean the same on any
             data. ``False`` gives the paper's raw formula.

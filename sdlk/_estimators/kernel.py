@@ -1,7 +1,7 @@
 """The estimator that learns a positive definite quadratic kernel."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -104,6 +104,7 @@ class PDQKKernel(AdaptationTransformer):
         n_anchors: int | None = 2000,
         rank: int | str | None = "auto",
         n_rounds: int = 8,
+        class_shares: str | Mapping[Any, float] = "auto",
         rescale: bool = True,
         solver: str = "trust-region",
         tol: float = 1e-2,
@@ -123,6 +124,7 @@ class PDQKKernel(AdaptationTransformer):
         self.n_anchors = n_anchors
         self.rank = rank
         self.n_rounds = n_rounds
+        self.class_shares = class_shares
         self.rescale = rescale
         self.solver = solver
         self.tol = tol
@@ -204,7 +206,7 @@ def fit_kernel_estimator(
     model: PDQKKernel, domains: Domains, sample: Sample, memory: Any = None
 ) -> Learned:
     """Learn a kernel with the model's arguments, and leave the model fitted with it."""
-    learned = learn_kernel(sample, kernel_settings(model, domains), memory)
+    learned = learn_kernel(sample, kernel_settings(vars(model), domains), memory)
     remember_columns(model, domains.columns, domains.X.shape[1])
     model._kernel = kernel = learned.kernel
     model.beta_mean_, model.base_scale_ = kernel.beta_mean, kernel.base_scale

@@ -1,5 +1,6 @@
 """Check the arguments of a learned kernel, and turn them into settings."""
 
+from collections.abc import Mapping
 from dataclasses import fields
 from typing import Any
 
@@ -22,9 +23,11 @@ from .._input.parameters import (
 from .._kernels.fixed import check_kernel
 from .._learning.kernel import KernelSettings
 from .._learning.objectives import OBJECTIVES, find_recipe, needs_classes
+from .._learning.shares import STRENGTHS
 
 # Past this, the prior is lost in the rounding of mu S.
 _MAX_WEIGHT = 1e12
+_SETTINGS = {field.name for field in fields(KernelSettings)}
 
 
 def check_kernel_arguments(model: Any) -> None:
@@ -53,24 +56,36 @@ def check_kernel_arguments(model: Any) -> None:
     check_positive("tol", model.tol)
     check_integer("max_iter", model.max_iter, 1)
     check_choice("target_type", model.target_type, TARGET_TYPES)
+    check_class_shares(model.class_shares)
     check_seed(model.random_state)
     check_verbose(model.verbose)
 
 
+def check_class_shares(shares: Any) -> None:
+    # A pandas Series, as from value_counts, is no Mapping.
+    if not hasattr(shares, "items"):
+        check_choice("class_shares", shares, STRENGTHS, "a mapping from class to share")
+        return
+    for name, share in shares.items():
+        check_non_negative(f"class_shares[{name!r}]", share)
+    check_positive("The sum of class_shares", sum(dict(shares).values()))
+
+
 def kernel_target_type(model: Any) -> str | None:
     """Say how the kernel reads y, or None if it does not."""
-    if model.objective != "auto" and isinstance(model.objective, str):
-        return (
-            settle_target_type(model.target_type, True) if needs_classes(model.objective) else None
-        )
-    return model.target_type
+    reweights = hasattr(model.class_shares, "items") or model.class_shares == "estimate"
+    if needs_classes(model.objective) or reweights:
+        return settle_target_type(model.target_type, True)
+    return model.target_type if model.objective == "auto" or callable(model.objective) else None
 
 
-def kernel_settings(model: Any, domains: Domains) -> KernelSettings:
-    values = {field.name: getattr(model, field.name) for field in fields(KernelSettings)}
-    if not isinstance(anchors := model.anchors, str):
+def kernel_settings(arguments: Mapping[str, Any], domains: Domains) -> KernelSettings:
+    values = {name: value for name, value in arguments.items() if name in _SETTINGS}
+    if not isinstance(anchors := values["anchors"], str):
         values["anchors"] = read_matrix(
             align_columns(anchors, domains.columns, "anchors"), "anchors"
         )
         check_width(values["anchors"], domains.X.shape[1], "anchors")
+    if not isinstance(values["class_shares"], str):
+        values["class_shares"] = dict(values["class_shares"])
     return KernelSettings(**values)

@@ -1,6 +1,6 @@
 """The SDLK estimators: a subspace method on a learned PDQK."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from .docstrings import with_shared_docs
@@ -73,6 +73,7 @@ class SDLKTCA(_OnLearnedKernel):
         n_anchors: int | None = 2000,
         rank: int | str | None = "auto",
         n_rounds: int = 8,
+        class_shares: str | Mapping[Any, float] = "auto",
         rescale: bool = True,
         solver: str = "trust-region",
         tol: float = 1e-2,
@@ -97,6 +98,7 @@ class SDLKTCA(_OnLearnedKernel):
         self.n_anchors = n_anchors
         self.rank = rank
         self.n_rounds = n_rounds
+        self.class_shares = class_shares
         self.rescale = rescale
         self.solver = solver
         self.tol = tol
@@ -160,6 +162,7 @@ class SDLKSSTCA(_OnLearnedKernel, SSTCASubspace):
         n_anchors: int | None = 2000,
         rank: int | str | None = "auto",
         n_rounds: int = 8,
+        class_shares: str | Mapping[Any, float] = "auto",
         rescale: bool = True,
         solver: str = "trust-region",
         tol: float = 1e-2,
@@ -187,6 +190,7 @@ class SDLKSSTCA(_OnLearnedKernel, SSTCASubspace):
         self.n_anchors = n_anchors
         self.rank = rank
         self.n_rounds = n_rounds
+        self.class_shares = class_shares
         self.rescale = rescale
         self.solver = solver
         self.tol = tol
@@ -253,6 +257,7 @@ class SDLKIGLDA(_OnLearnedKernel, IGLDASubspace):
         n_anchors: int | None = 2000,
         rank: int | str | None = "auto",
         n_rounds: int = 8,
+        class_shares: str | Mapping[Any, float] = "auto",
         rescale: bool = True,
         solver: str = "trust-region",
         tol: float = 1e-2,
@@ -278,6 +283,7 @@ class SDLKIGLDA(_OnLearnedKernel, IGLDASubspace):
         self.n_anchors = n_anchors
         self.rank = rank
         self.n_rounds = n_rounds
+        self.class_shares = class_shares
         self.rescale = rescale
         self.solver = solver
         self.tol = tol

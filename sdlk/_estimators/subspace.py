@@ -1,5 +1,6 @@
 """The fit and transform that all six subspace estimators share."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -153,7 +154,8 @@ class SubspaceTransformer(AdaptationTransformer):
             rows = KernelRows(kernel, sample.X)
             self.kernel_params_ = chosen_parameters(kernel, self.kernel_params)
         else:
-            rows = fit_kernel_estimator(learner, domains, sample, self._kernel_memory()).rows
+            learned = fit_kernel_estimator(learner, domains, sample, self._kernel_memory())
+            rows, terms = learned.rows, replace(terms, class_weights=learned.class_weights)
             self.kernel_ = learner
             self.kernel_params_ = {
                 "base_kernel_params": learner.base_kernel_params_,

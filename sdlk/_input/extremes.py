@@ -7,6 +7,7 @@ from scipy import sparse
 from sklearn.utils.extmath import row_norms
 
 from .._typing import Array, Matrix
+from .matrices import column_moments
 from .warn import is_called_from, warn
 
 _FAR = 10
@@ -59,7 +60,10 @@ def _runaway_columns(source: Matrix, target: Matrix, columns: list[Any] | None) 
     """Find columns that hardly vary in the source, and in which the target is far away."""
     if source.shape[0] < _FEWEST_ROWS:
         return ""
-    (mean, variance), (target_mean, target_variance) = _moments(source), _moments(target)
+    (mean, variance), (target_mean, target_variance) = (
+        column_moments(source),
+        column_moments(target),
+    )
     squares = target_variance + (target_mean - mean) ** 2
     if not (varies := variance > 0).any():
         return ""
@@ -90,13 +94,6 @@ def _other_scale(source: Matrix, target: Matrix) -> str:
         f"{message} If this step is in a plain Pipeline, X_target has not passed through the "
         "steps before it; make_adaptation_pipeline sees to that."
     )
-
-
-def _moments(X: Matrix) -> tuple[Array, Array]:
-    if not sparse.issparse(X):
-        return X.mean(axis=0), (X - X[0]).var(axis=0)
-    mean, square = (np.asarray(each.mean(axis=0)).ravel() for each in (X, X.power(2)))
-    return mean, np.maximum(square - mean**2, 0)
 
 
 def _names(indices: Any, columns: list[Any] | None) -> list[Any]:

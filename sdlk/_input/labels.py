@@ -1,5 +1,6 @@
 """Read the source's labels, of any type, as classes or as regression targets."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -87,6 +88,51 @@ def read_labels(y: Any, source_rows: Array | None = None, target_type: str = "by
     return Labels(codes, classes)
 
 
+def read_all_labels(
+    y: Any, source_rows: Array | None, y_target: Array | None, target_type: str
+) -> tuple[Labels, Array, Labels]:
+    """Give the source's labels, the target rows that have one, and theirs, in shared classes."""
+    if y_target is None or len(labelled := find_labelled(y_target)) == 0:
+        labels = read_labels(y, source_rows, target_type)
+        return labels, np.arange(0), labels[np.arange(0)]
+    joined = join_labels(take_labels(y, source_rows), y_target[labelled])
+    labels, n_source = read_labels(joined, None, target_type), len(joined) - len(labelled)
+    return labels[np.arange(n_source)], labelled, labels[np.arange(n_source, len(joined))]
+
+
+def is_missing(y: Array) -> Array:
+    if y.dtype != object:
+        return np.ma.getmaskarray(y) | (np.asarray(y) != np.asarray(y))
+    absent = (None, np.ma.masked, getattr(sys.modules.get("pandas"), "NA", None))
+    flags = [any(each is gap for gap in absent) or each != each for each in np.asarray(y).flat]
+    return np.ma.getmaskarray(y) | np.array(flags, dtype=bool).reshape(y.shape)
+
+
+def find_labelled(y_target: Array) -> Array:
+    missing = is_missing(y_target).reshape(len(y_target), -1)
+    if np.any(missing.any(axis=1) != missing.all(axis=1)):
+        raise ValueError("A row of y_target must have all of its outputs, or none.")
+    return np.flatnonzero(~missing[:, 0])
+
+
+def join_labels(source: Array, given: Array) -> Array:
+    """Put labels from ``y_target`` after the source's, in the source's type where they fit it."""
+    is_text = [isinstance(label, str) for label in (source.flat[0], *np.asarray(given).flat)]
+    if len(set(is_text)) > 1:
+        odd = np.ravel(given).tolist()[is_text.index(not is_text[0]) - 1]
+        raise ValueError(
+            f"y_target holds the label {odd!r}, but y's are like {source[:1].tolist()[0]!r}. "
+            "Mark unlabelled rows with None or NaN."
+        )
+    given = take_labels(given, name="y_target")
+    if given.size // len(given) != source.size // len(source):
+        raise ValueError(f"y_target has shape {given.shape}, but y has shape {source.shape}.")
+    # NaN makes floats of whole numbers.
+    if source.dtype.kind in "biu" and np.array_equal(given.astype(source.dtype), given):
+        given = given.astype(source.dtype)
+    return np.concatenate([source, given.reshape(-1, *source.shape[1:])])
+
+
 def settle_target_type(target_type: str, needs_classes: bool) -> str:
     """Keep a method that has no form for regression from being handed continuous targets."""
     hands_over = target_type == "auto" and _EXPECTED_TYPE.get() == "continuous"
@@ -126,7 +172,7 @@ def take_labels(y: Any, rows: Array | None = None, name: str = "y") -> Array:
     y = as_label_array(y)
     y = y if rows is None else y[rows]
     refuse_masked(y, name)
-    return _narrow_labels(np.asarray(y))
+    return _narrow_labels(np.asarray(y), name)
 
 
 def as_label_array(y: Any) -> Array:
@@ -137,7 +183,7 @@ def as_label_array(y: Any) -> Array:
     return y if isinstance(y, np.ma.MaskedArray) else np.asarray(y)
 
 
-def _narrow_labels(y: Array) -> Array:
+def _narrow_labels(y: Array, name: str) -> Array:
     """Give an array of objects a plain dtype, and refuse missing labels."""
     if y.dtype == object:
         if all(isinstance(label, Real | np.bool_) for label in y.flat):
@@ -145,11 +191,10 @@ def _narrow_labels(y: Array) -> Array:
         elif len(kinds := {type(label) for label in y.flat} - {np.str_}) > 1 or type(None) in kinds:
             names = ", ".join(sorted(kind.__name__ for kind in kinds))
             raise ValueError(
-                f"y has missing (NaN, None or masked) or mixed labels on source rows, of types "
-                f"{names}."
+                f"{name} has missing (NaN, None or masked) or mixed labels, of types {names}."
             )
     if y.dtype.kind == "f" and not np.isfinite(y).all():
-        raise ValueError("y contains NaN or infinity on source rows. Each needs a label.")
+        raise ValueError(f"{name} contains NaN or infinity. Each source row needs a label.")
     return y
 
 

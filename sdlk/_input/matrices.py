@@ -1,6 +1,7 @@
 """Check the matrices that users pass, without copying them."""
 
 import sys
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -119,3 +120,30 @@ def take_rows(X: Any, rows: Array) -> Any:
     if (data := sys.modules.get("torch.utils.data")) and isinstance(X, data.Dataset):
         return data.Subset(X, rows.tolist())
     return (X.tocsr() if sparse.issparse(X) else X)[np.asarray(rows)]
+
+
+def join_rows(parts: Sequence[Any]) -> Any:
+    """Stack containers of rows, and keep their kind."""
+    first = parts[0]
+    if all(hasattr(part, "iloc") for part in parts):
+        return sys.modules["pandas"].concat(parts, ignore_index=True)
+    if all(hasattr(part, "column_names") for part in parts):
+        return sys.modules["pyarrow"].concat_tables(parts, promote_options="permissive")
+    if all(hasattr(part, "vstack") for part in parts):
+        return sys.modules["polars"].concat(parts, how="vertical_relaxed")
+    if any(sparse.issparse(part) for part in parts):
+        return sparse.vstack([sparse.csr_matrix(part) for part in parts], format="csr")
+    if isinstance(first, list | tuple):
+        return [row for part in parts for row in part]
+    if (data := sys.modules.get("torch.utils.data")) and isinstance(first, data.Dataset):
+        return data.ConcatDataset(parts)
+    return np.concatenate(parts)
+
+
+def column_moments(X: Matrix) -> tuple[Array, Array]:
+    """Give the means and the variances, which are zero for constant columns."""
+    if not sparse.issparse(X):
+        return X.mean(axis=0), (X - X[0]).var(axis=0)
+    mean, square = (np.asarray(each.mean(axis=0)).ravel() for each in (X, X.power(2)))
+    variances = square - mean**2
+    return mean, np.where(variances > 1e-13 * square, variances, 0)

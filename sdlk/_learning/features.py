@@ -93,7 +93,7 @@ def reduce_rows(
         features = _singular_features(rows, X, rank)
     base_map, base_features = None, np.empty((X.shape[0], 0))
     if n_classes:
-        base_map, base_features = _base_components(base, X, max(_BASE_RANK, 2 * n_classes))
+        base_map, base_features = base_components(base, X, n_classes)
     return Reduction(base, base_scale, rows, *features, base_map, base_features)
 
 
@@ -133,8 +133,9 @@ def _singular_features(
     return np.zeros(len(weights)), weights, values @ weights
 
 
-def _base_components(base: Kernel, X: Matrix, rank: int) -> tuple[FeatureMap, Array]:
-    rows = KernelRows(base, spread_rows(X, _BASE_ROWS))
+def base_components(base: Kernel, X: Matrix, n_classes: int) -> tuple[FeatureMap, Array]:
+    """Give the map to the leading principal components, and X's, of unit total variance."""
+    rows, rank = KernelRows(base, spread_rows(X, _BASE_ROWS)), max(_BASE_RANK, 2 * n_classes)
     weights = _principal_weights(rows.gram(), rank, require_psd=False)
     scores = FeatureMap(rows.expand(weights), np.zeros(weights.shape[1]))(X)
     mean = scores.mean(axis=0)

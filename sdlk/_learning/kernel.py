@@ -1,7 +1,7 @@
 """Learn a PDQK from a sample and settings. Every estimator that has one calls this."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,7 @@ from .features import Reduction, choose_rank, reduce_rows, unit_variance_scale
 from .objectives import find_recipe, needs_classes
 from .pseudo_labels import Labeller
 from .rounds import Plan, Progress, learn_matrix
+from .shares import ShareRule, read_share_rule
 
 
 @dataclass(frozen=True)
@@ -43,8 +44,11 @@ class KernelSettings:
     solver: str
     tol: float
     max_iter: int
+    class_shares: str | Mapping[Any, float]
     random_state: Any
     verbose: int
+    # Apart from eta, so that P does not depend on that.
+    guessing_eta: float = 2.0
 
 
 @dataclass(frozen=True)
@@ -56,17 +60,16 @@ class Learned:
     progress: Progress
     reduction: Reduction
     labeller: Labeller | None
+    class_weights: Array | None
 
 
-def learn_kernel(sample: Sample, settings: KernelSettings, memory: Any = None) -> Learned:
-    plan = make_plan(sample, settings)
-    # A function's hash does not follow changes to its code or to what it reads.
-    if any(map(callable, (settings.objective, settings.base_kernel, settings.beta_kernel))):
-        memory = None
-    memory, uses_classes = read_memory(memory), find_recipe(plan.objective).needs_classes
-    n_classes = sample.labels.n_classes if uses_classes and sample.labels is not None else 0
+def reduce_sample(sample: Sample, settings: KernelSettings, memory: Any = None) -> Reduction:
+    """Do the part of `learn_kernel` that kernels with other weights and shares can share."""
+    plan, n_classes = make_plan(sample, settings), 0
+    if sample.labels is not None and (needs_classes(plan.objective) or plan.shares.strength):
+        n_classes = sample.labels.n_classes
     rank = choose_rank(len(sample), n_classes) if isinstance(settings.rank, str) else settings.rank
-    reduction = cached(memory, reduce_rows)(
+    return _cached(settings, memory, reduce_rows)(
         sample.X,
         *_choose_anchors(sample, settings, rank),
         (settings.base_kernel, settings.base_kernel_params),
@@ -75,9 +78,22 @@ def learn_kernel(sample: Sample, settings: KernelSettings, memory: Any = None) -
         settings.rescale,
         n_classes,
     )
-    progress, labeller = cached(memory, learn_matrix)(
-        reduction.reduced, reduction.base_features, sample, plan, settings.verbose
+
+
+def learn_kernel(
+    sample: Sample, settings: KernelSettings, memory: Any = None, reduction: Reduction | None = None
+) -> Learned:
+    reduction = reduction or reduce_sample(sample, settings, memory)
+    # A cache need not hash the rows again.
+    labels_only = replace(sample, X=np.empty((len(sample), 0)))
+    rounds = _cached(settings, memory, learn_matrix)(
+        reduction.reduced,
+        reduction.base_features,
+        labels_only,
+        make_plan(sample, settings),
+        settings.verbose,
     )
+    progress = rounds.progress
     if not progress.converged:
         warn(
             f"The trust-region solver did not reach tol={settings.tol} in max_iter="
@@ -96,7 +112,7 @@ def learn_kernel(sample: Sample, settings: KernelSettings, memory: Any = None) -
     )
     prepared = QuadraticRows(reduction.base.prepare(sample.X), scale * features)
     rows = KernelRows.already_prepared(kernel, sample.X, prepared)
-    return Learned(kernel, rows, progress, reduction, labeller)
+    return Learned(kernel, rows, progress, reduction, rounds.labeller, rounds.class_weights)
 
 
 def score_target(learned: Learned, domains: Domains, sample: Sample) -> Array:
@@ -127,7 +143,18 @@ def make_plan(sample: Sample, settings: KernelSettings) -> Plan:
         )
     eta = settings.eta if find_recipe(objective).uses_eta else 0.0
     solving = settings.solver, settings.tol, settings.max_iter
-    return Plan(objective, settings.mu, eta, settings.n_rounds, *solving)
+    shares = read_share_rule(settings.class_shares, sample.labels)
+    if settings.class_shares == "auto" and not needs_classes(objective):
+        shares = ShareRule(0.0)
+    return Plan(
+        objective, settings.mu, eta, settings.n_rounds, *solving, shares, settings.guessing_eta
+    )
+
+
+def _cached(settings: KernelSettings, memory: Any, function: Callable[..., Any]) -> Any:
+    # A function's hash does not follow changes to its code or to what it reads.
+    functions = settings.objective, settings.base_kernel, settings.beta_kernel
+    return cached(read_memory(None if any(map(callable, functions)) else memory), function)
 
 
 def _choose_anchors(

@@ -11,8 +11,6 @@ from .._input.labels import indicator
 from .._typing import Array
 from .objectives.protocol import Evidence
 
-# Fixed, so that the pseudo-labels, and so P, do not depend on eta.
-_ETA = 2.0
 _NEW_SCORES = 0.4
 _COMPONENTS = 50
 _WHITEN = 0.65
@@ -21,6 +19,8 @@ _GRAPH_NEIGHBOURS = 7
 _SPREAD = 0.8
 _SPREAD_STEPS = 20
 _TEMPERATURE = 0.1
+# How many times as much a labelled target row spreads as any other.
+_LABELLED_PULL = 5
 
 
 @dataclass(frozen=True)
@@ -55,13 +55,14 @@ class Guesser:
     features: Array
     mean: Array
     products: Array
+    eta: float
 
     @classmethod
-    def of(cls, source: Evidence) -> Self:
+    def of(cls, source: Evidence, eta: float) -> Self:
         features = np.hstack([source.base, source.reduced])
         mean = features.mean(axis=0)
         features -= mean
-        return cls(source, features, mean, features.T @ features)
+        return cls(source, features, mean, features.T @ features, eta)
 
     def __call__(self, factor: Array, mean_difference: Array, last: Labeller | None) -> Labeller:
         """Score the target under the kernel whose P has this factor."""
@@ -70,18 +71,20 @@ class Guesser:
         mixing[n_base:, n_base:] = factor
         products = mixing.T @ self.products @ mixing
         scales, variance = np.ones(len(products)), products.diagonal()[n_base:].sum()
-        scales[n_base:] = np.sqrt(_ETA * len(self.features) / variance) if variance > 0 else 1
+        scales[n_base:] = np.sqrt(self.eta * len(self.features) / variance) if variance > 0 else 1
         mixing *= scales
         products *= np.outer(scales, scales)
         axes = mixing @ find_axes(
             products, mean_difference @ self.features @ mixing, source.n_classes
         )
-        domains = np.split(unit_rows(self.features @ axes), [source.n_source])
-        scores = score_classes(domains[0], source.codes, domains[1], source.n_classes)
+        embedding = unit_rows(self.features @ axes)
+        voters, target = embedding[source.rows], embedding[source.n_source :]
+        known = source.rows[source.n_source :] - source.n_source, source.codes[source.n_source :]
+        scores = score_classes(voters, source.codes, target, source.n_classes, known)
         if last is not None:
             # Earlier rounds keep a say, so that one round's mistake does not confirm itself.
             scores = last.scores + _NEW_SCORES * (scores - last.scores)
-        return Labeller(axes, self.mean @ axes, domains[0], source.codes, domains[1], scores)
+        return Labeller(axes, self.mean @ axes, voters, source.codes, target, scores)
 
 
 def find_axes(products: Array, mean_difference: Array, n_classes: int) -> Array:
@@ -102,13 +105,18 @@ def find_axes(products: Array, mean_difference: Array, n_classes: int) -> Array:
     return axes @ directions[:, leading] / gains[leading] ** (_WHITEN / 2)
 
 
-def score_classes(source: Array, codes: Array, target: Array, n_classes: int) -> Array:
-    """Give each unit target row's score for each class. A row's scores add up to one."""
+def score_classes(
+    source: Array, codes: Array, target: Array, n_classes: int, known: tuple[Array, Array]
+) -> Array:
+    """Score each unit target row for each class. ``known`` are target rows and their codes."""
     votes, count = (
         _vote(target, source, codes, n_classes),
         _count_neighbours(len(target), n_classes),
     )
+    certain = indicator(known[1], n_classes).toarray()
+    votes[known[0]] = _LABELLED_PULL * certain
     scores = _spread(votes, target, count) if count else votes
+    scores[known[0]] = certain
     return scores / scores.sum(axis=1, keepdims=True)
 
 

@@ -13,6 +13,11 @@ from .objectives import find_recipe
 from .objectives.protocol import Evidence
 from .objectives.scatter import ScatterObjective
 from .pseudo_labels import Guesser, Labeller, most_confident
+from .shares import ShareRule, count_shares, weigh_classes
+from .unadapted import fit_logistic
+
+# A labelled target row counts as this many guessed ones.
+_LABELLED_COPIES = 5
 
 
 @dataclass(frozen=True)
@@ -26,6 +31,8 @@ class Plan:
     solver: str
     tol: float
     max_iter: int
+    shares: ShareRule
+    guessing_eta: float
 
 
 @dataclass(frozen=True)
@@ -38,32 +45,62 @@ class Progress:
     converged: bool = True
 
 
+@dataclass(frozen=True)
+class Rounds:
+    """What the rounds found. The last two are None for an objective that uses no classes."""
+
+    progress: Progress
+    labeller: Labeller | None
+    class_weights: Array | None
+
+
 def learn_matrix(
     reduced: Array, base_features: Array, sample: Sample, plan: Plan, verbose: int
-) -> tuple[Progress, Labeller | None]:
-    """Minimise the objective from P = I. Give the last guesses too, if it uses classes."""
-    recipe, n_source = find_recipe(plan.objective), sample.n_source
+) -> Rounds:
+    """Minimise the objective from P = I. Only the sample's labels are read, and not its rows."""
+    recipe, n_source, labels = find_recipe(plan.objective), sample.n_source, sample.labels
     _refuse_large_features(reduced, plan.mu, recipe.has_prior)
-    codes, n_classes = np.arange(0), 0
-    if recipe.needs_classes and sample.labels is not None:
-        codes, n_classes = sample.labels.values, sample.labels.n_classes
-    rows, difference = np.arange(len(codes)), sample.mean_difference @ reduced
-    source = Evidence(
-        reduced, base_features, difference, n_source, rows, codes, n_classes, sample.labels
-    )
-    n_rounds = plan.n_rounds if n_classes and len(sample) > n_source else 0
-    progress, guide, evidence = Progress(np.eye(reduced.shape[1])), None, source
-    guesser = Guesser.of(source) if n_classes and len(sample) > n_source else None
+    given = _given_evidence(reduced, base_features, sample)
+    class_weights = None
+    if labels is not None and plan.shares.strength and sample.n_target:
+        class_weights = weigh_classes(plan.shares, _first_shares(given), labels)
+    guesses_classes = recipe.needs_classes and sample.n_target > 0
+    guesser = Guesser.of(given, plan.guessing_eta) if guesses_classes else None
+    n_rounds = plan.n_rounds if guesses_classes else 0
+    progress, guide, evidence = Progress(np.eye(reduced.shape[1])), None, given
     for index in tqdm(range(n_rounds + 1), "Learning the kernel", disable=not verbose):
+        difference = sample.mean_difference(class_weights)
         if guide is not None:
             kept, guesses = most_confident(guide.scores, index / n_rounds)
-            evidence = replace(
-                source, rows=np.r_[rows, n_source + kept], codes=np.r_[codes, guesses]
-            )
+            rows, codes = np.r_[given.rows, n_source + kept], np.r_[given.codes, guesses]
+            evidence = replace(given, rows=rows, codes=codes)
+        evidence = replace(evidence, mean_difference=difference @ reduced)
         progress = _solve(progress, evidence, plan, index == n_rounds)
-        if guesser is not None:
-            guide = guesser(progress.factor, sample.mean_difference, guide)
-    return progress, guide
+        if guesser is not None and labels is not None:
+            guide = guesser(progress.factor, difference, guide)
+            shares = count_shares(guide.scores.argmax(axis=1), given.n_classes)
+            class_weights = weigh_classes(plan.shares, shares, labels)
+    return Rounds(progress, guide, class_weights)
+
+
+def _given_evidence(reduced: Array, base_features: Array, sample: Sample) -> Evidence:
+    labels, known, n_classes = sample.labels, sample.target_labels, 0
+    rows = codes = np.arange(0)
+    if labels is not None and known is not None and (n_classes := labels.n_classes):
+        copies = np.tile(np.arange(len(sample.labelled)), _LABELLED_COPIES)
+        rows = np.r_[np.arange(sample.n_source), sample.n_source + sample.labelled[copies]]
+        codes = np.r_[labels.values, known.values[copies]]
+    difference = sample.mean_difference() @ reduced
+    return Evidence(
+        reduced, base_features, difference, sample.n_source, rows, codes, n_classes, labels
+    )
+
+
+def _first_shares(given: Evidence) -> Array:
+    """Give the mean probabilities of a model that does not adapt."""
+    features = given.base if given.base.shape[1] else np.zeros((len(given.base), 1))
+    model = fit_logistic(features[given.rows], given.codes, given.n_classes)
+    return model(features[given.n_source :]).mean(axis=0)
 
 
 def _solve(progress: Progress, evidence: Evidence, plan: Plan, is_last: bool) -> Progress:

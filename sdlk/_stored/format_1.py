@@ -34,6 +34,7 @@ _RECORDS = ("Projection", "Expansion", "Features", "LearnedKernel")
 # Arguments that format 1 lacks, with the values that keep its behaviour.
 ADDED_ARGUMENTS: dict[str, Any] = {
     "target_type": "by-value",
+    "class_shares": "same",
     "n_workers": 0,
     "backbone_learning_rate": "auto",
 }

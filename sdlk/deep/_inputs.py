@@ -167,7 +167,9 @@ def read_training_samples(
 ) -> tuple[Samples, Labels, Samples | None]:
     """Give the source, its labels, and the target if there is one."""
     y = _as_array(y) if isinstance(y, Tensor) else y
-    split = split_domains(X, y, X_target, sample_domain, partial(read_samples, reading=reading))
+    split = split_domains(
+        X, y, X_target, sample_domain, None, partial(read_samples, reading=reading)
+    )
     warn_of_lost_target(split)
     source, target, y = split.X, split.X_target, split.y
     if split.source_rows is not None:

@@ -52,13 +52,14 @@ def class_scatter(evidence: Evidence) -> tuple[Array, Array]:
     values, codes, n_source = evidence.reduced[evidence.rows], evidence.codes, evidence.n_source
     source_sums, source_counts = _class_sums(values[:n_source], codes[:n_source], evidence)
     target_sums, target_counts = _class_sums(values[n_source:], codes[n_source:], evidence)
-    shared = target_counts[:, 0] > 0
+    shared = (source_counts * target_counts)[:, 0] > 0
     gaps = source_sums[shared] / source_counts[shared] - target_sums[shared] / target_counts[shared]
-    means = (source_sums + target_sums) / (source_counts + target_counts)
+    counts = source_counts + target_counts
+    means = (source_sums + target_sums) / np.maximum(counts, 1)
     values -= means[codes]
     scatter = np.outer(evidence.mean_difference, evidence.mean_difference)
     scatter += gaps.T @ gaps / evidence.n_classes + values.T @ values / len(values)
-    return scatter, means
+    return scatter, means[counts[:, 0] > 0]
 
 
 def _class_sums(values: Array, codes: Array, evidence: Evidence) -> tuple[Array, Array]:

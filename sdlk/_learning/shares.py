@@ -1,0 +1,52 @@
+"""The target's class shares, and the weights that give the source the same."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._input.labels import Labels
+from .._typing import Array
+
+
+@dataclass(frozen=True)
+class ShareRule:
+    """How far the source is reweighted, toward shares that are estimated unless they are given."""
+
+    strength: float
+    given: Array | None = None
+
+
+STRENGTHS = {"auto": 0.5, "same": 0.0, "estimate": 1.0}
+
+
+def read_share_rule(class_shares: str | Mapping[Any, float], labels: Labels | None) -> ShareRule:
+    if labels is None or labels.classes is None:
+        if not isinstance(class_shares, str) or class_shares == "estimate":
+            raise ValueError(f"class_shares={class_shares!r} needs class labels in y.")
+        return ShareRule(0.0)
+    if isinstance(class_shares, str):
+        return ShareRule(STRENGTHS[class_shares])
+    classes = labels.classes.tolist()
+    if set(class_shares) != set(classes):
+        raise ValueError(
+            f"class_shares must give each class a share. Missing: "
+            f"{[name for name in classes if name not in class_shares][:10]}. Not in y: "
+            f"{[name for name in class_shares if name not in classes][:10]}."
+        )
+    shares = np.array([class_shares[name] for name in classes], dtype=float)
+    return ShareRule(1.0, shares / shares.sum())
+
+
+def count_shares(codes: Array, n_classes: int) -> Array:
+    return np.bincount(codes, minlength=n_classes) / len(codes)
+
+
+def weigh_classes(rule: ShareRule, estimate: Array, labels: Labels) -> Array | None:
+    """Give the weight of a source row of each class, or None where all weigh the same."""
+    source = count_shares(labels.values, labels.n_classes)
+    target = estimate if rule.given is None else rule.given
+    if rule.strength == 0 or not target[source > 0].any():
+        return None
+    return 1 - rule.strength + rule.strength * target / np.where(source > 0, source, np.inf)

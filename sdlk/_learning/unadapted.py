@@ -1,0 +1,80 @@
+"""Models of the labelled rows alone, which adapt to nothing."""
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse, special
+from sklearn.linear_model import LogisticRegression
+
+from .._blocks.rows import spread_rows
+from .._input.labels import indicator
+from .._input.matrices import column_moments
+from .._typing import Array, Matrix
+from .shares import count_shares
+
+# On rows of unit total variance.
+_LOGISTIC_C = 10.0
+_PENALTIES = np.logspace(-3, 2, 6)
+_SHARPNESSES = 2 ** np.arange(0, 5.1, 0.5)
+_SCORED_NUMBERS = 50_000
+
+
+@dataclass(frozen=True)
+class SoftmaxModel:
+    weights: Array
+    intercepts: Array
+
+    def __call__(self, X: Matrix) -> Array:
+        return special.softmax(X @ self.weights + self.intercepts, axis=1)
+
+
+def fit_logistic(
+    X: Matrix, codes: Array, n_classes: int, row_weights: Array | None = None
+) -> SoftmaxModel:
+    """Fit a logistic regression that the rows' units and offset do not change."""
+    present = np.unique(codes)
+    weights, intercepts = np.zeros((X.shape[1], n_classes)), np.full(n_classes, -np.inf)
+    intercepts[present] = 0
+    if len(present) == 1:
+        return SoftmaxModel(weights, intercepts)
+    mean, variances = column_moments(X)
+    scale = np.sqrt(variances.sum()) or 1.0
+    centre = np.zeros_like(mean) if sparse.issparse(X) else mean
+    model = LogisticRegression(C=_LOGISTIC_C, solver="newton-cg", tol=1e-4)
+    with warnings.catch_warnings():
+        # One row a class is no sign of a regression target here.
+        warnings.filterwarnings("ignore", "The number of unique classes")
+        model.fit((X if sparse.issparse(X) else X - centre) / scale, codes, row_weights)
+    # With two classes, the first one's scores are zero.
+    fitted = present[-len(model.coef_) :]
+    weights[:, fitted] = model.coef_.T / scale
+    intercepts[fitted] = model.intercept_ - centre @ weights[:, fitted]
+    return SoftmaxModel(weights, intercepts)
+
+
+def fit_ridge(features: Array, codes: Array, n_classes: int) -> tuple[SoftmaxModel, float]:
+    """Regress one-hot labels, with the penalty and sharpness of least leave-one-out log loss.
+
+    Give that loss too.
+    """
+    mean, shares = features.mean(axis=0), count_shares(codes, n_classes)
+    centred = features - mean
+    values, vectors = np.linalg.eigh(centred.T @ centred)
+    values, rotated = np.maximum(values, 0), centred @ vectors
+    moments = (indicator(codes, n_classes).T @ rotated).T
+    rows = spread_rows(np.arange(len(codes)), max(_SCORED_NUMBERS // n_classes, 200))
+    rotated, truth, trials = rotated[rows], np.eye(n_classes)[codes[rows]], []
+    for penalty in _PENALTIES * (values.sum() / len(codes) or 1):
+        weights = moments / (values + penalty)[:, None]
+        leverage = rotated**2 @ (1 / (values + penalty)) + 1 / len(codes)
+        errors = (truth - rotated @ weights - shares) / np.maximum(1 - leverage, 1e-12)[:, None]
+        held_out = truth - errors
+        held_out -= held_out.max(axis=1, keepdims=True)
+        right = np.vdot(truth, held_out) / len(rows)
+        for sharpness in _SHARPNESSES:
+            loss = np.log(np.exp(sharpness * held_out).sum(axis=1)).mean() - sharpness * right
+            trials.append((loss, sharpness, weights))
+    loss, sharpness, weights = min(trials, key=lambda trial: round(trial[0], 9))
+    weights = sharpness * vectors @ weights
+    return SoftmaxModel(weights, sharpness * shares - mean @ weights), float(loss)

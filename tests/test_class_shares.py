@@ -1,0 +1,68 @@
+"""Reweighting the source toward the target's class shares."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import assert_close, domains, embed, small
+
+from sdlk import SDLKTCA, PDQKKernel
+from sdlk._input.labels import read_labels
+from sdlk._learning.shares import read_share_rule, weigh_classes
+
+SOURCE, Y, TARGET, Y_TARGET = domains(90, 150, n_features=20)
+KEPT = (Y_TARGET == 0) | (np.arange(150) % 10 == 1)
+TARGET, Y_TARGET = TARGET[KEPT], Y_TARGET[KEPT]
+SHARES = np.bincount(Y_TARGET) / len(Y_TARGET)
+
+
+@pytest.mark.parametrize(("rule", "a"), [("auto", 0.5), ("estimate", 1)])
+def test_the_weights(rule, a):
+    labels = read_labels([0, 0, 0, 1])
+    weights = weigh_classes(read_share_rule(rule, labels), np.array([0.3, 0.7]), labels)
+    assert_close(weights, 1 - a + a * np.array([0.3 / 0.75, 0.7 / 0.25]))
+
+
+@pytest.mark.parametrize("n_landmarks", [None, 100])
+@pytest.mark.parametrize(
+    ("class_shares", "expected"),
+    [
+        ("same", np.full(3, 1 / 3)),
+        ("estimate", 1),
+        ("auto", 0.5),
+        (pd.Series({2: 1, 1: 1, 0: 2}), [0.5, 0.25, 0.25]),
+    ],
+)
+def test_the_projection_matches_the_reweighted_means(n_landmarks, class_shares, expected):
+    model = small(
+        SDLKTCA, n_components=2, class_shares=class_shares, n_landmarks=n_landmarks, ridge=1e-9
+    )
+    source = model.set_params(whiten=1).fit_transform(SOURCE, Y, X_target=TARGET)
+    if np.isscalar(expected):
+        guessed = np.bincount(model.kernel_.transduction_) / len(TARGET)
+        assert np.abs(guessed - SHARES).max() < 0.15
+        expected = expected * guessed + (1 - expected) / 3
+    means = np.array([source[c == Y].mean(axis=0) for c in range(3)])
+    assert np.abs(expected @ means - model.transform(TARGET).mean(axis=0)).max() < 0.02
+
+
+def test_given_shares_reach_the_objectives_mean_difference():
+    # Under shares of 2 to 1 to 1, it is as if the first class's rows were there twice.
+    params = {"objective": "marginal", "rescale": False, "anchors": TARGET, "rank": None}
+    params |= {"beta_kernel_params": {"gamma": 0.01}, "solver": "closed-form"}
+    weighted = PDQKKernel(class_shares={0: 2, 1: 1, 2: 1}, **params).fit(SOURCE, Y, X_target=TARGET)
+    repeated = PDQKKernel(**params).fit(np.vstack([SOURCE, SOURCE[Y == 0]]), X_target=TARGET)
+    assert_close(weighted.M_, repeated.M_)
+
+
+@pytest.mark.parametrize(
+    ("shares", "y", "message"),
+    [
+        ({0: 1, 1: 1, 5: 1}, Y, r"Missing: \[2\]. Not in y: \[5\]"),
+        ({0: 1, 1: -1, 2: 1}, Y, r"class_shares\[1\]"),
+        ({0: 0, 1: 0, 2: 0}, Y, "sum of class_shares"),
+        ("estimate", SOURCE[:, 0], "needs class labels"),
+    ],
+)
+def test_bad_shares(shares, y, message):
+    with pytest.raises(ValueError, match=message):
+        embed(small(SDLKTCA, class_shares=shares), SOURCE, y, TARGET)
