@@ -14,7 +14,7 @@ from tqdm.auto import tqdm
 from ._batches import StepBatches
 from ._checkpoints import Checkpoint
 from ._devices import mixed_precision
-from ._losses import mutual_information_loss, transfer_kernel_loss
+from ._gradients import mutual_information_gradient, transfer_kernel_gradient
 from ._networks import Network
 from ._randomness import seed_generators
 from ._workers import load
@@ -59,7 +59,7 @@ class Trainer:
     def run(self, batches: StepBatches, checkpoint: Checkpoint | None, verbose: int) -> None:
         start = len(self.history["cross_entropy"])
         end = self.recipe.pretrain_steps + self.recipe.adapt_steps
-        n_workers = max(part.n_workers for part in (batches.source, batches.target) if part)
+        n_workers = max(part.n_workers for part in batches.parts)
         loader = load(batches, range(start, end), self.device, n_workers)
         if verbose:
             loader = tqdm(loader, "GPTKL", total=end, initial=start, unit="step")
@@ -84,21 +84,26 @@ class Trainer:
         with mixed_precision(self.device):
             features, logits = (self.network.head if recipe.frozen else self.network)(inputs)
         logits = logits.float()
-        total = functional.cross_entropy(logits[:n_source], codes)
-        losses = [total]
+        cross_entropy = functional.cross_entropy(logits[:n_source], codes)
+        losses, outputs, gradients = (
+            [cross_entropy],
+            [cross_entropy],
+            [torch.ones_like(cross_entropy)],
+        )
         if len(inputs) > n_source:
-            known = functional.one_hot(codes, logits.shape[1])
-            targets = torch.cat([known, logits[n_source:].detach().softmax(dim=1)])
-            tkl = transfer_kernel_loss(
-                features, targets, bandwidth=recipe.bandwidth, noise=recipe.noise
+            targets = logits.detach().softmax(dim=1)
+            targets[:n_source].zero_().scatter_(1, codes[:, None], 1)
+            tkl, on_features = transfer_kernel_gradient(
+                features, targets, recipe.bandwidth, recipe.noise
             )
-            mi = mutual_information_loss(logits[n_source:])
+            mi, on_logits = mutual_information_gradient(guessed := logits[n_source:])
             # At full weight from the start, L_TKL fixes the first guesses in place, right or wrong.
             ramp = min(1.0, (self._progress(step) / _RAMP_SHARE) ** 2)
-            total = total + ramp * recipe.tkl_weight * tkl + recipe.mi_weight * mi
-            losses += [tkl, mi]
+            losses, outputs = [cross_entropy, tkl, mi], [cross_entropy, features, guessed]
+            gradients += [on_features.mul_(ramp * recipe.tkl_weight).to(features.dtype)]
+            gradients += [on_logits.mul_(recipe.mi_weight)]
         self.optimiser.zero_grad()
-        total.backward()
+        torch.autograd.backward(outputs, gradients)
         self._set_rates(step)
         self.optimiser.step()
         return torch.stack(losses).detach()
