@@ -1,35 +1,17 @@
-"""Minimise an objective with Pymanopt's trust regions.
+"""Minimise an objective with Pymanopt's trust regions. Imported only when a solve needs it."""
 
-Importing Pymanopt imports torch and JAX where they are installed, so this module is
-imported only when a solve needs it.
-"""
-
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
 
 from .._typing import Array
+from .backends import deferred_backends
 from .objectives.protocol import Derivatives, Objective, symmetrise
 
 _MAX_INNER_STEPS = 100
 
 
-@contextmanager
-def _keeping_jax_precision() -> Iterator[None]:
-    """Undo Pymanopt's switch of the user's JAX to 64 bits, which the solver does not need."""
-    try:
-        from jax import config
-    except ImportError:
-        yield
-    else:
-        before = config.jax_enable_x64
-        yield
-        config.update("jax_enable_x64", before)
-
-
-with _keeping_jax_precision():
+with deferred_backends():
     import pymanopt
     from pymanopt.manifolds import SymmetricPositiveDefinite
     from pymanopt.optimizers import TrustRegions
