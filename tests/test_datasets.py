@@ -201,3 +201,33 @@ def test_pixels_of_unknown_range_are_refused(tmp_path, dtype):
     Image.fromarray(np.eye(5, dtype=dtype)).save(tmp_path / "scan.tif")
     with pytest.raises(ValueError, match=r"scan\.tif: its pixels are float, signed or 32-bit"):
         datasets.read_image(tmp_path / "scan.tif")
+
+
+def test_real_heart_disease(real_data):
+    real_data("heart")
+    X, y, hospital = datasets.fetch_heart_disease()
+    assert np.unique(hospital, return_counts=True)[1].tolist() == [303, 294, 123, 200]
+    assert [round(y[hospital == name].mean(), 2) for name in ("hungary", "switzerland")] == [
+        0.36,
+        0.93,
+    ]
+    assert np.isnan(X[hospital == "switzerland", 4]).all()
+    assert np.array_equal(
+        X[303], [40, 1, 2, 140, 289, 0, 0, 172, 0, 0, *[np.nan] * 3], equal_nan=True
+    )
+    frame = datasets.fetch_heart_disease(as_frame=True)[0]
+    assert np.array_equal(frame.isna(), np.isnan(X))
+    assert frame.loc[0, ["sex", "chest_pain", "thallium"]].tolist() == [
+        "male",
+        "typical",
+        "fixed defect",
+    ]
+
+
+def test_real_corn(real_data):
+    real_data("corn")
+    (first, y), (second, same) = datasets.fetch_corn("m5"), datasets.fetch_corn("mp6")
+    assert (first.shape, y.shape) == ((80, 700), (80, 4))
+    assert np.array_equal(y, same)
+    assert np.corrcoef(first[:, 300], second[:, 300])[0, 1] > 0.9
+    assert (first - second).mean() > 0.01

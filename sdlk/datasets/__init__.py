@@ -7,9 +7,12 @@ which is never written to, and then in a cache, into which they download what is
 from ._ar_face import load_ar_face
 from ._digits import fetch_mnist, fetch_mnist_usps, fetch_svhn, fetch_usps
 from ._features import fetch_office_caltech, fetch_reuters
+from ._fields import fetch_corn, fetch_heart_disease
 from ._images import list_image_folder, read_image
 
 __all__ = [
+    "fetch_corn",
+    "fetch_heart_disease",
     "fetch_mnist",
     "fetch_mnist_usps",
     "fetch_office_caltech",

@@ -16,6 +16,9 @@ ADDRESSES = {
     "mnist": "https://ossci-datasets.s3.amazonaws.com/mnist/",
     "usps": f"{_GITHUB}/niuers/Learning-From-Data-A-Short-Course/"
     "879a698b960e5867f7c2b11f8938fa89c3d21839/data/",
+    "heart": f"{_GITHUB}/aarushkachhawa/Heart-Disease-Detection/"
+    "955796899bf31b17233c237973cbb0b0a54ad848/",
+    "corn": f"{_GITHUB}/B-Analytics/diPLSlib/0d6a085147df428364ab29fa68f8a4c9f83ffe7f/data/",
     "svhn": "http://ufldl.stanford.edu/housenumbers/",
 }
 CHECKSUMS = {
@@ -56,6 +59,17 @@ CHECKSUMS = {
         "3552534a0a558bbed6aed32b30c495cca23d567ec52cac8be1a0730e8010255c"
     ),
     "usps/usps.h5": ("734f88c541104a956d88be2c95d03b4a463ffd74ccc2ba9c80841fb98e3fcb36"),
+    "heart/processed.cleveland.data": (
+        "a74b7efa387bc9d108d7d0115d831fe9b414b29ae7124f331b622b4efa0427c8"
+    ),
+    "heart/processed.hungarian.data.original": (
+        "8a0334474d79c9c7ddb4fdad1260fb4197e25d6fa15a444b4baaa2410c885183"
+    ),
+    "heart/processed.switzerland.data": (
+        "834a405ccf5b66ab4056bb77794adc8df0b7125186454c0a1d002d33c6c3b314"
+    ),
+    "heart/processed.va.data": ("e7c93d8d0d2acdadfa4c5e8de768e2191e7f618b952e29623f1f0d5949ff6b8f"),
+    "corn/corn.mat": ("e28fd4be274a54ca57b1f2c67ef5a8bf4981f8314bcc73e4c64836fe658c46b5"),
     "svhn/train_32x32.mat": "md5:e26dedcc434d2e4c54c9b2d4a06d8373",
     "svhn/test_32x32.mat": "md5:eb5a983be6a315427106f1b164d9cef3",
 }
