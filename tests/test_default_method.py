@@ -115,7 +115,7 @@ def test_the_scores_of_the_rounds_are_mixed(solves):
     noisy = TARGET + 2 * np.random.default_rng(0).normal(size=TARGET.shape)
     kernel = small(PDQKKernel, class_shares="same").fit(SOURCE, Y, X_target=noisy)
     scores = []
-    for evidence, progress in solves:
+    for evidence, progress in solves[:2]:
         learned = evidence.reduced @ progress.factor
         F = np.hstack([evidence.base, learned * np.sqrt(2 / learned.var(axis=0).sum())])
         source, target = np.split(normalize(naive_axes(F, G)), [60])
@@ -123,7 +123,7 @@ def test_the_scores_of_the_rounds_are_mixed(solves):
     order = sample_of(SOURCE, Y, noisy).positions[60:] - 60
     assert_close(
         kernel.label_distributions_[order],
-        0.36 * scores[0] + 0.24 * scores[1] + 0.4 * scores[2],
+        0.6 * scores[0] + 0.4 * scores[1],
         1e-5,
     )
 

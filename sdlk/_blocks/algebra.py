@@ -22,6 +22,13 @@ def orthonormalise(columns: Array) -> Array:
     return columns @ inverse_root(squares).T
 
 
+def centre_gram(gram: Array) -> None:
+    """Centre a symmetric Gram matrix in place."""
+    means = gram.mean(axis=0)
+    gram -= means
+    gram -= (means - means.mean())[:, None]
+
+
 def _invert_lower(lower: Array) -> Array:
     if len(lower) <= _SMALLEST_BLOCK:
         return np.linalg.inv(lower)

@@ -1,5 +1,6 @@
 """Nearest neighbours and their graphs, a block of rows at a time."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -12,6 +13,8 @@ from .rows import block_rows
 # Each neighbour takes a pass over the block, which should stay in the processor's cache.
 _CACHED_ROWS = 128
 _TIE_SLOPE = 1e-11
+_MANY_PAIRS = 200_000
+_MANY_DIMENSIONS = 30
 
 
 def nearest(
@@ -56,6 +59,20 @@ def nearest_by_cosine(
         lambda batch: queries[batch] @ tilted, shape, count, among_themselves=among_themselves
     )
     return found, cosines + _TIE_SLOPE * found
+
+
+def near_by_cosine(
+    queries: Array, rows: Array, count: int, *, among_themselves: bool = False
+) -> Array:
+    """Find nearly the same neighbours in half the time, by single precision."""
+    shape = len(queries), len(rows)
+    # In few dimensions, neighbours' cosines differ by less than it can tell.
+    if math.prod(shape) < _MANY_PAIRS or rows.shape[1] < _MANY_DIMENSIONS:
+        return nearest_by_cosine(queries, rows, count, among_themselves=among_themselves)[0]
+    queries, columns = queries.astype(np.float32), rows.T.astype(np.float32, order="C")
+    return nearest(
+        lambda batch: queries[batch] @ columns, shape, count, among_themselves=among_themselves
+    )[0]
 
 
 def adjacency(neighbours: Array, weights: Array) -> Matrix:

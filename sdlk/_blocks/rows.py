@@ -132,8 +132,12 @@ class Rows:
 def column_means(X: Matrix) -> Array:
     if sparse.issparse(X):
         return np.asarray(X.mean(axis=0)).ravel()
+    means = X.mean(axis=0)
     # The mean of equal numbers can round away from them, which would pass for variance.
-    return np.where(X.max(axis=0) == X.min(axis=0), X[0], X.mean(axis=0))
+    near = np.flatnonzero(np.isclose(means, X[0], rtol=1e-9, atol=0) & (means != X[0]))
+    constant = near[np.all(X[:, near] == X[0, near], axis=0)]
+    means[constant] = X[0, constant]
+    return means
 
 
 def spread_rows(X: Matrix, max_rows: int) -> Matrix:

@@ -1,6 +1,6 @@
 """The source and the target, validated once, and samples of them that fit in memory."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,7 +10,7 @@ from sklearn.utils import check_random_state
 
 from .._input.domains import group_rows, split_domains, warn_of_lost_target
 from .._input.extremes import warn_of_extremes
-from .._input.labels import Labels, read_all_labels
+from .._input.labels import Labels, indicator, read_all_labels
 from .._input.limits import MAX_MAGNITUDE
 from .._input.matrices import read_matrix
 from .._typing import Array, Matrix
@@ -42,6 +42,11 @@ class Sample:
     @property
     def n_target(self) -> int:
         return len(self) - self.n_source
+
+    @property
+    def target_positions(self) -> Array:
+        """Give the sample's target rows as positions in the whole target."""
+        return self.positions[self.n_source :] - self.drawn_from[0]
 
     def mean_difference(self, class_weights: Array | None = None) -> Array:
         """Give the g for which g'F is F's source mean, weighted by class, less its target mean."""
@@ -133,6 +138,18 @@ class Domains:
             has_extremes,
             (n_source, n_target),
         )
+
+    def score_target(
+        self, sample: Sample, seen: Array, score: Callable[[Matrix], Array], width: int
+    ) -> Array:
+        """Give all target rows' class scores in the user's order, from the sample's and a model."""
+        scores = np.empty((len(self.target), seen.shape[1]))
+        scores[sample.target_positions] = seen
+        if len(unseen := np.delete(np.arange(len(scores)), sample.target_positions)):
+            scores[unseen] = self.target.select(unseen).map(score, seen.shape[1], width)
+        if self.target_labels is not None:
+            scores[self.labelled] = indicator(self.target_labels.values, seen.shape[1]).toarray()
+        return scores
 
     def rows_of_X(self, values: Array, sample: Sample) -> Array:
         """Put one value for each row of a complete sample in the order of ``X``."""

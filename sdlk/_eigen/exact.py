@@ -9,7 +9,8 @@ from .problem import Components, Moments, solve_reduced
 from .terms import Terms
 
 _EPS = np.finfo(float).eps
-_TOLERANCE = 1e-7
+# A loose bound: the embedding's error is some hundred times smaller.
+_TOLERANCE = 1e-4
 _EXTRA_VECTORS = 8
 # Past this share of the rows, a full eigendecomposition is the cheaper basis.
 _MAX_BASIS_SHARE = 0.4
@@ -67,6 +68,22 @@ class _Gram:
         return (product @ self.matrix.T if self.is_factor else product).T
 
 
+class _Columns:
+    """A matrix that grows by columns, and is seldom copied."""
+
+    def __init__(self, first: Array) -> None:
+        self.rows, self.count = first.T, first.shape[1]
+
+    def add(self, columns: Array) -> Array:
+        start, self.count = self.count, self.count + columns.shape[1]
+        if self.count > len(self.rows):
+            grown = np.empty((_MIN_BLOCKS * columns.shape[1] + start, len(columns)))
+            grown[:start] = self.rows[:start]
+            self.rows = grown
+        self.rows[start : self.count] = columns.T
+        return self.rows[: self.count].T
+
+
 class _Problem:
     def __init__(
         self, gram: _Gram, sample: Sample, label_columns: Matrix, terms: Terms, n_components: int
@@ -107,13 +124,14 @@ class _Problem:
         noise = _noise(n_rows) * abs(values[0])
 
         candidates, n_blocks, cycle = image, _MIN_BLOCKS - 2, 0
+        basis_store, image_store = _Columns(basis), _Columns(image)
         while basis.shape[1] < _MAX_BASIS_SHARE * n_rows:
             for _ in range(n_blocks):
                 fresh = _new_directions(candidates, basis, noise)
                 if fresh.shape[1] == 0:
                     break
                 candidates = self.gram.times(fresh)
-                basis, image = np.hstack([basis, fresh]), np.hstack([image, candidates])
+                basis, image = basis_store.add(fresh), image_store.add(candidates)
             values, directions = self.solve_within(image)
             embedding = image @ directions
             candidates = self._unconverged_residuals(values, embedding, basis, noise)
@@ -149,8 +167,8 @@ def _new_directions(candidates: Array, basis: Array, noise: float) -> Array:
     for floor in (noise, 0.5):
         if candidates.shape[1] == 0:
             break
-        candidates = candidates - basis @ (basis.T @ candidates)
+        candidates = candidates - (candidates.T @ basis @ basis.T).T
         squares, axes = np.linalg.eigh(candidates.T @ candidates)
         kept = squares > max(floor**2, 1e-13 * squares[-1])
-        candidates = candidates @ (axes[:, kept] / np.sqrt(squares[kept]))
+        candidates = ((axes[:, kept] / np.sqrt(squares[kept])).T @ candidates.T).T
     return candidates

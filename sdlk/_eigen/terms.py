@@ -14,6 +14,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
+from .._blocks.algebra import centre_gram
 from .._blocks.neighbours import adjacency, nearest
 from .._blocks.rows import spread_rows
 from .._blocks.sample import Sample
@@ -57,8 +58,7 @@ def with_ridge(
     count = max(_SPECTRUM_ROWS, min(2 * n_components, _MOST_ROWS))
     gram = rows[spread_rows(by_distance, count)].gram()
     size = np.abs(gram).max() or 1.0
-    gram -= gram.mean(axis=0)
-    gram -= gram.mean(axis=1)[:, None]
+    centre_gram(gram)
     variances = np.sort(np.abs(np.linalg.eigvalsh(gram)))[::-1] / len(gram)
     # Every other term grows as the kernel's square.
     total = variances.sum() if variances[0] > 1e-14 * size else size

@@ -35,6 +35,14 @@ class Split:
         return self.X_target is not None or self.target_rows is not None
 
 
+@dataclass(frozen=True)
+class SitedRows:
+    """Target rows and each one's site, as a pipeline hands them to a step."""
+
+    rows: Any
+    sites: Array
+
+
 def split_domains(
     X: Any,
     y: Any,
@@ -57,7 +65,9 @@ def split_domains(
     source_rows = target_rows = source_sites = target_sites = None
     n_target = 0
     if X_target is not None:
-        if isinstance(X_target, Mapping):
+        if isinstance(X_target, SitedRows):
+            X_target, target_sites = X_target.rows, X_target.sites
+        elif isinstance(X_target, Mapping):
             X_target, y_target, target_sites = _join_targets(X_target, y_target, columns)
         X_target = read(align_columns(X_target, columns, "X_target"), "X_target")
         if all(len(getattr(each, "shape", ())) == 2 for each in (X, X_target)):

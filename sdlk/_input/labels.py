@@ -208,3 +208,9 @@ def check_label_count(X: Any, y: Any) -> None:
         elif shape and shape[:1] == getattr(X, "shape", ())[1:]:
             hint = " X looks transposed: pass X.T, with one sample a row."
         raise ValueError(f"y has shape {shape}, but X has {count_rows(X)} rows.{hint}")
+
+
+def require_classes(labels: Labels | None) -> Array:
+    if labels is None or labels.classes is None:
+        raise ValueError("Unknown label type: y is continuous or has several columns, not classes.")
+    return labels.classes

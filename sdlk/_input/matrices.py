@@ -13,7 +13,9 @@ from .limits import MAX_MAGNITUDE
 
 
 def count_rows(X: Any) -> int:
-    return int(in_memory(X.shape[0])) if hasattr(X, "shape") else len(X)
+    if hasattr(X, "shape"):
+        return int(in_memory(X.shape[0]))
+    return len(X if hasattr(X, "__len__") else np.asarray(X))
 
 
 def read_matrix(X: Any, name: str) -> Matrix:
@@ -143,7 +145,18 @@ def join_rows(parts: Sequence[Any]) -> Any:
 def column_moments(X: Matrix) -> tuple[Array, Array]:
     """Give the means and the variances, which are zero for constant columns."""
     if not sparse.issparse(X):
-        return X.mean(axis=0), (X - X[0]).var(axis=0)
+        shifted = X - X[0]
+        offsets = shifted.mean(axis=0)
+        squares = np.einsum("ij,ij->j", shifted, shifted) / len(X)
+        return X[0] + offsets, np.maximum(squares - offsets**2, 0)
     mean, square = (np.asarray(each.mean(axis=0)).ravel() for each in (X, X.power(2)))
     variances = square - mean**2
     return mean, np.where(variances > 1e-13 * square, variances, 0)
+
+
+def check_container(X: Any, name: str) -> Any:
+    """Check rows of any kind, such as texts, that are bound for the user's own steps."""
+    # scikit-learn's own steps would read through a mask.
+    refuse_masked(X, name)
+    refuse_empty(X, name)
+    return X

@@ -41,6 +41,13 @@ def check_seed(value: Any) -> None:
         check_integer("random_state", value, 0, 2**32 - 1)
 
 
+def check_jobs(value: Any) -> None:
+    if value is not None and (
+        isinstance(value, bool) or not isinstance(value, Integral) or not value
+    ):
+        raise ValueError(f"n_jobs must be None or an integer other than 0, got {value!r}.")
+
+
 def check_verbose(value: Any) -> None:
     if not isinstance(value, bool):
         check_integer("verbose", value, 0)

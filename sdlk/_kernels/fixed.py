@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.spatial.distance import squareform
 from sklearn.metrics.pairwise import kernel_metrics, pairwise_kernels
 from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
 from .._blocks.rows import as_float, column_means, spread_rows
 from .._input.limits import MAX_KERNEL_VALUE
-from .._input.matrices import refuse_masked
+from .._input.matrices import column_moments, refuse_masked
 from .._input.parameters import check_choice, check_positive
 from .._typing import Array, Matrix
 from .protocol import Expansion, Kernel, KernelRows
@@ -73,11 +74,7 @@ class LinearKernel(Kernel):
         return None if self.is_sparse or len(self.centre) >= len(prepared) else prepared.values
 
     def total_variance(self, X: Matrix) -> float:
-        if not self.is_sparse:
-            return float((X - X[0]).var(axis=0).sum())
-        mean, mean_square = column_means(X), row_norms(X, squared=True).mean()
-        variance = mean_square - mean @ mean
-        return float(variance) if variance > 1e-14 * mean_square else 0.0
+        return float(column_moments(X)[1].sum())
 
     def expand(self, rows: KernelRows, weights: Array) -> Expansion:
         # Sparse rows can be very wide, which would make their directions far larger than they.
@@ -213,8 +210,13 @@ def _median_squared_distance(X: Matrix) -> float:
     assert rows.offsets is not None
     distances = -rows.products(rows)
     # Rounding leaves duplicate rows a little apart.
-    distinct = np.triu(distances > 1e-13 * rows.offsets[:, None], 1)
-    return float(np.median(distances[distinct])) if distinct.any() else 1.0
+    distances *= distances > 1e-13 * rows.offsets[:, None]
+    distinct = squareform(distances, checks=False)
+    if len(distinct := distinct[distinct > 0]) == 0:
+        return 1.0
+    # One partition is several times as fast as np.median's two.
+    distinct.partition(half := len(distinct) // 2)
+    return float((distinct[half] + distinct[: len(distinct) - half].max()) / 2)
 
 
 def _probe(kernel: FunctionKernel, X: Matrix, symmetric: bool) -> None:

@@ -104,6 +104,9 @@ class KernelRows:
 
     def gram(self) -> Array:
         """Compute the upper triangle of k(X, X) in blocks, and mirror it."""
+        if len(self) <= block_rows(len(self)):
+            # BLAS knows a product with a matrix's own transpose, and does half the work.
+            return self.kernel.between(self.prepared, self.prepared)
         gram = np.empty((len(self), len(self)))
         size = min(_GRAM_BLOCK_ROWS, block_rows(len(self)))
         for start in range(0, len(self), size):

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._blocks.algebra import orthonormalise
+from .._blocks.algebra import centre_gram, orthonormalise
 from .._blocks.rows import Rows, spread_rows
 from .._kernels.fixed import KernelSpec, fit_kernel
 from .._kernels.protocol import FeatureMap, Kernel, KernelRows
@@ -17,10 +17,10 @@ _EXACT_ANCHORS = 600
 _OVERSAMPLING = 32
 _BASE_ROWS = 1000
 _BASE_RANK = 64
+_BETA_SHARPNESS = 2.5
 _LOWEST_RANK = 128
 _HIGHEST_RANK = 256
-_ROWS_A_RANK = 12
-_BETA_SHARPNESS = 2.5
+_ROWS_A_RANK = 8
 
 KernelChoice = tuple[KernelSpec, Mapping[str, Any] | None]
 
@@ -47,6 +47,7 @@ class Reduction:
     base: Kernel
     base_scale: float
     anchors: KernelRows
+    anchor_rows: Array
     beta_mean: Array
     weights: Array
     reduced: Array
@@ -66,6 +67,10 @@ def choose_rank(n_rows: int, n_classes: int) -> int:
     return int(np.clip(max(n_rows // _ROWS_A_RANK, 3 * n_classes), _LOWEST_RANK, _HIGHEST_RANK))
 
 
+def choose_base_rank(n_classes: int) -> int:
+    return max(_BASE_RANK, 2 * n_classes)
+
+
 def reduce_rows(
     X: Matrix,
     anchors: Matrix,
@@ -74,12 +79,12 @@ def reduce_rows(
     beta_kernel: KernelChoice,
     rank: int | None,
     rescale: bool,
-    n_classes: int,
+    base_rank: int,
 ) -> Reduction:
     """Do the work that ``mu`` and ``eta`` leave unchanged.
 
     ``anchor_rows`` says which rows of X the anchors are, and is empty for the user's own.
-    ``n_classes`` is 0 if none are used.
+    ``base_rank`` counts the base kernel's components, and is 0 if none are needed.
     """
     base = fit_kernel("base_kernel", *base_kernel, X, centre_linear=rescale)
     beta = fit_kernel("beta_kernel", *beta_kernel, X, symmetric=rescale, sharpness=_BETA_SHARPNESS)
@@ -92,9 +97,9 @@ def reduce_rows(
     else:
         features = _singular_features(rows, X, rank)
     base_map, base_features = None, np.empty((X.shape[0], 0))
-    if n_classes:
-        base_map, base_features = base_components(base, X, n_classes)
-    return Reduction(base, base_scale, rows, *features, base_map, base_features)
+    if base_rank:
+        base_map, base_features = base_components(base, X, base_rank)
+    return Reduction(base, base_scale, rows, anchor_rows, *features, base_map, base_features)
 
 
 def _principal_features(
@@ -133,11 +138,14 @@ def _singular_features(
     return np.zeros(len(weights)), weights, values @ weights
 
 
-def base_components(base: Kernel, X: Matrix, n_classes: int) -> tuple[FeatureMap, Array]:
+def base_components(base: Kernel, X: Matrix, rank: int) -> tuple[FeatureMap, Array]:
     """Give the map to the leading principal components, and X's, of unit total variance."""
-    rows, rank = KernelRows(base, spread_rows(X, _BASE_ROWS)), max(_BASE_RANK, 2 * n_classes)
+    rows = KernelRows(base, spread_rows(X, _BASE_ROWS))
     weights = _principal_weights(rows.gram(), rank, require_psd=False)
-    scores = FeatureMap(rows.expand(weights), np.zeros(weights.shape[1]))(X)
+    if len(rows) == X.shape[0]:
+        scores = rows.times(rows, weights)
+    else:
+        scores = FeatureMap(rows.expand(weights), np.zeros(weights.shape[1]))(X)
     mean = scores.mean(axis=0)
     scale = unit_variance_scale(scores - mean)
     return FeatureMap(rows.expand(scale * weights), scale * mean), scale * (scores - mean)
@@ -151,8 +159,7 @@ def unit_variance_scale(centred: Array) -> float:
 def _principal_weights(gram: Array, rank: int | None, *, require_psd: bool) -> Array:
     """Give the weights of the leading components. Centres ``gram`` in place."""
     noise = 10 * np.finfo(float).eps * len(gram) * max(gram.max(), -gram.min())
-    gram -= gram.mean(axis=0)
-    gram -= gram.mean(axis=1)[:, None]
+    centre_gram(gram)
     values, vectors = _leading_eigenpairs(gram, rank)
     if require_psd and values[-1] < -max(noise, 1e-5 * values[0]):
         raise ValueError(
@@ -172,11 +179,14 @@ def _leading_eigenpairs(gram: Array, rank: int | None) -> tuple[Array, Array]:
     if rank is None or len(gram) <= max(_EXACT_ANCHORS, 2 * (rank + _OVERSAMPLING)):
         values, vectors = np.linalg.eigh(gram)
     else:
-        # Subspace iteration. Any Ritz vectors whiten the matrix exactly, converged or not.
-        basis = np.random.RandomState(0).standard_normal((len(gram), rank + _OVERSAMPLING))
+        # Subspace iteration. Any Ritz vectors whiten the matrix exactly, converged or not, so
+        # the search for them needs no more than single precision.
+        rough = np.empty(gram.shape, np.float32)
+        np.multiply(gram, 1 / (abs(np.trace(gram)) or 1), out=rough)
+        basis = np.random.default_rng(0).random((len(gram), rank + _OVERSAMPLING), np.float32) - 0.5
         for _ in range(2):
-            basis = orthonormalise(gram @ basis)
+            basis = orthonormalise((basis.T.astype(np.float32) @ rough).T.astype(float))
         basis = orthonormalise(basis)
-        values, rotation = np.linalg.eigh(basis.T @ (gram @ basis))
+        values, rotation = np.linalg.eigh(basis.T @ gram @ basis)
         vectors = basis @ rotation
     return values[::-1], vectors[:, ::-1]

@@ -18,7 +18,7 @@ from .._kernels.fixed import KernelSpec
 from .._kernels.protocol import KernelRows
 from .._kernels.quadratic import QuadraticKernel, QuadraticRows
 from .._typing import Array, Matrix
-from .features import Reduction, choose_rank, reduce_rows, unit_variance_scale
+from .features import Reduction, choose_base_rank, choose_rank, reduce_rows, unit_variance_scale
 from .objectives import find_recipe, needs_classes
 from .pseudo_labels import Labeller
 from .rounds import Plan, Progress, learn_matrix
@@ -49,6 +49,10 @@ class KernelSettings:
     verbose: int
     # Apart from eta, so that P does not depend on that.
     guessing_eta: float = 2.0
+    first_shares: Array | None = None
+    base_rank: int = 0
+    # Whether the target is scored once more, under the final M.
+    guesses_last: bool = False
 
 
 @dataclass(frozen=True)
@@ -76,7 +80,7 @@ def reduce_sample(sample: Sample, settings: KernelSettings, memory: Any = None) 
         (settings.beta_kernel, settings.beta_kernel_params),
         rank,
         settings.rescale,
-        n_classes,
+        settings.base_rank or (n_classes and choose_base_rank(n_classes)),
     )
 
 
@@ -94,12 +98,7 @@ def learn_kernel(
         settings.verbose,
     )
     progress = rounds.progress
-    if not progress.converged:
-        warn(
-            f"The trust-region solver did not reach tol={settings.tol} in max_iter="
-            f"{settings.max_iter} steps. Raise one of them.",
-            ConvergenceWarning,
-        )
+    warn_unless_converged(progress, settings)
     features = reduction.reduced @ progress.factor
     scale = unit_variance_scale(features) if settings.rescale else 1.0
     kernel = QuadraticKernel(
@@ -115,19 +114,20 @@ def learn_kernel(
     return Learned(kernel, rows, progress, reduction, rounds.labeller, rounds.class_weights)
 
 
+def warn_unless_converged(progress: Progress, settings: KernelSettings) -> None:
+    if not progress.converged:
+        warn(
+            f"The trust-region solver did not reach tol={settings.tol} in max_iter="
+            f"{settings.max_iter} steps. Raise one of them.",
+            ConvergenceWarning,
+        )
+
+
 def score_target(learned: Learned, domains: Domains, sample: Sample) -> Array:
     """Give the class scores of all target rows, in the user's order."""
-    labeller, n_target = learned.labeller, len(domains.target)
+    labeller, space = learned.labeller, learned.reduction.space
     assert labeller is not None
-    scores = np.empty((n_target, labeller.scores.shape[1]))
-    seen = sample.positions[sample.n_source :] - len(domains.source)
-    scores[seen] = labeller.scores
-    if len(unseen := np.setdiff1d(np.arange(n_target), seen)):
-        space = learned.reduction.space
-        scores[unseen] = domains.target.select(unseen).map(
-            lambda block: labeller(space(block)), scores.shape[1], space.width
-        )
-    return scores
+    return domains.score_target(sample, labeller.scores, lambda X: labeller(space(X)), space.width)
 
 
 def make_plan(sample: Sample, settings: KernelSettings) -> Plan:
@@ -144,10 +144,18 @@ def make_plan(sample: Sample, settings: KernelSettings) -> Plan:
     eta = settings.eta if find_recipe(objective).uses_eta else 0.0
     solving = settings.solver, settings.tol, settings.max_iter
     shares = read_share_rule(settings.class_shares, sample.labels)
+    shares = replace(shares, first=settings.first_shares)
     if settings.class_shares == "auto" and not needs_classes(objective):
         shares = ShareRule(0.0)
     return Plan(
-        objective, settings.mu, eta, settings.n_rounds, *solving, shares, settings.guessing_eta
+        objective,
+        settings.mu,
+        eta,
+        settings.n_rounds,
+        *solving,
+        shares,
+        settings.guessing_eta,
+        settings.guesses_last,
     )
 
 

@@ -1,12 +1,12 @@
 """Guess the target's classes from the current kernel, and say which guesses to trust."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from scipy import special
 
-from .._blocks.neighbours import adjacency, nearest_by_cosine
+from .._blocks.neighbours import adjacency, near_by_cosine, nearest_by_cosine
 from .._input.labels import indicator
 from .._typing import Array
 from .objectives.protocol import Evidence
@@ -19,6 +19,7 @@ _GRAPH_NEIGHBOURS = 7
 _SPREAD = 0.8
 _SPREAD_STEPS = 20
 _TEMPERATURE = 0.1
+_SAME = 1 - 1e-10
 # How many times as much a labelled target row spreads as any other.
 _LABELLED_PULL = 5
 
@@ -37,24 +38,30 @@ class Labeller:
     def __call__(self, features: Array) -> Array:
         """Score further target rows, each by itself. A row that was seen keeps its scores."""
         rows, n_classes = unit_rows(features @ self.axes - self.offset), self.scores.shape[1]
-        scores = _vote(rows, self.source, self.codes, n_classes)
+        scores = _vote(rows, self.source, self.codes, n_classes, exact=True)
         count = _count_neighbours(len(self.target), n_classes)
         neighbours, cosines = nearest_by_cosine(rows, self.target, max(count, 1))
         if count:
             scores += _SPREAD * (sum(self.scores[each] for each in neighbours.T) / count - scores)
-        seen = cosines[:, 0] > 1 - 1e-10
+        seen = cosines[:, 0] > _SAME
         scores[seen] = self.scores[neighbours[seen, 0]]
         return scores
+
+    def without_ties(self) -> Self:
+        """Give equal rows, which a sample keeps side by side, the scores of the first."""
+        repeats = np.r_[False, np.einsum("ij,ij->i", self.target[1:], self.target[:-1]) > _SAME]
+        first = np.maximum.accumulate(np.where(repeats, 0, np.arange(len(repeats))))
+        return replace(self, scores=self.scores[first])
 
 
 @dataclass(frozen=True)
 class Guesser:
-    """A sample's centred base and reduced features, and their products, which all rounds share."""
+    """A sample's centred base and reduced features F, and a root of F'F, for all rounds."""
 
     source: Evidence
     features: Array
     mean: Array
-    products: Array
+    root: Array
     eta: float
 
     @classmethod
@@ -62,14 +69,17 @@ class Guesser:
         features = np.hstack([source.base, source.reduced])
         mean = features.mean(axis=0)
         features -= mean
-        return cls(source, features, mean, features.T @ features, eta)
+        values, vectors = np.linalg.eigh(features.T @ features)
+        return cls(source, features, mean, (vectors * np.sqrt(np.maximum(values, 0))).T, eta)
 
     def __call__(self, factor: Array, mean_difference: Array, last: Labeller | None) -> Labeller:
         """Score the target under the kernel whose P has this factor."""
         source, n_base = self.source, self.source.base.shape[1]
-        mixing = np.eye(len(self.products))
+        mixing = np.eye(len(self.root))
         mixing[n_base:, n_base:] = factor
-        products = mixing.T @ self.products @ mixing
+        # From a root, the products stay semi-definite however the factor stretches them.
+        root = self.root @ mixing
+        products = root.T @ root
         scales, variance = np.ones(len(products)), products.diagonal()[n_base:].sum()
         scales[n_base:] = np.sqrt(self.eta * len(self.features) / variance) if variance > 0 else 1
         mixing *= scales
@@ -92,17 +102,17 @@ def find_axes(products: Array, mean_difference: Array, n_classes: int) -> Array:
     n_components = max(_COMPONENTS, n_classes)
     if not products.any():
         return np.zeros((len(products), 1))
-    values, vectors = np.linalg.eigh(products)
-    kept = np.flatnonzero(values > 1e-10 * values[-1])[-2 * n_components :]
-    # Column j of F @ axes is K times K's j-th unit eigenvector.
-    values, axes = values[kept], vectors[:, kept] * np.sqrt(values[kept])
-    difference = mean_difference @ axes
-    matched = np.eye(len(kept))
-    if len(kept) > 1 and (length := np.linalg.norm(difference)) > 1e-9 * values[-1]:
-        matched -= np.outer(difference, difference) / length**2
-    gains, directions = np.linalg.eigh((matched * values**2) @ matched)
+    # In the coordinates of this root, a weight vector w over the rows keeps its length.
+    root = np.linalg.cholesky(products + 1e-13 * np.trace(products) * np.eye(len(products)))
+    kernel, difference = root.T @ root, mean_difference @ root
+    if (length := np.linalg.norm(difference)) > 1e-9 * np.trace(products):
+        difference /= length
+        matched = kernel - np.outer(kernel @ difference, difference)
+        # A single direction is kept, whatever its means.
+        kernel = matched if np.linalg.norm(matched) > 1e-6 * np.linalg.norm(kernel) else kernel
+    gains, directions = np.linalg.eigh(kernel.T @ kernel)
     leading = np.flatnonzero(gains > 1e-12 * gains[-1])[-n_components:]
-    return axes @ directions[:, leading] / gains[leading] ** (_WHITEN / 2)
+    return root @ directions[:, leading] / gains[leading] ** (_WHITEN / 2)
 
 
 def score_classes(
@@ -110,7 +120,7 @@ def score_classes(
 ) -> Array:
     """Score each unit target row for each class. ``known`` are target rows and their codes."""
     votes, count = (
-        _vote(target, source, codes, n_classes),
+        _vote(target, source, codes, n_classes, exact=False),
         _count_neighbours(len(target), n_classes),
     )
     certain = indicator(known[1], n_classes).toarray()
@@ -120,12 +130,17 @@ def score_classes(
     return scores / scores.sum(axis=1, keepdims=True)
 
 
-def _vote(rows: Array, source: Array, codes: Array, n_classes: int) -> Array:
+def _vote(rows: Array, source: Array, codes: Array, n_classes: int, *, exact: bool) -> Array:
     # The count shrinks with the classes: a class of one row cannot win five votes.
     n_voters = max(1, min(_VOTERS, len(source) // n_classes // 2))
     centres = unit_rows(indicator(codes, n_classes).T @ source)
     votes = special.softmax(rows @ centres.T / _TEMPERATURE, axis=1)
-    for voters in nearest_by_cosine(rows, source, n_voters)[0].T:
+    found = (
+        nearest_by_cosine(rows, source, n_voters)[0]
+        if exact
+        else near_by_cosine(rows, source, n_voters)
+    )
+    for voters in found.T:
         votes[np.arange(len(rows)), codes[voters]] += 1 / n_voters
     return votes / 2
 
@@ -147,7 +162,7 @@ def most_confident(scores: Array, share: float) -> tuple[Array, Array]:
 
 
 def _spread(votes: Array, target: Array, n_neighbours: int) -> Array:
-    neighbours = nearest_by_cosine(target, target, n_neighbours, among_themselves=True)[0]
+    neighbours = near_by_cosine(target, target, n_neighbours, among_themselves=True)
     graph = adjacency(neighbours, np.ones(neighbours.shape))
     degrees = np.diff(graph.indptr)
     graph.data *= _SPREAD / np.sqrt(np.repeat(degrees, degrees) * degrees[graph.indices])

@@ -33,6 +33,7 @@ class Plan:
     max_iter: int
     shares: ShareRule
     guessing_eta: float
+    guesses_last: bool
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,8 @@ def learn_matrix(
     given = _given_evidence(reduced, base_features, sample)
     class_weights = None
     if labels is not None and plan.shares.strength and sample.n_target:
-        class_weights = weigh_classes(plan.shares, _first_shares(given), labels)
+        first = _first_shares(given) if plan.shares.first is None else plan.shares.first
+        class_weights = weigh_classes(plan.shares, first, labels)
     guesses_classes = recipe.needs_classes and sample.n_target > 0
     guesser = Guesser.of(given, plan.guessing_eta) if guesses_classes else None
     n_rounds = plan.n_rounds if guesses_classes else 0
@@ -76,11 +78,12 @@ def learn_matrix(
             evidence = replace(given, rows=rows, codes=codes)
         evidence = replace(evidence, mean_difference=difference @ reduced)
         progress = _solve(progress, evidence, plan, index == n_rounds)
-        if guesser is not None and labels is not None:
+        is_needed = index < n_rounds or guide is None or plan.guesses_last
+        if guesser is not None and labels is not None and is_needed:
             guide = guesser(progress.factor, difference, guide)
             shares = count_shares(guide.scores.argmax(axis=1), given.n_classes)
             class_weights = weigh_classes(plan.shares, shares, labels)
-    return Rounds(progress, guide, class_weights)
+    return Rounds(progress, guide and guide.without_ties(), class_weights)
 
 
 def _given_evidence(reduced: Array, base_features: Array, sample: Sample) -> Evidence:
@@ -99,7 +102,7 @@ def _given_evidence(reduced: Array, base_features: Array, sample: Sample) -> Evi
 def _first_shares(given: Evidence) -> Array:
     """Give the mean probabilities of a model that does not adapt."""
     features = given.base if given.base.shape[1] else np.zeros((len(given.base), 1))
-    model = fit_logistic(features[given.rows], given.codes, given.n_classes)
+    model = fit_logistic(features[given.rows], given.codes, given.n_classes, tol=1e-2)
     return model(features[given.n_source :]).mean(axis=0)
 
 

@@ -12,12 +12,18 @@ from .._typing import Array
 
 @dataclass(frozen=True)
 class ShareRule:
-    """How far the source is reweighted, toward shares that are estimated unless they are given."""
+    """How far the source is reweighted, toward shares that are estimated unless they are given.
+
+    ``first`` is where an estimate starts, if the caller has one already.
+    """
 
     strength: float
     given: Array | None = None
+    first: Array | None = None
 
 
+_EM_STEPS = 30
+_EM_PULL = 0.1
 STRENGTHS = {"auto": 0.5, "same": 0.0, "estimate": 1.0}
 
 
@@ -50,3 +56,20 @@ def weigh_classes(rule: ShareRule, estimate: Array, labels: Labels) -> Array | N
     if rule.strength == 0 or not target[source > 0].any():
         return None
     return 1 - rule.strength + rule.strength * target / np.where(source > 0, source, np.inf)
+
+
+def shares_by_em(probabilities: Array, source: Array) -> Array:
+    """Estimate the shares as Saerens, Latinne and Decaestecker do, pulled toward the source's."""
+    # A few rows a class tell little of the shares.
+    shares, pull = source, max(_EM_PULL, len(source) / (len(source) + len(probabilities)))
+    for _ in range(_EM_STEPS):
+        odds = shares / source
+        posterior = odds * (probabilities.T @ (1 / (probabilities @ odds))) / len(probabilities)
+        shares = posterior + pull * (source - posterior)
+    return shares
+
+
+def estimate_shares(probabilities: Array) -> Array:
+    """Average two estimates: the probabilities' is too even, and the answers' too uneven."""
+    answers = count_shares(probabilities.argmax(axis=1), probabilities.shape[1])
+    return (probabilities.mean(axis=0) + answers) / 2

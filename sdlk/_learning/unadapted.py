@@ -15,6 +15,7 @@ from .shares import count_shares
 
 # On rows of unit total variance.
 _LOGISTIC_C = 10.0
+_FEW_CLASSES = 10
 _PENALTIES = np.logspace(-3, 2, 6)
 _SHARPNESSES = 2 ** np.arange(0, 5.1, 0.5)
 _SCORED_NUMBERS = 50_000
@@ -30,7 +31,7 @@ class SoftmaxModel:
 
 
 def fit_logistic(
-    X: Matrix, codes: Array, n_classes: int, row_weights: Array | None = None
+    X: Matrix, codes: Array, n_classes: int, row_weights: Array | None = None, tol: float = 5e-4
 ) -> SoftmaxModel:
     """Fit a logistic regression that the rows' units and offset do not change."""
     present = np.unique(codes)
@@ -41,7 +42,10 @@ def fit_logistic(
     mean, variances = column_moments(X)
     scale = np.sqrt(variances.sum()) or 1.0
     centre = np.zeros_like(mean) if sparse.issparse(X) else mean
-    model = LogisticRegression(C=_LOGISTIC_C, solver="newton-cg", tol=1e-4)
+    # With many classes, each one's gradient is small, and the penalty leaves all scores flat.
+    crowding = max(len(present) / _FEW_CLASSES, 1)
+    sharpness = 1 + np.log(crowding) / np.log(_FEW_CLASSES)
+    model = LogisticRegression(C=_LOGISTIC_C, solver="newton-cg", tol=tol / crowding)
     with warnings.catch_warnings():
         # One row a class is no sign of a regression target here.
         warnings.filterwarnings("ignore", "The number of unique classes")
@@ -50,7 +54,7 @@ def fit_logistic(
     fitted = present[-len(model.coef_) :]
     weights[:, fitted] = model.coef_.T / scale
     intercepts[fitted] = model.intercept_ - centre @ weights[:, fitted]
-    return SoftmaxModel(weights, intercepts)
+    return SoftmaxModel(sharpness * weights, sharpness * intercepts)
 
 
 def fit_ridge(features: Array, codes: Array, n_classes: int) -> tuple[SoftmaxModel, float]:
