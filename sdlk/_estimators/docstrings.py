@@ -85,6 +85,9 @@ _SHARED = {
             A solve stops when the Riemannian gradient's norm is below this.
         max_iter : int, default=100
             Most trust-region steps in each solve.
+        keep_source : bool, default=True
+            Keep the source rows that are not anchors, which only the kernel's own ``transform``
+            needs. False makes a stored model smaller.
         verbose : int, default=0
             Show a progress bar if not 0.
         """,
@@ -98,6 +101,45 @@ _SHARED = {
             What ``y`` holds, where it is read. ``"by-value"`` takes whole numbers as classes,
             and other numbers as continuous. ``"auto"`` is ``"continuous"`` ahead of a regressor
             in an adaptation pipeline; elsewhere it goes by value, and warns where in doubt.
+        """,
+    "sites": """
+        X : {array-like, sparse matrix, Dask array} of shape (n_samples, n_features)
+            The source rows or, with negative marks in ``sample_domain``, the rows of all domains.
+        y : array-like of shape (n_samples,)
+            The source's labels. Never read on target rows.
+        X_target : {array-like, sparse matrix, Dask array} or dict of those
+            The target rows, or each target site's under its name.
+        sample_domain : array-like of shape (n_samples,)
+            Each row's site: at least 0 for a source, and negative for a target. Beside
+            ``X_target``, all rows are the source's, and sites may have names.
+        """,
+    "y_target": """
+        y_target : array-like of shape (n_target,), dict of those, or None, default=None
+            A few target labels. None, NaN, ``pd.NA`` and masked entries are unlabelled.
+        """,
+    "target_rows": """
+        X : {array-like, sparse matrix, Dask array} of shape (n_samples, n_features)
+            Target rows, seen or not. Each is treated by itself.
+        sample_domain : array-like of shape (n_samples,), one name, or None, default=None
+            The target site of each row, or of all. Needed only where there are several.
+        """,
+    "kernel_settings": """
+        base_kernel, base_kernel_params, beta_kernel, beta_kernel_params, n_anchors, rank : various
+            As for :class:`PDQKKernel`.
+        tol, max_iter : float and int
+            As for :class:`PDQKKernel`.
+        """,
+    "sdlk_paper": """
+        Lu, Ma and Lin, "Domain Adaptive Learning Based on Sample-Dependent and Learnable Kernels",
+        arXiv 2102.09340, 2021.
+        """,
+    "tca_paper": """
+        Pan, Tsang, Kwok and Yang, "Domain Adaptation via Transfer Component Analysis", IEEE
+        Transactions on Neural Networks 22(2), 2011.
+        """,
+    "iglda_paper": """
+        Jiang, Huang, Huang and Yen, "Integration of Global and Local Metrics for Domain Adaptation
+        Learning via Dimensionality Reduction", IEEE Transactions on Cybernetics 47(1), 2017.
         """,
     "random_state": """
         random_state : int, RandomState or None, default=None
@@ -124,9 +166,11 @@ _SHARED = {
         y : array-like of shape (n_samples,) or None, default=None
             Class labels of any type, or regression targets. Never read on target rows.
         X_target : {array-like, sparse matrix, Dask array} of shape (n_target, n_features)
-            The unlabelled target rows.
+            The target rows.
         sample_domain : array-like of int, of shape (n_samples,)
             In place of ``X_target``: at least 0 on source rows, and negative on target rows.
+        y_target : array-like of shape (n_target,) or None, default=None
+            A few target labels. None, NaN, ``pd.NA`` and masked entries are unlabelled.
         """,
 }
 

@@ -5,7 +5,9 @@ from typing import Any
 from sklearn.utils.validation import check_is_fitted
 
 from .._input.columns import align_columns, check_columns, column_labels
+from .._input.labels import as_label_array, is_missing
 from .._input.matrices import read_matrix
+from .._input.warn import is_called_from, warn
 from .._typing import Matrix
 
 
@@ -22,3 +24,14 @@ def read_rows(model: Any, X: Any, name: str = "X") -> Matrix:
     matrix = read_matrix(X, name)
     check_columns(model, column_labels(X), matrix.shape[1], name)
     return matrix
+
+
+def warn_of_unread_labels(model: Any, y_target: Any) -> None:
+    # An adaptation pipeline gives them to its last step too.
+    if y_target is None or is_called_from("sdlk._pipeline"):
+        return
+    if not is_missing(as_label_array(y_target)).all():
+        warn(
+            f"This {type(model).__name__} does not read y_target: only a kernel that is learned "
+            "from classes does. SDLKClassifier and SDLKRegressor make full use of it."
+        )

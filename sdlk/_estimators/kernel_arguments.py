@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import fields
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,13 @@ from .._learning.shares import STRENGTHS
 
 # Past this, the prior is lost in the rounding of mu S.
 _MAX_WEIGHT = 1e12
+_USUAL = {
+    "anchors": "both",
+    "keep_source": False,
+    "rescale": True,
+    "solver": "trust-region",
+    "target_type": "auto",
+}
 _SETTINGS = {field.name for field in fields(KernelSettings)}
 
 
@@ -46,6 +54,7 @@ def check_kernel_arguments(model: Any) -> None:
     elif model.rank is not None:
         check_integer("rank", model.rank, 1)
     check_integer("n_rounds", model.n_rounds, 0)
+    check_flag("keep_source", model.keep_source)
     check_flag("rescale", model.rescale)
     check_choice("solver", model.solver, ("trust-region", "closed-form"))
     has_closed_form = model.objective == "auto" or find_recipe(model.objective).has_closed_form
@@ -59,6 +68,13 @@ def check_kernel_arguments(model: Any) -> None:
     check_class_shares(model.class_shares)
     check_seed(model.random_state)
     check_verbose(model.verbose)
+
+
+def complete_arguments(model: Any, **fixed: Any) -> dict[str, Any]:
+    """Give all of a kernel's arguments, checked, for a model that takes only some of them."""
+    arguments = _USUAL | vars(model) | fixed
+    check_kernel_arguments(SimpleNamespace(**arguments))
+    return arguments
 
 
 def check_class_shares(shares: Any) -> None:

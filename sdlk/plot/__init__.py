@@ -2,6 +2,7 @@
 
 from ._convergence import ConvergenceDisplay
 from ._domains import DomainsDisplay
+from ._report import ReportDisplay
 from ._search import SearchDisplay
 
-__all__ = ["ConvergenceDisplay", "DomainsDisplay", "SearchDisplay"]
+__all__ = ["ConvergenceDisplay", "DomainsDisplay", "ReportDisplay", "SearchDisplay"]

@@ -1,0 +1,54 @@
+"""Gaussian-process regression on explicit features, with the marginal likelihood's noise."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._typing import Array
+
+# The noise's variance over the signal's.
+_NOISE_RATIOS = np.logspace(-10, 4, 57)
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """For each output, a Gaussian over the weights of the rotated features, and the noise."""
+
+    centre: Array
+    rotation: Array
+    means: Array
+    variances: Array
+    noise: Array
+    ratios: Array
+    evidence: float
+
+    def __call__(self, features: Array) -> tuple[Array, Array]:
+        """Give the means and variances of new observations."""
+        rotated = (features - self.centre) @ self.rotation
+        return rotated @ self.means, rotated**2 @ self.variances + self.noise
+
+
+def fit_process(features: Array, targets: Array) -> Posterior:
+    """Fit centred targets. Each output has its own signal and noise."""
+    centre, n_rows = features.mean(axis=0), max(len(features) - 1, 1)
+    features = features - centre
+    values, rotation = np.linalg.eigh(features.T @ features)
+    values, moments = np.maximum(values, 0), rotation.T @ (features.T @ targets)
+    sums = values + _NOISE_RATIOS[:, None]
+    totals = np.sum(targets**2, axis=0)
+    # The floor is what rounding leaves of a perfect fit.
+    residuals = np.maximum(totals - (1 / sums) @ moments**2, 1e-12 * totals + 1e-300)
+    complexity = np.log(sums / _NOISE_RATIOS[:, None]).sum(axis=1, keepdims=True)
+    # With the signal's variance at its best, for each ratio and output.
+    evidence = -(n_rows * np.log(residuals / n_rows) + complexity) / 2
+    best, outputs = evidence.argmax(axis=0), np.arange(targets.shape[1])
+    noise, sums = residuals[best, outputs] / n_rows, sums[best].T
+    total = float(evidence[best, outputs].sum())
+    return Posterior(
+        centre, rotation, moments / sums, noise / sums, noise, _NOISE_RATIOS[best], total
+    )
+
+
+def unexplained_share(features: Array, targets: Array) -> float:
+    """Give the noise that would explain standardised targets as well as these features do."""
+    return float(np.exp(-2 * fit_process(features, targets).evidence / targets.size))

@@ -1,0 +1,24 @@
+"""Choose the target rows that are most worth labelling."""
+
+import numpy as np
+
+from .._blocks.rows import spread_rows
+from .._typing import Array
+
+
+def suggest_rows(embedding: Array, labelled: Array, count: int) -> Array:
+    """Pick, one by one, the unit row that most raises all rows' closeness to a labelled one."""
+    candidates = spread_rows(np.setdiff1d(np.arange(len(embedding)), labelled), max(count, 2000))
+    rows = spread_rows(embedding, 2000)
+    closeness = embedding[candidates] @ rows.T
+    covered = (embedding[labelled] @ rows.T).max(axis=0, initial=-1)
+    gains = np.full(len(candidates), np.inf)
+    chosen: list[int] = []
+    # A row's gain only falls as others are chosen, so a stale one is an upper bound.
+    while len(chosen) < count:
+        best = int(gains.argmax())
+        gains[best] = np.maximum(closeness[best] - covered, 0).sum()
+        if gains[best] >= gains.max():
+            chosen.append(best)
+            covered, gains[best] = np.maximum(covered, closeness[best]), -np.inf
+    return candidates[chosen]

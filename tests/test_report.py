@@ -1,0 +1,64 @@
+"""The classifier's report, as numbers, text, HTML and a picture."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import assert_close, domains, small
+from sklearn.linear_model import LogisticRegression
+
+from sdlk import SDLKClassifier, make_adaptation_pipeline
+from sdlk.plot import ReportDisplay
+
+SOURCE, Y, TARGET, Y_TARGET = domains(90, 120)
+COLUMNS = ["a", "<b>$x^$", "c", "d", "e", "f"]
+NAMES = np.array(["ill\nline", "<i>well", "$\\other$"])
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    source, target = (pd.DataFrame(X, columns=COLUMNS) for X in (SOURCE, TARGET[Y_TARGET < 2]))
+    target[COLUMNS[1]] += 9
+    return small(SDLKClassifier).fit(source, NAMES[Y], X_target=target), source, target
+
+
+def test_the_figures_are_those_of_the_fit(fitted):
+    model, source, target = fitted
+    report, name = pickle.loads(pickle.dumps(model.report())), COLUMNS[1]
+    assert (report.n_source, report.n_target, report.columns[0]) == (90, 80, name)
+    assert report.shifts[0] == pytest.approx(
+        (target[name].mean() - source[name].mean()) / source[name].std(ddof=0)
+    )
+    assert report.spreads[0] == pytest.approx(target[name].std(ddof=0) / source[name].std(ddof=0))
+    assert report.expected_accuracy == pytest.approx(model.predict_proba(target).max(axis=1).mean())
+    assert_close(report.target_shares, model.target_shares_)
+    assert report.scaled_weight == pytest.approx(report.weights[4:].sum())
+    plain = LogisticRegression(C=10 / SOURCE.var(axis=0).sum()).fit(source, NAMES[Y])
+    assert report.changed == pytest.approx(
+        np.mean(plain.predict(target) != model.transduction_), abs=0.03
+    )
+    assert report.distance > 2.5
+    assert "far from the source" in " ".join(str(report).split())
+
+
+def test_names_stay_text(fitted):
+    report = fitted[0].report()
+    assert "'ill\\nline'" in str(report)
+    assert "&lt;i&gt;well" in report._repr_html_()
+    assert "<b>" not in report._repr_html_()
+
+
+def test_the_display_draws_the_shares(fitted):
+    display = ReportDisplay.from_estimator(make_adaptation_pipeline(fitted[0]))
+    display.figure_.canvas.draw()
+    widths = [bar.get_width() for bar in display.axes_[1].patches]
+    assert_close(widths[3:], 100 * fitted[0].target_shares_)
+
+
+def test_each_site_has_its_report():
+    model = small(SDLKClassifier).fit(SOURCE, Y, X_target={"x": TARGET[:50], "y": TARGET[50:]})
+    assert model.report("y").n_target == model.report()["y"].n_target == 70
+    assert "of site x" in str(model.report())
+    with pytest.raises(ValueError, match=r"one of \['x', 'y'\]"):
+        ReportDisplay.from_estimator(model)
