@@ -59,6 +59,24 @@ class LikelihoodObjective:
         return np.eye(len(factor)) + factor.T @ self.gram @ factor, factor.T @ self.moments
 
 
+@dataclass(frozen=True)
+class MatchedLikelihood:
+    """A likelihood plus (v'Pv) / 2, which keeps the domains' means together."""
+
+    likelihood: LikelihoodObjective
+    mean_difference: Array
+
+    def cost(self, factor: Array) -> float:
+        return (
+            self.likelihood.cost(factor) + float(np.sum((self.mean_difference @ factor) ** 2)) / 2
+        )
+
+    def derivatives(self, factor: Array) -> Derivatives:
+        gradient, hessian = self.likelihood.derivatives(factor)
+        difference = self.mean_difference @ factor
+        return gradient + np.outer(difference, difference) / 2, hessian
+
+
 def build(evidence: Evidence, mu: float, eta: float) -> LikelihoodObjective | None:
     if mu == 0:
         return None

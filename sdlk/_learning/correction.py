@@ -1,0 +1,58 @@
+"""Correct a regression for the target's own offset and gain, from a few of its labels."""
+
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+from scipy import special
+
+from .._typing import Array
+
+# The prior variances that are weighed for the target's own offset and gain, given its labels.
+_DRIFTS = np.array([0.0, 0.03, 0.3, 3.0])
+_DRIFT_PRIOR = np.array([0.4, 0.3, 0.2, 0.1])
+_GAIN_SHARE = 0.3
+_MISFITS = np.array([0.0, 0.1, 0.3, 1.0])
+
+
+@dataclass(frozen=True)
+class Correction:
+    """What a few target labels say of the target's own offset and gain, for each output."""
+
+    means: Array
+    covariances: Array
+    misfit: Array
+
+    def __call__(self, predicted: Array) -> tuple[Array, Array]:
+        terms = np.stack([np.ones_like(predicted), predicted], axis=-1)
+        variances = np.einsum("noa,oab,nob->no", terms, self.covariances, terms)
+        return predicted + np.einsum("noa,oa->no", terms, self.means), variances + self.misfit
+
+
+def fit_correction(predicted: Array, variances: Array, truth: Array, doubt: float) -> Correction:
+    """Average Bayesian regressions of the labelled rows' errors on 1 and the prediction."""
+    n_outputs = truth.shape[1]
+    means, covariances = np.zeros((n_outputs, 2)), np.zeros((n_outputs, 2, 2))
+    misfits = np.zeros(n_outputs)
+    covariances[:, 0, 0] = doubt
+    for output in range(n_outputs if len(truth) else 0):
+        terms = np.c_[np.ones(len(truth)), predicted[:, output]]
+        errors, trials = truth[:, output] - predicted[:, output], []
+        for (drift, chance), misfit in product(zip(_DRIFTS, _DRIFT_PRIOR, strict=True), _MISFITS):
+            prior, noise = (
+                np.array([doubt + drift, _GAIN_SHARE * drift]) + 1e-12,
+                variances[:, output] + misfit + 1e-12,
+            )
+            covariance = np.linalg.inv(np.diag(1 / prior) + terms.T @ (terms / noise[:, None]))
+            mean = covariance @ terms.T @ (errors / noise)
+            cost = errors @ ((errors - terms @ mean) / noise) + np.log(noise).sum()
+            cost += np.log(prior).sum() - np.linalg.slogdet(covariance)[1]
+            trials.append(
+                (np.log(chance) - cost / 2, mean, covariance + np.outer(mean, mean), misfit)
+            )
+        evidence, *moments = zip(*trials, strict=True)
+        mean, square, misfits[output] = (
+            np.tensordot(special.softmax(evidence), each, 1) for each in moments
+        )
+        means[output], covariances[output] = mean, square - np.outer(mean, mean)
+    return Correction(means, covariances, misfits)

@@ -1,0 +1,146 @@
+"""Regress on a PDQK whose M maximises the marginal likelihood, less the domains' gap."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import linalg
+
+from .._blocks.rows import column_means
+from .._blocks.sample import Sample
+from .._input.domains import group_rows
+from .._typing import Array, Matrix
+from .correction import Correction, fit_correction
+from .features import FeatureSpace, Reduction
+from .kernel import KernelSettings, reduce_sample, warn_unless_converged
+from .objectives.gp import LikelihoodObjective, MatchedLikelihood
+from .process import Posterior, fit_process
+from .rounds import Progress
+from .scaling import Scaling, centre_each_domain, even_out_columns
+
+BASE_RANK = 512
+# The learned term's variance against the base kernel's.
+_WEIGHTS = (0.0, 0.003, 0.03, 0.3, 3.0)
+# An offset of about a third of the spread along it halves that direction.
+_DISTRUST = 10
+
+
+@dataclass(frozen=True)
+class Regression:
+    """The predictions for one target's rows: the outputs' means, and then their deviations."""
+
+    scalings: tuple[Scaling, ...]
+    space: FeatureSpace
+    mixing: Array
+    posterior: Posterior
+    correction: Correction
+    y_mean: Array
+    y_scale: Array
+
+    @property
+    def width(self) -> int:
+        return max(self.space.width, len(self.mixing), len(self.scalings[0].factors))
+
+    def __call__(self, X: Matrix) -> Array:
+        for scaling in self.scalings:
+            X = scaling(X)
+        means, variances = self.posterior(self.space(X) @ self.mixing)
+        means, added = self.correction(means)
+        return np.hstack(
+            [self.y_mean + self.y_scale * means, self.y_scale * np.sqrt(variances + added)]
+        )
+
+
+def fit_regression(
+    sample: Sample, settings: KernelSettings, remove_offset: bool
+) -> tuple[Regression, Progress, float]:
+    """Give the model, the account of the solve for M, and the learned term's weight."""
+    assert sample.labels is not None
+    assert sample.target_labels is not None
+    truth, n_source, y = sample.target_labels.values, sample.n_source, sample.labels.values
+    y_mean, y_scale = y.mean(axis=0), np.where(np.ptp(y, axis=0) > 0, y.std(axis=0), 1)
+    targets = (y - y_mean) / y_scale
+    scalings = [even_out_columns(sample)[0]]
+    given = sample = replace(sample, X=scalings[0](sample.X))
+    if remove_offset := remove_offset and sample.n_target > 1:
+        sample, centring = centre_each_domain(sample)
+        scalings.append(centring)
+        for rows in group_rows(sample.source_sites).values():
+            targets[rows] -= targets[rows].mean(axis=0)
+    reduction = reduce_sample(sample, settings)
+    base, reduced = reduction.base_features, reduction.reduced
+    shrinking, difference = np.eye(base.shape[1]), np.zeros(reduced.shape[1])
+    if remove_offset:
+        shrinking = _distrust_offset(given, centring, reduction)
+        difference = sample.mean_difference() @ reduced
+
+    def mix(weight: float, factor: Array) -> Array:
+        mixing = linalg.block_diag(shrinking, np.sqrt(weight) * factor)
+        return mixing if weight else mixing[:, : base.shape[1]]
+
+    features, progress = np.hstack([base, reduced]), Progress(np.eye(reduced.shape[1]))
+    trials = {
+        weight: fit_process(features[:n_source] @ mix(weight, progress.factor), targets)
+        for weight in _WEIGHTS
+    }
+    weight = max(trials, key=lambda each: round(trials[each].evidence, 6))
+    if weight and settings.mu and reduced.shape[1]:
+        parts = base[:n_source] @ shrinking, np.sqrt(weight) * reduced[:n_source]
+        progress = _learn_factor(
+            *parts, np.sqrt(weight) * difference, targets, trials[weight], settings
+        )
+    mixing = mix(weight, progress.factor)
+    posterior = fit_process(features[:n_source] @ mixing, targets)
+    # M has fitted some of the noise, which new rows will have all the same.
+    posterior = replace(posterior, noise=np.maximum(posterior.noise, trials[weight].noise))
+    # Two samples' means differ by chance, and removing the offset removes that too.
+    doubt = remove_offset * (1 / n_source + 1 / max(sample.n_target, 1))
+    labelled = posterior(features[n_source + sample.labelled] @ mixing)
+    correction = fit_correction(*labelled, (truth - y_mean) / y_scale, doubt)
+    model = Regression(
+        tuple(scalings), reduction.space, mixing, posterior, correction, y_mean, y_scale
+    )
+    return model, progress, weight
+
+
+def _distrust_offset(given: Sample, centring: Scaling, reduction: Reduction) -> Array:
+    """Shrink the base features along the offset, by as much as it exceeds their own spread there.
+
+    What drifted between the domains varies within them too, and is no safe ground to predict on.
+    """
+    assert reduction.base_map is not None
+    means = [column_means(rows) for rows in (given.X[: given.n_source], given.X[given.n_source :])]
+    offset = np.subtract(*reduction.base_map(centring(np.array(means))))
+    identity, length = np.eye(len(offset)), np.linalg.norm(offset)
+    if length == 0:
+        return identity
+    axis = offset / length
+    spread = np.var(reduction.base_features[: given.n_source] @ axis)
+    kept = spread / (spread + _DISTRUST * length**2)
+    return identity - (1 - kept) * np.outer(axis, axis)
+
+
+def _learn_factor(
+    base: Array,
+    reduced: Array,
+    difference: Array,
+    targets: Array,
+    first: Posterior,
+    settings: KernelSettings,
+) -> Progress:
+    from .solver import minimise
+
+    # In units of each output's signal, all share one noise.
+    targets = targets / np.sqrt(first.noise / first.ratios)
+    noise = float(np.exp(np.log(first.ratios).mean()))
+    base, reduced = (part - part.mean(axis=0) for part in (base, reduced))
+    likelihood = LikelihoodObjective.from_rows(
+        reduced, base, targets, noise, targets.shape[1] / settings.mu
+    )
+    # The gap counts as one more observation of zero, with the noise of a mean.
+    objective = MatchedLikelihood(likelihood, difference * np.sqrt(targets.size / noise))
+    factor, n_iter, costs, converged = minimise(
+        objective, np.eye(reduced.shape[1]), settings.tol, settings.max_iter
+    )
+    progress = Progress(factor, n_iter, tuple(costs), converged)
+    warn_unless_converged(progress, settings)
+    return progress
