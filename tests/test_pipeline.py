@@ -17,7 +17,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, StandardScaler
 
-from sdlk import SDLKTCA, SSTCA, TCA, make_adaptation_pipeline
+from sdlk import SDLKTCA, SSTCA, TCA, Pooled, make_adaptation_pipeline
 
 pytestmark = pytest.mark.usefixtures("routing")
 
@@ -183,3 +183,15 @@ def test_memory_never_serves_what_another_sdlk_computed(owner, tmp_path, monkeyp
     assert count_results() == first > 0
     monkeypatch.setattr("sdlk.__version__", "99")
     assert count_results() == 2 * first
+
+
+@pytest.mark.parametrize("container", [list, np.array, pd.Series])
+def test_a_pooled_step_keeps_the_targets_own_words(container):
+    source, target = (
+        container(["good film", "bad film"]),
+        container(["good book", "bad book", "a book"]),
+    )
+    pipe = make_adaptation_pipeline(Pooled(TfidfVectorizer()), KNeighborsClassifier(1))
+    pipe.fit(source, [1, 0], X_target=target)
+    assert pipe[0].get_feature_names_out().tolist() == ["bad", "book", "film", "good"]
+    assert (pipe[-1].n_samples_fit_, pipe.predict(target)[:2].tolist()) == (2, [1, 0])

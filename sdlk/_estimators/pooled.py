@@ -1,0 +1,75 @@
+"""The wrapper that fits an unsupervised step on both domains."""
+
+from typing import Any, Self
+
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, TransformerMixin, clone
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.validation import check_is_fitted
+
+from .._input.domains import split_domains, warn_of_lost_target
+from .._input.matrices import check_container, join_rows
+from .._stored import Stored
+from .._typing import Array
+
+
+class Pooled(MetaEstimatorMixin, TransformerMixin, Stored, BaseEstimator):
+    """Fit an unsupervised transformer on the rows of both domains together.
+
+    An adaptation pipeline fits ordinary steps on the source alone, so a vectoriser or an encoder
+    drops the words and categories that only the target has. ``Pooled(step)`` keeps them.
+
+    Parameters
+    ----------
+    transformer : transformer
+        A clone of it is fitted, with no labels.
+
+    Attributes
+    ----------
+    transformer_ : transformer
+        The fitted clone.
+
+    See Also
+    --------
+    make_adaptation_pipeline : Passes the target to this step.
+
+    Examples
+    --------
+    >>> from sklearn.feature_extraction.text import TfidfVectorizer
+    >>> from sdlk import Pooled
+    >>> step = Pooled(TfidfVectorizer()).fit(["good film"], X_target=["good book"])
+    >>> step.get_feature_names_out().tolist()
+    ['book', 'film', 'good']
+    """
+
+    __metadata_request__fit = {"X_target": True}  # noqa: RUF012
+
+    def __init__(self, transformer: Any) -> None:
+        self.transformer = transformer
+
+    def fit(self, X: Any, y: Any = None, *, X_target: Any = None) -> Self:
+        """Fit on the rows of ``X`` and then those of ``X_target``. ``y`` is not read."""
+        split = split_domains(X, None, X_target, None, None, check_container)
+        warn_of_lost_target(split)
+        rows = X if X_target is None else join_rows([X, split.X_target])
+        self.transformer_ = clone(self.transformer).fit(rows)
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """Transform rows of any domain."""
+        check_is_fitted(self)
+        return self.transformer_.transform(X)
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """Give the transformer's names for its output."""
+        check_is_fitted(self)
+        return self.transformer_.get_feature_names_out(input_features)
+
+    @property
+    def n_features_in_(self) -> int:
+        """The transformer's number of input features."""
+        return self.transformer_.n_features_in_
+
+    def __sklearn_tags__(self) -> Tags:
+        tags, inner = super().__sklearn_tags__(), get_tags(self.transformer)
+        tags.input_tags, tags.transformer_tags = inner.input_tags, inner.transformer_tags
+        return tags

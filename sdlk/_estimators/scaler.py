@@ -1,0 +1,151 @@
+"""The transformer that standardises each domain by itself."""
+
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from .._blocks.moments import site_statistics, standardise
+from .._blocks.rows import Rows
+from .._blocks.sample import read_domains
+from .._input.columns import check_width, remember_columns
+from .._input.domains import assign_sites, group_rows, read_sites
+from .._input.matrices import read_matrix
+from .._input.parameters import check_flag, check_non_negative
+from .._stored import Stored
+from .._typing import Array, Matrix
+from .docstrings import with_shared_docs
+from .fitted import forget_fit, read_rows
+from .sites import KeepsSites
+
+
+@with_shared_docs
+class DomainScaler(OneToOneFeatureMixin, TransformerMixin, KeepsSites, Stored, BaseEstimator):
+    """Standardise each domain by its own means and deviations.
+
+    This undoes a drift in each column's offset and gain. It does harm where the domains differ
+    because their classes' shares do. ``fit_transform`` scales the source by its statistics, and
+    ``transform`` takes rows to be the target's unless ``sample_domain`` says otherwise.
+
+    Parameters
+    ----------
+    with_mean : bool, default=True
+        Centre the columns. A fit on sparse rows never does, so that they stay sparse.
+    variance_floor : float, default=0.003
+        No column's variance counts as less than this share of its largest in any domain, each
+        domain's overall gain aside. So a column that hardly varies in one is not blown up.
+
+    Attributes
+    ----------
+    sites_ : list
+        The sources' ids, and then the targets'. Unmarked ones are ``"source"`` and ``"target"``.
+    mean_, scale_ : ndarray of shape (n_sites, n_features)
+        What is subtracted from each site's rows, and what they are then divided by.
+    {input_attributes}
+
+    See Also
+    --------
+    SDLKClassifier : Lets scaled and unscaled models vote.
+
+    Examples
+    --------
+    >>> from sdlk import DomainScaler
+    >>> scaler = DomainScaler().fit([[0.0], [2.0]], X_target=[[10.0], [30.0]])
+    >>> scaler.inverse_transform(scaler.transform([[30.0]]))
+    array([[2.]])
+    """
+
+    __metadata_request__fit = {"X_target": True, "sample_domain": True}  # noqa: RUF012
+    __metadata_request__transform = {"sample_domain": True}  # noqa: RUF012
+
+    def __init__(self, *, with_mean: bool = True, variance_floor: float = 0.003) -> None:
+        self.with_mean = with_mean
+        self.variance_floor = variance_floor
+
+    @with_shared_docs
+    def fit(
+        self, X: Any, y: Any = None, *, X_target: Any = None, sample_domain: Any = None
+    ) -> Self:
+        """Find each site's means and deviations. ``y`` is not read.
+
+        Parameters
+        ----------
+        {sites}
+
+        Returns
+        -------
+        self : object
+            The fitted scaler.
+        """
+        forget_fit(self)
+        check_flag("with_mean", self.with_mean)
+        check_non_negative("variance_floor", self.variance_floor, 1)
+        domains = read_domains(X, None, X_target, sample_domain, None, keeps_sites=True)
+        remember_columns(self, domains.columns, domains.X.shape[1])
+        sources = _by_site(domains.source, domains.source_sites, "source")
+        targets = _by_site(domains.target, domains.target_sites, "target")
+        if shared := sources.keys() & targets.keys():
+            raise ValueError(f"The sites {sorted(shared)} are both a source and a target.")
+        parts = [*sources.values(), *targets.values()]
+        means, scales = site_statistics(parts, self.variance_floor)
+        centres = self.with_mean and not any(sparse.issparse(part.matrix) for part in parts)
+        self.mean_, self.scale_ = centres * means, scales
+        self._source_shares = np.array([len(rows) for rows in sources.values()]) / len(
+            domains.source
+        )
+        self.sites_ = [*sources, *targets]
+        return self
+
+    def fit_transform(
+        self, X: Any, y: Any = None, *, X_target: Any = None, sample_domain: Any = None
+    ) -> Matrix:
+        """Fit, and scale each row of ``X`` by its own site's statistics."""
+        self.fit(X, y, X_target=X_target, sample_domain=sample_domain)
+        return self._scale(X, "source" if sample_domain is None else sample_domain)
+
+    def transform(self, X: Any, *, sample_domain: Any = None) -> Matrix:
+        """Scale the target's rows, or those of the sites that ``sample_domain`` names."""
+        return self._scale(X, sample_domain)
+
+    def inverse_transform(self, X: Any) -> Matrix:
+        """Give scaled rows in the source's units. Of several sources, that is their mean."""
+        check_is_fitted(self)
+        X, shares = read_matrix(X, "X"), self._source_shares
+        check_width(X, self.scale_.shape[1], "X")
+        mean, scale = (shares @ values[: len(shares)] for values in (self.mean_, self.scale_))
+        return standardise(X, np.zeros(X.shape[0], int), -(mean / scale)[None], 1 / scale[None])
+
+    def _scale(self, X: Any, sample_domain: Any) -> Matrix:
+        X = read_rows(self, X)
+        return standardise(X, self._find_sites(sample_domain, X.shape[0]), self.mean_, self.scale_)
+
+    def _find_sites(self, sample_domain: Any, n_rows: int) -> Array:
+        sites, n_sources = self.sites_, len(self._source_shares)
+        if sample_domain is None:
+            if len(sites) > n_sources + 1:
+                return assign_sites(None, n_rows, sites)
+            return np.full(n_rows, len(sites) - 1)
+        marks = np.full(n_rows, sample_domain) if np.isscalar(sample_domain) else sample_domain
+        marks = read_sites(marks, n_rows)
+        # Where fit got no ids, their signs say which domain is meant.
+        if marks.dtype.kind in "iu" and sites == ["source", "target"]:
+            return (marks < 0).astype(int)
+        return assign_sites(marks, n_rows, sites)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "sites_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+def _by_site(rows: Rows, sites: Array | None, unnamed: str) -> dict[Any, Rows]:
+    if sites is None:
+        return {unnamed: rows} if len(rows) else {}
+    return {name: rows.select(own) for name, own in group_rows(sites).items()}

@@ -1,0 +1,117 @@
+"""The domains, as they pass from step to step."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils import get_tags
+
+from .._input.domains import SitedRows, is_cross_validating, split_domains
+from .._input.labels import find_labelled, join_labels, take_labels
+from .._input.matrices import (
+    check_container,
+    count_rows,
+    is_list_of_matrices,
+    join_rows,
+    refuse_list_of_domains,
+    refuse_masked,
+    take_rows,
+)
+from .._input.warn import warn
+from .._typing import Array
+from .steps import keeps_sites, takes_target, takes_target_labels
+
+
+@dataclass(frozen=True)
+class Cargo:
+    """The source, and the target while a later step needs it."""
+
+    X: Any
+    y: Any
+    X_target: Any
+    y_target: Array | None
+    source_sites: Array | None
+    target_sites: Array | None
+
+    def arguments_for(self, step: Any) -> dict[str, Any]:
+        arguments: dict[str, Any] = {}
+        if self.X_target is None:
+            return arguments
+        if takes_target(step):
+            arguments["X_target"] = self.X_target
+        if self.y_target is not None and takes_target_labels(step):
+            arguments |= {"X_target": self.X_target, "y_target": self.y_target}
+        if keeps_sites(step):
+            arguments["sample_domain"] = self.source_sites
+            if self.target_sites is not None:
+                arguments["X_target"] = SitedRows(self.X_target, self.target_sites)
+        return arguments
+
+    def with_labelled_target(
+        self, last: Any, params: dict[str, Any]
+    ) -> tuple["Cargo", dict[str, Any]]:
+        """Add the labelled target rows to the source, for a model that knows of no domains."""
+        if self.y_target is None or takes_target_labels(last) or not hasattr(last, "predict"):
+            return self, params
+        # A precomputed kernel has columns for the source's rows alone.
+        if isinstance(last, BaseEstimator) and get_tags(last).input_tags.pairwise:
+            return self, params
+        rows = find_labelled(self.y_target)
+        X = join_rows([self.X, take_rows(self.X_target, rows)])
+        y = join_labels(take_labels(self.y), self.y_target[rows])
+        if (weights := params.get("fit", {}).get("sample_weight")) is not None:
+            weights = np.r_[weights, np.full(len(rows), np.mean(weights))]
+            params = {"fit": params["fit"] | {"sample_weight": weights}}
+        return replace(self, X=X, y=y), params
+
+
+def load_cargo(
+    X: Any,
+    y: Any,
+    X_target: Any,
+    sample_domain: Any,
+    y_target: Any,
+    params: dict[str, Any],
+    *,
+    by_site: bool,
+) -> tuple[Cargo, dict[str, Any]]:
+    """Separate the domains, and cut the other arguments down to the source's rows."""
+    _refuse_lists_of_domains(X, y, X_target)
+    split = split_domains(
+        X, y, X_target, sample_domain, y_target, check_container, keeps_sites=by_site
+    )
+    y, source, target, n_rows = split.y, split.source_rows, split.target_rows, count_rows(X)
+    has_labels = split.y_target is not None and len(find_labelled(split.y_target)) > 0
+    rest = split.y_target if has_labels else None, split.source_sites, split.target_sites
+    if source is None or target is None:
+        refuse_masked(y, "y")
+        return Cargo(X, y, split.X_target, *rest), params
+    if is_cross_validating():
+        warn(
+            "With sample_domain, the test folds of a search hold target rows, so its scores read "
+            "their y. Pass X_target instead.",
+        )
+    params = {
+        # A validation set has rows of its own, however many.
+        key: take_rows(value, source) if _has_rows(value, n_rows) and key[-4:] != "_val" else value
+        for key, value in params.items()
+    }
+    y = None if y is None else take_labels(y, source)
+    return Cargo(take_rows(X, source), y, take_rows(X, target), *rest), params
+
+
+def _refuse_lists_of_domains(X: Any, y: Any, X_target: Any) -> None:
+    # A first step may take one matrix a sample, but then the other arguments agree with that.
+    if len(getattr(X, "shape", ())) == 2:
+        refuse_list_of_domains(X_target, "X_target")
+    if is_list_of_matrices(X) and (
+        len(getattr(X_target, "shape", ())) == 2
+        or (y is not None and (len(y) != len(X) or np.shape(next(iter(y))) == np.shape(X[0])[:1]))
+    ):
+        refuse_list_of_domains(X, "X")
+
+
+def _has_rows(value: Any, n_rows: int) -> bool:
+    is_array = isinstance(value, list | tuple) or bool(getattr(value, "shape", ()))
+    return is_array and count_rows(value) == n_rows

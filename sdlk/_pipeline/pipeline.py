@@ -1,0 +1,255 @@
+"""The pipeline's methods, and the fitting of its steps in turn."""
+
+import time
+from dataclasses import replace
+from typing import Any, Self
+
+from sklearn import get_config
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.utils.metadata_routing import MetadataRequest, process_routing
+from sklearn.utils.metaestimators import available_if
+
+from .._input.labels import expecting
+from .._input.memory import cached, read_memory
+from .._stored import Stored
+from .cargo import Cargo, load_cargo
+from .steps import (
+    apply,
+    ends_in_transformer,
+    find_target_type,
+    is_passthrough,
+    keeps_sites,
+    refuse_unreachable_adapters,
+    takes_target,
+)
+
+_DOMAIN_ARGUMENTS = ("X_target", "sample_domain", "y_target")
+
+
+def make_adaptation_pipeline(*steps: Any, memory: Any = None, verbose: bool = False) -> Pipeline:
+    """Build a :class:`~sklearn.pipeline.Pipeline` whose ``fit`` takes a target.
+
+    ``fit``, ``fit_transform`` and ``fit_predict`` take ``X_target`` or ``sample_domain``, with
+    metadata routing on or off. A step whose ``fit`` takes ``X_target`` gets the target as the
+    steps before it transformed it. Every other step is fitted on the source alone. Target
+    rows that ``y_target`` labels go to the steps that take it, and to an ordinary last model.
+
+    Parameters
+    ----------
+    *steps : estimators or "passthrough"
+        The steps, which are named as :func:`~sklearn.pipeline.make_pipeline` names them.
+    memory : str, path, joblib.Memory or None, default=None
+        Caches the fitted transformers.
+    verbose : bool, default=False
+        Print the time that each step took.
+
+    Returns
+    -------
+    pipeline : Pipeline
+        The pipeline.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from sklearn.neighbors import KNeighborsClassifier
+    >>> from sklearn.preprocessing import Normalizer
+    >>> from sdlk import SDLKTCA, make_adaptation_pipeline
+    >>> X, y = load_digits(return_X_y=True)
+    >>> pipe = make_adaptation_pipeline(Normalizer(), SDLKTCA(), KNeighborsClassifier(1))
+    >>> pipe.fit(X[:200], y[:200], X_target=X[200:300] + 1).predict(X[200:300] + 1).shape
+    (100,)
+    """
+    return AdaptationPipeline(make_pipeline(*steps).steps, memory=memory, verbose=verbose)
+
+
+def _with_sites(method: str) -> Any:
+    """Extend a method of Pipeline by ``sample_domain``, which needs no routing."""
+
+    def call(
+        self: Pipeline, X: Any, *arguments: Any, sample_domain: Any = None, **params: Any
+    ) -> Any:
+        if sample_domain is None:
+            return getattr(Pipeline, method)(self, X, *arguments, **params)
+        return apply(self, method, X, sample_domain, *arguments, **params)
+
+    def is_available(self: Any) -> bool:
+        return hasattr(super(AdaptationPipeline, self), method)
+
+    call.__name__, call.__doc__ = method, getattr(Pipeline, method).__doc__
+    return available_if(is_available)(call)
+
+
+class AdaptationPipeline(Stored, Pipeline):
+    """The pipeline that `make_adaptation_pipeline` builds."""
+
+    predict = _with_sites("predict")
+    predict_proba = _with_sites("predict_proba")
+    predict_log_proba = _with_sites("predict_log_proba")
+    decision_function = _with_sites("decision_function")
+    transform = _with_sites("transform")
+    score = _with_sites("score")
+
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        X_target: Any = None,
+        sample_domain: Any = None,
+        y_target: Any = None,
+        **params: Any,
+    ) -> Self:
+        self._run("fit", (X, y, X_target, sample_domain, y_target), params)
+        return self
+
+    @available_if(ends_in_transformer)
+    def fit_transform(
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        X_target: Any = None,
+        sample_domain: Any = None,
+        y_target: Any = None,
+        **params: Any,
+    ) -> Any:
+        data = X, y, X_target, sample_domain, y_target
+        if sample_domain is None or X_target is not None:
+            return self._run("fit_transform", data, params)
+        self._run("fit", data, params)
+        return self.transform(X, sample_domain=sample_domain)
+
+    @available_if(lambda pipeline: hasattr(pipeline.steps[-1][1], "fit_predict"))
+    def fit_predict(
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        X_target: Any = None,
+        sample_domain: Any = None,
+        y_target: Any = None,
+        **params: Any,
+    ) -> Any:
+        data = X, y, X_target, sample_domain, y_target
+        if sample_domain is None or X_target is not None:
+            return self._run("fit_predict", data, params)
+        if not hasattr(self, "predict"):
+            raise ValueError(
+                "The last step has no predict, so it cannot label the target rows that "
+                "sample_domain marks. Pass X_target instead."
+            )
+        self._run("fit", data, params)
+        return self.predict(X, sample_domain=sample_domain)
+
+    @property
+    def set_callbacks(self) -> Any:
+        # An AttributeError also tells a search not to hand its own callbacks down.
+        raise AttributeError(
+            "An adaptation pipeline does not support set_callbacks. Set them on its steps."
+        )
+
+    def get_metadata_routing(self) -> Any:
+        request = MetadataRequest(owner=type(self).__name__)
+        for name in _DOMAIN_ARGUMENTS:
+            request.fit.add_request(param=name, alias=True)
+        return super().get_metadata_routing().add_self_request(request)
+
+    def _run(
+        self, method: str, data: tuple[Any, Any, Any, Any, Any], params: dict[str, Any]
+    ) -> Any:
+        """Fit each transformer in turn, and call ``method`` on the last step."""
+        cargo, params = load_cargo(*data, params, by_site=keeps_sites(self))
+        routed = self._route(method, params)
+        self.steps: list[tuple[str, Any]] = list(self.steps)
+        if cargo.X_target is not None:
+            refuse_unreachable_adapters(self)
+        with expecting(find_target_type(self)):
+            return self._fit_steps(method, cargo, routed)
+
+    def _fit_steps(self, method: str, cargo: Cargo, routed: dict[str, dict[str, Any]]) -> Any:
+        memory = read_memory(self.memory)
+        for index, (name, step) in enumerate(self.steps):
+            if is_passthrough(step):
+                continue
+            started = time.perf_counter()
+            arguments = self._transform_inputs(routed[name], index, routed)
+            if later := [each for _, each in self.steps[index + 1 :]]:
+                # A cached result must not be the user's own object, as in a plain Pipeline.
+                step = step if getattr(memory, "location", "") is None else clone(step)
+                pass_on = cargo.y_target is not None or any(map(takes_target, later))
+                step, cargo = cached(memory, _fit_transformer)(step, cargo, arguments, pass_on)
+                self.steps[index] = (name, step)
+            else:
+                if method == "fit":
+                    cargo, arguments = cargo.with_labelled_target(step, arguments)
+                cargo = replace(cargo, X=_call(step, method, cargo, arguments))
+            if self.verbose:
+                seconds = time.perf_counter() - started
+                print(f"[Pipeline] (step {index + 1} of {len(self)}) {name}, total={seconds:.1f}s")
+        return cargo.X
+
+    def _transform_inputs(
+        self, arguments: dict[str, Any], index: int, routed: dict[str, dict[str, Any]]
+    ) -> dict[str, Any]:
+        """Pass the arguments that ``transform_input`` names through the steps before ``index``."""
+
+        def carry(value: Any) -> Any:
+            # Some boosters take several validation sets.
+            if isinstance(value, tuple):
+                return tuple(map(carry, value))
+            for name, step in self.steps[:index]:
+                if value is not None and not is_passthrough(step):
+                    value = step.transform(value, **routed[name].get("transform", {}))
+            return value
+
+        given = {key: value for each in arguments.values() for key, value in each.items()}
+        carried = {key: carry(given[key]) for key in self.transform_input or () if key in given}
+        return {
+            callee: {key: carried.get(key, value) for key, value in each.items()}
+            for callee, each in arguments.items()
+        }
+
+    def _route(self, method: str, params: dict[str, Any]) -> dict[str, dict[str, Any]]:
+        """Give each step's arguments, by the name of the method that takes them."""
+        for key in params:
+            if key.endswith(tuple(f"__{name}" for name in _DOMAIN_ARGUMENTS)):
+                raise ValueError(
+                    f"Pass {key.split('__')[-1]} to the pipeline itself, not as {key}."
+                )
+        by_step: dict[str, dict[str, Any]] = {name: {} for name, _ in self.steps}
+        if get_config()["enable_metadata_routing"]:
+            if params:
+                by_step.update(process_routing(self, method, **params))
+            return by_step
+        for key, value in params.items():
+            name, _, argument = key.partition("__")
+            if name not in by_step or not argument:
+                raise ValueError(f"The pipeline's fit takes no {key}. Write it as step__argument.")
+            for callee in ("fit", "fit_transform", "fit_predict"):
+                by_step[name].setdefault(callee, {})[argument] = value
+        return by_step
+
+
+def _call(step: Any, method: str, cargo: Cargo, params: dict[str, Any]) -> Any:
+    if method == "fit_transform" and not hasattr(step, method):
+        _call(step, "fit", cargo, params)
+        return step.transform(cargo.X, **params.get("transform", {}))
+    domains, arguments = cargo.arguments_for(step), params.get(method, {})
+    if domains and isinstance(step, Pipeline) and not isinstance(step, AdaptationPipeline):
+        carrier = AdaptationPipeline(step.steps, memory=step.memory, verbose=step.verbose)
+        result = getattr(carrier, method)(cargo.X, cargo.y, **domains, **arguments)
+        step.steps = carrier.steps
+        return result
+    return getattr(step, method)(cargo.X, cargo.y, **domains, **arguments)
+
+
+def _fit_transformer(
+    step: Any, cargo: Cargo, params: dict[str, Any], pass_on: bool
+) -> tuple[Any, Cargo]:
+    if not hasattr(step, "transform"):
+        raise TypeError(f"Each step but the last must be a transformer or 'passthrough': {step!r}.")
+    X, X_target = _call(step, "fit_transform", cargo, params), None
+    if pass_on and cargo.X_target is not None:
+        X_target = apply(step, "transform", cargo.X_target, cargo.target_sites)
+    return step, replace(cargo, X=X, X_target=X_target)
