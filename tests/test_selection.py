@@ -8,6 +8,7 @@ from helpers import domains, small
 from sklearn.base import clone
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.linear_model import Ridge
+from sklearn.metrics import f1_score
 from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline
@@ -54,3 +55,12 @@ def test_fold_with_unseen_classes_names_the_cause():
     model = KNeighborsClassifier(1).fit(SOURCE[:60], np.arange(60))
     with pytest.raises(ValueError, match="classes that training lacked"):
         make_reverse_validation_scorer(TARGET)(model, SOURCE[60:], np.arange(60, 90))
+
+
+def test_scoring_chooses_the_measure():
+    pipe = make_adaptation_pipeline(TCA(2), KNeighborsClassifier()).fit(SOURCE, Y, X_target=TARGET)
+    reverse = clone(pipe).fit(TARGET, pipe.predict(TARGET), X_target=SOURCE)
+    scorer = make_reverse_validation_scorer(TARGET, scoring="f1_macro")
+    assert scorer(pipe, SOURCE, Y) == f1_score(Y, reverse.predict(SOURCE), average="macro")
+    with pytest.raises(ValueError, match="scoring must be"):
+        make_reverse_validation_scorer(TARGET, scoring="nonsense")

@@ -6,24 +6,29 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone, is_classifier
+from sklearn.metrics import check_scoring, get_scorer_names
 
-from ._input.columns import align_columns, column_labels
-from ._input.matrices import count_rows, refuse_empty, refuse_masked
-from ._pipeline import make_adaptation_pipeline
-from ._stored import Stored
+from .._input.columns import align_columns, column_labels
+from .._input.matrices import count_rows, refuse_empty, refuse_masked
+from .._input.parameters import check_choice
+from .._pipeline.pipeline import make_adaptation_pipeline
+from .._stored import Stored
 
 
-def make_reverse_validation_scorer(X_target: Any) -> "ReverseValidation":
+def make_reverse_validation_scorer(X_target: Any, *, scoring: Any = None) -> "ReverseValidation":
     """Make a scorer for searches that needs no target labels (Zhong et al., 2010).
 
     The fitted model labels the target. A clone is fitted with those labels as its source and
-    the held-out source fold as its target, and is scored on that fold by its own ``score``.
-    A model that gives the whole target one label gets the worst score.
+    the held-out source fold as its target, and is scored on that fold.
+    A model that gives the whole target one label gets the worst score. It chooses among
+    settings, and cannot tell whether to adapt at all: it approves of some of the worst failures.
 
     Parameters
     ----------
     X_target : array-like of shape (n_target, n_features)
         The target rows, as the model's ``predict`` takes them. The scorer keeps its own copy.
+    scoring : str, callable or None, default=None
+        How the clone is scored, such as ``"balanced_accuracy"``. None takes its own ``score``.
 
     Returns
     -------
@@ -48,7 +53,9 @@ def make_reverse_validation_scorer(X_target: Any) -> "ReverseValidation":
     """
     refuse_empty(X_target, "X_target")
     refuse_masked(X_target, "X_target")
-    return ReverseValidation(copy.deepcopy(X_target))
+    if not (scoring is None or callable(scoring)):
+        check_choice("scoring", scoring, get_scorer_names(), "a callable or None")
+    return ReverseValidation(copy.deepcopy(X_target), scoring)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -56,6 +63,7 @@ class ReverseValidation(Stored):
     """A class and not a closure, so that a fitted search can be pickled."""
 
     X_target: Any
+    scoring: Any = None
 
     def __call__(self, estimator: Any, X: Any, y: Any) -> float:
         refuse_masked(y, "y")
@@ -68,9 +76,10 @@ class ReverseValidation(Stored):
         target = align_columns(self.X_target, column_labels(X), "X_target")
         guesses = estimator.predict(target)
         if len(np.unique(guesses)) == 1:
-            return 0.0 if classifies else -np.inf
+            return 0.0 if classifies and self.scoring is None else -np.inf
         reverse = make_adaptation_pipeline(clone(estimator)).fit(target, guesses, X_target=X)
-        return float(reverse.score(X, y))
+        return float(check_scoring(reverse, self.scoring)(reverse, X, y))
 
     def __repr__(self) -> str:
-        return f"make_reverse_validation_scorer(<{count_rows(self.X_target)} rows>)"
+        scoring = "" if self.scoring is None else f", scoring={self.scoring!r}"
+        return f"make_reverse_validation_scorer(<{count_rows(self.X_target)} rows>{scoring})"
