@@ -1,12 +1,17 @@
 """Unsupervised domain adaptation with learned kernels."""
 
 from . import datasets, metrics, plot
+from ._estimators.classifier import SDLKClassifier
 from ._estimators.gptkl import GPTKL
 from ._estimators.kernel import PDQKKernel
 from ._estimators.learned import SDLKIGLDA, SDLKSSTCA, SDLKTCA
 from ._estimators.plain import IGLDA, SSTCA, TCA
-from ._pipeline import make_adaptation_pipeline
-from ._selection import make_reverse_validation_scorer
+from ._estimators.pooled import Pooled
+from ._estimators.regressor import SDLKRegressor
+from ._estimators.scaler import DomainScaler
+from ._pipeline.pipeline import make_adaptation_pipeline
+from ._selection.reverse import make_reverse_validation_scorer
+from ._selection.sites import cross_validate_domains
 
 __version__ = "0.1.0"
 
@@ -18,7 +23,12 @@ __all__ = [
     "SDLKTCA",
     "SSTCA",
     "TCA",
+    "DomainScaler",
     "PDQKKernel",
+    "Pooled",
+    "SDLKClassifier",
+    "SDLKRegressor",
+    "cross_validate_domains",
     "datasets",
     "make_adaptation_pipeline",
     "make_reverse_validation_scorer",

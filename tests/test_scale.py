@@ -1,8 +1,10 @@
 """Landmarks, bounded memory, and the refusals at the size limits."""
 
+import pickle
 import sys
 import tracemalloc
 
+import joblib
 import numpy as np
 import pytest
 from helpers import (
@@ -18,7 +20,7 @@ from helpers import (
 from scipy import sparse
 from sklearn.neighbors import KNeighborsClassifier
 
-from sdlk import TCA
+from sdlk import TCA, PDQKKernel
 from sdlk._eigen.projection import count_landmarks
 from sdlk._estimators import subspace
 from sdlk._input import limits
@@ -119,3 +121,23 @@ for attempt in [
     messages = run_python("-c", code, OMP_NUM_THREADS="1").stdout.splitlines()
     for part, message in zip(expected, messages, strict=True):
         assert part in message
+
+
+@pytest.mark.parametrize("kind", [np.asarray, sparse.csr_matrix])
+def test_no_row_is_stored_twice_and_the_source_can_be_dropped(kind, tmp_path):
+    source, y, target, _ = domains(300, 100, n_features=2000)
+    source, target = kind(source), kind(target)
+    row_bytes = len(pickle.dumps(source)) / 300
+    for params, n_rows in [
+        ({}, 400),
+        ({"n_anchors": 40}, 310),
+        ({"n_anchors": 40, "keep_source": False}, 40),
+    ]:
+        kernel = small(PDQKKernel, **params).fit(source, y, X_target=target)
+        joblib.dump(kernel, tmp_path / "kernel")
+        for size in (len(pickle.dumps(kernel)), (tmp_path / "kernel").stat().st_size):
+            assert size / row_bytes == pytest.approx(n_rows, abs=15)
+        if kernel.keep_source:
+            assert_close(kernel.transform(target), kernel(target, source))
+    with pytest.raises(ValueError, match="keep_source=True"):
+        kernel.transform(target)

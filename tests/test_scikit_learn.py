@@ -9,15 +9,27 @@ from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from sdlk import SDLKTCA, PDQKKernel, make_adaptation_pipeline
+from sdlk import (
+    SDLKTCA,
+    DomainScaler,
+    PDQKKernel,
+    Pooled,
+    SDLKClassifier,
+    SDLKRegressor,
+    make_adaptation_pipeline,
+)
 
 SOURCE, Y, TARGET, _ = domains()
 
 
 @pytest.mark.filterwarnings("ignore:fit got neither", "ignore:The data's rank")
-@parametrize_with_checks([cls() for cls in [*PLAIN, *LEARNED, PDQKKernel]])
+@parametrize_with_checks(
+    [cls() for cls in [*PLAIN, *LEARNED, PDQKKernel, SDLKClassifier, SDLKRegressor, DomainScaler]]
+    + [Pooled(StandardScaler())]
+)
 def test_estimator_checks(estimator, check):
     check(estimator)
 
@@ -79,21 +91,22 @@ sdlk.GPTKL().fit(X[:20], y, X_target=X[20:])
     assert 'pip install ".[deep]"' in result.stderr
 
 
-def test_a_fit_leaves_the_precision_of_jax_alone(tmp_path):
-    # As much of JAX as Pymanopt touches on import.
-    (tmp_path / "jax").mkdir()
-    (tmp_path / "jax" / "numpy.py").touch()
-    (tmp_path / "jax" / "__init__.py").write_text("""
-class Config:
-    jax_enable_x64, updates = False, 0
-    def update(self, name, value):
-        self.updates += 1
-        setattr(self, name, value)
-config = Config()
-""")
+def test_a_fit_imports_no_framework_and_pymanopt_can_still_use_them(tmp_path):
+    # Pymanopt switches JAX to 64 bits as it imports it. These stand in for the frameworks.
+    for name in ("jax", "torch", "tensorflow"):
+        (tmp_path / f"{name}.py").write_text(f"print('{name}'); raise ImportError")
     code = """
-import sdlk._learning.solver
-from jax import config
-print(config.jax_enable_x64, config.updates)
+import numpy as np, sdlk
+X = np.random.RandomState(0).randn(30, 4)
+print(sdlk.PDQKKernel().fit(X[:20], X_target=X[20:]).n_iter_ > 1)
+import pymanopt
+try:
+    pymanopt.function.pytorch(pymanopt.manifolds.Sphere(2))(lambda point: point)
+except RuntimeError as error:
+    print("not available" in str(error))
 """
-    assert run_python("-c", code, PYTHONPATH=str(tmp_path)).stdout.split() == ["False", "2"]
+    assert run_python("-c", code, PYTHONPATH=str(tmp_path)).stdout.split() == [
+        "True",
+        "torch",
+        "True",
+    ]

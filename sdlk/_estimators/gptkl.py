@@ -112,7 +112,7 @@ class GPTKL(
     (3, 10)
     """
 
-    __metadata_request__fit = {"X_target": True, "sample_domain": True}  # noqa: RUF012
+    __metadata_request__fit = {"X_target": True, "sample_domain": True, "y_target": True}  # noqa: RUF012
 
     def __init__(
         self,
@@ -154,7 +154,13 @@ class GPTKL(
         self.verbose = verbose
 
     def fit(
-        self, X: Any, y: Any = None, *, X_target: Any = None, sample_domain: Any = None
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        X_target: Any = None,
+        sample_domain: Any = None,
+        y_target: Any = None,
     ) -> Self:
         """Train on a source and a target.
 
@@ -165,11 +171,14 @@ class GPTKL(
             ``(input, label)`` pairs. The source or, with ``sample_domain``, both domains.
         y : array-like of shape (n_samples,) or None, default=None
             Class labels of any type. ``None`` reads the source's from a data set's pairs, which
-            takes a pass over it. The target's labels are never read.
+            takes a pass over it. The target's pairs are never read.
         X_target : array-like, sparse matrix or torch Dataset
             The target samples.
         sample_domain : array-like of int, of shape (n_samples,)
             In place of ``X_target``: at least 0 on source samples, and negative on the target's.
+        y_target : array-like of shape (n_target,) or None, default=None
+            A few target labels; None and NaN are unlabelled. Those samples then make up a
+            quarter of each step's labelled ones.
 
         Returns
         -------
@@ -188,22 +197,19 @@ class GPTKL(
         settings = {field.name: getattr(self, field.name) for field in fields(_fitting.Settings)}
         self._unit_pixels = _fitting.is_timm_name(self.backbone)
         with _randomness.borrowed_generators(device), _devices.own_modes(device, learns=True):
-            source, labels, target = _inputs.read_training_samples(
-                X, y, X_target, sample_domain, self._reading()
+            data = _inputs.read_training_samples(
+                X, y, X_target, sample_domain, y_target, self._reading()
             )
-            self._shape = source.sample_shape
+            self._shape = data.source.sample_shape
             remember_columns(self, column_labels(X), self._shape[0])
             network, self.history_ = _fitting.fit_network(
                 _fitting.Settings(**settings),
-                source,
-                labels.values,
-                target,
+                data,
                 self._columns,
                 seed,
                 device,
             )
-        assert labels.classes is not None
-        self.classes_ = labels.classes
+        self.classes_ = data.classes
         self._network, self._n_features_out = network, network.n_features
         return self
 

@@ -1,6 +1,5 @@
 """The estimator that learns a positive definite quadratic kernel."""
 
-import copy
 from collections.abc import Callable, Mapping
 from typing import Any, Self
 
@@ -8,6 +7,7 @@ import numpy as np
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from .._blocks.copies import SharedCopy
 from .._blocks.rows import map_rows
 from .._blocks.sample import Domains, Sample
 from .._input.columns import remember_columns
@@ -20,7 +20,7 @@ from .._learning.kernel import Learned, learn_kernel, score_target
 from .._learning.objectives import needs_classes
 from .._typing import Array, Matrix
 from .docstrings import with_shared_docs
-from .fitted import read_rows
+from .fitted import read_rows, warn_of_unread_labels
 from .kernel_arguments import check_kernel_arguments, kernel_settings, kernel_target_type
 from .transformer import AdaptationTransformer, output_dtype
 
@@ -79,7 +79,7 @@ class PDQKKernel(AdaptationTransformer):
     """
 
     _kernel: QuadraticKernel
-    _source: Matrix
+    _source: SharedCopy | None
     base_scale_: float
     beta_mean_: Array
     base_kernel_params_: dict[str, Any]
@@ -109,6 +109,7 @@ class PDQKKernel(AdaptationTransformer):
         solver: str = "trust-region",
         tol: float = 1e-2,
         max_iter: int = 100,
+        keep_source: bool = True,
         target_type: str = "auto",
         random_state: Any = None,
         verbose: int = 0,
@@ -129,13 +130,20 @@ class PDQKKernel(AdaptationTransformer):
         self.solver = solver
         self.tol = tol
         self.max_iter = max_iter
+        self.keep_source = keep_source
         self.target_type = target_type
         self.random_state = random_state
         self.verbose = verbose
 
     @with_shared_docs
     def fit(
-        self, X: Any, y: Any = None, *, X_target: Any = None, sample_domain: Any = None
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        X_target: Any = None,
+        sample_domain: Any = None,
+        y_target: Any = None,
     ) -> Self:
         """Learn M from a source and a target.
 
@@ -149,8 +157,14 @@ class PDQKKernel(AdaptationTransformer):
             The fitted kernel.
         """
         check_kernel_arguments(self)
-        domains = self._read_domains(X, y, X_target, sample_domain, kernel_target_type(self))
-        fit_kernel_estimator(self, domains, domains.sample(SAMPLE_ROWS, self.random_state))
+        domains = self._read_domains(
+            X, y, X_target, sample_domain, kernel_target_type(self), y_target
+        )
+        learned = fit_kernel_estimator(
+            self, domains, domains.sample(SAMPLE_ROWS, self.random_state)
+        )
+        if learned.labeller is None:
+            warn_of_unread_labels(self, y_target)
         return self
 
     def __call__(self, X: Any, Z: Any = None) -> Array:
@@ -172,13 +186,15 @@ class PDQKKernel(AdaptationTransformer):
             float32 for float32 rows, else float64.
         """
         X = read_rows(self, X)
+        if self._source is None and not self.keep_source:
+            raise ValueError("transform needs the source rows. Fit with keep_source=True.")
         if self._source is None:
             raise ValueError(
                 f"On the source rows, transform would give {describe_square(self._n_features_out)}"
                 f", and the limit is {MAX_EXACT_ROWS:,} source rows. Call the kernel as k(X, Z), "
                 "or use SDLKTCA."
             )
-        return self._against(X, self._source, output_dtype(X))
+        return self._against(X, self._source.rebuild(self.anchors_), output_dtype(X))
 
     @property
     def M_(self) -> Array:
@@ -219,8 +235,11 @@ def fit_kernel_estimator(
             model.label_distributions_ = score_target(learned, domains, sample)
             model.transduction_ = classes[model.label_distributions_.argmax(axis=1)]
     model._source = None
-    if len(domains.source) <= MAX_EXACT_ROWS:
-        model._source = copy.deepcopy(domains.source.take(slice(None)))
+    if model.keep_source and len(domains.source) <= MAX_EXACT_ROWS:
+        rows = sample.positions[learned.reduction.anchor_rows]
+        shared = np.flatnonzero(rows < len(domains.source))
+        source = domains.source.take(slice(None))
+        model._source = SharedCopy.of(source, rows[shared], shared, len(kernel.anchors))
     model._n_features_out = len(domains.source)
     return learned
 

@@ -82,6 +82,7 @@ class SDLKTCA(_OnLearnedKernel):
         whiten: float = 0.5,
         n_landmarks: int | str | None = "auto",
         memory: Any = None,
+        keep_source: bool = True,
         target_type: str = "auto",
         random_state: Any = None,
         verbose: int = 0,
@@ -107,6 +108,7 @@ class SDLKTCA(_OnLearnedKernel):
         self.whiten = whiten
         self.n_landmarks = n_landmarks
         self.memory = memory
+        self.keep_source = keep_source
         self.target_type = target_type
         self.random_state = random_state
         self.verbose = verbose
@@ -174,6 +176,7 @@ class SDLKSSTCA(_OnLearnedKernel, SSTCASubspace):
         graph_weight: float = 1.0,
         n_neighbors: int = 5,
         memory: Any = None,
+        keep_source: bool = True,
         target_type: str = "auto",
         random_state: Any = None,
         verbose: int = 0,
@@ -202,6 +205,7 @@ class SDLKSSTCA(_OnLearnedKernel, SSTCASubspace):
         self.graph_weight = graph_weight
         self.n_neighbors = n_neighbors
         self.memory = memory
+        self.keep_source = keep_source
         self.target_type = target_type
         self.random_state = random_state
         self.verbose = verbose
@@ -267,6 +271,7 @@ class SDLKIGLDA(_OnLearnedKernel, IGLDASubspace):
         n_landmarks: int | str | None = "auto",
         intra_class_weight: float = 1.0,
         memory: Any = None,
+        keep_source: bool = True,
         target_type: str = "auto",
         random_state: Any = None,
         verbose: int = 0,
@@ -293,6 +298,7 @@ class SDLKIGLDA(_OnLearnedKernel, IGLDASubspace):
         self.n_landmarks = n_landmarks
         self.intra_class_weight = intra_class_weight
         self.memory = memory
+        self.keep_source = keep_source
         self.target_type = target_type
         self.random_state = random_state
         self.verbose = verbose

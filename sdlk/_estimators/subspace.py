@@ -24,7 +24,7 @@ from .._kernels.fixed import check_kernel, chosen_parameters, fit_kernel
 from .._kernels.protocol import KernelRows
 from .._typing import Array, Matrix
 from .docstrings import with_shared_docs
-from .fitted import read_rows
+from .fitted import read_rows, warn_of_unread_labels
 from .kernel import PDQKKernel, fit_kernel_estimator
 from .kernel_arguments import check_kernel_arguments, kernel_target_type
 from .transformer import AdaptationTransformer, output_dtype
@@ -45,7 +45,13 @@ class SubspaceTransformer(AdaptationTransformer):
 
     @with_shared_docs
     def fit(
-        self, X: Any, y: Any = None, *, X_target: Any = None, sample_domain: Any = None
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        X_target: Any = None,
+        sample_domain: Any = None,
+        y_target: Any = None,
     ) -> Self:
         """Learn the projection from a source and a target.
 
@@ -58,12 +64,18 @@ class SubspaceTransformer(AdaptationTransformer):
         self : object
             The fitted estimator.
         """
-        self._fit(X, y, X_target, sample_domain)
+        self._fit(X, y, X_target, sample_domain, y_target)
         return self
 
     @with_shared_docs
     def fit_transform(
-        self, X: Any, y: Any = None, *, X_target: Any = None, sample_domain: Any = None
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        X_target: Any = None,
+        sample_domain: Any = None,
+        y_target: Any = None,
     ) -> Matrix:
         """Learn the projection, and project the rows of ``X``.
 
@@ -76,7 +88,7 @@ class SubspaceTransformer(AdaptationTransformer):
         embedding : ndarray of shape (n_samples, n_components)
             The same as ``transform(X)``.
         """
-        matrix, embedding = self._fit(X, y, X_target, sample_domain)
+        matrix, embedding = self._fit(X, y, X_target, sample_domain, y_target)
         if embedding is None or is_dask(matrix):
             return self._projection(matrix, output_dtype(matrix))
         dtype = output_dtype(matrix)
@@ -130,7 +142,7 @@ class SubspaceTransformer(AdaptationTransformer):
         return learner
 
     def _fit(
-        self, X: Any, y: Any, X_target: Any, sample_domain: Any
+        self, X: Any, y: Any, X_target: Any, sample_domain: Any, y_target: Any
     ) -> tuple[Matrix, Array | None]:
         """Fit. Return X as a matrix, and its embedding where the fit yields it for free."""
         self._check_parameters()
@@ -144,7 +156,7 @@ class SubspaceTransformer(AdaptationTransformer):
         target_type = None if learner is None else kernel_target_type(learner)
         if needs_labels and target_type in (None, "auto"):
             target_type = settle_target_type(self.target_type, self._needs_classes)
-        domains = self._read_domains(X, y, X_target, sample_domain, target_type)
+        domains = self._read_domains(X, y, X_target, sample_domain, target_type, y_target)
         n_landmarks = count_landmarks(self.n_landmarks, len(domains))
         sample = domains.sample(SAMPLE_ROWS if n_landmarks else len(domains), self.random_state)
         terms = self._terms(sample, len(domains))
@@ -161,6 +173,8 @@ class SubspaceTransformer(AdaptationTransformer):
                 "base_kernel_params": learner.base_kernel_params_,
                 "beta_kernel_params": learner.beta_kernel_params_,
             }
+        if learner is None or learned.labeller is None:
+            warn_of_unread_labels(self, y_target)
         settings = ProjectionSettings(
             self.n_components, self.ridge, self.whiten, n_landmarks, self.random_state
         )

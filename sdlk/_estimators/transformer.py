@@ -18,15 +18,21 @@ class AdaptationTransformer(
 ):
     """A transformer that is fitted on a source and a target."""
 
-    __metadata_request__fit = {"X_target": True, "sample_domain": True}  # noqa: RUF012
+    __metadata_request__fit = {"X_target": True, "sample_domain": True, "y_target": True}  # noqa: RUF012
 
     _n_features_out: int
 
     def _read_domains(
-        self, X: Any, y: Any, X_target: Any, sample_domain: Any, target_type: str | None
+        self,
+        X: Any,
+        y: Any,
+        X_target: Any,
+        sample_domain: Any,
+        target_type: str | None,
+        y_target: Any,
     ) -> Domains:
         forget_fit(self)
-        domains = read_domains(X, y, X_target, sample_domain, target_type)
+        domains = read_domains(X, y, X_target, sample_domain, target_type, y_target)
         remember_columns(self, domains.columns, domains.X.shape[1])
         return domains
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from .._blocks.copies import SharedCopy
 from .._kernels.fixed import LinearExpansion, LinearKernel, RBFKernel
 from .._kernels.protocol import Expansion, FeatureMap, Kernel, KernelRows, RowExpansion
 from .._kernels.quadratic import QuadraticExpansion, QuadraticKernel, anchored_features
@@ -35,6 +36,7 @@ _RECORDS = ("Projection", "Expansion", "Features", "LearnedKernel")
 ADDED_ARGUMENTS: dict[str, Any] = {
     "target_type": "by-value",
     "class_shares": "same",
+    "keep_source": True,
     "n_workers": 0,
     "backbone_learning_rate": "auto",
 }
@@ -64,6 +66,8 @@ def upgrade(cls: type, state: dict[str, Any]) -> dict[str, Any]:
         state["_kernel"] = QuadraticKernel(
             old.base, old.base_scale, anchors, features.mean, features.weights, old.eta
         )
+    if (old := state.get("_source")) is not None:
+        state["_source"] = SharedCopy(old, len(state["_kernel"].anchors) + np.arange(old.shape[0]))
     if (old := state.get("_projection")) is not None:
         state["_projection"] = FeatureMap(_expansion(old.expansion, state), old.offset)
     return state

@@ -2,9 +2,18 @@
 
 from importlib import import_module
 
+from .._blocks.copies import SharedCopy
 from .._kernels.fixed import FunctionKernel, LinearExpansion, LinearKernel, RBFKernel
 from .._kernels.protocol import FeatureMap, KernelRows, RowExpansion
 from .._kernels.quadratic import QuadraticExpansion, QuadraticKernel
+from .._learning.committee import Committee, View
+from .._learning.correction import Correction
+from .._learning.features import FeatureSpace
+from .._learning.process import Posterior
+from .._learning.pseudo_labels import Labeller
+from .._learning.regression import Regression
+from .._learning.scaling import Scaling
+from .._learning.unadapted import SoftmaxModel
 
 # Plain data, which is stored as a tag and its fields.
 DATA = {
@@ -17,13 +26,26 @@ DATA = {
     "linear expansion": LinearExpansion,
     "quadratic expansion": QuadraticExpansion,
     "feature map": FeatureMap,
+    "feature space": FeatureSpace,
+    "labeller": Labeller,
+    "softmax model": SoftmaxModel,
+    "shared copy": SharedCopy,
+    "scaling": Scaling,
+    "view": View,
+    "committee": Committee,
+    "posterior": Posterior,
+    "correction": Correction,
+    "regression": Regression,
 }
 # Subclasses of `Stored`, tagged by their names. Their modules are imported only when needed.
 HOMES = {
     **dict.fromkeys(["TCA", "SSTCA", "IGLDA", "SDLKTCA", "SDLKSSTCA", "SDLKIGLDA"], "sdlk"),
-    **dict.fromkeys(["PDQKKernel", "GPTKL"], "sdlk"),
+    **dict.fromkeys(["PDQKKernel", "GPTKL", "SDLKClassifier", "DomainScaler", "Pooled"], "sdlk"),
+    "SDLKRegressor": "sdlk",
     "AdaptationPipeline": "sdlk._pipeline",
     "ReverseValidation": "sdlk._selection",
+    "Report": "sdlk._estimators.report",
+    "Reports": "sdlk._estimators.report",
     "Network": "sdlk.deep._networks",
     "Standardise": "sdlk.deep._networks",
 }

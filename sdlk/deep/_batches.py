@@ -8,38 +8,37 @@ from torch import Tensor
 from torch.utils.data import Dataset
 
 from .._typing import Array
-from ._inputs import Samples
+from ._inputs import TrainingData
 from ._randomness import seed_generators
+
+# One labelled sample in this many is a labelled target sample, where there are any.
+_KNOWN_SHARE = 4
 
 
 class StepBatches(Dataset[tuple[Tensor, Tensor]]):
-    """Item i is step i's inputs, source first, and the source's class codes."""
+    """Item i is step i's inputs, labelled ones first, and their class codes."""
 
-    def __init__(
-        self,
-        source: Samples,
-        codes: Array,
-        target: Samples | None,
-        *,
-        size: int,
-        pretrain_steps: int,
-        seed: int,
-    ) -> None:
-        self.source, self.codes, self.target = source, codes, target
-        self.size, self.pretrain_steps, self.seed = size, pretrain_steps, seed
+    def __init__(self, data: TrainingData, *, size: int, pretrain_steps: int, seed: int) -> None:
+        self.data, self.size, self.pretrain_steps, self.seed = data, size, pretrain_steps, seed
+        self.parts = [part for part in (data.source, data.target, data.known) if part is not None]
 
     def __getitem__(self, step: int) -> tuple[Tensor, Tensor]:
-        if self.source.is_lazy or (self.target is not None and self.target.is_lazy):
+        data = self.data
+        if any(part.is_lazy for part in self.parts):
             seed_generators(self.seed, step, 1)
-        rows = self._draw(len(self.source), step, domain=0)
-        inputs = self.source.take(rows)
-        if self.target is not None and step >= self.pretrain_steps:
-            target_rows = self._draw(len(self.target), step - self.pretrain_steps, domain=1)
-            inputs = torch.cat([inputs, self.target.take(target_rows)])
-        return inputs, torch.from_numpy(self.codes[rows].astype(np.int64))
+        n_known = 0 if data.known is None else max(self.size // _KNOWN_SHARE, 1)
+        rows = self._draw(len(data.source), self.size - n_known, step, domain=0)
+        inputs, codes = [data.source.take(rows)], data.codes[rows]
+        if data.known is not None:
+            rows = self._draw(len(data.known), n_known, step, domain=2)
+            inputs, codes = [*inputs, data.known.take(rows)], np.r_[codes, data.known_codes[rows]]
+        if data.target is not None and step >= self.pretrain_steps:
+            rows = self._draw(len(data.target), self.size, step - self.pretrain_steps, domain=1)
+            inputs.append(data.target.take(rows))
+        return torch.cat(inputs), torch.from_numpy(codes.astype(np.int64))
 
-    def _draw(self, count: int, step: int, domain: int) -> Array:
-        epochs, places = np.divmod(step * self.size + np.arange(self.size), count)
+    def _draw(self, count: int, size: int, step: int, domain: int) -> Array:
+        epochs, places = np.divmod(step * size + np.arange(size), count)
         return np.concatenate(
             [
                 _shuffle(count, self.seed, domain, int(epoch))[places[epochs == epoch]]
@@ -48,6 +47,6 @@ class StepBatches(Dataset[tuple[Tensor, Tensor]]):
         )
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=8)
 def _shuffle(count: int, *key: int) -> Array:
     return np.random.default_rng(key).permutation(count)

@@ -13,7 +13,7 @@ import torch
 from .._stored import FORMAT_VERSION, check_format
 
 _DAMAGE = pickle.UnpicklingError, zipfile.BadZipFile, RuntimeError, OSError, EOFError, LookupError
-_ADDED_SINCE_FORMAT_1: dict[str, str] = {"backbone_learning_rate": "auto"}
+_ADDED_SINCE_FORMAT_1: dict[str, str] = {"backbone_learning_rate": "auto", "y_target": "None"}
 
 
 class Checkpoint:

@@ -1,6 +1,6 @@
 """Turn a GPTKL's arguments and validated samples into a trained network."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -16,7 +16,7 @@ from ._batches import StepBatches
 from ._checkpoints import Checkpoint
 from ._devices import infer
 from ._identity import describe
-from ._inputs import Samples, warn_of_extreme_samples
+from ._inputs import Samples, TrainingData, warn_of_extreme_samples
 from ._networks import Network, build_network
 from ._randomness import seed_generators
 from ._training import Recipe, Trainer
@@ -55,9 +55,7 @@ def is_timm_name(backbone: Any) -> bool:
 
 def fit_network(
     settings: Settings,
-    source: Samples,
-    codes: Array,
-    target: Samples | None,
+    data: TrainingData,
     columns: list[Any] | None,
     seed: int,
     device: torch.device,
@@ -67,12 +65,11 @@ def fit_network(
         raise ValueError(
             f"backbone must be 'auto', a timm name or an nn.Module, got {settings.backbone!r}."
         )
+    source, codes, target = data.source, data.codes, data.target
     recipe = make_recipe(settings, is_image=len(source.sample_shape) == 3)
     checkpoint, state = None, None
     if settings.checkpoint_dir is not None:
-        checkpoint = Checkpoint(
-            settings.checkpoint_dir, partial(_identity, settings, source, codes, target, seed)
-        )
+        checkpoint = Checkpoint(settings.checkpoint_dir, partial(_identity, settings, data, seed))
         # Refuse another run's checkpoint before a frozen backbone's long pass.
         if (state := checkpoint.load()) is not None:
             seed = state["seed"]
@@ -81,17 +78,14 @@ def fit_network(
     by_column = len(source.sample_shape) == 1 and (settings.backbone != "auto" or adapted is None)
     warned = target is not None and warn_of_extreme_samples(source, target, columns, by_column)
     seed_generators(seed, device=device)
-    network = build_network(settings.backbone, source, adapted, int(codes.max()) + 1).to(device)
+    network = build_network(settings.backbone, source, adapted, len(data.classes)).to(device)
+    data = replace(data, target=adapted)
     if recipe.frozen:
         source = _encode(network, source, device)
-        adapted = None if adapted is None else _encode(network, adapted, device)
+        adapted, known = (part and _encode(network, part, device) for part in (adapted, data.known))
+        data = replace(data, source=source, target=adapted, known=known)
     batches = StepBatches(
-        source,
-        codes,
-        adapted,
-        size=settings.batch_size,
-        pretrain_steps=settings.pretrain_steps,
-        seed=seed,
+        data, size=settings.batch_size, pretrain_steps=settings.pretrain_steps, seed=seed
     )
     trainer = Trainer(network, recipe, device)
     if state is not None:
@@ -136,21 +130,18 @@ def make_recipe(settings: Settings, is_image: bool) -> Recipe:
     )
 
 
-def _identity(
-    settings: Settings,
-    source: Samples,
-    codes: Array,
-    target: Samples | None,
-    seed: int,
-    version: int,
-) -> dict[str, str]:
+def _identity(settings: Settings, data: TrainingData, seed: int, version: int) -> dict[str, str]:
     parts = {k: v for k, v in vars(settings).items() if k not in _FREE_TO_CHANGE}
-    labels = Samples(codes[:, None], np.arange(len(codes)), "y")
-    parts.update(X=source, y=labels, X_target=target)
+    parts.update(X=data.source, y=_as_samples(data.codes[:, None]), X_target=data.target)
+    parts["y_target"] = data.known and _as_samples(np.c_[data.known.index, data.known_codes])
     parts["random_state"] = None if settings.random_state is None else seed
     # A data set's random transforms must draw the same on each reading.
     seed_generators(0)
     return {name: describe(value, version) for name, value in parts.items()}
+
+
+def _as_samples(values: Array) -> Samples:
+    return Samples(values, np.arange(len(values)), "y")
 
 
 def _encode(network: Network, samples: Samples, device: torch.device) -> Samples:

@@ -13,7 +13,7 @@ from torch.utils.data import Dataset, IterableDataset, Subset
 
 from .._input.domains import split_domains, warn_of_lost_target
 from .._input.extremes import warn_of_extremes
-from .._input.labels import Labels, read_labels
+from .._input.labels import read_all_labels, require_classes
 from .._input.limits import MAX_DEEP_FEATURES
 from .._input.matrices import (
     check_values,
@@ -121,6 +121,18 @@ class Samples:
         return check_values(np.stack(inputs), self.name)
 
 
+@dataclass(frozen=True)
+class TrainingData:
+    """``known`` are the target samples that the user labelled."""
+
+    classes: Array
+    source: Samples
+    codes: Array
+    target: Samples | None
+    known: Samples | None
+    known_codes: Array
+
+
 def read_samples(X: Any, name: str, reading: Reading) -> Samples:
     refuse_masked(X, name)
     if isinstance(X, IterableDataset):
@@ -163,12 +175,11 @@ def _read_list(X: Any, name: str, reading: Reading) -> Any:
 
 
 def read_training_samples(
-    X: Any, y: Any, X_target: Any, sample_domain: Any, reading: Reading
-) -> tuple[Samples, Labels, Samples | None]:
-    """Give the source, its labels, and the target if there is one."""
-    y = _as_array(y) if isinstance(y, Tensor) else y
+    X: Any, y: Any, X_target: Any, sample_domain: Any, y_target: Any, reading: Reading
+) -> TrainingData:
+    y, y_target = (_as_array(each) if isinstance(each, Tensor) else each for each in (y, y_target))
     split = split_domains(
-        X, y, X_target, sample_domain, None, partial(read_samples, reading=reading)
+        X, y, X_target, sample_domain, y_target, partial(read_samples, reading=reading)
     )
     warn_of_lost_target(split)
     source, target, y = split.X, split.X_target, split.y
@@ -176,10 +187,10 @@ def read_training_samples(
         source, target = source.select(split.source_rows), source.select(split.target_rows)
     elif target is not None:
         check_shape(target, source.sample_shape)
-    labels = read_labels(_item_labels(source)) if y is None else read_labels(y, source.index)
-    if labels.classes is None:
-        raise ValueError("Unknown label type: y is continuous or has several columns, not classes.")
-    return source, labels, target
+    y, rows = (_item_labels(source), None) if y is None else (y, source.index)
+    labels, labelled, given = read_all_labels(y, rows, split.y_target, "by-value")
+    known = target.select(labelled) if len(labelled) else None
+    return TrainingData(require_classes(labels), source, labels.values, target, known, given.values)
 
 
 def warn_of_extreme_samples(

@@ -61,10 +61,13 @@ def test_a_stored_checkpoint_is_resumed(folder, tmp_path):
 
 def one_of_each():
     estimators = [
-        cls() for cls in (getattr(sdlk, name) for name in sdlk.__all__) if isinstance(cls, type)
+        cls()
+        for cls in (getattr(sdlk, name) for name in sdlk.__all__)
+        if isinstance(cls, type) and cls is not sdlk.Pooled
     ]
     return [
         *estimators,
+        sdlk.Pooled(None),
         sdlk.make_adaptation_pipeline(None),
         sdlk.make_reverse_validation_scorer([[1]]),
     ]

@@ -1,0 +1,125 @@
+"""A few target labels, through y_target."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import LEARNED, assert_close, domains, small
+from sklearn.model_selection import GridSearchCV
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from sdlk import (
+    GPTKL,
+    SDLKTCA,
+    TCA,
+    PDQKKernel,
+    SDLKClassifier,
+    SDLKRegressor,
+    make_adaptation_pipeline,
+)
+
+SOURCE, Y, TARGET, Y_TARGET = domains(60, 48)
+KNOWN = np.arange(48) < 9
+FEW = np.where(KNOWN, Y_TARGET, np.nan)
+ALL = [SDLKClassifier, SDLKRegressor, PDQKKernel, *LEARNED, GPTKL]
+
+
+def build(cls):
+    if cls is GPTKL:
+        pytest.importorskip("torch")
+        return GPTKL(pretrain_steps=40, max_steps=10, batch_size=16, random_state=0)
+    return small(cls)
+
+
+def output(cls, y=Y, **arguments):
+    model = build(cls).fit(SOURCE, y, X_target=TARGET, **arguments)
+    method = next(
+        name for name in ("predict_proba", "predict", "transform") if hasattr(model, name)
+    )
+    return getattr(model, method)(TARGET)
+
+
+@pytest.mark.parametrize("cls", ALL)
+def test_every_way_to_leave_a_row_unlabelled(cls):
+    expected, without = output(cls, y_target=FEW), output(cls)
+    assert np.abs(expected - without).max() > 1e-4
+    for y_target in (
+        [label if known else None for label, known in zip(Y_TARGET, KNOWN, strict=True)],
+        pd.Series(FEW).astype("Int64"),
+        pd.Series(FEW).astype("category"),
+        np.ma.masked_array(Y_TARGET, ~KNOWN),
+    ):
+        assert_close(output(cls, y_target=y_target), expected)
+    assert np.array_equal(output(cls, y_target=[None] * 48), without)
+    with pytest.raises(ValueError, match=r"y_target has shape \(47,\), but the target has 48"):
+        output(cls, y_target=FEW[1:])
+
+
+@pytest.mark.parametrize("cls", [SDLKClassifier, PDQKKernel, GPTKL])
+def test_a_class_that_only_the_target_has(cls):
+    y_target = np.where(KNOWN, np.where(Y_TARGET == 2, -1, Y_TARGET), np.nan)
+    model = build(cls).fit(SOURCE[Y < 2], Y[Y < 2], X_target=TARGET, y_target=y_target)
+    assert model.classes_.tolist() == [-1, 0, 1]
+    assert model.classes_.dtype == Y.dtype
+    found = model.predict(TARGET) if cls is GPTKL else model.transduction_
+    assert np.mean(found[Y_TARGET == 2] == -1) > 0.8
+
+
+def test_labels_of_another_kind_are_named():
+    y_target = np.where(KNOWN, Y_TARGET.astype(str).astype(object), -1)
+    with pytest.raises(ValueError, match="y_target holds the label -1"):
+        output(SDLKClassifier, Y.astype(str), y_target=y_target)
+
+
+def test_labels_put_right_a_target_whose_classes_changed_places():
+    truth = (Y_TARGET + 1) % 3
+    model = SDLKClassifier().fit(
+        SOURCE, Y, X_target=TARGET, y_target=np.where(np.arange(48) < 24, truth, np.nan)
+    )
+    assert np.mean(model.transduction_[24:] == truth[24:]) > 0.7
+
+
+def test_beside_sample_domain_y_target_follows_the_target_or_all_rows():
+    X, marks = np.vstack([TARGET, SOURCE]), np.repeat([-1, 0], [48, 60])
+    for y_target in (FEW, np.r_[FEW, np.full(60, 7)]):
+        model = small(SDLKClassifier).fit(
+            X, np.r_[0 * FEW, Y], sample_domain=marks, y_target=y_target
+        )
+        assert_close(model.predict_proba(TARGET), output(SDLKClassifier, y_target=FEW))
+
+
+def test_through_both_kinds_of_pipeline_and_a_search(routing):
+    expected, data = output(SDLKClassifier, y_target=FEW), {"X_target": TARGET, "y_target": FEW}
+    prefix = "" if routing else "sdlkclassifier__"
+    plain = make_pipeline(small(SDLKClassifier)).fit(
+        SOURCE, Y, **{prefix + k: v for k, v in data.items()}
+    )
+    assert_close(plain.predict_proba(TARGET), expected)
+    search = GridSearchCV(
+        make_adaptation_pipeline(small(SDLKClassifier)), {}, cv=2, error_score="raise"
+    )
+    assert_close(search.fit(SOURCE, Y, **data).predict_proba(TARGET), expected)
+
+
+@pytest.mark.parametrize("cls", [TCA, SDLKTCA])
+def test_an_ordinary_last_step_learns_from_the_labelled_rows(cls):
+    pipe = make_adaptation_pipeline(StandardScaler(), small(cls), KNeighborsClassifier(1))
+    pipe.fit(SOURCE[Y < 2], Y[Y < 2], X_target=TARGET, y_target=FEW)
+    assert pipe[-1].n_samples_fit_ == 49
+    assert pipe.score(TARGET, Y_TARGET) > 0.85
+
+
+def test_an_estimator_that_cannot_use_them_says_so():
+    with pytest.warns(UserWarning, match="TCA does not read y_target"):
+        TCA(3).fit(SOURCE, Y, X_target=TARGET, y_target=FEW)
+
+
+def test_suggestions_cover_the_classes_and_skip_labelled_rows():
+    rare = (Y_TARGET == 0) | (np.arange(48) < 15)
+    model = small(SDLKClassifier).fit(SOURCE, Y, X_target=TARGET[rare])
+    assert set(Y_TARGET[rare][model.suggest_labels(3)]) == {0, 1, 2}
+    model.fit(SOURCE, Y, X_target=TARGET, y_target=FEW)
+    assert sorted(model.suggest_labels(39)) == list(range(9, 48))
+    with pytest.raises(ValueError, match="from 1 to 39"):
+        model.suggest_labels(40)
