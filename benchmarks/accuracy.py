@@ -1,7 +1,7 @@
 """Target accuracy of our methods and of skada's, all with their defaults and 30 components.
 
 No target label reaches a fit. In the last block, fit sees every second target row, and the
-others are scored.
+others are scored. The two classifiers take the place of the nearest neighbours.
 """
 
 import warnings
@@ -12,22 +12,28 @@ from suite import load_sets, make_parser, summarise
 
 # isort: split
 import skada
+from common.baselines import ScaledLogisticRegression
 from common.methods import METHODS
 from common.runner import run_jobs
 from common.tasks import Task
 from scipy import sparse
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 from sklearn.neighbors import KNeighborsClassifier
+
+from sdlk import SDLKClassifier, make_adaptation_pipeline
 
 UNIT, RAW = "unit rows, cosine 1-NN", "raw rows, default kNN"
 UNSEEN = f"{UNIT}, unseen target rows"
+BLOCKS = {"unit": UNIT, "raw": RAW, "unseen": UNSEEN}
 ADAPTERS = {
     "no adaptation": None,
+    "logistic regression": ScaledLogisticRegression(),
     "skada TCA": skada.TransferComponentAnalysisAdapter(n_components=30),
     "skada subspace alignment": skada.SubspaceAlignmentAdapter(n_components=30, random_state=0),
     "skada CORAL": skada.CORALAdapter(),
     "skada transfer joint matching": skada.TransferJointMatchingAdapter(n_components=30),
     **{method.__name__: method() for method in METHODS},
+    "SDLKClassifier": SDLKClassifier(),
 }
 
 
@@ -38,15 +44,20 @@ def score(task: Task, block: str, name: str, adapter: Any) -> list[dict]:
         rows = np.random.default_rng(0).permutation(len(task.y_target))
         seen, scored = task.with_target(rows[::2]), task.with_target(rows[1::2])
     source, target = task.X_source, scored.X_target
-    if name.startswith("skada"):
+    classifier = (
+        KNeighborsClassifier() if block == RAW else KNeighborsClassifier(1, metric="cosine")
+    )
+    if adapter is not None and is_classifier(adapter):
+        classifier = adapter
+    elif name.startswith("skada"):
         source, target = adapt_with_skada(adapter, source, seen.X_target, target)
     elif adapter is not None:
         source = adapter.fit_transform(source, task.y_source, X_target=seen.X_target)
         target = adapter.transform(target)
-    classifier = (
-        KNeighborsClassifier() if block == RAW else KNeighborsClassifier(1, metric="cosine")
-    )
-    accuracy = 100 * classifier.fit(source, task.y_source).score(target, scored.y_target)
+    model = make_adaptation_pipeline(classifier)
+    adapts = isinstance(classifier, SDLKClassifier)
+    model.fit(source, task.y_source, X_target=seen.X_target if adapts else None)
+    accuracy = 100 * model.score(target, scored.y_target)
     return [{"block": block, "method": name, "task": task.name, "accuracy": accuracy}]
 
 
@@ -68,10 +79,11 @@ def adapt_with_skada(adapter: Any, *parts: Any) -> tuple[np.ndarray, np.ndarray]
 def main() -> None:
     parser = make_parser(__doc__, "accuracy")
     parser.add_argument("--methods", nargs="+", choices=ADAPTERS, default=list(ADAPTERS))
+    parser.add_argument("--blocks", nargs="+", choices=BLOCKS, default=list(BLOCKS))
     options = parser.parse_args()
     sets, jobs = [], []
     for name, task in load_sets(options):
-        for block in (UNIT, RAW, UNSEEN):
+        for block in map(BLOCKS.get, options.blocks):
             jobs += [
                 (task, block, method, clone(ADAPTERS[method], safe=False))
                 for method in options.methods

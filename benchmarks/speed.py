@@ -25,7 +25,7 @@ from tqdm.auto import tqdm
 import sdlk
 from sdlk.datasets import fetch_mnist
 
-METHODS = ["skada TCA", "Gram matrix", "TCA", "SSTCA", "IGLDA", "SDLKTCA"]
+METHODS = ["skada TCA", "Gram matrix", "TCA", "SSTCA", "IGLDA", "SDLKTCA", "SDLKClassifier"]
 GRID = {"sdlktca__mu": [1e2, 3e2, 1e3, 3e3, 1e4], "sdlktca__eta": [0.5, 1, 2, 4, 8]}
 
 
@@ -39,6 +39,8 @@ def make_job(method: str, n_rows: int) -> Callable[[], object]:
     marks = np.where(np.arange(n_rows) < n_rows // 2, 1, -1)
     if method == "Gram matrix":
         return lambda: rbf_kernel(X)
+    if method == "SDLKClassifier":
+        return lambda: sdlk.SDLKClassifier().fit(X, y, sample_domain=marks).transduction_
     if method == "skada TCA":
         from skada import TransferComponentAnalysisAdapter
 
@@ -90,7 +92,7 @@ def plot(table: pd.DataFrame) -> Figure:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, nargs="+", default=[1000, 2000, 4000, 8000])
+    parser.add_argument("--rows", type=int, nargs="+", default=[500, 1000, 2000, 4000])
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--search-rows", type=int, default=4000, help="0 skips the search")
     parser.add_argument("--output", type=Path, default=Path("results", "speed"))
@@ -101,6 +103,7 @@ def main() -> None:
     times = table.pivot(index="rows", columns="method", values="seconds")
     table["times as fast as skada"] = table["rows"].map(times["skada TCA"]) / table.seconds
     table["time against TCA"] = table.seconds / table["rows"].map(times["TCA"])
+    table["time against SDLKTCA"] = table.seconds / table["rows"].map(times["SDLKTCA"])
     print(table.round(2).to_string(index=False))
     write_csv(table, options.output / "speed.csv")
     plot(table).savefig(options.output / "speed.png")

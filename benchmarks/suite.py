@@ -20,7 +20,7 @@ SETS = {"SURF": OFFICE_CALTECH, "digits": DIGITS, "Reuters": REUTERS, "Office-31
 
 def make_parser(description: str, name: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--sets", nargs="+", choices=SETS, default=list(SETS))
+    parser.add_argument("--sets", nargs="*", choices=SETS, default=list(SETS))
     office = Path(os.environ.get("SDLK_DATA", "."), "office31")
     parser.add_argument("--office31", type=Path, default=office, help="default: %(default)s")
     parser.add_argument("--n-jobs", type=int, default=-1)

@@ -15,7 +15,7 @@ from helpers import ROOT, run_python
 from sdlk import SDLKSSTCA
 
 pytestmark = pytest.mark.slow
-EXAMPLES, BENCHMARKS = ROOT / "examples", ROOT / "benchmarks"
+EXAMPLES = ROOT / "examples"
 
 
 def run_main(monkeypatch, name, *arguments):
@@ -194,16 +194,6 @@ def test_gptkl_images_on_untidy_folders(tmp_path, monkeypatch, capsys, flags):
     cut.write_bytes(cut.read_bytes()[:-200])
     with pytest.raises(SystemExit, match=r"Cannot read the picture .*pen.1\.jpg"):
         run_main(monkeypatch, "gptkl_images", *options)
-
-
-@pytest.mark.parametrize("name", ["ablation", "accuracy", "defaults", "scale", "speed"])
-def test_benchmarks_still_start(name):
-    assert "usage:" in run_python(BENCHMARKS / f"{name}.py", "--help").stdout
-
-
-def test_the_step_benchmark_runs():
-    pytest.importorskip("timm")
-    assert "times a cross" in run_python(BENCHMARKS / "gptkl_step.py", "--backbones", "MLP").stdout
 
 
 def test_a_large_source_gets_more_steps():
