@@ -13,7 +13,7 @@ _EPS = np.finfo(float).eps
 _TOLERANCE = 1e-4
 _EXTRA_VECTORS = 8
 # Past this share of the rows, a full eigendecomposition is the cheaper basis.
-_MAX_BASIS_SHARE = 0.4
+_MAX_BASIS_SHARE = 0.6
 _MIN_BLOCKS = 7
 
 

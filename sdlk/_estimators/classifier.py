@@ -46,7 +46,7 @@ class SDLKClassifier(ClassifierMixin, ModelPerTarget):
         How far each kernel's M may move from its prior.
     eta : float, default=2.0
         Weight of each kernel's learned term against its base kernel.
-    n_rounds : int, default=7
+    n_rounds : int, default=5
         Rounds of pseudo-labelling the target.
     {kernel_settings}
     n_jobs : int or None, default=None
@@ -100,7 +100,7 @@ class SDLKClassifier(ClassifierMixin, ModelPerTarget):
         scale_domains: str | bool = "auto",
         mu: float = 3e3,
         eta: float = 2.0,
-        n_rounds: int = 7,
+        n_rounds: int = 5,
         base_kernel: str | Callable[..., Any] = "linear",
         base_kernel_params: dict[str, Any] | None = None,
         beta_kernel: str | Callable[..., Any] = "rbf",

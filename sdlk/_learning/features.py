@@ -1,6 +1,6 @@
 """Reduce a kernel's values against the anchors to a few features q(x) = B'(b(x) - b0)."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -141,7 +141,11 @@ def _singular_features(
 def base_components(base: Kernel, X: Matrix, rank: int) -> tuple[FeatureMap, Array]:
     """Give the map to the leading principal components, and X's, of unit total variance."""
     rows = KernelRows(base, spread_rows(X, _BASE_ROWS))
-    weights = _principal_weights(rows.gram(), rank, require_psd=False)
+    factor = base.thin_factor(rows.prepared)
+    if factor is None or _is_small(len(rows), rank):
+        weights = _principal_weights(rows.gram(), rank, require_psd=False)
+    else:
+        weights = _weights_from_factor(factor - factor.mean(axis=0), rank)
     if len(rows) == X.shape[0]:
         scores = rows.times(rows, weights)
     else:
@@ -168,25 +172,50 @@ def _principal_weights(gram: Array, rank: int | None, *, require_psd: bool) -> A
         )
     # Negative eigenvalues of a semi-definite kernel show how large its rounding errors are.
     floor = max(noise, 1e-10 * values[0], -2 * values[-1] if require_psd else 0)
+    return _whitening_weights(values, vectors, floor, rank)
+
+
+def _weights_from_factor(centred: Array, rank: int) -> Array:
+    """Give the same for the Gram matrix FF', which is never formed."""
+    rough = _in_single_precision(centred, np.linalg.norm(centred))
+    basis = _dominant_subspace(lambda rows: rows @ rough @ rough.T, len(centred), rank)
+    image = basis.T @ centred
+    values, rotation = np.linalg.eigh(image @ image.T)
+    return _whitening_weights(values[::-1], basis @ rotation[:, ::-1], 1e-10 * values[-1], rank)
+
+
+def _whitening_weights(values: Array, vectors: Array, floor: float, rank: int | None) -> Array:
     kept = np.flatnonzero(values > floor)[:rank]
     weights = vectors[:, kept] / np.sqrt(values[kept])
-    weights -= weights.mean(axis=0)
-    return weights
+    return weights - weights.mean(axis=0)
 
 
 def _leading_eigenpairs(gram: Array, rank: int | None) -> tuple[Array, Array]:
     """Give eigenvalues in falling order: all, or those of a dominant subspace."""
-    if rank is None or len(gram) <= max(_EXACT_ANCHORS, 2 * (rank + _OVERSAMPLING)):
+    if rank is None or _is_small(len(gram), rank):
         values, vectors = np.linalg.eigh(gram)
     else:
-        # Subspace iteration. Any Ritz vectors whiten the matrix exactly, converged or not, so
-        # the search for them needs no more than single precision.
-        rough = np.empty(gram.shape, np.float32)
-        np.multiply(gram, 1 / (abs(np.trace(gram)) or 1), out=rough)
-        basis = np.random.default_rng(0).random((len(gram), rank + _OVERSAMPLING), np.float32) - 0.5
-        for _ in range(2):
-            basis = orthonormalise((basis.T.astype(np.float32) @ rough).T.astype(float))
-        basis = orthonormalise(basis)
+        rough = _in_single_precision(gram, abs(np.trace(gram)))
+        basis = _dominant_subspace(lambda rows: rows @ rough, len(gram), rank)
         values, rotation = np.linalg.eigh(basis.T @ gram @ basis)
         vectors = basis @ rotation
     return values[::-1], vectors[:, ::-1]
+
+
+def _is_small(n_rows: int, rank: int) -> bool:
+    return n_rows <= max(_EXACT_ANCHORS, 2 * (rank + _OVERSAMPLING))
+
+
+def _dominant_subspace(times: Callable[[Array], Array], size: int, rank: int) -> Array:
+    """Take two steps of subspace iteration.
+
+    Any Ritz vectors whiten the matrix exactly, converged or not, so single precision will do.
+    """
+    basis = np.random.default_rng(0).random((size, rank + _OVERSAMPLING), np.float32) - 0.5
+    for _ in range(2):
+        basis = orthonormalise(times(basis.T.astype(np.float32)).T.astype(float))
+    return orthonormalise(basis)
+
+
+def _in_single_precision(matrix: Array, size: Any) -> Array:
+    return np.multiply(matrix, 1 / (size or 1), out=np.empty(matrix.shape, np.float32))

@@ -31,7 +31,7 @@ class SoftmaxModel:
 
 
 def fit_logistic(
-    X: Matrix, codes: Array, n_classes: int, row_weights: Array | None = None, tol: float = 5e-4
+    X: Matrix, codes: Array, n_classes: int, row_weights: Array | None = None, tol: float = 1e-3
 ) -> SoftmaxModel:
     """Fit a logistic regression that the rows' units and offset do not change."""
     present = np.unique(codes)
