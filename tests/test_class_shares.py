@@ -15,7 +15,7 @@ TARGET, Y_TARGET = TARGET[KEPT], Y_TARGET[KEPT]
 SHARES = np.bincount(Y_TARGET) / len(Y_TARGET)
 
 
-@pytest.mark.parametrize(("rule", "a"), [("auto", 0.5), ("estimate", 1)])
+@pytest.mark.parametrize(("rule", "a"), [("auto", 0.65), ("estimate", 1)])
 def test_the_weights(rule, a):
     labels = read_labels([0, 0, 0, 1])
     weights = weigh_classes(read_share_rule(rule, labels), np.array([0.3, 0.7]), labels)
@@ -28,7 +28,7 @@ def test_the_weights(rule, a):
     [
         ("same", np.full(3, 1 / 3)),
         ("estimate", 1),
-        ("auto", 0.5),
+        ("auto", 0.65),
         (pd.Series({2: 1, 1: 1, 0: 2}), [0.5, 0.25, 0.25]),
     ],
 )

@@ -24,7 +24,7 @@ class ShareRule:
 
 _EM_STEPS = 30
 _EM_PULL = 0.1
-STRENGTHS = {"auto": 0.5, "same": 0.0, "estimate": 1.0}
+STRENGTHS = {"auto": 0.65, "same": 0.0, "estimate": 1.0}
 
 
 def read_share_rule(class_shares: str | Mapping[Any, float], labels: Labels | None) -> ShareRule:
