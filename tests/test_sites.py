@@ -106,3 +106,8 @@ def test_cross_validation_refuses_what_it_cannot_judge():
         cross_validate_domains(LogisticRegression(), BOTH, Y_TARGET, groups=NAMES)
     with pytest.raises(ValueError, match="at least two sites"):
         cross_validate_domains(SDLKClassifier(), BOTH, Y_TARGET, groups=np.zeros(72))
+
+
+def test_targets_of_different_widths_are_named():
+    with pytest.raises(ValueError, match="sites of X_target differ in their features"):
+        SDLKClassifier().fit(SOURCE, Y, X_target={"a": TARGET, "b": TARGET[:, :5]})

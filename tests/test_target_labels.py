@@ -1,5 +1,7 @@
 """A few target labels, through y_target."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -123,3 +125,19 @@ def test_suggestions_cover_the_classes_and_skip_labelled_rows():
     assert sorted(model.suggest_labels(39)) == list(range(9, 48))
     with pytest.raises(ValueError, match="from 1 to 39"):
         model.suggest_labels(40)
+
+
+@pytest.mark.parametrize("filler", ["", "nan", "?"])
+def test_a_filler_that_would_become_a_class_is_named(filler):
+    with pytest.warns(UserWarning, match=f"Most of y_target is {re.escape(repr(filler))}"):
+        output(
+            SDLKClassifier, Y.astype(str), y_target=np.where(KNOWN, Y_TARGET.astype(str), filler)
+        )
+
+
+def test_one_none_stands_for_several_outputs():
+    rows = [
+        [label, -label] if known else None for label, known in zip(Y_TARGET, KNOWN, strict=True)
+    ]
+    expected = output(SDLKRegressor, np.c_[Y, -Y], y_target=np.c_[FEW, -FEW])
+    assert_close(output(SDLKRegressor, np.c_[Y, -Y], y_target=rows), expected)

@@ -128,6 +128,8 @@ class DomainScaler(OneToOneFeatureMixin, TransformerMixin, KeepsSites, Stored, B
             if len(sites) > n_sources + 1:
                 return assign_sites(None, n_rows, sites)
             return np.full(n_rows, len(sites) - 1)
+        if isinstance(sample_domain, str) and sample_domain == "source" and n_sources == 1:
+            return np.zeros(n_rows, dtype=int)
         marks = np.full(n_rows, sample_domain) if np.isscalar(sample_domain) else sample_domain
         marks = read_sites(marks, n_rows)
         # Where fit got no ids, their signs say which domain is meant.

@@ -85,6 +85,8 @@ def split_domains(
             marks[target_rows],
             len(target_rows),
         )
+    if isinstance(y_target, Mapping):
+        raise ValueError("y_target may be a dict only where X_target is one.")
     if y_target is not None:
         y_target = _fit_to_target(as_label_array(y_target), n_target, target_rows, count_rows(X))
     rows, sites = (source_rows, target_rows), (source_sites, target_sites)
@@ -134,6 +136,8 @@ def _join_targets(
     for key, part in zip(targets, parts, strict=True):
         refuse_masked(part, f"X_target[{key!r}]")
         refuse_empty(part, f"X_target[{key!r}]")
+    if len(widths := {part.shape[1:] for part in parts if hasattr(part, "shape")}) > 1:
+        raise ValueError(f"The sites of X_target differ in their features: {sorted(widths)}.")
     sizes = dict(zip(targets, map(count_rows, parts), strict=True))
     if isinstance(y_target, Mapping):
         if unknown := [key for key in y_target if key not in sizes]:

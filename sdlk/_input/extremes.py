@@ -29,8 +29,9 @@ def warn_of_extremes(
     message = _outliers(source, positions[0], "source", columns)
     if target.shape[0]:
         message = message or _outliers(target, positions[1], "target", columns)
-        if by_column:
-            message = message or _runaway_columns(source, target, columns)
+        if not message and (message := _runaway_columns(source, target, columns)) and not by_column:
+            # The caller deals with such columns, and they explain any difference of scale.
+            return False
         message = message or _other_scale(source, target)
     if message:
         warn(message)

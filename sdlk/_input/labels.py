@@ -97,7 +97,20 @@ def read_all_labels(
         return labels, np.arange(0), labels[np.arange(0)]
     joined = join_labels(take_labels(y, source_rows), y_target[labelled])
     labels, n_source = read_labels(joined, None, target_type), len(joined) - len(labelled)
+    _warn_of_filler(labels, n_source, len(y_target))
     return labels[np.arange(n_source)], labelled, labels[np.arange(n_source, len(joined))]
+
+
+def _warn_of_filler(labels: Labels, n_source: int, n_target: int) -> None:
+    if labels.classes is None:
+        return
+    counts = np.bincount(labels.values[n_source:], minlength=labels.n_classes)
+    counts[labels.values[:n_source]] = 0
+    if 2 * counts.max() > n_target:
+        warn(
+            f"Most of y_target is {labels.classes.tolist()[counts.argmax()]!r}, which y lacks, and "
+            "which is now a class. If it means 'no label', use None or NaN in its place."
+        )
 
 
 def is_missing(y: Array) -> Array:
@@ -179,7 +192,11 @@ def as_label_array(y: Any) -> Array:
     y = in_memory(y)
     if isinstance(y, list | tuple):
         # NumPy would turn a NaN among a list's strings into the class "nan".
-        return np.array([None if label is np.ma.masked else label for label in y], dtype=object)
+        labels = [None if label is np.ma.masked else label for label in y]
+        # Among rows of several outputs, one None stands for all of them.
+        row = next((label for label in labels if isinstance(label, list | np.ndarray)), None)
+        blank = None if row is None else [None] * len(row)
+        return np.array([blank if label is None else label for label in labels], dtype=object)
     return y if isinstance(y, np.ma.MaskedArray) else np.asarray(y)
 
 
