@@ -14,11 +14,12 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV, LeaveOneOut, cross_val_predict
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import StandardScaler, normalize
 from test_properties import problems
 
 from sdlk import SDLKClassifier, make_adaptation_pipeline, make_reverse_validation_scorer
-from sdlk._learning import shares, unadapted, weights
+from sdlk._blocks.sample import read_domains
+from sdlk._learning import scaling, shares, unadapted, weights
 
 SOURCE, Y, TARGET, Y_TARGET = domains(60, 48)
 
@@ -175,3 +176,28 @@ def test_novelty_compares_distances_to_the_source():
     expected = np.median(np.log(cdist(TARGET, SOURCE).min(axis=1))) - np.median(np.log(within))
     found = weights.measure_novelty(np.vstack([SOURCE, TARGET]), 60)
     assert found == pytest.approx(2 * expected, abs=1e-4)
+
+
+def test_each_domain_is_standardised_above_a_floor():
+    sample = read_domains(SOURCE, Y, TARGET, None, "auto").sample(1000, None)
+    scaled, of_target = scaling.scale_each_domain(sample)
+    floor = 0.1 * SOURCE.var(axis=0).mean() * np.median(TARGET.var(axis=0) / SOURCE.var(axis=0))
+    expected = normalize((TARGET - TARGET.mean(axis=0)) / np.sqrt(TARGET.var(axis=0) + floor))
+    assert_close(of_target(TARGET), expected)
+    assert_close(scaled.X[60:], expected[sample.target_positions])
+
+
+def test_the_probabilities_are_a_power_of_the_weighted_mean():
+    committee = fit()._models[None]
+    mean = np.average(committee.votes(TARGET), axis=0, weights=committee.weights)
+    assert abs(committee.power - 1) > 0.05
+    assert_close(committee(TARGET), normalize((mean + 1e-3 / 3) ** committee.power, "l1"))
+
+
+def test_columns_that_a_scaler_blew_up_do_no_harm_and_draw_no_warning():
+    source, target = np.c_[SOURCE, 1e-4 * np.sin(np.arange(60))], np.c_[TARGET, np.ones(48)]
+    pipe = make_adaptation_pipeline(StandardScaler(), SDLKClassifier()).fit(
+        source, Y, X_target=target
+    )
+    assert pipe.score(target, Y_TARGET) > 0.9
+    assert pipe[-1].report().columns[0] == 6

@@ -70,10 +70,12 @@ def test_the_gp_prior_weakens_as_mu_grows():
     assert gp.build(EVIDENCE, 300, 0).cost(FACTOR) == pytest.approx(expected)
 
 
-def naive_scores(source, codes, target):
+def naive_scores(source, codes, target, first=None):
     votes = np.eye(3)[codes][np.argsort(-target @ source.T)[:, :5]].mean(axis=1)
     centres = normalize([source[codes == c].mean(axis=0) for c in range(3)])
     votes += special.softmax(10 * target @ centres.T, axis=1)
+    if first is not None:
+        votes[0] = first
     graph = np.zeros((len(target),) * 2)
     np.put_along_axis(graph, np.argsort(-target @ target.T)[:, 1:8], 1, axis=1)
     graph = np.maximum(graph, graph.T)
@@ -182,3 +184,20 @@ def test_components_from_a_thin_factor_equal_those_from_the_gram_matrix():
     F -= F.mean(axis=0)
     expected = features._principal_weights(F @ F.T, 20, require_psd=False)
     assert_close_up_to_signs(features._weights_from_factor(F, 20), expected, 1e-4)
+
+
+def test_a_margin_and_not_a_score_makes_a_guess_sure():
+    kept, _ = pseudo_labels.most_confident(np.array([[0.5, 0.49, 0.01], [0.45, 0.3, 0.25]]), 0.5)
+    assert kept.tolist() == [1]
+
+
+def test_a_class_of_one_row_has_one_voter():
+    scores = pseudo_labels.score_classes(np.eye(6), np.arange(6), np.eye(6)[:2], 6, (Y[:0], Y[:0]))
+    assert_close(scores, np.eye(6)[:2], 1e-3)
+
+
+def test_a_labelled_row_spreads_five_times_as_much():
+    source, target = normalize(SOURCE), normalize(TARGET)
+    found = pseudo_labels.score_classes(source, Y, target, 3, (np.array([0]), np.array([2])))
+    assert found[0].tolist() == [0, 0, 1]
+    assert_close(found[1:], naive_scores(source, Y, target, first=[0, 0, 10])[1:], 1e-5)
