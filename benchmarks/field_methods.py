@@ -15,6 +15,7 @@ from sklearn import config_context
 from sklearn.linear_model import RidgeCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import scale
+from sklearn.utils import check_array
 
 from sdlk import SDLKTCA, SSTCA, SDLKClassifier, SDLKRegressor, make_adaptation_pipeline
 
@@ -31,14 +32,16 @@ def logistic(source: np.ndarray, task: Task, target: np.ndarray) -> np.ndarray:
 
 
 def after_skada(task: Task, name: str, **params: Any) -> np.ndarray:
+    X = np.vstack([task.X_source, task.X_target])
+    marks = np.repeat([1, -1], [len(task.y_source), len(task.y_target)])
     # Importing skada turns metadata routing on.
     with config_context():
         import skada
 
-        marks = np.repeat([1, -1], [len(task.y_source), len(task.y_target)])
-        X = getattr(skada, name)(**params).fit_transform(
-            np.vstack([task.X_source, task.X_target]), sample_domain=marks
-        )
+        try:
+            X = check_array(getattr(skada, name)(**params).fit_transform(X, sample_domain=marks))
+        except ValueError:
+            print(f"{name} failed on {task.name}, and is scored as no adaptation.", flush=True)
     return logistic(X[marks > 0], task, X[marks < 0])
 
 

@@ -107,7 +107,10 @@ def _errors(method: str, mean: np.ndarray, deviation: Any, task: Task, rows: sli
 
 def sites(task: Task, kind: str, source_sites: np.ndarray, target_sites: np.ndarray) -> list[Row]:
     """Score sites that are kept apart against the same rows pooled: accuracy, or R2, in percent."""
-    X, y = np.vstack([task.X_source, task.X_target]), np.r_[task.y_source, 0 * task.y_target]
+    X, y = (
+        np.vstack([task.X_source, task.X_target]),
+        np.r_[task.y_source, task.y_source[:1].repeat(len(target_sites))],
+    )
     several, results = "targets" if target_sites.any() else "sources", []
     for how, share in (("pooled", 0), ("kept apart", 1)):
         marks = np.r_[share * source_sites, -1 - share * target_sites]
