@@ -3,12 +3,10 @@
 import numpy as np
 from scipy import ndimage
 from sklearn.datasets import load_digits
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import train_test_split
-from sklearn.neighbors import KNeighborsClassifier
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import Normalizer
 
-from sdlk import SDLKTCA, make_adaptation_pipeline
+from sdlk import SDLKClassifier
 
 
 def shifted_digits() -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
@@ -23,16 +21,12 @@ def shifted_digits() -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
 def main() -> None:
     X_source, y_source, X_target, y_target = shifted_digits()
 
-    before = make_pipeline(Normalizer(), KNeighborsClassifier(1, metric="cosine"))
-    before.fit(X_source, y_source)
+    before = LogisticRegression(max_iter=1000).fit(X_source, y_source)
+    after = SDLKClassifier().fit(X_source, y_source, X_target=X_target)
 
-    after = make_adaptation_pipeline(
-        Normalizer(), SDLKTCA(), KNeighborsClassifier(1, metric="cosine")
-    )
-    after.fit(X_source, y_source, X_target=X_target)
-
-    print(f"Target accuracy before adaptation: {before.score(X_target, y_target):.1%}")
-    print(f"Target accuracy after adaptation:  {after.score(X_target, y_target):.1%}")
+    print(f"Target accuracy of a logistic regression: {before.score(X_target, y_target):.1%}")
+    print(f"Target accuracy after adaptation:         {after.score(X_target, y_target):.1%}")
+    print(f"\n{after.report()}")
 
 
 if __name__ == "__main__":

@@ -24,7 +24,9 @@ def run_main(monkeypatch, name, *arguments):
 
 
 def test_quickstart_shows_a_gain():
-    before, after = re.findall(r"([\d.]+)%", run_python(EXAMPLES / "quickstart.py").stdout)
+    output = run_python(EXAMPLES / "quickstart.py").stdout
+    assert "Expected accuracy" in output
+    before, after = re.findall(r"([\d.]+)%", output)[:2]
     assert float(after) > float(before) + 10
 
 
@@ -200,3 +202,11 @@ def test_a_large_source_gets_more_steps():
     pytest.importorskip("timm")
     count_steps = __import__("gptkl_images").count_steps
     assert [count_steps(n, None, 2500, 5) for n in (2817, 152_000)] == [2500, 23_750]
+
+
+def test_a_gallery_script_runs_from_any_folder(tmp_path):
+    script = EXAMPLES / "gallery" / "plot_6_when_it_fails.py"
+    code = f"import os, runpy; os.chdir({str(tmp_path)!r}); runpy.run_path({str(script)!r})"
+    output = run_python("-c", code, MPLBACKEND="Agg").stdout
+    glare, mirrored = map(int, re.findall(r"expected (\d+)%", output))
+    assert glare > mirrored + 10
