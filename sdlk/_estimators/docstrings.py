@@ -74,7 +74,7 @@ _SHARED = {
         class_shares : {"auto", "same", "estimate"} or mapping, default="auto"
             The target's class shares, to which the source is reweighted before the means are
             matched: the source's own, estimated ones, or a mapping from each class to its share.
-            ``"auto"`` goes halfway to the estimate, if the objective uses classes.
+            ``"auto"`` goes 65% of the way to the estimate, if the objective uses classes.
         rescale : bool, default=True
             Give both terms unit variance, so that ``mu`` and ``eta`` mean the same on any
             data. ``False`` gives the paper's raw formula.
@@ -124,10 +124,18 @@ _SHARED = {
             The target site of each row, or of all. Needed only where there are several.
         """,
     "kernel_settings": """
-        base_kernel, base_kernel_params, beta_kernel, beta_kernel_params, n_anchors, rank : various
-            As for :class:`PDQKKernel`.
-        tol, max_iter : float and int
-            As for :class:`PDQKKernel`.
+        base_kernel, beta_kernel : str or callable, default="linear" and "rbf"
+            The kernel's fixed term, and the function that compares a row with the anchors.
+        base_kernel_params, beta_kernel_params : dict or None, default=None
+            Their keyword arguments, as for :class:`PDQKKernel`.
+        n_anchors : int or None, default=2000
+            Most anchors to draw from the rows.
+        rank : "auto", int or None, default="auto"
+            Highest rank of M.
+        tol : float, default=1e-2
+            A solve stops when the Riemannian gradient's norm is below this.
+        max_iter : int, default=100
+            Most trust-region steps in a solve.
         """,
     "sdlk_paper": """
         Lu, Ma and Lin, "Domain Adaptive Learning Based on Sample-Dependent and Learnable Kernels",

@@ -102,6 +102,15 @@ class GPTKL(
     feature_names_in_ : ndarray of shape (n_features,)
         Their names, if ``X`` had string column names.
 
+    See Also
+    --------
+    SDLKClassifier : Far quicker, on rows or on a pretrained network's features.
+
+    References
+    ----------
+    Ge and Sun, "Gaussian Process-Based Transfer Kernel Learning for Unsupervised Domain
+    Adaptation", Mathematics 11(22), 4695, 2023.
+
     Examples
     --------
     >>> from sklearn.datasets import load_digits

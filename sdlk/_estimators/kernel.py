@@ -27,7 +27,7 @@ from .transformer import AdaptationTransformer, output_dtype
 
 @with_shared_docs
 class PDQKKernel(AdaptationTransformer):
-    """A kernel with a learned positive semi-definite matrix M.
+    """A positive definite quadratic kernel (PDQK), with a learned matrix M.
 
     ``k(x, z) = s k_b(x, z) + eta (b(x) - b0)' M (b(z) - b0)``, where ``b(x)`` holds
     ``beta(x, a)`` for each anchor ``a``. Once fitted it is callable as ``k(X, Z)``.
@@ -67,6 +67,14 @@ class PDQKKernel(AdaptationTransformer):
         The cost at the start of each trust-region solve and after each accepted step. Under
         ``"gp"`` every round has one, and the cost falls only within a round.
     {input_attributes}
+
+    See Also
+    --------
+    SDLKTCA : Projects with this kernel.
+
+    References
+    ----------
+    {sdlk_paper}
 
     Examples
     --------

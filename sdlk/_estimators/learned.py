@@ -48,6 +48,17 @@ class SDLKTCA(_OnLearnedKernel):
     {subspace_attributes}
     {input_attributes}
 
+    See Also
+    --------
+    TCA : The same projection on a fixed kernel.
+    SDLKClassifier : Safer where the classes' shares may have moved.
+
+    References
+    ----------
+    {sdlk_paper}
+
+    {tca_paper}
+
     Examples
     --------
     >>> from sklearn.datasets import load_digits
@@ -138,6 +149,17 @@ class SDLKSSTCA(_OnLearnedKernel, SSTCASubspace):
         Its trust-region steps.
     {subspace_attributes}
     {input_attributes}
+
+    See Also
+    --------
+    SSTCA : The same projection on a fixed kernel.
+    SDLKClassifier : Safer where the classes' shares may have moved.
+
+    References
+    ----------
+    {sdlk_paper}
+
+    {tca_paper}
 
     Examples
     --------
@@ -235,6 +257,17 @@ class SDLKIGLDA(_OnLearnedKernel, IGLDASubspace):
         Its trust-region steps.
     {subspace_attributes}
     {input_attributes}
+
+    See Also
+    --------
+    IGLDA : The same projection on a fixed kernel.
+    SDLKClassifier : Safer where the classes' shares may have moved.
+
+    References
+    ----------
+    {sdlk_paper}
+
+    {iglda_paper}
 
     Examples
     --------

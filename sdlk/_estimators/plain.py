@@ -29,6 +29,14 @@ class TCA(SubspaceTransformer):
     {subspace_attributes}
     {input_attributes}
 
+    See Also
+    --------
+    SDLKTCA : The same projection on a learned kernel.
+
+    References
+    ----------
+    {tca_paper}
+
     Examples
     --------
     >>> from sklearn.datasets import load_digits
@@ -83,6 +91,14 @@ class SSTCA(SSTCASubspace):
         The fitted clone, where ``kernel`` is a :class:`PDQKKernel`.
     {subspace_attributes}
     {input_attributes}
+
+    See Also
+    --------
+    SDLKSSTCA : The same projection on a learned kernel.
+
+    References
+    ----------
+    {tca_paper}
 
     Examples
     --------
@@ -144,6 +160,14 @@ class IGLDA(IGLDASubspace):
         The fitted clone, where ``kernel`` is a :class:`PDQKKernel`.
     {subspace_attributes}
     {input_attributes}
+
+    See Also
+    --------
+    SDLKIGLDA : The same projection on a learned kernel.
+
+    References
+    ----------
+    {iglda_paper}
 
     Examples
     --------

@@ -17,7 +17,7 @@ from .._typing import Array
 
 # The mean error of the expected accuracy over the tasks of benchmarks/fields.py: as found, and
 # with the classes' shares changed.
-ACCURACY_ERRORS = 0.08, 0.15
+ACCURACY_ERRORS = 0.09, 0.16
 _LISTED_COLUMNS = 5
 _LISTED_CLASSES = 12
 _LOW_AGREEMENT = 0.8
@@ -122,10 +122,7 @@ class Report(Stored):
                 f"Distance: target rows lie {self.distance:.1f} times as far from the source as "
                 "its own rows do. These columns moved most, in the source's standard deviations:",
                 [("column", "shift", "spread")]
-                + [
-                    (_as_text(name), f"{shift:+.3g}", f"x{spread:.3g}")
-                    for name, shift, spread in columns
-                ],
+                + [_describe_column(name, shift, spread) for name, shift, spread in columns],
             ),
             (self._scaling(), []),
             (
@@ -216,6 +213,12 @@ def write_report(site: Any, verdict: Verdict, sample: Sample, columns: list[Any]
         agreements=agreements,
         expected_accuracy=float(probabilities.max(axis=1).mean()),
     )
+
+
+def _describe_column(name: Any, shift: float, spread: float) -> tuple[str, str, str]:
+    if np.isinf(shift) or np.isinf(spread):
+        return _as_text(name), "was constant", ""
+    return _as_text(name), f"{shift:+.3g}", f"x{spread:.3g}"
 
 
 def _as_text(name: Any) -> str:

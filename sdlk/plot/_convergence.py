@@ -10,7 +10,7 @@ from ._axes import new_axes
 
 
 class ConvergenceDisplay:
-    """The cost of a learned kernel. It jumps where new pseudo-labels change the objective.
+    """The cost of a learned kernel, at each point that the trust regions accepted.
 
     Parameters
     ----------
@@ -42,7 +42,7 @@ class ConvergenceDisplay:
         self.ax_ = new_axes() if ax is None else ax
         self.figure_ = self.ax_.figure
         self.ax_.plot(self.loss_history, marker=".")
-        self.ax_.set(xlabel="accepted point, over all rounds", ylabel="cost")
+        self.ax_.set(xlabel="accepted point", ylabel="cost")
         return self
 
 

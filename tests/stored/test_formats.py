@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from helpers import ROOT, assert_close, domains, run_python, small
+from make_fixtures import answer
 from sklearn.base import clone
 
 import sdlk
@@ -23,9 +24,9 @@ pytestmark = pytest.mark.filterwarnings(
 )
 
 
-def test_every_earlier_format_has_fixtures():
-    expected = {f"format_{version + 1}" for version in range(_stored.FORMAT_VERSION - 1)}
-    assert {folder.name for folder in FORMATS} >= expected
+def test_every_format_has_fixtures():
+    expected = {f"format_{version + 1}" for version in range(_stored.FORMAT_VERSION)}
+    assert {folder.name for folder in FORMATS} == expected
 
 
 @pytest.mark.parametrize("path", PICKLES, ids=lambda path: f"{path.parent.name}/{path.name}")
@@ -35,16 +36,19 @@ def test_a_stored_estimator_gives_its_stored_output(path):
         pytest.importorskip("torch")
     model = pickle.loads(gzip.decompress(path.read_bytes()))
     arrays = {k: v for file in path.parent.glob("*.npz") for k, v in np.load(file).items()}
-    assert_close(model.transform(arrays[f"{name} input"]), arrays[name], 1e-5)
+    assert_close(answer(model, arrays[f"{name} input"]), arrays[name], 1e-5)
     assert repr(clone(model)) == repr(model)
     if kernel := getattr(model, "kernel_", None):
         assert kernel.M_.shape == (kernel.anchors_.shape[0],) * 2
         assert kernel.transform(arrays["target"]).shape == (10, 14)
+    if hasattr(model, "report"):
+        assert "Expected accuracy" in str(model.report())
+        assert len(model.suggest_labels(2)) == 2
     source = arrays["source"].reshape(14, *arrays[f"{name} input"].shape[1:])
     model.fit(source, arrays["y"], X_target=arrays[f"{name} input"])
     # Training a network rounds differently from one processor to the next.
     tolerance = 0.1 if name.startswith("GPTKL") else 5e-3
-    assert_close(model.transform(arrays[f"{name} input"]), arrays[name], tolerance)
+    assert_close(answer(model, arrays[f"{name} input"]), arrays[name], tolerance)
 
 
 @pytest.mark.parametrize("folder", FORMATS, ids=lambda folder: folder.name)
