@@ -195,3 +195,9 @@ def test_a_pooled_step_keeps_the_targets_own_words(container):
     pipe.fit(source, [1, 0], X_target=target)
     assert pipe[0].get_feature_names_out().tolist() == ["bad", "book", "film", "good"]
     assert (pipe[-1].n_samples_fit_, pipe.predict(target)[:2].tolist()) == (2, [1, 0])
+
+
+def test_masked_rows_are_refused_at_predict_too():
+    pipe = make_adaptation_pipeline(StandardScaler(), TCA(3), KNeighborsClassifier())
+    with pytest.raises(ValueError, match="X has masked"):
+        pipe.fit(SOURCE, Y, X_target=TARGET).predict(np.ma.masked_less(TARGET, 0))

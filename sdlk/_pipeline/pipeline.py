@@ -11,6 +11,7 @@ from sklearn.utils.metadata_routing import MetadataRequest, process_routing
 from sklearn.utils.metaestimators import available_if
 
 from .._input.labels import expecting
+from .._input.matrices import refuse_masked
 from .._input.memory import cached, read_memory
 from .._stored import Stored
 from .cargo import Cargo, load_cargo
@@ -69,6 +70,7 @@ def _with_sites(method: str) -> Any:
     def call(
         self: Pipeline, X: Any, *arguments: Any, sample_domain: Any = None, **params: Any
     ) -> Any:
+        refuse_masked(X, "X")
         if sample_domain is None:
             return getattr(Pipeline, method)(self, X, *arguments, **params)
         return apply(self, method, X, sample_domain, *arguments, **params)
