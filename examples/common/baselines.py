@@ -13,7 +13,10 @@ class ScaledLogisticRegression(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         variances = mean_variance_axis(X, 0)[1] if sparse.issparse(X) else X.var(axis=0)
-        self.model_ = LogisticRegression(C=10 / variances.sum(), max_iter=500).fit(X, y)
+        model, C = LogisticRegression(max_iter=500), 10 / variances.sum()
+        # scikit-learn 1.10 replaces C by its inverse, alpha.
+        model.set_params(**{"alpha": 1 / C} if "alpha" in model.get_params() else {"C": C})
+        self.model_ = model.fit(X, y)
         self.classes_ = self.model_.classes_
         return self
 

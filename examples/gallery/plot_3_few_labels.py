@@ -15,7 +15,8 @@ from sdlk import SDLKClassifier
 from sdlk.datasets import fetch_office_caltech
 
 (X_source, y_source), (X_target, truth) = map(fetch_office_caltech, ("amazon", "webcam"))
-X_source, y_source, X_target = normalize(X_source[::2]), y_source[::2], normalize(X_target)
+# Rows of length 3 suit a logistic regression's default penalty.
+X_source, y_source, X_target = 3 * normalize(X_source[::2]), y_source[::2], 3 * normalize(X_target)
 
 
 def adapted(rows: np.ndarray) -> SDLKClassifier:
@@ -26,7 +27,7 @@ def adapted(rows: np.ndarray) -> SDLKClassifier:
 
 def plain(rows: np.ndarray) -> LogisticRegression:
     X, y = np.vstack([X_source, X_target[rows]]), np.r_[y_source, truth[rows]]
-    return LogisticRegression(C=10).fit(X, y)
+    return LogisticRegression().fit(X, y)
 
 
 # %%

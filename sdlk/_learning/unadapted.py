@@ -45,7 +45,10 @@ def fit_logistic(
     # With many classes, each one's gradient is small, and the penalty leaves all scores flat.
     crowding = max(len(present) / _FEW_CLASSES, 1)
     sharpness = 1 + np.log(crowding) / np.log(_FEW_CLASSES)
-    model = LogisticRegression(C=_LOGISTIC_C, solver="newton-cg", tol=tol / crowding)
+    model = LogisticRegression(solver="newton-cg", tol=tol / crowding)
+    # scikit-learn 1.10 replaces C by its inverse, alpha.
+    has_alpha = "alpha" in model.get_params()
+    model.set_params(**{"alpha": 1 / _LOGISTIC_C} if has_alpha else {"C": _LOGISTIC_C})
     with warnings.catch_warnings():
         # One row a class is no sign of a regression target here.
         warnings.filterwarnings("ignore", "The number of unique classes")
