@@ -66,3 +66,11 @@ def test_given_shares_reach_the_objectives_mean_difference():
 def test_bad_shares(shares, y, message):
     with pytest.raises(ValueError, match=message):
         embed(small(SDLKTCA, class_shares=shares), SOURCE, y, TARGET)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_large_offset_is_not_taken_for_a_change_of_shares(seed):
+    rng = np.random.default_rng(seed)
+    centres, y = rng.normal(size=(5, 32)), np.arange(300) % 5
+    source, target = (centres[y] + rng.normal(shift, size=(300, 32)) for shift in (0, 3))
+    assert np.mean(PDQKKernel().fit(source, y, X_target=target).transduction_ == y) > 0.95

@@ -8,6 +8,7 @@ import numpy as np
 from tqdm.auto import tqdm
 
 from .._blocks.sample import Sample
+from .._input.labels import Labels
 from .._typing import Array
 from .objectives import find_recipe
 from .objectives.protocol import Evidence
@@ -15,6 +16,7 @@ from .objectives.scatter import ScatterObjective
 from .pseudo_labels import Guesser, Labeller, most_confident
 from .shares import ShareRule, count_shares, weigh_classes
 from .unadapted import fit_logistic
+from .weights import blame_drift, measure_novelty, measure_spread
 
 # A labelled target row counts as this many guessed ones.
 _LABELLED_COPIES = 5
@@ -64,7 +66,7 @@ def learn_matrix(
     given = _given_evidence(reduced, base_features, sample)
     class_weights = None
     if labels is not None and plan.shares.strength and sample.n_target:
-        first = _first_shares(given) if plan.shares.first is None else plan.shares.first
+        first = _first_shares(given, labels) if plan.shares.first is None else plan.shares.first
         class_weights = weigh_classes(plan.shares, first, labels)
     guesses_classes = recipe.needs_classes and sample.n_target > 0
     guesser = Guesser.of(given, plan.guessing_eta) if guesses_classes else None
@@ -99,11 +101,13 @@ def _given_evidence(reduced: Array, base_features: Array, sample: Sample) -> Evi
     )
 
 
-def _first_shares(given: Evidence) -> Array:
-    """Give the mean probabilities of a model that does not adapt."""
+def _first_shares(given: Evidence, labels: Labels) -> Array:
+    """Give the mean probabilities of a model that does not adapt, unless drift has misled it."""
     features = given.base if given.base.shape[1] else np.zeros((len(given.base), 1))
     model = fit_logistic(features[given.rows], given.codes, given.n_classes, tol=1e-2)
-    return model(features[given.n_source :]).mean(axis=0)
+    estimate = model(features[given.n_source :]).mean(axis=0)
+    doubt = blame_drift(measure_novelty(features, given.n_source), measure_spread(features, labels))
+    return estimate + doubt * (count_shares(labels.values, labels.n_classes) - estimate)
 
 
 def _solve(progress: Progress, evidence: Evidence, plan: Plan, is_last: bool) -> Progress:

@@ -66,12 +66,18 @@ class Signs:
         far = np.interp(novelty, (_NEAR, _MAX_NOVELTY), (0, 1))
         gain = (1 - far) * (np.clip(self.kernel_gain, *_KERNEL_GAINS) - _KERNEL_GAINS[0])
         few = (1 - far) / (1 + (self.n_target / _FEW_ROWS) ** 2)
-        collapse = far * self.moved_share * np.interp(self.spread, (_NARROW, _WIDE), (0, 1))
+        collapse = self.moved_share * blame_drift(self.novelty, self.spread)
         return np.array([novelty, novelty, classes, self.moved_share, gain, few, collapse])
 
     def for_sharpness(self) -> Array:
         classes = np.log(min(self.n_classes, _MANY_CLASSES))
         return np.array([1, np.clip(self.novelty, 0, _MAX_NOVELTY), classes])
+
+
+def blame_drift(novelty: float, spread: float) -> float:
+    """Say, from 0 to 1, how surely a far target that is as wide as the source has just drifted."""
+    far = np.interp(novelty, (_NEAR, _MAX_NOVELTY), (0, 1))
+    return float(far * np.interp(spread, (_NARROW, _WIDE), (0, 1)))
 
 
 def weigh_members(signs: Signs, present: Sequence[str]) -> Array:
