@@ -26,6 +26,8 @@ PREPARATIONS = {
 
 def read_table(folder: Path, kind: str, sets: list[str] | None) -> pd.DataFrame:
     table = pd.read_csv(folder / "tasks.csv", dtype=str)
+    if missing := {"set", "kind", "prepare", "source", "target"} - set(table):
+        raise ValueError(f"tasks.csv lacks {sorted(missing)} in its first, comma-separated line.")
     return table[(table.kind == kind) & (table.set.isin(sets) if sets else True)]
 
 

@@ -113,3 +113,9 @@ def test_the_other_benchmarks(run, name, arguments, expected):
     if name == "gptkl_step":
         pytest.importorskip("timm")
     assert expected in run(name, *arguments)
+
+
+def test_a_table_of_tasks_in_another_form_is_named(run, fields):
+    (fields / "tasks.csv").write_text("set;kind;prepare;source;target\n")
+    with pytest.raises(SystemExit, match=r"tasks\.csv lacks .* comma-separated"):
+        run("fields", "--data", fields)
