@@ -182,7 +182,7 @@ def test_the_base_features_are_principal_components_of_unit_variance(solves):
 def test_components_from_a_thin_factor_equal_those_from_the_gram_matrix():
     F = np.random.default_rng(0).normal(size=(700, 150)) * 0.93 ** np.arange(150)
     F -= F.mean(axis=0)
-    expected = features._principal_weights(F @ F.T, 20, require_psd=False)
+    expected = features._principal_weights(F @ F.T, 20, is_psd=False)
     assert_close_up_to_signs(features._weights_from_factor(F, 20), expected, 1e-4)
 
 

@@ -405,3 +405,9 @@ def test_one_row_a_class_stays_classes_and_iglda_keeps_its_classes():
     )
     pipe = make_adaptation_pipeline(IGLDA(3), Ridge()).fit(SOURCE, Y, X_target=TARGET)
     assert_close(pipe[0].transform(TARGET), embed(IGLDA(3), SOURCE, Y, TARGET))
+
+
+@low_rank_is_expected
+def test_many_identical_rows_are_not_called_indefinite():
+    rows = np.full((262, 1), -0.0435179)
+    assert not embed(SDLKTCA(1, beta_kernel="linear"), rows[2:], np.zeros(260), rows[:2]).any()

@@ -24,9 +24,9 @@ def orthonormalise(columns: Array) -> Array:
 
 def centre_gram(gram: Array) -> None:
     """Centre a symmetric Gram matrix in place."""
-    means = gram.mean(axis=0)
-    gram -= means
-    gram -= (means - means.mean())[:, None]
+    gram -= gram.mean(axis=0)
+    # New means, so that the first pass's rounding is taken out too.
+    gram -= gram.mean(axis=1)[:, None]
 
 
 def _invert_lower(lower: Array) -> Array:

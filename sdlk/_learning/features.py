@@ -8,7 +8,7 @@ import numpy as np
 
 from .._blocks.algebra import centre_gram, orthonormalise
 from .._blocks.rows import Rows, spread_rows
-from .._kernels.fixed import KernelSpec, fit_kernel
+from .._kernels.fixed import FunctionKernel, KernelSpec, fit_kernel
 from .._kernels.protocol import FeatureMap, Kernel, KernelRows
 from .._kernels.quadratic import anchored_features
 from .._typing import Array, Matrix
@@ -108,7 +108,9 @@ def _principal_features(
     """Give b0, B and q(X) for the leading principal components, with unit total variance."""
     gram = anchors.gram()
     means = gram.mean(axis=0)
-    weights = _principal_weights(gram, rank, require_psd=True)
+    # Our own kernels are semi-definite, so their negative eigenvalues are only rounding.
+    is_doubtful = isinstance(anchors.kernel, FunctionKernel)
+    weights = _principal_weights(gram, rank, is_psd=True, refuses=is_doubtful)
     reduced, total = np.empty((X.shape[0], weights.shape[1])), len(anchor_rows) * means
     if len(anchor_rows):
         # The weights add up to zero, so of the centring only the columns' means need undoing.
@@ -143,7 +145,7 @@ def base_components(base: Kernel, X: Matrix, rank: int) -> tuple[FeatureMap, Arr
     rows = KernelRows(base, spread_rows(X, _BASE_ROWS))
     factor = base.thin_factor(rows.prepared)
     if factor is None or _is_small(len(rows), rank):
-        weights = _principal_weights(rows.gram(), rank, require_psd=False)
+        weights = _principal_weights(rows.gram(), rank, is_psd=False)
     else:
         weights = _weights_from_factor(factor - factor.mean(axis=0), rank)
     if len(rows) == X.shape[0]:
@@ -160,18 +162,20 @@ def unit_variance_scale(centred: Array) -> float:
     return float(1 / spread) if spread > 0 else 1.0
 
 
-def _principal_weights(gram: Array, rank: int | None, *, require_psd: bool) -> Array:
+def _principal_weights(
+    gram: Array, rank: int | None, *, is_psd: bool, refuses: bool = False
+) -> Array:
     """Give the weights of the leading components. Centres ``gram`` in place."""
     noise = 10 * np.finfo(float).eps * len(gram) * max(gram.max(), -gram.min())
     centre_gram(gram)
     values, vectors = _leading_eigenpairs(gram, rank)
-    if require_psd and values[-1] < -max(noise, 1e-5 * values[0]):
+    if refuses and values[-1] < -max(noise, 1e-5 * values[0]):
         raise ValueError(
             "beta_kernel is not positive semi-definite on the anchors, as rescale=True needs. "
             "Choose another beta_kernel, or set rescale=False."
         )
     # Negative eigenvalues of a semi-definite kernel show how large its rounding errors are.
-    floor = max(noise, 1e-10 * values[0], -2 * values[-1] if require_psd else 0)
+    floor = max(noise, 1e-10 * values[0], -2 * values[-1] if is_psd else 0)
     return _whitening_weights(values, vectors, floor, rank)
 
 
