@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import replace
+from functools import wraps
 from typing import Any, Self
 
 from sklearn import get_config
@@ -67,6 +68,8 @@ def make_adaptation_pipeline(*steps: Any, memory: Any = None, verbose: bool = Fa
 def _with_sites(method: str) -> Any:
     """Extend a method of Pipeline by ``sample_domain``, which needs no routing."""
 
+    # Routing reads the signature, which must stay Pipeline's.
+    @wraps(getattr(Pipeline, method))
     def call(
         self: Pipeline, X: Any, *arguments: Any, sample_domain: Any = None, **params: Any
     ) -> Any:
@@ -78,7 +81,6 @@ def _with_sites(method: str) -> Any:
     def is_available(self: Any) -> bool:
         return hasattr(super(AdaptationPipeline, self), method)
 
-    call.__name__, call.__doc__ = method, getattr(Pipeline, method).__doc__
     return available_if(is_available)(call)
 
 
