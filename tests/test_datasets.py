@@ -184,6 +184,9 @@ def test_a_truncated_picture_and_an_empty_folder_are_named(tmp_path):
 
 @pytest.mark.parametrize("mode", ["RGBA", "LA", "P", "L", "I;16"])
 def test_black_art_on_a_transparent_ground_is_laid_on_white(tmp_path, mode):
+    if mode == "I;16":
+        # Older ones cannot write it.
+        pytest.importorskip("PIL", minversion="11")
     art = np.eye(5, dtype=np.uint8)
     if "A" in mode:
         image = Image.fromarray(np.dstack([0 * art] * (len(mode) - 1) + [255 * art]))

@@ -19,6 +19,9 @@ from sdlk import GPTKL, _stored
 FORMATS = sorted(Path(__file__).parent.glob("format_*"))
 PICKLES = [path for folder in FORMATS for path in sorted(folder.glob("*.pkl.gz"))]
 
+needs_numpy_2 = pytest.mark.skipif(
+    int(np.__version__.split(".")[0]) < 2, reason="NumPy 1 cannot open the arrays that 2 pickles"
+)
 pytestmark = pytest.mark.filterwarnings(
     "ignore:The target's predictions", "ignore::sklearn.exceptions.InconsistentVersionWarning"
 )
@@ -29,6 +32,7 @@ def test_every_format_has_fixtures():
     assert {folder.name for folder in FORMATS} == expected
 
 
+@needs_numpy_2
 @pytest.mark.parametrize("path", PICKLES, ids=lambda path: f"{path.parent.name}/{path.name}")
 def test_a_stored_estimator_gives_its_stored_output(path):
     name = path.name.split(".")[0]
@@ -106,6 +110,7 @@ for stored in pickle.loads(pathlib.Path(sys.argv[1], "stored").read_bytes()):
     assert run_python("-c", code, tmp_path).stdout.splitlines() == expected
 
 
+@needs_numpy_2
 @pytest.mark.parametrize("path", PICKLES, ids=lambda path: f"{path.parent.name}/{path.name}")
 def test_a_pickle_names_no_module_that_could_move(path):
     if path.name.startswith("GPTKL"):
