@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from sdlk import PDQKKernel
+from sdlk._input.matrices import column_moments
 from sdlk.metrics import squared_mmd
 
 pytestmark = pytest.mark.filterwarnings(
@@ -80,3 +81,13 @@ def test_biased_mmd_is_symmetric_and_not_negative(problem):
     forward = squared_mmd(source, target)
     assert forward >= -1e-5
     assert squared_mmd(target, source) == pytest.approx(forward, abs=1e-5)
+
+
+@given(st.integers(0, 1000), st.lists(st.sampled_from([0, 3, -50, 1e4, 1e9]), min_size=1))
+def test_column_moments_keep_their_digits_at_any_offset(seed, offsets):
+    X = np.random.default_rng(seed).normal(size=(37, len(offsets))) + offsets
+    X = np.c_[X, np.full(37, 0.1), np.zeros(37)]
+    mean, variances = column_moments(X)
+    assert np.allclose(mean, X.mean(axis=0), rtol=1e-12)
+    assert np.allclose(variances[:-2], (X - X[0]).var(axis=0)[:-2], rtol=1e-12, atol=0)
+    assert (mean[-2:].tolist(), variances[-2:].tolist()) == ([0.1, 0], [0, 0])

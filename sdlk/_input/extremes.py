@@ -7,8 +7,10 @@ from scipy import sparse
 from sklearn.utils.extmath import row_norms
 
 from .._typing import Array, Matrix
-from .matrices import column_moments
+from .matrices import column_moments, squared_distances
 from .warn import is_called_from, warn
+
+Moments = tuple[Array, Array]
 
 _FAR = 10
 _OUTLIER = 100
@@ -29,10 +31,13 @@ def warn_of_extremes(
     message = _outliers(source, positions[0], "source", columns)
     if target.shape[0]:
         message = message or _outliers(target, positions[1], "target", columns)
-        if not message and (message := _runaway_columns(source, target, columns)) and not by_column:
-            # The caller deals with such columns, and they explain any difference of scale.
-            return False
-        message = message or _other_scale(source, target)
+        moments = column_moments(source), column_moments(target)
+        if not message and source.shape[0] >= _FEWEST_ROWS:
+            message = _runaway_columns(*moments, columns)
+            if message and not by_column:
+                # The caller deals with such columns, and they explain any difference of scale.
+                return False
+        message = message or _other_scale(*moments)
     if message:
         warn(message)
     return bool(message)
@@ -41,9 +46,13 @@ def warn_of_extremes(
 def _outliers(X: Matrix, positions: Array, domain: str, columns: list[Any] | None) -> str:
     if (n_rows := X.shape[0]) < _FEWEST_ROWS:
         return ""
-    if not sparse.issparse(X):
-        X = X - np.median(X[:: n_rows // _CENTRE_ROWS + 1], axis=0)
-    distances = row_norms(X)
+    if sparse.issparse(X):
+        centre, distances = 0, row_norms(X)
+    else:
+        # A sort is several times as fast as np.median's two partitions.
+        ranked = np.sort(X[:: n_rows // _CENTRE_ROWS + 1], axis=0)
+        centre = (ranked[len(ranked) // 2] + ranked[(len(ranked) - 1) // 2]) / 2
+        distances = np.sqrt(squared_distances(X, centre))
     usual = np.quantile(distances, 0.9, method="lower")
     far = np.flatnonzero(distances > _OUTLIER * usual)
     if not (usual and len(far)):
@@ -53,18 +62,13 @@ def _outliers(X: Matrix, positions: Array, domain: str, columns: list[Any] | Non
         f"The {domain} has outliers, which drown the other rows: rows "
         f"{positions[far[:_LISTED]].tolist()}. Row {positions[worst]} lies "
         f"{distances[worst] / usual:.2g} times as far out as most, chiefly in column "
-        f"{_names([abs(X[[worst]]).argmax()], columns)[0]!r}. Correct, clip or drop them."
+        f"{_names([abs(X[[worst]] - centre).argmax()], columns)[0]!r}. Correct, clip or drop them."
     )
 
 
-def _runaway_columns(source: Matrix, target: Matrix, columns: list[Any] | None) -> str:
+def _runaway_columns(source: Moments, target: Moments, columns: list[Any] | None) -> str:
     """Find columns that hardly vary in the source, and in which the target is far away."""
-    if source.shape[0] < _FEWEST_ROWS:
-        return ""
-    (mean, variance), (target_mean, target_variance) = (
-        column_moments(source),
-        column_moments(target),
-    )
+    (mean, variance), (target_mean, target_variance) = source, target
     squares = target_variance + (target_mean - mean) ** 2
     if not (varies := variance > 0).any():
         return ""
@@ -81,8 +85,8 @@ def _runaway_columns(source: Matrix, target: Matrix, columns: list[Any] | None) 
     )
 
 
-def _other_scale(source: Matrix, target: Matrix) -> str:
-    scales = [np.sqrt(row_norms(X, squared=True).mean() / X.shape[1]) for X in (source, target)]
+def _other_scale(source: Moments, target: Moments) -> str:
+    scales = [np.sqrt(np.mean(mean**2 + variances)) for mean, variances in (source, target)]
     if not 0 < _FAR * min(scales) < max(scales):
         return ""
     message = (

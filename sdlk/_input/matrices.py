@@ -6,10 +6,14 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.spatial.distance import cdist
 from sklearn.utils import check_array
 
 from .._typing import Array, Matrix
 from .limits import MAX_MAGNITUDE
+
+# Of the squared mean: a smaller variance loses over two digits to a plain sum of squares.
+_OWN_SHARE = 1e-2
 
 
 def count_rows(X: Any) -> int:
@@ -145,13 +149,26 @@ def join_rows(parts: Sequence[Any]) -> Any:
 def column_moments(X: Matrix) -> tuple[Array, Array]:
     """Give the means and the variances, which are zero for constant columns."""
     if not sparse.issparse(X):
-        shifted = X - X[0]
-        offsets = shifted.mean(axis=0)
-        squares = np.einsum("ij,ij->j", shifted, shifted) / len(X)
-        return X[0] + offsets, np.maximum(squares - offsets**2, 0)
+        mean, variances = _raw_moments(X)
+        # Only columns that lie far from zero need a copy, shifted so that they keep their digits.
+        if len(found := np.flatnonzero(variances < _OWN_SHARE * mean**2)):
+            far = found if 2 * len(found) < len(mean) else slice(None)
+            offsets, variances[far] = _raw_moments(X[:, far] - X[0, far])
+            mean[far] = X[0, far] + offsets
+        return mean, np.maximum(variances, 0)
     mean, square = (np.asarray(each.mean(axis=0)).ravel() for each in (X, X.power(2)))
     variances = square - mean**2
     return mean, np.where(variances > 1e-13 * square, variances, 0)
+
+
+def _raw_moments(X: Array) -> tuple[Array, Array]:
+    mean = np.einsum("ij->j", X) / len(X)
+    return mean, np.einsum("ij,ij->j", X, X) / len(X) - mean**2
+
+
+def squared_distances(X: Array, centre: Array) -> Array:
+    """Give each dense row's squared distance from one point, with no copy of the rows."""
+    return cdist(centre[None], X, "sqeuclidean")[0]
 
 
 def check_container(X: Any, name: str) -> Any:

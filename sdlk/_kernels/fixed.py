@@ -13,7 +13,7 @@ from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
 from .._blocks.rows import as_float, column_means, spread_rows
 from .._input.limits import MAX_KERNEL_VALUE
-from .._input.matrices import column_moments, refuse_masked
+from .._input.matrices import column_moments, refuse_masked, squared_distances
 from .._input.parameters import check_choice, check_positive
 from .._typing import Array, Matrix
 from .protocol import Expansion, Kernel, KernelRows
@@ -202,7 +202,7 @@ def distances_from_mean(X: Matrix) -> Array:
     mean = column_means(X)
     if sparse.issparse(X):
         return row_norms(X, squared=True) - 2 * (X @ mean)
-    return row_norms(X - mean, squared=True)
+    return squared_distances(X, mean)
 
 
 def _median_squared_distance(X: Matrix) -> float:
