@@ -5,13 +5,13 @@ from collections.abc import Callable
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils import gen_batches
 
 from .._typing import Array, Matrix
-from .rows import block_rows
+from .rows import batches, block_rows
 
 # Each neighbour takes a pass over the block, which should stay in the processor's cache.
-_CACHED_ROWS = 128
+_CACHED_NUMBERS = 2**18
+_FEWEST_ROWS = 128
 _TIE_SLOPE = 1e-11
 _MANY_PAIRS = 200_000
 _MANY_DIMENSIONS = 30
@@ -32,7 +32,8 @@ def nearest(
     """
     columns, values = np.empty((shape[0], count), dtype=np.intp), np.empty((shape[0], count))
     tilt = tie_slope * np.arange(shape[1])
-    for batch in gen_batches(shape[0], min(block_rows(shape[1]), _CACHED_ROWS)):
+    size = max(_FEWEST_ROWS, _CACHED_NUMBERS // shape[1])
+    for batch in batches(shape[0], min(block_rows(shape[1]), size)):
         scores = closeness(batch)
         if tie_slope:
             scores -= tilt

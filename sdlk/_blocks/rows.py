@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn import get_config
-from sklearn.utils import gen_batches
 
 from .._input.matrices import in_memory, is_dask
 from .._typing import Array, Matrix
@@ -26,8 +25,13 @@ def block_rows(width: int) -> int:
     return int(np.clip(allowed, 1, _MAX_BLOCK_ROWS))
 
 
+def batches(n_rows: int, size: int) -> Iterator[slice]:
+    # scikit-learn's gen_batches checks its arguments for longer than a small batch takes.
+    return (slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size))
+
+
 def blocks(n_rows: int, width: int) -> Iterator[slice]:
-    return gen_batches(n_rows, block_rows(width))
+    return batches(n_rows, block_rows(width))
 
 
 def as_float(X: Matrix, *, keep_sparse: bool) -> Matrix:
@@ -41,7 +45,8 @@ def stack(parts: list[Matrix]) -> Matrix:
     """Join rows as float64. The result is sparse if any part is."""
     if any(sparse.issparse(part) for part in parts):
         return sparse.vstack([as_float(part, keep_sparse=True) for part in parts], format="csr")
-    return np.concatenate(parts, dtype=np.float64)
+    # Row by row, whatever the parts' layout, so that sums round alike.
+    return np.concatenate(parts, out=np.empty((sum(map(len, parts)), parts[0].shape[1])))
 
 
 def map_rows(
@@ -118,8 +123,8 @@ class Rows:
         size = block_rows(width)
 
         def add_up(rows: Rows, row_labels: Matrix) -> Sums:
-            batches = gen_batches(len(rows), size)
-            return reduce(add_sums, (function(rows.take(b), row_labels[b]) for b in batches))
+            parts = batches(len(rows), size)
+            return reduce(add_sums, (function(rows.take(b), row_labels[b]) for b in parts))
 
         if is_dask(self.matrix):
             from .dask import sum_chunks

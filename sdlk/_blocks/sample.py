@@ -102,6 +102,7 @@ class Domains:
         """Load all rows or, where they are too many, a draw with each class and given label."""
         n_source, n_target = len(self.source), len(self.target)
         source, target = np.arange(n_source), np.arange(n_target)
+        parts: list[Array | slice] = [slice(None), slice(None)]
         if len(self) > max_rows:
             rng = _generator(random_state)
             # An even split, so that a small domain is not drowned by a large one.
@@ -112,7 +113,8 @@ class Domains:
                 labelled, others[draw(len(others), from_target - len(labelled), rng)]
             )
             source = self._draw_source(max_rows - from_target, rng)
-        X = stack([self.source.take(source)] + ([self.target.take(target)] if n_target else []))
+            parts = [source, target]
+        X = stack([self.source.take(parts[0])] + ([self.target.take(parts[1])] if n_target else []))
         _refuse_tiny_values(X)
         domains = X[: len(source)], X[len(source) :]
         has_extremes = warn_of_extremes(
@@ -220,6 +222,9 @@ def order_by_value(X: Matrix, n_source: int, labels: Labels | None) -> Array:
 
 
 def _refuse_tiny_values(X: Matrix) -> None:
+    # The first row nearly always settles it.
+    if abs(X[:1]).max() >= 1 / MAX_MAGNITUDE:
+        return
     largest = max(X.max(), -X.min())
     if 0 < largest < 1 / MAX_MAGNITUDE:
         raise ValueError(
