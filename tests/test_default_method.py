@@ -100,7 +100,7 @@ def test_votes_are_spread_over_the_targets_graph():
 
 def test_the_rounds_match_the_domains_means():
     F = X - X.mean(axis=0)
-    embedding = F @ pseudo_labels.find_axes(F.T @ F, G @ F, 3)
+    embedding = F @ pseudo_labels.find_axes(np.linalg.qr(F)[1], G @ F, 3)
     assert np.abs(G @ embedding).max() < 1e-10
     assert_close_up_to_signs(embedding, naive_axes(F, G))
 

@@ -75,18 +75,15 @@ class Guesser:
     def __call__(self, factor: Array, mean_difference: Array, last: Labeller | None) -> Labeller:
         """Score the target under the kernel whose P has this factor."""
         source, n_base = self.source, self.source.base.shape[1]
-        mixing = np.eye(len(self.root))
-        mixing[n_base:, n_base:] = factor
-        # From a root, the products stay semi-definite however the factor stretches them.
-        root = self.root @ mixing
-        products = root.T @ root
-        scales, variance = np.ones(len(products)), products.diagonal()[n_base:].sum()
-        scales[n_base:] = np.sqrt(self.eta * len(self.features) / variance) if variance > 0 else 1
-        mixing *= scales
-        products *= np.outer(scales, scales)
-        axes = mixing @ find_axes(
-            products, mean_difference @ self.features @ mixing, source.n_classes
-        )
+        learned = self.root[:, n_base:] @ factor
+        variance = np.vdot(learned, learned) / len(self.features)
+        scale = np.sqrt(self.eta / variance) if variance > 0 else 1.0
+        # A root of the products stays one however the factor stretches it.
+        root = np.hstack([self.root[:, :n_base], scale * learned])
+        difference = mean_difference @ self.features
+        difference[n_base:] = scale * difference[n_base:] @ factor
+        axes = find_axes(root, difference, source.n_classes)
+        axes[n_base:] = scale * factor @ axes[n_base:]
         embedding = unit_rows(self.features @ axes)
         voters, target = embedding[source.rows], embedding[source.n_source :]
         known = source.rows[source.n_source :] - source.n_source, source.codes[source.n_source :]
@@ -97,22 +94,21 @@ class Guesser:
         return Labeller(axes, self.mean @ axes, voters, source.codes, target, scores)
 
 
-def find_axes(products: Array, mean_difference: Array, n_classes: int) -> Array:
-    """Give TCA's axes, in the limit of no ridge, for centred features F with these products F'F."""
+def find_axes(root: Array, mean_difference: Array, n_classes: int) -> Array:
+    """Give TCA's axes, in the limit of no ridge, for centred features F with F'F = root'root."""
     n_components = max(_COMPONENTS, n_classes)
-    if not products.any():
-        return np.zeros((len(products), 1))
-    # In the coordinates of this root, a weight vector w over the rows keeps its length.
-    root = np.linalg.cholesky(products + 1e-13 * np.trace(products) * np.eye(len(products)))
-    kernel, difference = root.T @ root, mean_difference @ root
-    if (length := np.linalg.norm(difference)) > 1e-9 * np.trace(products):
+    if not root.any():
+        return np.zeros((root.shape[1], 1))
+    # In the coordinates of the root, a weight vector w over the rows keeps its length.
+    kernel, difference = root @ root.T, root @ mean_difference
+    if (length := np.linalg.norm(difference)) > 1e-9 * np.trace(kernel):
         difference /= length
         matched = kernel - np.outer(kernel @ difference, difference)
         # A single direction is kept, whatever its means.
         kernel = matched if np.linalg.norm(matched) > 1e-6 * np.linalg.norm(kernel) else kernel
     gains, directions = np.linalg.eigh(kernel.T @ kernel)
     leading = np.flatnonzero(gains > 1e-12 * gains[-1])[-n_components:]
-    return root @ directions[:, leading] / gains[leading] ** (_WHITEN / 2)
+    return root.T @ directions[:, leading] / gains[leading] ** (_WHITEN / 2)
 
 
 def score_classes(
