@@ -13,12 +13,15 @@ from sdlk._blocks.sample import read_domains
 from sdlk._eigen.terms import graph_penalty
 from sdlk._learning import features, pseudo_labels, rounds
 from sdlk._learning.objectives import discriminant, gp
+from sdlk._learning.objectives.classes import ClassMoments
 from sdlk._learning.objectives.protocol import Evidence
 
 SOURCE, Y, TARGET, Y_TARGET = domains(60, 48)
 X, CODES = np.vstack([SOURCE, TARGET]), np.r_[Y, Y_TARGET]
 G = np.repeat([1 / 60, -1 / 48], [60, 48])
-EVIDENCE = Evidence(X, X[:, :2] ** 2, G @ X, 60, np.arange(108), CODES, 3)
+EVIDENCE = Evidence(
+    X, X[:, :2] ** 2, G @ X, 60, np.arange(108), CODES, 3, ClassMoments.of(SOURCE, Y, 3)
+)
 FACTOR = np.eye(6) + 0.1 * np.random.default_rng(0).normal(size=(6, 6))
 P = FACTOR @ FACTOR.T
 

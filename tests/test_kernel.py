@@ -11,6 +11,7 @@ from sklearn.svm import SVC
 from sdlk import SDLKTCA, PDQKKernel, make_adaptation_pipeline
 from sdlk._learning import features, pseudo_labels, rounds
 from sdlk._learning.objectives import conditional
+from sdlk._learning.objectives.classes import ClassMoments
 from sdlk._learning.objectives.protocol import Evidence
 from sdlk.metrics import squared_mmd
 
@@ -95,13 +96,17 @@ def test_callable_objective_equals_the_built_in_one():
     )
 
 
-def test_conditional_scatter_equals_its_definition():
-    codes, v = np.r_[Y, Y_TARGET], SOURCE.mean(axis=0) - TARGET.mean(axis=0)
-    evidence = Evidence(X, X[:, :0], v, len(SOURCE), np.arange(len(X)), codes, 3)
+@pytest.mark.parametrize("guessed", [Y_TARGET, Y_TARGET % 2 * 3], ids=["shared", "not all shared"])
+def test_conditional_scatter_equals_its_definition(guessed):
+    codes, v = np.r_[Y, guessed], SOURCE.mean(axis=0) - TARGET.mean(axis=0)
+    classes = ClassMoments.of(SOURCE, Y, 5)
+    evidence = Evidence(X, X[:, :0], v, len(SOURCE), np.arange(len(X)), codes, 5, classes)
     S = np.outer(v, v)
-    for c in range(3):
-        gap = SOURCE[c == Y].mean(axis=0) - TARGET[c == Y_TARGET].mean(axis=0)
-        S += np.outer(gap, gap) / 3 + np.cov(X[codes == c].T, bias=True) * np.mean(codes == c)
+    for c in np.unique(codes):
+        S += np.cov(X[codes == c].T, bias=True) * np.mean(codes == c)
+        if c in Y and c in guessed:
+            gap = SOURCE[c == Y].mean(axis=0) - TARGET[c == guessed].mean(axis=0)
+            S += np.outer(gap, gap) / 5
     assert_close(conditional.build(evidence, 7, 0).penalty, np.eye(6) + 7 * S)
 
 

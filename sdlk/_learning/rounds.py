@@ -11,6 +11,7 @@ from .._blocks.sample import Sample
 from .._input.labels import Labels
 from .._typing import Array
 from .objectives import find_recipe
+from .objectives.classes import ClassMoments
 from .objectives.protocol import Evidence
 from .objectives.scatter import ScatterObjective
 from .pseudo_labels import Guesser, Labeller, most_confident
@@ -50,7 +51,7 @@ class Progress:
 
 @dataclass(frozen=True)
 class Rounds:
-    """What the rounds found. The last two are None for an objective that uses no classes."""
+    """What the rounds found. There is a labeller only if they guessed the target's classes."""
 
     progress: Progress
     labeller: Labeller | None
@@ -63,7 +64,7 @@ def learn_matrix(
     """Minimise the objective from P = I. Only the sample's labels are read, and not its rows."""
     recipe, n_source, labels = find_recipe(plan.objective), sample.n_source, sample.labels
     _refuse_large_features(reduced, plan.mu, recipe.has_prior)
-    given = _given_evidence(reduced, base_features, sample)
+    given = _given_evidence(reduced, base_features, sample, recipe.needs_classes)
     class_weights = None
     if labels is not None and plan.shares.strength and sample.n_target:
         first = _first_shares(given, labels) if plan.shares.first is None else plan.shares.first
@@ -88,7 +89,7 @@ def learn_matrix(
     return Rounds(progress, guide and guide.without_ties(), class_weights)
 
 
-def _given_evidence(reduced: Array, base_features: Array, sample: Sample) -> Evidence:
+def _given_evidence(reduced: Array, base: Array, sample: Sample, needs_classes: bool) -> Evidence:
     labels, known, n_classes = sample.labels, sample.target_labels, 0
     rows = codes = np.arange(0)
     if labels is not None and known is not None and (n_classes := labels.n_classes):
@@ -96,9 +97,10 @@ def _given_evidence(reduced: Array, base_features: Array, sample: Sample) -> Evi
         rows = np.r_[np.arange(sample.n_source), sample.n_source + sample.labelled[copies]]
         codes = np.r_[labels.values, known.values[copies]]
     difference = sample.mean_difference() @ reduced
-    return Evidence(
-        reduced, base_features, difference, sample.n_source, rows, codes, n_classes, labels
-    )
+    n_source, classes = sample.n_source, None
+    if needs_classes:
+        classes = ClassMoments.of(reduced[:n_source], codes[:n_source], n_classes)
+    return Evidence(reduced, base, difference, n_source, rows, codes, n_classes, classes, labels)
 
 
 def _first_shares(given: Evidence, labels: Labels) -> Array:

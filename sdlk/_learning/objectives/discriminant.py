@@ -16,5 +16,5 @@ def build(evidence: Evidence, mu: float, eta: float) -> ScatterObjective:
     n_target = len(evidence.reduced) - evidence.n_source
     trust = n_target / (n_target + _HALF_TRUST_ROWS) if n_target else 1.0
     _, sizes, axes = np.linalg.svd(class_means - class_means.mean(axis=0), full_matrices=False)
-    contrasts = axes[sizes > 1e-7 * np.abs(evidence.reduced).max()].T
+    contrasts = axes[sizes > 1e-7 * max(evidence.reduced.max(), -evidence.reduced.min())].T
     return ScatterObjective(np.eye(len(scatter)) + trust * mu * scatter, contrasts, _SEPARATION)

@@ -13,6 +13,7 @@ import numpy as np
 
 from ..._input.labels import Labels
 from ..._typing import Array
+from .classes import ClassMoments
 
 Derivatives = tuple[Array, Callable[[Array], Array]]
 
@@ -25,7 +26,10 @@ class Objective(Protocol):
 
 @dataclass(frozen=True)
 class Evidence:
-    """Reduced features of a sample, source first, of which ``rows`` have the classes ``codes``."""
+    """Reduced features of a sample, source first, of which ``rows`` have the classes ``codes``.
+
+    ``source_classes``, which no round changes, are there if the objective needs classes.
+    """
 
     reduced: Array
     base: Array
@@ -34,6 +38,7 @@ class Evidence:
     rows: Array
     codes: Array
     n_classes: int
+    source_classes: ClassMoments | None
     labels: Labels | None = None
 
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..._blocks.algebra import inverse_root
-from ..._input.labels import indicator
 from ..._typing import Array
+from .classes import ClassMoments
 from .protocol import Derivatives, Evidence, log_det
 
 
@@ -49,19 +49,16 @@ def plain_scatter(scatter: Array, mu: float) -> ScatterObjective:
 
 def class_scatter(evidence: Evidence) -> tuple[Array, Array]:
     """Give S = vv' + (1/C) sum of v_c v_c' + S_w, and the class means over both domains."""
-    values, codes, n_source = evidence.reduced[evidence.rows], evidence.codes, evidence.n_source
-    source_sums, source_counts = _class_sums(values[:n_source], codes[:n_source], evidence)
-    target_sums, target_counts = _class_sums(values[n_source:], codes[n_source:], evidence)
-    shared = (source_counts * target_counts)[:, 0] > 0
-    gaps = source_sums[shared] / source_counts[shared] - target_sums[shared] / target_counts[shared]
-    counts = source_counts + target_counts
-    means = (source_sums + target_sums) / np.maximum(counts, 1)
-    values -= means[codes]
-    scatter = np.outer(evidence.mean_difference, evidence.mean_difference)
-    scatter += gaps.T @ gaps / evidence.n_classes + values.T @ values / len(values)
-    return scatter, means[counts[:, 0] > 0]
-
-
-def _class_sums(values: Array, codes: Array, evidence: Evidence) -> tuple[Array, Array]:
-    counts = np.bincount(codes, minlength=evidence.n_classes)
-    return indicator(codes, evidence.n_classes).T @ values, counts[:, None]
+    rows, codes = evidence.rows[evidence.n_source :], evidence.codes[evidence.n_source :]
+    source = evidence.source_classes
+    assert source is not None
+    target = ClassMoments.of(evidence.reduced[rows], codes, evidence.n_classes)
+    counts = source.counts + target.counts
+    present, pairs = counts[:, 0] > 0, source.counts * target.counts / np.maximum(counts, 1)
+    gaps = source.means - target.means
+    # A class's spread over both domains is that within each, and that of the gap between them.
+    gap_weights = (pairs > 0) / evidence.n_classes + pairs / counts.sum()
+    scatter = (source.squares + target.squares) / counts.sum() + gaps.T @ (gap_weights * gaps)
+    scatter += np.outer(evidence.mean_difference, evidence.mean_difference)
+    sums = source.counts * source.means + target.counts * target.means
+    return scatter, sums[present] / counts[present]
