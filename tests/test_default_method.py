@@ -11,7 +11,7 @@ from sklearn.preprocessing import normalize
 from sdlk import PDQKKernel
 from sdlk._blocks.sample import read_domains
 from sdlk._eigen.terms import graph_penalty
-from sdlk._learning import features, pseudo_labels, rounds
+from sdlk._learning import components, pseudo_labels, rounds
 from sdlk._learning.objectives import discriminant, gp
 from sdlk._learning.objectives.classes import ClassMoments
 from sdlk._learning.objectives.protocol import Evidence
@@ -162,7 +162,7 @@ def test_a_sample_keeps_every_class():
 def test_randomised_eigenpairs_equal_the_exact_ones():
     rows = domains(800, n_features=3)[0]
     gram = rbf_kernel(rows, gamma=0.1)
-    values, vectors = features._leading_eigenpairs(gram.copy(), 40)
+    values, vectors = components._leading_eigenpairs(gram.copy(), 40)
     exact_values, exact_vectors = np.linalg.eigh(gram)
     assert len(values) < 100
     assert np.allclose(values[:40], exact_values[::-1][:40], rtol=1e-2)
@@ -185,8 +185,8 @@ def test_the_base_features_are_principal_components_of_unit_variance(solves):
 def test_components_from_a_thin_factor_equal_those_from_the_gram_matrix():
     F = np.random.default_rng(0).normal(size=(700, 150)) * 0.93 ** np.arange(150)
     F -= F.mean(axis=0)
-    expected = features._principal_weights(F @ F.T, 20, is_psd=False)
-    assert_close_up_to_signs(features._weights_from_factor(F, 20), expected, 1e-4)
+    expected = components.principal_weights(F @ F.T, 20, is_psd=False)
+    assert_close_up_to_signs(components.weights_from_factor(F, 20), expected, 1e-4)
 
 
 def test_a_margin_and_not_a_score_makes_a_guess_sure():

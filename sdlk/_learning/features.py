@@ -1,20 +1,18 @@
 """Reduce a kernel's values against the anchors to a few features q(x) = B'(b(x) - b0)."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from .._blocks.algebra import centre_gram, orthonormalise
 from .._blocks.rows import Rows, spread_rows
 from .._kernels.fixed import FunctionKernel, KernelSpec, fit_kernel
 from .._kernels.protocol import FeatureMap, Kernel, KernelRows
 from .._kernels.quadratic import anchored_features
 from .._typing import Array, Matrix
+from .components import is_small, principal_weights, weights_from_factor
 
-_EXACT_ANCHORS = 600
-_OVERSAMPLING = 32
 _BASE_ROWS = 1000
 _BASE_RANK = 64
 _BETA_SHARPNESS = 2.5
@@ -110,7 +108,7 @@ def _principal_features(
     means = gram.mean(axis=0)
     # Our own kernels are semi-definite, so their negative eigenvalues are only rounding.
     is_doubtful = isinstance(anchors.kernel, FunctionKernel)
-    weights = _principal_weights(gram, rank, is_psd=True, refuses=is_doubtful)
+    weights = principal_weights(gram, rank, is_psd=True, refuses=is_doubtful)
     reduced, total = np.empty((X.shape[0], weights.shape[1])), len(anchor_rows) * means
     if len(anchor_rows):
         # The weights add up to zero, so of the centring only the columns' means need undoing.
@@ -144,10 +142,10 @@ def base_components(base: Kernel, X: Matrix, rank: int) -> tuple[FeatureMap, Arr
     """Give the map to the leading principal components, and X's, of unit total variance."""
     rows = KernelRows(base, spread_rows(X, _BASE_ROWS))
     factor = base.thin_factor(rows.prepared)
-    if factor is None or _is_small(len(rows), rank):
-        weights = _principal_weights(rows.gram(), rank, is_psd=False)
+    if factor is None or is_small(len(rows), rank):
+        weights = principal_weights(rows.gram(), rank, is_psd=False)
     else:
-        weights = _weights_from_factor(factor - factor.mean(axis=0), rank)
+        weights = weights_from_factor(factor - factor.mean(axis=0), rank)
     if len(rows) == X.shape[0]:
         scores = rows.times(rows, weights)
     else:
@@ -160,66 +158,3 @@ def base_components(base: Kernel, X: Matrix, rank: int) -> tuple[FeatureMap, Arr
 def unit_variance_scale(centred: Array) -> float:
     spread = np.linalg.norm(centred) / np.sqrt(len(centred))
     return float(1 / spread) if spread > 0 else 1.0
-
-
-def _principal_weights(
-    gram: Array, rank: int | None, *, is_psd: bool, refuses: bool = False
-) -> Array:
-    """Give the weights of the leading components. Centres ``gram`` in place."""
-    noise = 10 * np.finfo(float).eps * len(gram) * max(gram.max(), -gram.min())
-    centre_gram(gram)
-    values, vectors = _leading_eigenpairs(gram, rank)
-    if refuses and values[-1] < -max(noise, 1e-5 * values[0]):
-        raise ValueError(
-            "beta_kernel is not positive semi-definite on the anchors, as rescale=True needs. "
-            "Choose another beta_kernel, or set rescale=False."
-        )
-    # Negative eigenvalues of a semi-definite kernel show how large its rounding errors are.
-    floor = max(noise, 1e-10 * values[0], -2 * values[-1] if is_psd else 0)
-    return _whitening_weights(values, vectors, floor, rank)
-
-
-def _weights_from_factor(centred: Array, rank: int) -> Array:
-    """Give the same for the Gram matrix FF', which is never formed."""
-    rough = _in_single_precision(centred, np.linalg.norm(centred))
-    basis = _dominant_subspace(lambda rows: rows @ rough @ rough.T, len(centred), rank)
-    image = basis.T @ centred
-    values, rotation = np.linalg.eigh(image @ image.T)
-    return _whitening_weights(values[::-1], basis @ rotation[:, ::-1], 1e-10 * values[-1], rank)
-
-
-def _whitening_weights(values: Array, vectors: Array, floor: float, rank: int | None) -> Array:
-    kept = np.flatnonzero(values > floor)[:rank]
-    weights = vectors[:, kept] / np.sqrt(values[kept])
-    return weights - weights.mean(axis=0)
-
-
-def _leading_eigenpairs(gram: Array, rank: int | None) -> tuple[Array, Array]:
-    """Give eigenvalues in falling order: all, or those of a dominant subspace."""
-    if rank is None or _is_small(len(gram), rank):
-        values, vectors = np.linalg.eigh(gram)
-    else:
-        rough = _in_single_precision(gram, abs(np.trace(gram)))
-        basis = _dominant_subspace(lambda rows: rows @ rough, len(gram), rank)
-        values, rotation = np.linalg.eigh(basis.T @ gram @ basis)
-        vectors = basis @ rotation
-    return values[::-1], vectors[:, ::-1]
-
-
-def _is_small(n_rows: int, rank: int) -> bool:
-    return n_rows <= max(_EXACT_ANCHORS, 2 * (rank + _OVERSAMPLING))
-
-
-def _dominant_subspace(times: Callable[[Array], Array], size: int, rank: int) -> Array:
-    """Take two steps of subspace iteration.
-
-    Any Ritz vectors whiten the matrix exactly, converged or not, so single precision will do.
-    """
-    basis = np.random.default_rng(0).random((size, rank + _OVERSAMPLING), np.float32) - 0.5
-    for _ in range(2):
-        basis = orthonormalise(times(basis.T.astype(np.float32)).T.astype(float))
-    return orthonormalise(basis)
-
-
-def _in_single_precision(matrix: Array, size: Any) -> Array:
-    return np.multiply(matrix, 1 / (size or 1), out=np.empty(matrix.shape, np.float32))
