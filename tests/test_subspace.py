@@ -2,12 +2,15 @@
 
 import numpy as np
 import pytest
+import sklearn
 from helpers import PLAIN, assert_close, assert_close_up_to_signs, domains, embed, small
 from scipy import linalg
 from scipy.spatial.distance import cdist, pdist
 from sklearn.metrics.pairwise import polynomial_kernel, rbf_kernel
 
 from sdlk import IGLDA, SDLKIGLDA, SDLKSSTCA, SDLKTCA, SSTCA, TCA, PDQKKernel
+from sdlk._eigen.gram import FactoredGram, hold_gram
+from sdlk._kernels.protocol import KernelRows
 
 
 def naive_embedding(model, X_source, y, X_target):
@@ -175,3 +178,16 @@ def test_the_fit_shows_its_rows_and_its_gamma():
     columns = np.c_[rbf_kernel(X, X[model.support_], **model.kernel_params_), np.ones(81)]
     assert columns.shape == (81, 11)
     assert_close(columns @ linalg.lstsq(columns, model.transform(X))[0], model.transform(X))
+
+
+@pytest.mark.parametrize("working_memory", [0.05, 1024])
+@pytest.mark.parametrize("base", ["linear", "rbf"])
+def test_each_form_of_the_gram_matrix_multiplies_as_it_does(base, working_memory):
+    source, y, target, _ = domains()
+    kernel = small(PDQKKernel, base_kernel=base).fit(source, y, X_target=target)
+    vectors, expected = np.random.default_rng(0).normal(size=(45, 4)), kernel(source)
+    with sklearn.config_context(working_memory=working_memory):
+        gram = hold_gram(KernelRows(kernel._kernel, source))
+    assert isinstance(gram, FactoredGram) == (base == "linear")
+    assert_close(gram.times(vectors), expected @ vectors)
+    assert_close(gram.dense(), expected)

@@ -5,6 +5,7 @@ import numpy as np
 from .._blocks.sample import Sample
 from .._kernels.protocol import KernelRows
 from .._typing import Array, Matrix
+from .gram import Gram, hold_gram
 from .problem import Components, Moments, solve_reduced
 from .terms import Terms
 
@@ -20,7 +21,7 @@ _MIN_BLOCKS = 7
 def solve_exact(
     rows: KernelRows, sample: Sample, label_columns: Matrix, terms: Terms, n_components: int
 ) -> Components:
-    gram = _Gram(rows)
+    gram = hold_gram(rows)
     problem = _Problem(gram, sample, label_columns, terms, n_components)
     if _MIN_BLOCKS * (n_components + _EXTRA_VECTORS) < _MAX_BASIS_SHARE * len(sample):
         solution = problem.solve_iteratively()
@@ -48,26 +49,6 @@ def _noise(n_rows: int) -> float:
     return float(10 * _EPS * np.sqrt(n_rows))
 
 
-class _Gram:
-    """K, which is kept as a thin factor where the kernel has one."""
-
-    def __init__(self, rows: KernelRows) -> None:
-        factor = rows.kernel.thin_factor(rows.prepared)
-        self.matrix = rows.gram() if factor is None else factor
-        self.is_factor = factor is not None
-        # Two products with a wide factor cost more than one with K.
-        if self.is_factor and 2 * self.matrix.shape[1] > len(rows):
-            self.matrix, self.is_factor = self.dense(), False
-
-    def dense(self) -> Array:
-        return self.matrix @ self.matrix.T if self.is_factor else self.matrix
-
-    def times(self, vectors: Array) -> Array:
-        # K is symmetric, and BLAS is faster with the thin matrix on the left.
-        product = vectors.T @ self.matrix
-        return (product @ self.matrix.T if self.is_factor else product).T
-
-
 class _Columns:
     """A matrix that grows by columns, and is seldom copied."""
 
@@ -86,7 +67,7 @@ class _Columns:
 
 class _Problem:
     def __init__(
-        self, gram: _Gram, sample: Sample, label_columns: Matrix, terms: Terms, n_components: int
+        self, gram: Gram, sample: Sample, label_columns: Matrix, terms: Terms, n_components: int
     ) -> None:
         self.gram, self.label_columns = gram, label_columns
         self.terms, self.n_components = terms, n_components

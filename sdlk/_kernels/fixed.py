@@ -16,6 +16,7 @@ from .._input.limits import MAX_KERNEL_VALUE
 from .._input.matrices import column_moments, refuse_masked, squared_distances
 from .._input.parameters import check_choice, check_positive
 from .._typing import Array, Matrix
+from .factor import Factor
 from .protocol import Expansion, Kernel, KernelRows
 
 KernelSpec = str | Callable[..., Any]
@@ -68,10 +69,12 @@ class LinearKernel(Kernel):
     def multiply(self, left: Prepared, right: Prepared, weights: Array) -> Array:
         if self.is_sparse:
             return super().multiply(left, right, weights)
-        return left.values @ (right.values.T @ weights)
+        return left.values @ (weights.T @ right.values).T
 
-    def thin_factor(self, prepared: Prepared) -> Array | None:
-        return None if self.is_sparse or len(self.centre) >= len(prepared) else prepared.values
+    def thin_factor(self, prepared: Prepared) -> Factor | None:
+        if self.is_sparse or len(self.centre) >= len(prepared):
+            return None
+        return Factor((prepared.values,), (1.0,))
 
     def total_variance(self, X: Matrix) -> float:
         return float(column_moments(X)[1].sum())
@@ -80,7 +83,7 @@ class LinearKernel(Kernel):
         # Sparse rows can be very wide, which would make their directions far larger than they.
         if self.is_sparse:
             return super().expand(rows, weights)
-        return LinearExpansion(self, rows.prepared.values.T @ weights)
+        return LinearExpansion(self, (weights.T @ rows.prepared.values).T)
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,18 @@
 """What the rest of the package asks of a fitted kernel."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Protocol, Self
 
 import numpy as np
 
-from .._blocks.rows import block_rows, blocks, map_rows
+from .._blocks.rows import batches, block_rows, blocks, map_rows
 from .._typing import Array, Matrix
+from .factor import Factor
 
-_GRAM_BLOCK_ROWS = 256
+_PANEL_ROWS = 384
 
 
 class Expansion(Protocol):
@@ -47,10 +48,10 @@ class Kernel(ABC):
 
     def multiply(self, left: Any, right: Any, weights: Array) -> Array:
         """Give ``between(left, right) @ weights``, a block of rows at a time."""
-        batches = blocks(len(left), len(right))
-        return np.vstack([self.between(left[rows], right) @ weights for rows in batches])
+        parts = blocks(len(left), len(right))
+        return np.vstack([self.between(left[rows], right) @ weights for rows in parts])
 
-    def thin_factor(self, prepared: Any) -> Array | None:
+    def thin_factor(self, prepared: Any) -> Factor | None:
         """Give F with k(X, X) = FF', where one is at hand that is narrower than it is long."""
         return None
 
@@ -103,22 +104,31 @@ class KernelRows:
         return self.kernel.expand(self, weights)
 
     def gram(self) -> Array:
-        """Compute the upper triangle of k(X, X) in blocks, and mirror it."""
+        """Give k(X, X)."""
+        return mirror_panels(self.upper_panels(), len(self))
+
+    def upper_panels(self) -> Iterator[tuple[slice, Array]]:
+        """Give k(X, X) in blocks of rows, each from the diagonal on."""
         if len(self) <= block_rows(len(self)):
             # BLAS knows a product with a matrix's own transpose, and does half the work.
-            return self.kernel.between(self.prepared, self.prepared)
-        gram = np.empty((len(self), len(self)))
-        size = min(_GRAM_BLOCK_ROWS, block_rows(len(self)))
-        for start in range(0, len(self), size):
-            rows, rest = slice(start, start + size), slice(start, None)
-            block = self.kernel.between(self.prepared[rows], self.prepared[rest])
-            gram[rest, rows] = block.T
-            gram[rows, rest] = block
-        return gram
+            yield slice(0, len(self)), self.kernel.between(self.prepared, self.prepared)
+            return
+        for rows in batches(len(self), min(_PANEL_ROWS, block_rows(len(self)))):
+            yield rows, self.kernel.between(self.prepared[rows], self.prepared[rows.start :])
 
     def gram_blocks(self) -> Iterator[tuple[slice, Array]]:
         for rows in blocks(len(self), len(self)):
             yield rows, self.kernel.between(self.prepared[rows], self.prepared)
+
+
+def mirror_panels(panels: Iterable[tuple[slice, Array]], n_rows: int) -> Array:
+    gram = np.empty((n_rows, n_rows))
+    for rows, panel in panels:
+        if len(panel) == n_rows:
+            return panel
+        gram[rows.stop :, rows] = panel[:, len(panel) :].T
+        gram[rows, rows.start :] = panel
+    return gram
 
 
 @dataclass(frozen=True)

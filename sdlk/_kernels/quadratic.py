@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._typing import Array, Matrix
+from .factor import Factor
 from .protocol import Expansion, FeatureMap, Kernel, KernelRows
 
 
@@ -54,12 +55,13 @@ class QuadraticKernel(Kernel):
 
     def multiply(self, left: QuadraticRows, right: QuadraticRows, weights: Array) -> Array:
         fixed = self.base.multiply(left.base, right.base, self.base_scale * weights)
-        return fixed + left.features @ (self.eta * right.features.T @ weights)
+        return fixed + left.features @ (self.eta * (right.features.T @ weights))
 
-    def thin_factor(self, prepared: QuadraticRows) -> Array | None:
+    def thin_factor(self, prepared: QuadraticRows) -> Factor | None:
         if (fixed := self.base.thin_factor(prepared.base)) is None:
             return None
-        return np.hstack([np.sqrt(self.base_scale) * fixed, np.sqrt(self.eta) * prepared.features])
+        scales = *(np.sqrt(self.base_scale) * scale for scale in fixed.scales), np.sqrt(self.eta)
+        return Factor((*fixed.blocks, prepared.features), scales)
 
     def expand(self, rows: KernelRows, weights: Array) -> Expansion:
         base_rows = KernelRows.already_prepared(self.base, rows.X, rows.prepared.base)

@@ -145,7 +145,8 @@ def base_components(base: Kernel, X: Matrix, rank: int) -> tuple[FeatureMap, Arr
     if factor is None or is_small(len(rows), rank):
         weights = principal_weights(rows.gram(), rank, is_psd=False)
     else:
-        weights = weights_from_factor(factor - factor.mean(axis=0), rank)
+        joined = factor.joined()
+        weights = weights_from_factor(joined - joined.mean(axis=0), rank)
     if len(rows) == X.shape[0]:
         scores = rows.times(rows, weights)
     else:
