@@ -191,3 +191,11 @@ def test_each_form_of_the_gram_matrix_multiplies_as_it_does(base, working_memory
     assert isinstance(gram, FactoredGram) == (base == "linear")
     assert_close(gram.times(vectors), expected @ vectors)
     assert_close(gram.dense(), expected)
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+def test_an_eigenvalue_that_all_components_share_is_found_each_time(kernel):
+    X = np.tile(np.eye(150), (4, 1))
+    model = TCA(10, kernel=kernel).fit(X[:300], X_target=X[300:])
+    assert np.allclose(model.eigenvalues_, model.eigenvalues_[0], rtol=1e-6)
+    assert_close(np.cov(model.transform(X).T), model.transform(X)[:, 0].var(ddof=1) * np.eye(10))

@@ -6,16 +6,20 @@ from .._blocks.sample import Sample
 from .._kernels.protocol import KernelRows
 from .._typing import Array, Matrix
 from .gram import Gram, hold_gram
+from .krylov import Columns, count_block, new_directions, power_steps
 from .problem import Components, Moments, solve_reduced
 from .terms import Terms
 
 _EPS = np.finfo(float).eps
-# A loose bound: the embedding's error is some hundred times smaller.
-_TOLERANCE = 1e-4
-_EXTRA_VECTORS = 8
+# A loose bound: the embedding's error is some ten times smaller.
+_TOLERANCE = 3e-5
 # Past this share of the rows, a full eigendecomposition is the cheaper basis.
 _MAX_BASIS_SHARE = 0.6
 _MIN_BLOCKS = 7
+_POWER_STEPS = 2
+_FEW_LABELS = 16
+_NEGLIGIBLE = 1e-13
+_FIRST_BLOCKS = 5
 
 
 def solve_exact(
@@ -23,18 +27,14 @@ def solve_exact(
 ) -> Components:
     gram = hold_gram(rows)
     problem = _Problem(gram, sample, label_columns, terms, n_components)
-    if _MIN_BLOCKS * (n_components + _EXTRA_VECTORS) < _MAX_BASIS_SHARE * len(sample):
+    if _MIN_BLOCKS * count_block(n_components) < _MAX_BASIS_SHARE * len(sample):
         solution = problem.solve_iteratively()
         if solution is not None:
             return solution
     values, basis = nonzero_eigenpairs(gram.dense(), len(sample))
     image = basis * values
     values, directions = problem.solve_within(image)
-    return _components(values, basis @ directions, image @ directions)
-
-
-def _components(values: Array, weights: Array, embedding: Array) -> Components:
-    return Components(values, weights, embedding, embedding.mean(axis=0), embedding.std(axis=0))
+    return Components.of_all_rows(values, basis @ directions, image @ directions)
 
 
 def nonzero_eigenpairs(matrix: Array, n_rows: int) -> tuple[Array, Array]:
@@ -47,22 +47,6 @@ def nonzero_eigenpairs(matrix: Array, n_rows: int) -> tuple[Array, Array]:
 
 def _noise(n_rows: int) -> float:
     return float(10 * _EPS * np.sqrt(n_rows))
-
-
-class _Columns:
-    """A matrix that grows by columns, and is seldom copied."""
-
-    def __init__(self, first: Array) -> None:
-        self.rows, self.count = first.T, first.shape[1]
-
-    def add(self, columns: Array) -> Array:
-        start, self.count = self.count, self.count + columns.shape[1]
-        if self.count > len(self.rows):
-            grown = np.empty((_MIN_BLOCKS * columns.shape[1] + start, len(columns)))
-            grown[:start] = self.rows[:start]
-            self.rows = grown
-        self.rows[start : self.count] = columns.T
-        return self.rows[: self.count].T
 
 
 class _Problem:
@@ -91,24 +75,20 @@ class _Problem:
     def solve_iteratively(self) -> Components | None:
         """Grow a block Krylov basis of K, with the residuals as in Davidson's method."""
         n_rows = len(self.mean_difference)
-        block_size = self.n_components + _EXTRA_VECTORS
-        start = np.random.RandomState(0).standard_normal((n_rows, block_size))
-        # With u = Kg in the basis, the residuals need no term for the MMD.
-        start[:, 0] = self.mean_difference * np.sqrt(n_rows)
-        basis = np.linalg.qr(self.gram.times(start))[0]
+        basis = self._first_block()
         image = self.gram.times(basis)
         # Ritz vectors keep large and small eigenvalues in separate columns.
         values, rotation = nonzero_eigenpairs(basis.T @ image, n_rows)
         if len(values) == 0:
-            return _components(values, np.empty((n_rows, 0)), np.empty((n_rows, 0)))
+            return Components.of_all_rows(values, np.empty((n_rows, 0)), np.empty((n_rows, 0)))
         basis, image = basis @ rotation, image @ rotation
         noise = _noise(n_rows) * abs(values[0])
 
-        candidates, n_blocks, cycle = image, _MIN_BLOCKS - 2, 0
-        basis_store, image_store = _Columns(basis), _Columns(image)
+        candidates, n_blocks, cycle = image, _FIRST_BLOCKS - 1, 0
+        basis_store, image_store = Columns(basis), Columns(image)
         while basis.shape[1] < _MAX_BASIS_SHARE * n_rows:
             for _ in range(n_blocks):
-                fresh = _new_directions(candidates, basis, noise)
+                fresh = new_directions(candidates, basis, noise)
                 if fresh.shape[1] == 0:
                     break
                 candidates = self.gram.times(fresh)
@@ -116,12 +96,26 @@ class _Problem:
             values, directions = self.solve_within(image)
             embedding = image @ directions
             candidates = self._unconverged_residuals(values, embedding, basis, noise)
-            if _new_directions(candidates, basis, noise).shape[1] == 0:
-                return _components(values, basis @ directions, embedding)
+            if new_directions(candidates, basis, noise).shape[1] == 0:
+                return Components.of_all_rows(values, basis @ directions, embedding)
             # Cycles lengthen, so that a slow problem is not solved anew after every few vectors.
             cycle += 1
             n_blocks = 2 + cycle
         return None
+
+    def _first_block(self) -> Array:
+        """Span leading eigenvectors of K, and the few directions by which the problem departs."""
+        n_rows, n_labels = len(self.mean_difference), self.label_columns.shape[1]
+        start = power_steps(self.gram.times, n_rows, count_block(self.n_components), _POWER_STEPS)
+        # With u = Kg in the basis, the residuals need no term for the MMD. H brings in K1.
+        start[:, 0], start[:, 1] = self.mean_difference, 1 / n_rows
+        if 0 < n_labels <= _FEW_LABELS:
+            labels = self.label_columns @ np.eye(n_labels) / n_rows
+            start = np.hstack([start, np.pad(labels, ((0, n_rows - self.n_source), (0, 0)))])
+        start = self.gram.times(start)
+        # A centred kernel's K1 is rounding noise, which must not steer the iteration.
+        lengths = np.linalg.norm(start, axis=0)
+        return np.linalg.qr(start[:, lengths >= _NEGLIGIBLE * lengths.max()])[0]
 
     def _unconverged_residuals(
         self, values: Array, embedding: Array, basis: Array, noise: float
@@ -141,15 +135,3 @@ class _Problem:
         # R is at least the ridge, so this bounds the correction that w still needs.
         unconverged = np.linalg.norm(residuals, axis=0) > _TOLERANCE * self.terms.ridge * values
         return residuals[:, unconverged] / lengths[unconverged]
-
-
-def _new_directions(candidates: Array, basis: Array, noise: float) -> Array:
-    """Orthonormalise the part of the candidates that is outside the basis and above noise."""
-    for floor in (noise, 0.5):
-        if candidates.shape[1] == 0:
-            break
-        candidates = candidates - (candidates.T @ basis @ basis.T).T
-        squares, axes = np.linalg.eigh(candidates.T @ candidates)
-        kept = squares > max(floor**2, 1e-13 * squares[-1])
-        candidates = ((axes[:, kept] / np.sqrt(squares[kept])).T @ candidates.T).T
-    return candidates

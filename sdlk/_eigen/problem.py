@@ -1,6 +1,7 @@
 """Solve the eigenproblem within a basis V, from sums over the rows of F = KV."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -32,6 +33,10 @@ class Components:
     embedding: Array
     mean: Array
     deviation: Array
+
+    @classmethod
+    def of_all_rows(cls, values: Array, weights: Array, embedding: Array) -> Self:
+        return cls(values, weights, embedding, embedding.mean(axis=0), embedding.std(axis=0))
 
 
 def solve_reduced(
