@@ -10,6 +10,9 @@ from sklearn.metrics.pairwise import polynomial_kernel, rbf_kernel
 
 from sdlk import IGLDA, SDLKIGLDA, SDLKSSTCA, SDLKTCA, SSTCA, TCA, PDQKKernel
 from sdlk._eigen.gram import FactoredGram, hold_gram
+from sdlk._eigen.terms import Terms
+from sdlk._eigen.thin import solve_thin
+from sdlk._kernels.factor import Factor
 from sdlk._kernels.protocol import KernelRows
 
 
@@ -191,6 +194,37 @@ def test_each_form_of_the_gram_matrix_multiplies_as_it_does(base, working_memory
     assert isinstance(gram, FactoredGram) == (base == "linear")
     assert_close(gram.times(vectors), expected @ vectors)
     assert_close(gram.dense(), expected)
+
+
+def thin_problem(width, decay, offset=0.0):
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(700, width)) * np.arange(1.0, width + 1) ** -decay + offset
+    rows[400:] += 0.1 * rng.normal(size=width) * rows.std(axis=0)
+    return rows, np.repeat([1 / 400, -1 / 300], [400, 300])
+
+
+@pytest.mark.parametrize("width", [30, 300], ids=["all columns", "iterative"])
+@pytest.mark.parametrize(("decay", "offset"), [(0, 0), (0.7, 0), (0.3, 0.5)])
+@pytest.mark.parametrize("mean_weight", [1, 1e4])
+def test_the_columns_products_give_the_naive_solution(width, decay, offset, mean_weight):
+    rows, g = thin_problem(width, decay, offset)
+    # The repeated columns make their products singular.
+    factor = Factor((rows, rows[:, :9]), (0.5, 2.0))
+    K = 0.25 * rows @ rows.T + 4 * rows[:, :9] @ rows[:, :9].T
+    R = mean_weight * np.outer(K @ g, K @ g) + 3 * np.eye(700)
+    values, w = linalg.eigh(K @ (K - K.mean(axis=0)), R, subset_by_index=(688, 699))
+    w = w[:, ::-1] / np.linalg.norm(w[:, ::-1], axis=0)
+    found = solve_thin(factor, g, Terms(3, mean_weight=mean_weight), 12)
+    assert np.allclose(found.values, values[::-1], rtol=1e-6)
+    assert_close_up_to_signs(found.weights, w, 1e-3)
+    assert_close_up_to_signs(found.embedding, K @ w, 1e-4)
+    assert_close(found.embedding, K @ found.weights, 1e-10)
+
+
+@pytest.mark.parametrize(("decay", "offset"), [(4, 0), (0.5, 1e5)])
+def test_faint_components_are_left_to_the_solver_on_rows(decay, offset):
+    rows, g = thin_problem(30, decay, offset)
+    assert solve_thin(Factor((rows,), (1.0,)), g, Terms(), 12) is None
 
 
 @pytest.mark.parametrize("kernel", ["linear", "rbf"])

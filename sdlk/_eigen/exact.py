@@ -9,6 +9,7 @@ from .gram import Gram, hold_gram
 from .krylov import Columns, count_block, new_directions, power_steps
 from .problem import Components, Moments, solve_reduced
 from .terms import Terms
+from .thin import solve_thin
 
 _EPS = np.finfo(float).eps
 # A loose bound: the embedding's error is some ten times smaller.
@@ -25,6 +26,10 @@ _FIRST_BLOCKS = 5
 def solve_exact(
     rows: KernelRows, sample: Sample, label_columns: Matrix, terms: Terms, n_components: int
 ) -> Components:
+    if (factor := rows.kernel.thin_factor(rows.prepared)) is not None:
+        difference = sample.mean_difference(terms.class_weights)
+        if (solution := solve_thin(factor, difference, terms, n_components)) is not None:
+            return solution
     gram = hold_gram(rows)
     problem = _Problem(gram, sample, label_columns, terms, n_components)
     if _MIN_BLOCKS * count_block(n_components) < _MAX_BASIS_SHARE * len(sample):

@@ -1,8 +1,8 @@
 """A Gram matrix as FF', where F is narrower than it is long."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import accumulate, pairwise
+from itertools import accumulate, combinations_with_replacement, pairwise
 
 import numpy as np
 
@@ -11,10 +11,14 @@ from .._typing import Array
 
 @dataclass(frozen=True)
 class Factor:
-    """F, as blocks of columns with a scale each. Joining them would copy all rows."""
+    """F, as blocks of columns with a scale each. Joining them would copy all rows.
+
+    ``known_products`` gives `block_products` of the blocks, where there is a quicker way to it.
+    """
 
     blocks: tuple[Array, ...]
     scales: tuple[float, ...]
+    known_products: Callable[[], Array] | None = None
 
     @property
     def width(self) -> int:
@@ -39,8 +43,27 @@ class Factor:
         """Give F' @ weights."""
         return (np.hstack([weights.T @ block for block in self.blocks]) * self._column_scales()).T
 
+    def products(self) -> Array:
+        """Give F'F."""
+        products = self.known_products() if self.known_products else block_products(*self.blocks)
+        scales = self._column_scales()
+        for columns, scale in zip(_column_ranges(self.blocks), self.scales, strict=True):
+            products[columns] *= scale * scales
+        return products
+
     def _column_scales(self) -> Array:
         return np.repeat(self.scales, [block.shape[1] for block in self.blocks])
+
+
+def block_products(*blocks: Array) -> Array:
+    """Give the products of all the blocks' columns with each other."""
+    parts = list(zip(_column_ranges(blocks), blocks, strict=True))
+    products = np.empty((parts[-1][0].stop,) * 2)
+    for (rows, left), (columns, right) in combinations_with_replacement(parts, 2):
+        np.matmul(left.T, right, out=products[rows, columns])
+        if rows != columns:
+            products[columns, rows] = products[rows, columns].T
+    return products
 
 
 def _column_ranges(blocks: Sequence[Array]) -> list[slice]:
