@@ -2,16 +2,17 @@
 
 import numpy as np
 import pytest
-from helpers import assert_close, assert_close_up_to_signs, domains, small
-from scipy import linalg, special
+from helpers import assert_close, assert_close_up_to_signs, domains, embed, small
+from scipy import linalg, sparse, special
 from scipy.spatial.distance import pdist
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import normalize
 
-from sdlk import PDQKKernel
+from sdlk import SDLKTCA, PDQKKernel
 from sdlk._blocks.sample import read_domains
 from sdlk._eigen.terms import graph_penalty
-from sdlk._learning import components, pseudo_labels, rounds
+from sdlk._kernels.fixed import fit_kernel, fit_rbf_with_gram
+from sdlk._learning import components, features, pseudo_labels, rounds
 from sdlk._learning.objectives import discriminant, gp
 from sdlk._learning.objectives.classes import ClassMoments
 from sdlk._learning.objectives.protocol import Evidence
@@ -187,6 +188,9 @@ def test_components_from_a_thin_factor_equal_those_from_the_gram_matrix():
     F -= F.mean(axis=0)
     expected = components.principal_weights(F @ F.T, 20, is_psd=False)
     assert_close_up_to_signs(components.weights_from_factor(F, 20), expected, 1e-4)
+    F = F[:500] - F[:500].mean(axis=0)
+    exact = components.principal_weights(F @ F.T, 20, is_psd=False)
+    assert_close_up_to_signs(components.singular_weights(F, 20), exact)
 
 
 def test_a_margin_and_not_a_score_makes_a_guess_sure():
@@ -204,3 +208,21 @@ def test_a_labelled_row_spreads_five_times_as_much():
     found = pseudo_labels.score_classes(source, Y, target, 3, (np.array([0]), np.array([2])))
     assert found[0].tolist() == [0, 0, 1]
     assert_close(found[1:], naive_scores(source, Y, target, first=[0, 0, 10])[1:], 1e-5)
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_matrix])
+@pytest.mark.parametrize("n_rows", [50, 1300])
+def test_one_matrix_of_distances_gives_both_gamma_and_the_gram_matrix(container, n_rows):
+    rows = container(domains(n_rows)[0][np.arange(n_rows) % (n_rows - 5)])
+    kernel, gram = fit_rbf_with_gram(rows, 2.5)
+    assert kernel.gamma == pytest.approx(fit_kernel("", "rbf", None, rows, sharpness=2.5).gamma)
+    assert_close(gram, rbf_kernel(rows, gamma=kernel.gamma), 1e-12)
+
+
+@pytest.mark.parametrize("base", ["linear", "poly"])
+def test_reusing_the_base_kernels_gram_matrix_changes_nothing(base, monkeypatch):
+    data, model = domains(n_features=70)[:3], small(SDLKTCA, base_kernel=base)
+    assert features._reusable_gram(fit_kernel("", base, None, data[0]), data[0]) is not None
+    reused = embed(model, *data)
+    monkeypatch.setattr(features, "_reusable_gram", lambda *_: None)
+    assert_close(reused, embed(model, *data), 1e-9)

@@ -174,15 +174,15 @@ def test_memory_reuses_what_mu_and_eta_leave_unchanged(tmp_path, monkeypatch):
     settings = [{"mu": mu, "eta": eta} for mu in (10, 1000) for eta in (0.5, 2)]
     expected = [embed(small(SDLKTCA, **each), SOURCE, Y, TARGET) for each in settings]
     calls = []
-    for owner, name in ((features, "fit_kernel"), (rounds, "_solve")):
+    for owner, name in ((features, "base_components"), (rounds, "_solve")):
         real = getattr(owner, name)
         monkeypatch.setattr(
             owner, name, lambda *a, f=real, n=name, **k: calls.append(n) or f(*a, **k)
         )
     for each, embedding in zip(settings, expected, strict=True):
         assert_close(embed(small(SDLKTCA, memory=tmp_path, **each), SOURCE, Y, TARGET), embedding)
-    # Two fixed kernels, once; three solves for each mu.
-    assert (calls.count("fit_kernel"), calls.count("_solve")) == (2, 6)
+    # The features once; three solves for each mu.
+    assert (calls.count("base_components"), calls.count("_solve")) == (1, 6)
     other = SOURCE, np.roll(Y, 1) % 2, TARGET
     assert_close(embed(small(SDLKTCA, memory=tmp_path), *other), embed(small(SDLKTCA), *other))
 

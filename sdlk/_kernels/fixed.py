@@ -182,13 +182,30 @@ def fit_kernel(
         return LinearKernel(column_means(X) if centre_linear else np.zeros(X.shape[1]), is_sparse)
     if kernel == "rbf" and set(params) <= {"gamma"}:
         gamma = params.get("gamma")
-        gamma = sharpness / _median_squared_distance(X) if gamma is None else gamma
+        if gamma is None:
+            gamma = sharpness / _median_of_pairs(_pair_distances(spread_rows(X, _MEDIAN_ROWS)))
         check_positive(f"gamma in {name}_params", gamma)
         return RBFKernel(None if is_sparse else column_means(X), float(gamma))
     function = kernel if callable(kernel) else partial(pairwise_kernels, metric=kernel)
     fitted = FunctionKernel(partial(function, **params), name, is_sparse)
     _probe(fitted, spread_rows(X, _PROBE_ROWS), symmetric)
     return fitted
+
+
+def fit_rbf_with_gram(
+    X: Matrix, sharpness: float, products: Array | None = None
+) -> tuple[Kernel, Array]:
+    """Give `fit_kernel`'s default RBF kernel and its k(X, X), from one matrix of distances.
+
+    ``products`` are those of the centred rows, if they are known.
+    """
+    distances = _pair_distances(X, products)
+    rows = spread_rows(np.arange(len(distances)), _MEDIAN_ROWS)
+    gamma = sharpness / _median_of_pairs(
+        distances if len(rows) == len(distances) else distances[np.ix_(rows, rows)]
+    )
+    distances *= -gamma
+    return fit_kernel("beta_kernel", "rbf", {"gamma": gamma}, X), np.exp(distances, out=distances)
 
 
 def for_distances(X: Matrix) -> Prepared:
@@ -208,12 +225,23 @@ def distances_from_mean(X: Matrix) -> Array:
     return squared_distances(X, mean)
 
 
-def _median_squared_distance(X: Matrix) -> float:
-    rows = for_distances(spread_rows(X, _MEDIAN_ROWS))
-    assert rows.offsets is not None
-    distances = -rows.products(rows)
+def _pair_distances(X: Matrix, products: Array | None = None) -> Array:
+    """Give the squared distances between all rows."""
+    if products is None:
+        rows = for_distances(X).values
+        distances = safe_sparse_dot(rows, rows.T, dense_output=True)
+        distances *= -1
+    else:
+        distances = -2 * products
+    squares = distances.diagonal() / -2
+    distances += squares
+    distances += squares[:, None]
     # Rounding leaves duplicate rows a little apart.
-    distances *= distances > 1e-13 * rows.offsets[:, None]
+    distances[distances <= 1e-13 * squares[:, None]] = 0
+    return distances
+
+
+def _median_of_pairs(distances: Array) -> float:
     distinct = squareform(distances, checks=False)
     if len(distinct := distinct[distinct > 0]) == 0:
         return 1.0

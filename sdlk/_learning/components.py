@@ -38,6 +38,12 @@ def weights_from_factor(centred: Array, rank: int) -> Array:
     return _whitening_weights(values[::-1], basis @ rotation[:, ::-1], 1e-10 * values[-1], rank)
 
 
+def singular_weights(centred: Array, rank: int) -> Array:
+    """Give the same exactly, for a factor of few columns."""
+    vectors, sizes, _ = np.linalg.svd(centred, full_matrices=False)
+    return _whitening_weights(sizes**2, vectors, 1e-10 * sizes[0] ** 2, rank)
+
+
 def _whitening_weights(values: Array, vectors: Array, floor: float, rank: int | None) -> Array:
     kept = np.flatnonzero(values > floor)[:rank]
     weights = vectors[:, kept] / np.sqrt(values[kept])

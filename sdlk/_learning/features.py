@@ -7,12 +7,16 @@ from typing import Any
 import numpy as np
 
 from .._blocks.rows import Rows, spread_rows
-from .._kernels.fixed import FunctionKernel, KernelSpec, fit_kernel
+from .._kernels.fixed import FunctionKernel, KernelSpec, LinearKernel, fit_kernel, fit_rbf_with_gram
 from .._kernels.protocol import FeatureMap, Kernel, KernelRows
 from .._kernels.quadratic import anchored_features
 from .._typing import Array, Matrix
-from .components import is_small, principal_weights, weights_from_factor
+from .components import is_small, principal_weights, singular_weights, weights_from_factor
 
+# With this many rows a column, an SVD is quicker than the Gram matrix's eigenvectors.
+_LONG = 3
+# In columns a row. Past this, products with the Gram matrix are the quicker.
+_WIDE = 0.6
 _BASE_ROWS = 1000
 _BASE_RANK = 64
 _BETA_SHARPNESS = 2.5
@@ -51,6 +55,7 @@ class Reduction:
     reduced: Array
     base_map: FeatureMap | None
     base_features: Array
+    base_gram: Array | None
 
     @property
     def space(self) -> FeatureSpace:
@@ -85,26 +90,44 @@ def reduce_rows(
     ``base_rank`` counts the base kernel's components, and is 0 if none are needed.
     """
     base = fit_kernel("base_kernel", *base_kernel, X, centre_linear=rescale)
-    beta = fit_kernel("beta_kernel", *beta_kernel, X, symmetric=rescale, sharpness=_BETA_SHARPNESS)
+    gram, base_gram = None, _reusable_gram(base, X) if rescale else None
+    if rescale and len(anchor_rows) == X.shape[0] and beta_kernel in (("rbf", None), ("rbf", {})):
+        is_centred = isinstance(base, LinearKernel) and not base.is_sparse
+        beta, gram = fit_rbf_with_gram(X, _BETA_SHARPNESS, base_gram if is_centred else None)
+    else:
+        beta = fit_kernel(
+            "beta_kernel", *beta_kernel, X, symmetric=rescale, sharpness=_BETA_SHARPNESS
+        )
     rows, base_scale = KernelRows(beta, anchors), 1.0
     if rescale:
         # A term with no variance is rounding noise about a constant.
         variance = base.total_variance(X)
         base_scale = 1 / variance if variance else 0.0
-        features = _principal_features(rows, anchor_rows, X, rank)
+        features = _principal_features(rows, gram, anchor_rows, X, rank)
     else:
         features = _singular_features(rows, X, rank)
     base_map, base_features = None, np.empty((X.shape[0], 0))
     if base_rank:
-        base_map, base_features = base_components(base, X, base_rank)
-    return Reduction(base, base_scale, rows, anchor_rows, *features, base_map, base_features)
+        base_map, base_features = base_components(base, X, base_rank, base_gram)
+    return Reduction(
+        base, base_scale, rows, anchor_rows, *features, base_map, base_features, base_gram
+    )
+
+
+def _reusable_gram(base: Kernel, X: Matrix) -> Array | None:
+    """Give the base kernel's Gram matrix, where it is small and no factor is much smaller."""
+    if X.shape[0] > _BASE_ROWS:
+        return None
+    rows = KernelRows(base, X)
+    factor = base.thin_factor(rows.prepared)
+    return rows.gram() if factor is None or factor.width > _WIDE * len(rows) else None
 
 
 def _principal_features(
-    anchors: KernelRows, anchor_rows: Array, X: Matrix, rank: int | None
+    anchors: KernelRows, gram: Array | None, anchor_rows: Array, X: Matrix, rank: int | None
 ) -> tuple[Array, Array, Array]:
     """Give b0, B and q(X) for the leading principal components, with unit total variance."""
-    gram = anchors.gram()
+    gram = anchors.gram() if gram is None else gram
     means = gram.mean(axis=0)
     # Our own kernels are semi-definite, so their negative eigenvalues are only rounding.
     is_doubtful = isinstance(anchors.kernel, FunctionKernel)
@@ -138,22 +161,29 @@ def _singular_features(
     return np.zeros(len(weights)), weights, values @ weights
 
 
-def base_components(base: Kernel, X: Matrix, rank: int) -> tuple[FeatureMap, Array]:
+def base_components(
+    base: Kernel, X: Matrix, rank: int, gram: Array | None = None
+) -> tuple[FeatureMap, Array]:
     """Give the map to the leading principal components, and X's, of unit total variance."""
     rows = KernelRows(base, spread_rows(X, _BASE_ROWS))
-    factor = base.thin_factor(rows.prepared)
-    if factor is None or is_small(len(rows), rank):
-        weights = principal_weights(rows.gram(), rank, is_psd=False)
+    if gram is not None:
+        weights = principal_weights(gram.copy(), rank, is_psd=False)
+        scores = (weights.T @ gram).T
     else:
-        joined = factor.joined()
-        weights = weights_from_factor(joined - joined.mean(axis=0), rank)
-    if len(rows) == X.shape[0]:
-        scores = rows.times(rows, weights)
-    else:
+        weights = _base_weights(rows, rank)
         scores = FeatureMap(rows.expand(weights), np.zeros(weights.shape[1]))(X)
     mean = scores.mean(axis=0)
     scale = unit_variance_scale(scores - mean)
     return FeatureMap(rows.expand(scale * weights), scale * mean), scale * (scores - mean)
+
+
+def _base_weights(rows: KernelRows, rank: int) -> Array:
+    factor, is_exact = rows.kernel.thin_factor(rows.prepared), is_small(len(rows), rank)
+    if factor is None or (is_exact and _LONG * factor.width > len(rows)):
+        return principal_weights(rows.gram(), rank, is_psd=False)
+    centred = factor.joined()
+    centred -= centred.mean(axis=0)
+    return (singular_weights if is_exact else weights_from_factor)(centred, rank)
 
 
 def unit_variance_scale(centred: Array) -> float:
