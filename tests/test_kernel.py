@@ -1,6 +1,9 @@
 """PDQKKernel: its formula, what it learns, and how it reports."""
 
+import shutil
+
 import autograd.numpy as anp
+import joblib
 import numpy as np
 import pytest
 from helpers import assert_close, domains, embed, small
@@ -174,15 +177,16 @@ def test_memory_reuses_what_mu_and_eta_leave_unchanged(tmp_path, monkeypatch):
     settings = [{"mu": mu, "eta": eta} for mu in (10, 1000) for eta in (0.5, 2)]
     expected = [embed(small(SDLKTCA, **each), SOURCE, Y, TARGET) for each in settings]
     calls = []
-    for owner, name in ((features, "base_components"), (rounds, "_solve")):
+    watched = (features, "base_components"), (rounds, "_first_shares"), (rounds, "_solve")
+    for owner, name in watched:
         real = getattr(owner, name)
         monkeypatch.setattr(
             owner, name, lambda *a, f=real, n=name, **k: calls.append(n) or f(*a, **k)
         )
     for each, embedding in zip(settings, expected, strict=True):
         assert_close(embed(small(SDLKTCA, memory=tmp_path, **each), SOURCE, Y, TARGET), embedding)
-    # The features once; three solves for each mu.
-    assert (calls.count("base_components"), calls.count("_solve")) == (1, 6)
+    # Three solves for each mu.
+    assert [calls.count(name) for _, name in watched] == [1, 1, 6]
     other = SOURCE, np.roll(Y, 1) % 2, TARGET
     assert_close(embed(small(SDLKTCA, memory=tmp_path), *other), embed(small(SDLKTCA), *other))
 
@@ -198,3 +202,24 @@ def test_the_guesses_come_in_the_users_order(sample_rows, n_rounds, monkeypatch)
     assert np.allclose(kernel.label_distributions_.sum(axis=1), 1)
     kernel.set_params(objective="marginal").fit(SOURCE, X_target=TARGET)
     assert not hasattr(kernel, "transduction_")
+
+
+@pytest.mark.parametrize("mmap_mode", [None, "r", "r+"])
+@pytest.mark.parametrize("anchors", ["both", TARGET[:20]], ids=["own anchors", "given anchors"])
+def test_a_cache_is_read_and_never_changed(tmp_path, mmap_mode, anchors):
+    memory = joblib.Memory(tmp_path, mmap_mode=mmap_mode, verbose=0)
+    for changes in ({}, {"eta": 5}, {"mu": 7}, {}, {"anchors": TARGET[1:21]}):
+        model = small(SDLKTCA, anchors=anchors).set_params(**changes)
+        expected = embed(model, SOURCE, Y, TARGET)
+        assert_close(embed(model.set_params(memory=memory), SOURCE, Y, TARGET), expected, 1e-10)
+
+
+def test_a_cached_matrix_is_not_used_on_features_that_came_out_otherwise(tmp_path, monkeypatch):
+    model = small(SDLKTCA, memory=tmp_path)
+    expected = embed(model, SOURCE, Y, TARGET)
+    # As after a cache was trimmed, and then filled by a machine that rounds otherwise.
+    (path,) = (p for p in tmp_path.rglob("metadata.json") if "reduction" in p.read_text())
+    shutil.rmtree(path.parent)
+    real = features.principal_weights
+    monkeypatch.setattr(features, "principal_weights", lambda *a, **k: real(*a, **k)[:, ::-1])
+    assert_close(embed(model, SOURCE, Y, TARGET), expected, 1e-4)

@@ -4,10 +4,12 @@ import hashlib
 import os
 import sys
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
+import joblib
 from sklearn.utils.validation import check_memory
 
 from .labels import expected_target_type
@@ -22,6 +24,37 @@ def cached(memory: Any, function: Callable[..., T]) -> Callable[..., T]:
 
 def _call(context: tuple[str, str], function: Callable[..., T], *arguments: Any) -> T:
     return function(*arguments)
+
+
+@dataclass(frozen=True)
+class Cache:
+    """Several results on the same data, which is hashed only once. By default, none is kept."""
+
+    memory: Any = None
+    digests: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, memory: Any) -> Self:
+        memory = read_memory(memory)
+        return cls(None if getattr(memory, "location", "") is None else memory)
+
+    def digest(self, *data: Any) -> str:
+        # Most processors have instructions for SHA-1, and none has them for joblib's usual MD5.
+        return "" if self.memory is None else joblib.hash(data, "sha1")
+
+    def within(self, digest: str) -> Self:
+        return replace(self, digests=(*self.digests, digest))
+
+    def recall(self, compute: Callable[[], T], *key: Any) -> T:
+        """Give what ``compute`` gives, which the key and the digests must determine."""
+        if self.memory is None:
+            return compute()
+        recall = self.memory.cache(_compute, ignore=["compute"])
+        return recall((build_id(), *self.digests, *key), compute)
+
+
+def _compute(key: tuple[Any, ...], compute: Callable[[], T]) -> T:
+    return compute()
 
 
 def build_id() -> str:

@@ -11,7 +11,7 @@ from tqdm.auto import tqdm
 from .._blocks.sample import Sample
 from .._typing import Array, Matrix
 from .features import FeatureSpace, Reduction
-from .kernel import KernelSettings, learn_kernel, reduce_sample
+from .kernel import KernelSettings, reduce_sample, run_rounds
 from .pseudo_labels import Labeller, unit_rows
 from .scaling import Scaling, even_out_columns, scale_each_domain
 from .shares import ShareRule, count_shares, read_share_rule, shares_by_em
@@ -160,8 +160,8 @@ def _learn_views(
     """Learn a kernel for each way to scale and each rule for the shares. Count the steps too."""
     settings, verbose = replace(settings, verbose=0, guesses_last=True), settings.verbose
     jobs = [
-        delayed(learn_kernel)(
-            sample, replace(settings, class_shares=rule, first_shares=first), None, reduction
+        delayed(run_rounds)(
+            sample, replace(settings, class_shares=rule, first_shares=first), reduction
         )
         for sample, _, reduction, first in ways
         for rule in rules

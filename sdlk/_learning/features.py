@@ -1,8 +1,8 @@
 """Reduce a kernel's values against the anchors to a few features q(x) = B'(b(x) - b0)."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -56,6 +56,10 @@ class Reduction:
     base_map: FeatureMap | None
     base_features: Array
     base_gram: Array | None
+
+    def with_anchors(self, X: Matrix | None) -> Self:
+        """Take the anchors' rows out, which a cache need not store, or put them back."""
+        return replace(self, anchors=KernelRows(self.anchors.kernel, X))
 
     @property
     def space(self) -> FeatureSpace:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from .._blocks.rows import as_float
 from .._blocks.sample import Domains, Sample, draw
 from .._input.limits import MAX_ANCHORS, MAX_RANK, describe_square
 from .._input.matrices import in_memory
-from .._input.memory import cached, read_memory
+from .._input.memory import Cache
 from .._input.warn import warn
 from .._kernels.fixed import KernelSpec
 from .._kernels.protocol import KernelRows
@@ -21,8 +22,10 @@ from .._typing import Array, Matrix
 from .features import Reduction, choose_base_rank, choose_rank, reduce_rows, unit_variance_scale
 from .objectives import find_recipe, needs_classes
 from .pseudo_labels import Labeller
-from .rounds import Plan, Progress, learn_matrix
+from .rounds import Plan, Progress, Rounds, learn_matrix
 from .shares import ShareRule, read_share_rule
+
+_NO_CACHE = Cache()
 
 
 @dataclass(frozen=True)
@@ -67,51 +70,72 @@ class Learned:
     class_weights: Array | None
 
 
-def reduce_sample(sample: Sample, settings: KernelSettings, memory: Any = None) -> Reduction:
-    """Do the part of `learn_kernel` that kernels with other weights and shares can share."""
+def learn_kernel(sample: Sample, settings: KernelSettings, memory: Any = None) -> Learned:
+    # A function's hash does not follow changes to its code or to what it reads.
+    functions = settings.objective, settings.base_kernel, settings.beta_kernel
+    cache = Cache.of(None if any(map(callable, functions)) else memory)
+    reduction, cache = _recall_reduction(sample, settings, cache)
+    rounds = run_rounds(sample, settings, reduction, cache)
+    features = reduction.reduced @ rounds.progress.factor
+    scale = unit_variance_scale(features) if settings.rescale else 1.0
+    features *= scale
+    mixing = scale * rounds.progress.factor
+    kernel = QuadraticKernel(
+        reduction.base,
+        reduction.base_scale,
+        reduction.anchors,
+        reduction.beta_mean,
+        reduction.weights @ mixing,
+        float(settings.eta),
+    )
+    prepared = QuadraticRows(reduction.base.prepare(sample.X), features)
+    rows = KernelRows.already_prepared(kernel, sample.X, prepared)
+    return Learned(kernel, rows, rounds.progress, reduction, rounds.labeller, rounds.class_weights)
+
+
+def reduce_sample(sample: Sample, settings: KernelSettings) -> Reduction:
+    """Do the first half of `learn_kernel`, which kernels with other weights and shares share."""
+    return _recall_reduction(sample, settings, _NO_CACHE)[0]
+
+
+def run_rounds(
+    sample: Sample, settings: KernelSettings, reduction: Reduction, cache: Cache = _NO_CACHE
+) -> Rounds:
+    """Do the second half, for callers that need its guesses and not the kernel."""
+    plan, features = make_plan(sample, settings), (reduction.reduced, reduction.base_features)
+    labels_only = replace(sample, X=np.empty((len(sample), 0)))
+    learn = partial(learn_matrix, *features, labels_only, plan, settings.verbose, cache)
+    rounds = cache.recall(learn, "rounds", labels_only, plan)
+    warn_unless_converged(rounds.progress, settings)
+    return rounds
+
+
+def _recall_reduction(
+    sample: Sample, settings: KernelSettings, cache: Cache
+) -> tuple[Reduction, Cache]:
+    """Give a cache for what follows from the reduction too."""
     plan, n_classes = make_plan(sample, settings), 0
     if sample.labels is not None and (needs_classes(plan.objective) or plan.shares.strength):
         n_classes = sample.labels.n_classes
     rank = choose_rank(len(sample), n_classes) if isinstance(settings.rank, str) else settings.rank
-    return _cached(settings, memory, reduce_rows)(
-        sample.X,
-        *_choose_anchors(sample, settings, rank),
+    anchors, anchor_rows = _choose_anchors(sample, settings, rank)
+    arguments = (
+        anchor_rows,
         (settings.base_kernel, settings.base_kernel_params),
         (settings.beta_kernel, settings.beta_kernel_params),
         rank,
         settings.rescale,
         settings.base_rank or (n_classes and choose_base_rank(n_classes)),
     )
+    cache = cache.within(cache.digest(sample.X, None if len(anchor_rows) else anchors, arguments))
 
+    def reduce() -> tuple[Reduction, str]:
+        found = reduce_rows(sample.X, anchors, *arguments)
+        # Computed anew, the features may have other signs, which later results would not fit.
+        return found.with_anchors(None), cache.digest(found.reduced, found.base_features)
 
-def learn_kernel(
-    sample: Sample, settings: KernelSettings, memory: Any = None, reduction: Reduction | None = None
-) -> Learned:
-    reduction = reduction or reduce_sample(sample, settings, memory)
-    # A cache need not hash the rows again.
-    labels_only = replace(sample, X=np.empty((len(sample), 0)))
-    rounds = _cached(settings, memory, learn_matrix)(
-        reduction.reduced,
-        reduction.base_features,
-        labels_only,
-        make_plan(sample, settings),
-        settings.verbose,
-    )
-    progress = rounds.progress
-    warn_unless_converged(progress, settings)
-    features = reduction.reduced @ progress.factor
-    scale = unit_variance_scale(features) if settings.rescale else 1.0
-    kernel = QuadraticKernel(
-        reduction.base,
-        reduction.base_scale,
-        reduction.anchors,
-        reduction.beta_mean,
-        reduction.weights @ (scale * progress.factor),
-        float(settings.eta),
-    )
-    prepared = QuadraticRows(reduction.base.prepare(sample.X), scale * features)
-    rows = KernelRows.already_prepared(kernel, sample.X, prepared)
-    return Learned(kernel, rows, progress, reduction, rounds.labeller, rounds.class_weights)
+    reduction, digest = cache.recall(reduce, "reduction")
+    return reduction.with_anchors(anchors), cache.within(digest)
 
 
 def warn_unless_converged(progress: Progress, settings: KernelSettings) -> None:
@@ -159,12 +183,6 @@ def make_plan(sample: Sample, settings: KernelSettings) -> Plan:
     )
 
 
-def _cached(settings: KernelSettings, memory: Any, function: Callable[..., Any]) -> Any:
-    # A function's hash does not follow changes to its code or to what it reads.
-    functions = settings.objective, settings.base_kernel, settings.beta_kernel
-    return cached(read_memory(None if any(map(callable, functions)) else memory), function)
-
-
 def _choose_anchors(
     sample: Sample, settings: KernelSettings, rank: int | None
 ) -> tuple[Matrix, Array]:
@@ -189,4 +207,6 @@ def _choose_anchors(
         )
     if min(rank or count, count) > MAX_RANK:
         raise ValueError(f"With {count:,} anchors, rank must be at most {MAX_RANK:,}.")
-    return as_float(in_memory(anchors), keep_sparse=sparse.issparse(sample.X)).copy(), rows
+    if len(rows) == 0:
+        anchors = as_float(in_memory(anchors), keep_sparse=sparse.issparse(sample.X)).copy()
+    return anchors, rows

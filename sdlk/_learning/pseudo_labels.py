@@ -8,6 +8,7 @@ from scipy import special
 
 from .._blocks.neighbours import adjacency, near_by_cosine, nearest_by_cosine
 from .._input.labels import indicator
+from .._input.memory import Cache
 from .._typing import Array
 from .objectives.protocol import Evidence
 
@@ -65,11 +66,11 @@ class Guesser:
     eta: float
 
     @classmethod
-    def of(cls, source: Evidence, eta: float) -> Self:
+    def of(cls, source: Evidence, eta: float, cache: Cache) -> Self:
         features = np.hstack([source.base, source.reduced])
         mean = features.mean(axis=0)
         features -= mean
-        values, vectors = np.linalg.eigh(features.T @ features)
+        values, vectors = cache.recall(lambda: np.linalg.eigh(features.T @ features), "spectrum")
         return cls(source, features, mean, (vectors * np.sqrt(np.maximum(values, 0))).T, eta)
 
     def __call__(self, factor: Array, mean_difference: Array, last: Labeller | None) -> Labeller:

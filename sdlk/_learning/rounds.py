@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from tqdm.auto import tqdm
 
 from .._blocks.sample import Sample
 from .._input.labels import Labels
+from .._input.memory import Cache
 from .._typing import Array
 from .objectives import find_recipe
 from .objectives.classes import ClassMoments
@@ -59,18 +61,22 @@ class Rounds:
 
 
 def learn_matrix(
-    reduced: Array, base_features: Array, sample: Sample, plan: Plan, verbose: int
+    reduced: Array, base_features: Array, sample: Sample, plan: Plan, verbose: int, cache: Cache
 ) -> Rounds:
-    """Minimise the objective from P = I. Only the sample's labels are read, and not its rows."""
+    """Minimise the objective from P = I. Only the sample's labels are read, and not its rows.
+
+    ``cache`` is for these features, and keeps the start that every plan shares.
+    """
     recipe, n_source, labels = find_recipe(plan.objective), sample.n_source, sample.labels
     _refuse_large_features(reduced, plan.mu, recipe.has_prior)
     given = _given_evidence(reduced, base_features, sample, recipe.needs_classes)
     class_weights = None
     if labels is not None and plan.shares.strength and sample.n_target:
-        first = _first_shares(given, labels) if plan.shares.first is None else plan.shares.first
+        if (first := plan.shares.first) is None:
+            first = cache.recall(partial(_first_shares, given, labels), "first shares", sample)
         class_weights = weigh_classes(plan.shares, first, labels)
     guesses_classes = recipe.needs_classes and sample.n_target > 0
-    guesser = Guesser.of(given, plan.guessing_eta) if guesses_classes else None
+    guesser = Guesser.of(given, plan.guessing_eta, cache) if guesses_classes else None
     n_rounds = plan.n_rounds if guesses_classes else 0
     progress, guide, evidence = Progress(np.eye(reduced.shape[1])), None, given
     for index in tqdm(range(n_rounds + 1), "Learning the kernel", disable=not verbose):
