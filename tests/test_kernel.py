@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC
 
-from sdlk import SDLKTCA, PDQKKernel, make_adaptation_pipeline
+from sdlk import SDLKTCA, TCA, PDQKKernel, make_adaptation_pipeline
 from sdlk._learning import features, pseudo_labels, rounds
 from sdlk._learning.objectives import conditional
 from sdlk._learning.objectives.classes import ClassMoments
@@ -223,3 +223,11 @@ def test_a_cached_matrix_is_not_used_on_features_that_came_out_otherwise(tmp_pat
     real = features.principal_weights
     monkeypatch.setattr(features, "principal_weights", lambda *a, **k: real(*a, **k)[:, ::-1])
     assert_close(embed(model, SOURCE, Y, TARGET), expected, 1e-4)
+
+
+def test_a_huge_mu_on_dependent_features_projects_as_the_callable_does():
+    data = domains(150, 150, n_features=2)[:3]
+    anchors = 8 * np.random.default_rng(0).normal(size=(120, 2))
+    model = SDLKTCA(2, mu=1e12, anchors=anchors, rank=100, n_rounds=1, class_shares="same")
+    found = embed(model, *data)
+    assert_close(found, embed(TCA(2, kernel=lambda X, Z: model.kernel_(X, Z)), *data), 1e-4)

@@ -12,7 +12,7 @@ from sklearn.cluster import DBSCAN, KMeans
 from sklearn.compose import make_column_transformer
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import KFold, cross_validate
+from sklearn.model_selection import GridSearchCV, KFold, cross_validate
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, StandardScaler
@@ -201,3 +201,32 @@ def test_masked_rows_are_refused_at_predict_too():
     pipe = make_adaptation_pipeline(StandardScaler(), TCA(3), KNeighborsClassifier())
     with pytest.raises(ValueError, match="X has masked"):
         pipe.fit(SOURCE, Y, X_target=TARGET).predict(np.ma.masked_less(TARGET, 0))
+
+
+def count_cached(folder, kind):
+    return sum(kind in path.read_text() for path in folder.rglob("metadata.json"))
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_matrix])
+def test_a_search_reduces_the_rows_that_it_scores_once(tmp_path, container):
+    def search(memory):
+        pipe = make_adaptation_pipeline(small(SDLKTCA, memory=memory), LogisticRegression())
+        grid = {"sdlktca__mu": [10, 1000], "sdlktca__eta": [0.5, 2]}
+        model = GridSearchCV(pipe, grid, scoring="neg_log_loss", cv=3)
+        return model.fit(container(SOURCE), Y, X_target=container(TARGET))
+
+    cached, plain = search(tmp_path), search(None)
+    assert_close(*(each.cv_results_["mean_test_score"] for each in (cached, plain)), 1e-9)
+    assert_close(cached.predict_proba(TARGET), plain.predict_proba(TARGET), 1e-9)
+    # One for each fold, and none for that prediction.
+    assert count_cached(tmp_path, "scored rows") == 3
+
+
+def test_a_folds_model_leaves_its_cache_behind(tmp_path):
+    pipe = make_adaptation_pipeline(small(SDLKTCA, memory=tmp_path), KNeighborsClassifier())
+    options = {"cv": 3, "params": {"X_target": TARGET}, "return_estimator": True}
+    step = cross_validate(pipe, SOURCE, Y, **options)["estimator"][0][0]
+    stored = pickle.dumps(step)
+    assert b"shortcuts" not in stored
+    assert np.array_equal(pickle.loads(stored).transform(TARGET), step.transform(TARGET))
+    assert count_cached(tmp_path, "scored rows") == 3

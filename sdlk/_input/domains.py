@@ -187,6 +187,11 @@ def is_cross_validating() -> bool:
     return is_called_from("sklearn.model_selection")
 
 
+def is_in_a_fold() -> bool:
+    """Tell a search's trials from its last fit and its predictions."""
+    return is_cross_validating() and is_called_from("sklearn.utils.parallel")
+
+
 def _split_rows(marks: Array) -> tuple[Array, Array]:
     """Give the positions of the source rows and of the target rows."""
     convention = "Mark source rows with integers >= 0, and target rows with integers < 0."

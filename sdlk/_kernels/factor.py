@@ -8,6 +8,8 @@ import numpy as np
 
 from .._typing import Array
 
+_MOST_CANCELLED = 10
+
 
 @dataclass(frozen=True)
 class Factor:
@@ -64,6 +66,21 @@ def block_products(*blocks: Array) -> Array:
         if rows != columns:
             products[columns, rows] = products[rows, columns].T
     return products
+
+
+def mix_last_block(products: Array, mixing: Array) -> Array | None:
+    """Give the products of [A, B @ mixing] from those of [A, B], which a cache may own.
+
+    Give None where the mixing cancels B's columns, so that their rounding would show.
+    """
+    first, last = slice(len(products) - len(mixing)), slice(len(products) - len(mixing), None)
+    mixed = np.empty(products.shape)
+    mixed[first, first] = products[first, first]
+    mixed[last] = mixing.T @ products[last]
+    mixed[last, last] = mixed[last, last] @ mixing
+    mixed[first, last] = mixed[last, first].T
+    uncancelled = np.sum(products.diagonal()[last] @ mixing**2)
+    return mixed if uncancelled <= _MOST_CANCELLED * mixed.diagonal()[last].sum() else None
 
 
 def _column_ranges(blocks: Sequence[Array]) -> list[slice]:

@@ -1,8 +1,8 @@
 """The fitted PDQK: a fixed kernel plus a product of learned features."""
 
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -11,12 +11,30 @@ from .factor import Factor
 from .protocol import Expansion, FeatureMap, Kernel, KernelRows
 
 
+class Known(Protocol):
+    """Quicker ways to some results on the rows that a kernel was learned from."""
+
+    @property
+    def base_gram(self) -> Array | None: ...
+
+    def products(self, *fixed: Array) -> Array:
+        """Give `block_products` of the base kernel's factor and the learned features."""
+
+    def hasten(self, plain: Expansion, weights: Array) -> Expansion:
+        """Give the same function as ``plain``, which is b(x)' factor weights."""
+
+
 @dataclass(frozen=True)
 class QuadraticRows:
     """Rows as the base kernel prepared them, and their learned features."""
 
     base: Any
     features: Array
+    known: Known | None = None
+
+    @property
+    def base_gram(self) -> Array | None:
+        return None if self.known is None else self.known.base_gram
 
     def __len__(self) -> int:
         return len(self.features)
@@ -48,8 +66,11 @@ class QuadraticKernel(Kernel):
         return QuadraticRows(self.base.prepare(X), self.features(X))
 
     def between(self, left: QuadraticRows, right: QuadraticRows) -> Array:
-        values = self.base.between(left.base, right.base)
-        values *= self.base_scale
+        if left is right and left.base_gram is not None:
+            values = self.base_scale * left.base_gram
+        else:
+            values = self.base.between(left.base, right.base)
+            values *= self.base_scale
         values += (self.eta * left.features) @ right.features.T
         return values
 
@@ -58,15 +79,20 @@ class QuadraticKernel(Kernel):
         return fixed + left.features @ (self.eta * (right.features.T @ weights))
 
     def thin_factor(self, prepared: QuadraticRows) -> Factor | None:
-        if (fixed := self.base.thin_factor(prepared.base)) is None:
+        fixed = self.base.thin_factor(prepared.base)
+        if fixed is None or prepared.base_gram is not None:
             return None
         scales = *(np.sqrt(self.base_scale) * scale for scale in fixed.scales), np.sqrt(self.eta)
-        return Factor((*fixed.blocks, prepared.features), scales)
+        known = prepared.known
+        products = None if known is None else partial(known.products, *fixed.blocks)
+        return Factor((*fixed.blocks, prepared.features), scales, products)
 
     def expand(self, rows: KernelRows, weights: Array) -> Expansion:
         base_rows = KernelRows.already_prepared(self.base, rows.X, rows.prepared.base)
-        mixed = self.factor @ (self.eta * rows.prepared.features.T @ weights)
-        learned = anchored_features(self.anchors, self.beta_mean, mixed)
+        sums = self.eta * (weights.T @ rows.prepared.features).T
+        learned = anchored_features(self.anchors, self.beta_mean, self.factor @ sums)
+        if (known := rows.prepared.known) is not None:
+            learned = FeatureMap(known.hasten(learned.expansion, sums), learned.offset)
         return QuadraticExpansion(base_rows.expand(self.base_scale * weights), learned)
 
 

@@ -24,6 +24,7 @@ from .objectives import find_recipe, needs_classes
 from .pseudo_labels import Labeller
 from .rounds import Plan, Progress, Rounds, learn_matrix
 from .shares import ShareRule, read_share_rule
+from .shortcuts import Shortcuts
 
 _NO_CACHE = Cache()
 
@@ -88,7 +89,8 @@ def learn_kernel(sample: Sample, settings: KernelSettings, memory: Any = None) -
         reduction.weights @ mixing,
         float(settings.eta),
     )
-    prepared = QuadraticRows(reduction.base.prepare(sample.X), features)
+    shortcuts = Shortcuts(reduction, mixing, features, cache)
+    prepared = QuadraticRows(reduction.base.prepare(sample.X), features, shortcuts)
     rows = KernelRows.already_prepared(kernel, sample.X, prepared)
     return Learned(kernel, rows, rounds.progress, reduction, rounds.labeller, rounds.class_weights)
 
