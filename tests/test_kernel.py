@@ -7,11 +7,13 @@ import joblib
 import numpy as np
 import pytest
 from helpers import assert_close, domains, embed, small
+from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC
 
-from sdlk import SDLKTCA, TCA, PDQKKernel, make_adaptation_pipeline
+from sdlk import SDLKSSTCA, SDLKTCA, TCA, PDQKKernel, make_adaptation_pipeline
+from sdlk._eigen import terms
 from sdlk._learning import features, pseudo_labels, rounds
 from sdlk._learning.objectives import conditional
 from sdlk._learning.objectives.classes import ClassMoments
@@ -231,3 +233,14 @@ def test_a_huge_mu_on_dependent_features_projects_as_the_callable_does():
     model = SDLKTCA(2, mu=1e12, anchors=anchors, rank=100, n_rounds=1, class_shares="same")
     found = embed(model, *data)
     assert_close(found, embed(TCA(2, kernel=lambda X, Z: model.kernel_(X, Z)), *data), 1e-4)
+
+
+def test_memory_keeps_a_neighbour_graph_for_its_own_rows_and_count(tmp_path, monkeypatch):
+    cases = [({}, TARGET), ({"mu": 7}, TARGET), ({"n_neighbors": 2}, TARGET), ({}, TARGET + 1)]
+    model, calls, real = small(SDLKSSTCA, graph_weight=1e3), [], terms._heat_graph
+    expected = [embed(clone(model).set_params(**each), SOURCE, Y, rows) for each, rows in cases]
+    monkeypatch.setattr(terms, "_heat_graph", lambda *a: calls.append(a) or real(*a))
+    for (each, rows), embedding in zip(cases, expected, strict=True):
+        cached = clone(model).set_params(memory=tmp_path, **each)
+        assert_close(embed(cached, SOURCE, Y, rows), embedding)
+    assert len(calls) == 3

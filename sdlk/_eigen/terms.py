@@ -10,6 +10,8 @@ and D, the penalty, a positive semi-definite operator on the rows of a sample.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -19,6 +21,7 @@ from .._blocks.neighbours import adjacency, nearest
 from .._blocks.rows import spread_rows
 from .._blocks.sample import Sample
 from .._input.labels import Labels, indicator
+from .._input.memory import Cache
 from .._kernels.fixed import distances_from_mean, for_distances
 from .._kernels.protocol import KernelRows
 from .._typing import Array, Matrix
@@ -68,12 +71,15 @@ def with_ridge(
     return replace(terms, ridge=_AUTO_RIDGE * total**2, mean_weight=mean_weight)
 
 
-def graph_penalty(sample: Sample, n_rows: int, weight: float, n_neighbors: int) -> Penalty | None:
+def graph_penalty(
+    sample: Sample, n_rows: int, weight: float, n_neighbors: int, memory: Any = None
+) -> Penalty | None:
     """Build weight / n^2 times the Laplacian of the inputs' neighbour graph."""
     n_neighbors = min(n_neighbors, len(sample) - 1)
     if weight == 0 or n_neighbors == 0:
         return None
-    graph = _heat_graph(sample.X, n_neighbors)
+    cache, build = Cache.of(memory), partial(_heat_graph, sample.X, n_neighbors)
+    graph = cache.recall(build, "graph", cache.digest(sample.X), n_neighbors)
     degree = np.asarray(graph.sum(axis=1)).ravel()
     # A sample's graph has len(sample) / n_rows of the edges of the whole one.
     scale = weight / (n_rows * len(sample))

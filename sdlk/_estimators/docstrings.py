@@ -93,8 +93,9 @@ _SHARED = {
         """,
     "memory": """
         memory : str, path, joblib.Memory or None, default=None
-            Caches the reduced features, which ``mu`` and ``eta`` leave unchanged, and the
-            learned matrix, which ``eta`` leaves unchanged. Callables are never cached.
+            Caches the work that a search over ``mu`` and ``eta`` would repeat: the features, the
+            learned matrix for each ``mu``, and any neighbour graph. A kernel with a callable
+            argument is never cached.
         """,
     "target_type": """
         target_type : {"auto", "classes", "continuous", "by-value"}, default="auto"

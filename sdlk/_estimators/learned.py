@@ -12,7 +12,7 @@ from .subspace import SubspaceTransformer
 class _OnLearnedKernel(SubspaceTransformer):
     memory: Any
 
-    def _kernel_memory(self) -> Any:
+    def _memory(self) -> Any:
         return self.memory
 
     def _kernel_to_learn(self) -> PDQKKernel:

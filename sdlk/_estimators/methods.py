@@ -29,7 +29,7 @@ class SSTCASubspace(_SupervisedSubspace):
         check_integer("n_neighbors", self.n_neighbors, 1, _MAX_NEIGHBORS)
 
     def _terms(self, sample: Sample, n_rows: int) -> Terms:
-        penalty = graph_penalty(sample, n_rows, self.graph_weight, self.n_neighbors)
+        penalty = graph_penalty(sample, n_rows, self.graph_weight, self.n_neighbors, self._memory())
         return Terms(label_weight=self.label_weight, penalty=penalty)
 
 

@@ -166,7 +166,7 @@ class SubspaceTransformer(AdaptationTransformer):
             rows = KernelRows(kernel, sample.X)
             self.kernel_params_ = chosen_parameters(kernel, self.kernel_params)
         else:
-            learned = fit_kernel_estimator(learner, domains, sample, self._kernel_memory())
+            learned = fit_kernel_estimator(learner, domains, sample, self._memory())
             rows, terms = learned.rows, replace(terms, class_weights=learned.class_weights)
             self.kernel_ = learner
             self.kernel_params_ = {
@@ -184,5 +184,5 @@ class SubspaceTransformer(AdaptationTransformer):
         self._projection, self._n_features_out = found.projection, self.n_components
         return domains.X, None if n_landmarks else domains.rows_of_X(found.embedding, sample)
 
-    def _kernel_memory(self) -> Any:
+    def _memory(self) -> Any:
         return None
