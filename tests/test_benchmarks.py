@@ -104,7 +104,7 @@ def test_speed(run):
     ("name", "arguments", "expected"),
     [
         ("scale", ["--rows", 300, 600], "Landmarks against the exact method"),
-        ("solvers", ["--rows", 300], "lobpcg"),
+        ("solvers", ["--rows", 300, "--repeats", 1], "lobpcg"),
         ("footprint", ["--rows", 100, "--repeats", 1], "fresh process that fits SDLKClassifier"),
         ("gptkl_step", ["--backbones", "MLP"], "times a cross-entropy step"),
     ],
