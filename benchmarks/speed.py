@@ -108,7 +108,12 @@ def main() -> None:
     write_csv(table, options.output / "speed.csv")
     plot(table).savefig(options.output / "speed.png")
     if options.search_rows:
-        cached, plain = (in_own_process(time_search, options.search_rows, c) for c in (True, False))
+        # The two take turns, so that a drift in the machine's speed touches both.
+        pairs = [
+            [in_own_process(time_search, options.search_rows, each) for each in (True, False)]
+            for _ in range(options.repeats)
+        ]
+        cached, plain = np.min(pairs, axis=0)
         print(f"A 5 x 5 search with memory takes {cached / plain:.2f} of the time without it.")
 
 
