@@ -230,3 +230,20 @@ def test_a_folds_model_leaves_its_cache_behind(tmp_path):
     assert b"shortcuts" not in stored
     assert np.array_equal(pickle.loads(stored).transform(TARGET), step.transform(TARGET))
     assert count_cached(tmp_path, "scored rows") == 3
+
+
+class BareMemory:
+    """The least that scikit-learn's check_memory accepts."""
+
+    def cache(self, function):
+        return function
+
+
+@pytest.mark.parametrize("owner", ["step", "pipeline"])
+def test_a_memory_needs_only_a_plain_cache_method(owner):
+    def predict(step=None, pipeline=None):
+        steps = small(SDLKTCA, memory=step), LogisticRegression()
+        pipe = make_adaptation_pipeline(*steps, memory=pipeline)
+        return pipe.fit(SOURCE, Y, X_target=TARGET).predict_proba(TARGET)
+
+    assert_close(predict(**{owner: BareMemory()}), predict())

@@ -4,7 +4,7 @@ import hashlib
 import os
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -49,12 +49,21 @@ class Cache:
         """Give what ``compute`` gives, which the key and the digests must determine."""
         if self.memory is None:
             return compute()
-        recall = self.memory.cache(_compute, ignore=["compute"])
-        return recall((build_id(), *self.digests, *key), compute)
+        return self.memory.cache(_run)(_Job((build_id(), *self.digests, *key), compute))
 
 
-def _compute(key: tuple[Any, ...], compute: Callable[[], T]) -> T:
-    return compute()
+@dataclass(frozen=True)
+class _Job:
+    key: tuple[Any, ...]
+    compute: Callable[[], Any] = field(repr=False)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Only the key is hashed. A user's own memory may lack joblib's `ignore` option.
+        return {"key": self.key}
+
+
+def _run(job: _Job) -> Any:
+    return job.compute()
 
 
 def build_id() -> str:
