@@ -5,25 +5,14 @@ import os
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
 import joblib
 from sklearn.utils.validation import check_memory
 
-from .labels import expected_target_type
-
 T = TypeVar("T")
-
-
-def cached(memory: Any, function: Callable[..., T]) -> Callable[..., T]:
-    """Cache a function of the package in a ``joblib.Memory``."""
-    return partial(memory.cache(_call), (build_id(), expected_target_type()), function)
-
-
-def _call(context: tuple[str, str], function: Callable[..., T], *arguments: Any) -> T:
-    return function(*arguments)
 
 
 @dataclass(frozen=True)
@@ -35,7 +24,7 @@ class Cache:
 
     @classmethod
     def of(cls, memory: Any) -> Self:
-        memory = read_memory(memory)
+        memory = check_memory(os.fspath(memory) if isinstance(memory, os.PathLike) else memory)
         return cls(None if getattr(memory, "location", "") is None else memory)
 
     def digest(self, *data: Any) -> str:
@@ -75,7 +64,3 @@ def _source_digest() -> str:
     # The version alone is the same for every commit between two releases.
     paths = sorted(Path(sys.modules["sdlk"].__path__[0]).rglob("*.py"))
     return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()[:16]
-
-
-def read_memory(value: Any) -> Any:
-    return check_memory(os.fspath(value) if isinstance(value, os.PathLike) else value)

@@ -2,7 +2,7 @@
 
 import time
 from dataclasses import replace
-from functools import wraps
+from functools import partial, wraps
 from typing import Any, Self
 
 from sklearn import get_config
@@ -11,9 +11,9 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.utils.metadata_routing import MetadataRequest, process_routing
 from sklearn.utils.metaestimators import available_if
 
-from .._input.labels import expecting
+from .._input.labels import expected_target_type, expecting
 from .._input.matrices import refuse_masked
-from .._input.memory import cached, read_memory
+from .._input.memory import Cache
 from .._stored import Stored
 from .cargo import Cargo, load_cargo
 from .steps import (
@@ -172,7 +172,7 @@ class AdaptationPipeline(Stored, Pipeline):
             return self._fit_steps(method, cargo, routed)
 
     def _fit_steps(self, method: str, cargo: Cargo, routed: dict[str, dict[str, Any]]) -> Any:
-        memory = read_memory(self.memory)
+        cache = Cache.of(self.memory)
         for index, (name, step) in enumerate(self.steps):
             if is_passthrough(step):
                 continue
@@ -180,9 +180,11 @@ class AdaptationPipeline(Stored, Pipeline):
             arguments = self._transform_inputs(routed[name], index, routed)
             if later := [each for _, each in self.steps[index + 1 :]]:
                 # A cached result must not be the user's own object, as in a plain Pipeline.
-                step = step if getattr(memory, "location", "") is None else clone(step)
+                step = step if cache.memory is None else clone(step)
                 pass_on = cargo.y_target is not None or any(map(takes_target, later))
-                step, cargo = cached(memory, _fit_transformer)(step, cargo, arguments, pass_on)
+                inputs = step, cargo, arguments, pass_on
+                fit = partial(_fit_transformer, *inputs)
+                step, cargo = cache.recall(fit, "step", expected_target_type(), *inputs)
                 self.steps[index] = (name, step)
             else:
                 if method == "fit":
