@@ -6,7 +6,7 @@ from .._blocks.sample import Sample
 from .._kernels.protocol import KernelRows
 from .._typing import Array, Matrix
 from .gram import Gram, hold_gram
-from .krylov import Columns, count_block, new_directions, power_steps
+from .krylov import Basis, count_block, new_directions, power_steps
 from .problem import Components, Moments, solve_reduced
 from .terms import Terms
 from .thin import solve_thin
@@ -80,29 +80,23 @@ class _Problem:
     def solve_iteratively(self) -> Components | None:
         """Grow a block Krylov basis of K, with the residuals as in Davidson's method."""
         n_rows = len(self.mean_difference)
-        basis = self._first_block()
-        image = self.gram.times(basis)
+        start = self._first_block()
+        image = self.gram.times(start)
         # Ritz vectors keep large and small eigenvalues in separate columns.
-        values, rotation = nonzero_eigenpairs(basis.T @ image, n_rows)
+        values, rotation = nonzero_eigenpairs(start.T @ image, n_rows)
         if len(values) == 0:
             return Components.of_all_rows(values, np.empty((n_rows, 0)), np.empty((n_rows, 0)))
-        basis, image = basis @ rotation, image @ rotation
         noise = _noise(n_rows) * abs(values[0])
+        basis = Basis(self.gram.times, start @ rotation, image @ rotation, noise)
 
-        candidates, n_blocks, cycle = image, _FIRST_BLOCKS - 1, 0
-        basis_store, image_store = Columns(basis), Columns(image)
-        while basis.shape[1] < _MAX_BASIS_SHARE * n_rows:
-            for _ in range(n_blocks):
-                fresh = new_directions(candidates, basis, noise)
-                if fresh.shape[1] == 0:
-                    break
-                candidates = self.gram.times(fresh)
-                basis, image = basis_store.add(fresh), image_store.add(candidates)
-            values, directions = self.solve_within(image)
-            embedding = image @ directions
-            candidates = self._unconverged_residuals(values, embedding, basis, noise)
-            if new_directions(candidates, basis, noise).shape[1] == 0:
-                return Components.of_all_rows(values, basis @ directions, embedding)
+        candidates, n_blocks, cycle = basis.image, _FIRST_BLOCKS - 1, 0
+        while basis.columns.shape[1] < _MAX_BASIS_SHARE * n_rows:
+            basis.grow(candidates, n_blocks)
+            values, directions = self.solve_within(basis.image)
+            embedding = basis.image @ directions
+            candidates = self._unconverged_residuals(values, embedding, basis.columns)
+            if new_directions(candidates, basis.columns, noise).shape[1] == 0:
+                return Components.of_all_rows(values, basis.columns @ directions, embedding)
             # Cycles lengthen, so that a slow problem is not solved anew after every few vectors.
             cycle += 1
             n_blocks = 2 + cycle
@@ -122,9 +116,7 @@ class _Problem:
         lengths = np.linalg.norm(start, axis=0)
         return np.linalg.qr(start[:, lengths >= _NEGLIGIBLE * lengths.max()])[0]
 
-    def _unconverged_residuals(
-        self, values: Array, embedding: Array, basis: Array, noise: float
-    ) -> Array:
+    def _unconverged_residuals(self, values: Array, embedding: Array, basis: Array) -> Array:
         """Give the parts of (A - value R) w outside the basis, as K times unit vectors."""
         centred, weight = embedding - embedding.mean(axis=0), self.terms.label_weight
         pull = (1 - weight) * centred

@@ -29,7 +29,28 @@ def power_steps(times: Callable[[Array], Array], n_rows: int, width: int, n_step
     return block
 
 
-class Columns:
+class Basis:
+    """Orthonormal columns, and their image under the operator ``times``."""
+
+    def __init__(
+        self, times: Callable[[Array], Array], columns: Array, image: Array, noise: float
+    ) -> None:
+        self.times, self.columns, self.image, self.noise = times, columns, image, noise
+        self._column_store, self._image_store = _Columns(columns), _Columns(image)
+
+    def grow(self, candidates: Array, n_blocks: int) -> Array:
+        """Add Krylov blocks. Give the next candidates, which are none once nothing is new."""
+        for _ in range(n_blocks):
+            fresh = new_directions(candidates, self.columns, self.noise)
+            if fresh.shape[1] == 0:
+                return fresh
+            candidates = self.times(fresh)
+            self.columns = self._column_store.add(fresh)
+            self.image = self._image_store.add(candidates)
+        return candidates
+
+
+class _Columns:
     """A matrix that grows by columns, and is seldom copied."""
 
     def __init__(self, first: Array) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from .._blocks.algebra import inverse_root
 from .._kernels.factor import Factor
 from .._typing import Array
-from .krylov import Columns, count_block, new_directions, power_steps
+from .krylov import Basis, count_block, power_steps
 from .problem import Components, Moments, solve_reduced
 from .terms import Terms
 
@@ -49,12 +49,10 @@ def solve_thin(
         candidates = image = times(basis)
     else:
         basis, image, candidates = np.eye(factor.width), products, products[:, :0]
-    basis_store, image_store, n_blocks = Columns(basis), Columns(image), _FIRST_BLOCKS - 1
+    krylov, n_blocks = Basis(times, basis, image, _ROUNDING * size), _FIRST_BLOCKS - 1
     while True:
-        for _ in range(n_blocks):
-            fresh = new_directions(candidates, basis, _ROUNDING * size)
-            candidates = times(fresh)
-            basis, image = basis_store.add(fresh), image_store.add(candidates)
+        candidates = krylov.grow(candidates, n_blocks)
+        basis, image = krylov.columns, krylov.image
         values, directions = _solve_within(
             basis.T @ image, difference @ basis, mean @ basis, terms, n_components
         )
