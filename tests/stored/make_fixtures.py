@@ -22,6 +22,59 @@ def answer(model, X):
     return getattr(model, method)(X)
 
 
+def dump(model, path):
+    path.write_bytes(gzip.compress(pickle.dumps(model, 5), mtime=0))
+
+
+def all_answers(model, X):
+    """Give all that a model says of its two target sites, or of these rows if it pools them."""
+    if not hasattr(model, "target_sites_") and not hasattr(model, "sites_"):
+        return {"rows": answer(model, X)}
+    sites = {"sample_domain": np.where(np.arange(len(X)) % 2, "north", "south")}
+    if hasattr(model, "transform"):
+        return {"rows": model.transform(X, **sites)}
+    if not hasattr(model, "classes_"):
+        return {"rows": np.array(model.predict(X, return_std=True, **sites))}
+    report = model.report("north")
+    return {
+        "rows": model.predict_proba(X, **sites),
+        "suggestions": model.suggest_labels(4),
+        "report": np.r_[report.distance, report.agreement, report.weights, report.target_shares],
+    }
+
+
+def store_with_sites(folder, neural):
+    """Store every estimator with two source sites, two target sites and a few target labels."""
+    folder.mkdir()
+    rng, y = np.random.default_rng(1), np.arange(24) % 3
+    source, north, south, unseen = rng.normal(size=(4, 24, 4)) + 2 * np.eye(4)[y]
+    targets, sources = {"north": north + 1, "south": 2 * south}, np.repeat(["a", "b"], 12)
+    rows = np.r_[unseen[:6], targets["south"][:1], targets["north"][:1]]
+    numbers, arrays = np.sin(2 * source[:, :2]) + source[:, 2:], {"rows": rows}
+
+    def store(name, model, y=y, **arguments):
+        model.fit(source, y, X_target=targets, **arguments)
+        arrays.update({f"{name} {key}": each for key, each in all_answers(model, rows).items()})
+        dump(model, folder / f"{name}.pkl.gz")
+
+    known = {"y_target": {"north": [0, 1, 2] + [None] * 21}}
+    for name in ("TCA", "SSTCA", "IGLDA"):
+        store(name, getattr(sdlk, name)(2))
+    for name in ("SDLKTCA", "SDLKSSTCA", "SDLKIGLDA"):
+        store(name, getattr(sdlk, name)(2, **SMALL), **known)
+    store("PDQKKernel", sdlk.PDQKKernel(**SMALL), **known)
+    store("GPTKL", neural, **known)
+    store("Pooled", sdlk.Pooled(FunctionTransformer()))
+    store("DomainScaler", sdlk.DomainScaler(), sample_domain=sources)
+    store("SDLKClassifier", sdlk.SDLKClassifier(**SMALL), sample_domain=sources, **known)
+    told = sdlk.SDLKClassifier(class_shares={0: 2, 1: 1, 2: 1}, scale_domains=True, **SMALL)
+    store("SDLKClassifier-told", told)
+    known = {"y_target": {"north": [[1, 2], [2, 0], [0, 1]] + [None] * 21}}
+    store("SDLKRegressor", sdlk.SDLKRegressor(rank=5), numbers, sample_domain=sources, **known)
+    store("SDLKRegressor-kept", sdlk.SDLKRegressor(rank=5, remove_offset=False), numbers[:, 0])
+    np.savez(folder / "expected.npz", **arrays)
+
+
 def main():
     import torch
 
@@ -36,7 +89,7 @@ def main():
         model.fit(kind(source), y, X_target=kind(target))
         arrays[f"{name} input"] = target if kind is sparse.csr_matrix else kind(target)
         arrays[name] = answer(model, kind(target))
-        (folder / f"{name}.pkl.gz").write_bytes(gzip.compress(pickle.dumps(model, 5), mtime=0))
+        dump(model, folder / f"{name}.pkl.gz")
 
     store("TCA", sdlk.TCA(2))
     store("SSTCA", sdlk.SSTCA(2, kernel="rbf", n_landmarks=8))
@@ -61,6 +114,7 @@ def main():
     run.fit(source, y, X_target=target)
     store("GPTKL-images", sdlk.GPTKL(**steps), lambda X: X.reshape(-1, 1, 2, 2))
     np.savez(folder / "expected.npz", **arrays)
+    store_with_sites(folder / "sites", sdlk.GPTKL(backbone=torch.nn.Identity(), **steps))
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from helpers import ROOT, assert_close, domains, run_python, small
-from make_fixtures import answer
+from make_fixtures import all_answers, answer
 from sklearn.base import clone
 
 import sdlk
@@ -18,6 +18,7 @@ from sdlk import GPTKL, _stored
 
 FORMATS = sorted(Path(__file__).parent.glob("format_*"))
 PICKLES = [path for folder in FORMATS for path in sorted(folder.glob("*.pkl.gz"))]
+WITH_SITES = [path for folder in FORMATS for path in sorted(folder.glob("sites/*.pkl.gz"))]
 
 needs_numpy_2 = pytest.mark.skipif(
     int(np.__version__.split(".")[0]) < 2, reason="NumPy 1 cannot open the arrays that 2 pickles"
@@ -53,6 +54,18 @@ def test_a_stored_estimator_gives_its_stored_output(path):
     # Training a network rounds differently from one processor to the next.
     tolerance = 0.1 if name.startswith("GPTKL") else 5e-3
     assert_close(answer(model, arrays[f"{name} input"]), arrays[name], tolerance)
+
+
+@needs_numpy_2
+@pytest.mark.parametrize("path", WITH_SITES, ids=lambda path: f"{path.parts[-3]}/{path.name}")
+def test_a_fit_with_sites_and_target_labels_gives_its_stored_answers(path):
+    name, arrays = path.name.split(".")[0], np.load(path.parent / "expected.npz")
+    if name == "GPTKL":
+        pytest.importorskip("torch")
+    model = pickle.loads(gzip.decompress(path.read_bytes()))
+    for each in (model, pickle.loads(pickle.dumps(model))):
+        for key, found in all_answers(each, arrays["rows"]).items():
+            assert_close(found, arrays[f"{name} {key}"], 1e-5)
 
 
 @pytest.mark.parametrize("folder", FORMATS, ids=lambda folder: folder.name)
