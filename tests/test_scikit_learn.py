@@ -110,3 +110,16 @@ except RuntimeError as error:
         "torch",
         "True",
     ]
+
+
+def test_pymanopts_backend_classes_are_its_own_after_a_fit(tmp_path):
+    for name in ("jax", "torch", "tensorflow"):
+        (tmp_path / f"{name}.py").write_text("raise ImportError")
+    code = """
+import sdlk._learning.solver
+from pymanopt.autodiff import backends
+from pymanopt.autodiff.backends import JaxBackend, TensorFlowBackend
+print(backends.PyTorchBackend is backends._pytorch.PyTorchBackend)
+print(all(issubclass(each, backends._backend.Backend) for each in (JaxBackend, TensorFlowBackend)))
+"""
+    assert run_python("-c", code, PYTHONPATH=str(tmp_path)).stdout.split() == ["True", "True"]

@@ -12,25 +12,39 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
-_BACKENDS = {
-    "pymanopt.autodiff.backends._jax": "JaxBackend",
-    "pymanopt.autodiff.backends._pytorch": "PyTorchBackend",
-    "pymanopt.autodiff.backends._tensorflow": "TensorFlowBackend",
-}
+_PACKAGE = "pymanopt.autodiff.backends"
+# Each deferred class, and the module of that package that defines it.
+_DEFERRED = {"JaxBackend": "_jax", "PyTorchBackend": "_pytorch", "TensorFlowBackend": "_tensorflow"}
 
 
 @contextmanager
 def deferred_backends() -> Iterator[None]:
-    deferred = {} if "pymanopt" in sys.modules else _BACKENDS
-    for path, name in deferred.items():
-        sys.modules[path] = ModuleType(path)
-        setattr(sys.modules[path], name, partial(_build_backend, path, name))
+    """Stand in for those modules while Pymanopt is imported, and leave no stand-in behind."""
+    if "pymanopt" in sys.modules:
+        yield
+        return
+    for name, module in _DEFERRED.items():
+        stand_in = sys.modules[f"{_PACKAGE}.{module}"] = ModuleType(module)
+        setattr(stand_in, name, partial(_build_backend, name))
     try:
         yield
     finally:
-        for path in deferred:
-            del sys.modules[path]
+        for module in _DEFERRED.values():
+            del sys.modules[f"{_PACKAGE}.{module}"]
+    attributes = vars(sys.modules[_PACKAGE])
+    for name in _DEFERRED:
+        del attributes[name]
+    attributes["__getattr__"] = _load
 
 
-def _build_backend(path: str, name: str) -> Any:
-    return getattr(import_module(path), name)()
+def _load(name: str) -> Any:
+    """Give a deferred module or class, as the package's own attribute would have."""
+    if name in _DEFERRED.values():
+        return import_module(f"{_PACKAGE}.{name}")
+    if name in _DEFERRED:
+        return getattr(_load(_DEFERRED[name]), name)
+    raise AttributeError(f"module {_PACKAGE!r} has no attribute {name!r}")
+
+
+def _build_backend(name: str) -> Any:
+    return _load(name)()
