@@ -203,12 +203,8 @@ def test_masked_rows_are_refused_at_predict_too():
         pipe.fit(SOURCE, Y, X_target=TARGET).predict(np.ma.masked_less(TARGET, 0))
 
 
-def count_cached(folder, kind):
-    return sum(kind in path.read_text() for path in folder.rglob("metadata.json"))
-
-
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_matrix])
-def test_a_search_reduces_the_rows_that_it_scores_once(tmp_path, container):
+def test_a_cached_search_equals_a_plain_one_and_predictions_add_nothing(tmp_path, container):
     def search(memory):
         pipe = make_adaptation_pipeline(small(SDLKTCA, memory=memory), LogisticRegression())
         grid = {"sdlktca__mu": [10, 1000], "sdlktca__eta": [0.5, 2]}
@@ -217,19 +213,10 @@ def test_a_search_reduces_the_rows_that_it_scores_once(tmp_path, container):
 
     cached, plain = search(tmp_path), search(None)
     assert_close(*(each.cv_results_["mean_test_score"] for each in (cached, plain)), 1e-9)
+    stored = set(tmp_path.rglob("output.pkl"))
     assert_close(cached.predict_proba(TARGET), plain.predict_proba(TARGET), 1e-9)
-    # One for each fold, and none for that prediction.
-    assert count_cached(tmp_path, "scored rows") == 3
-
-
-def test_a_folds_model_leaves_its_cache_behind(tmp_path):
-    pipe = make_adaptation_pipeline(small(SDLKTCA, memory=tmp_path), KNeighborsClassifier())
-    options = {"cv": 3, "params": {"X_target": TARGET}, "return_estimator": True}
-    step = cross_validate(pipe, SOURCE, Y, **options)["estimator"][0][0]
-    stored = pickle.dumps(step)
-    assert b"shortcuts" not in stored
-    assert np.array_equal(pickle.loads(stored).transform(TARGET), step.transform(TARGET))
-    assert count_cached(tmp_path, "scored rows") == 3
+    assert stored
+    assert set(tmp_path.rglob("output.pkl")) == stored
 
 
 class BareMemory:

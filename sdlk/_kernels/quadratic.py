@@ -20,9 +20,6 @@ class Known(Protocol):
     def products(self, *fixed: Array) -> Array:
         """Give `block_products` of the base kernel's factor and the learned features."""
 
-    def hasten(self, plain: Expansion, weights: Array) -> Expansion:
-        """Give the same function as ``plain``, which is b(x)' factor weights."""
-
 
 @dataclass(frozen=True)
 class QuadraticRows:
@@ -91,8 +88,6 @@ class QuadraticKernel(Kernel):
         base_rows = KernelRows.already_prepared(self.base, rows.X, rows.prepared.base)
         sums = self.eta * (weights.T @ rows.prepared.features).T
         learned = anchored_features(self.anchors, self.beta_mean, self.factor @ sums)
-        if (known := rows.prepared.known) is not None:
-            learned = FeatureMap(known.hasten(learned.expansion, sums), learned.offset)
         return QuadraticExpansion(base_rows.expand(self.base_scale * weights), learned)
 
 

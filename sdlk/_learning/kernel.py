@@ -20,11 +20,11 @@ from .._kernels.protocol import KernelRows
 from .._kernels.quadratic import QuadraticKernel, QuadraticRows
 from .._typing import Array, Matrix
 from .features import Reduction, choose_base_rank, choose_rank, reduce_rows, unit_variance_scale
+from .known_products import KnownProducts
 from .objectives import find_recipe, needs_classes
 from .pseudo_labels import Labeller
 from .rounds import Plan, Progress, Rounds, learn_matrix
 from .shares import ShareRule, read_share_rule
-from .shortcuts import Shortcuts
 
 _NO_CACHE = Cache()
 
@@ -89,8 +89,8 @@ def learn_kernel(sample: Sample, settings: KernelSettings, memory: Any = None) -
         reduction.weights @ mixing,
         float(settings.eta),
     )
-    shortcuts = Shortcuts(reduction, mixing, features, cache)
-    prepared = QuadraticRows(reduction.base.prepare(sample.X), features, shortcuts)
+    known = KnownProducts(reduction, mixing, features, cache)
+    prepared = QuadraticRows(reduction.base.prepare(sample.X), features, known)
     rows = KernelRows.already_prepared(kernel, sample.X, prepared)
     return Learned(kernel, rows, rounds.progress, reduction, rounds.labeller, rounds.class_weights)
 

@@ -10,7 +10,6 @@ from types import SimpleNamespace
 from typing import Any
 
 from .._input.memory import build_id
-from .._learning.shortcuts import RecalledExpansion
 from . import format_1
 from .tags import DATA, HOMES, find_class
 
@@ -66,11 +65,6 @@ def _reduce_data(tag: str, data: Any) -> tuple[Any, ...]:
     return _rebuild, (tag, FORMAT_VERSION, values)
 
 
-def _reduce_to_plain(recalled: RecalledExpansion) -> Any:
-    return copyreg.dispatch_table[type(recalled.plain)](recalled.plain)
-
-
 for _tag, _class in DATA.items():
     copyreg.pickle(_class, partial(_reduce_data, _tag))
-copyreg.pickle(RecalledExpansion, _reduce_to_plain)
 format_1.answer_to_old_paths()
