@@ -9,8 +9,8 @@ import sdlk
 
 FLOW = ["_typing", "_input", "_blocks", "_kernels", "_learning", "_eigen", "_stored", "deep"]
 FLOW += ["_estimators", "_pipeline", "_selection", "metrics", "datasets", "plot"]
-# These only gather public names.
-FRONTS = {"sdlk", "sdlk.deep"}
+# This only gathers the public names.
+FRONTS = {"sdlk"}
 
 
 def imports():
