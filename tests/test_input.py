@@ -32,6 +32,7 @@ from sdlk import (
     TCA,
     PDQKKernel,
     make_adaptation_pipeline,
+    make_reverse_validation_scorer,
 )
 
 SOURCE, Y, TARGET, _ = domains(n_classes=2)
@@ -247,8 +248,10 @@ def test_a_target_on_another_scale_warns_of_the_plain_pipeline(cls):
 @every_estimator
 def test_a_search_that_slices_the_target_warns(cls):
     pipe = make_adaptation_pipeline(small(cls), KNeighborsClassifier(1))
+    options = {"cv": 2, "scoring": make_reverse_validation_scorer(SOURCE + 1)}
     with pytest.warns(UserWarning, match="X_target is as long as X"):
-        cross_validate(pipe, SOURCE, Y, cv=2, params={"X_target": SOURCE + 1})
+        cross_validate(pipe, SOURCE, Y, params={"X_target": SOURCE + 1}, **options)
+    cross_validate(pipe, SOURCE, Y, params={"X_target": SOURCE[:-1] + 1}, **options)
 
 
 @every_estimator

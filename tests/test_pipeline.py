@@ -12,7 +12,7 @@ from sklearn.cluster import DBSCAN, KMeans
 from sklearn.compose import make_column_transformer
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV, KFold, cross_validate
+from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, StandardScaler
@@ -132,13 +132,6 @@ def test_a_step_that_would_hide_the_target_is_refused():
 def test_bad_arguments(arguments, message):
     with pytest.raises((ValueError, TypeError), match=message):
         make_adaptation_pipeline(StandardScaler(), TCA(3)).fit(SOURCE, Y, **arguments)
-
-
-def test_a_search_with_sample_domain_warns():
-    pipe = make_adaptation_pipeline(TCA(3), KNeighborsClassifier())
-    with pytest.warns(UserWarning, match="test folds of a search hold target rows"):
-        folds = KFold(2, shuffle=True, random_state=0)
-        cross_validate(pipe, X, np.arange(81) % 2, cv=folds, params={"sample_domain": MARKS})
 
 
 def test_inside_a_plain_pipeline(routing):

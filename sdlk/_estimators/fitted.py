@@ -4,10 +4,12 @@ from typing import Any
 
 from sklearn.utils.validation import check_is_fitted
 
-from .._input.columns import align_columns, check_columns, column_labels
+from .._blocks.sample import Domains
+from .._input.columns import align_columns, check_columns, column_labels, remember_columns
+from .._input.domains import OfferedLabels
 from .._input.labels import as_label_array, is_missing
 from .._input.matrices import read_matrix
-from .._input.warn import is_called_from, warn
+from .._input.warn import warn
 from .._typing import Matrix
 
 
@@ -15,6 +17,12 @@ def forget_fit(model: Any) -> None:
     """Drop the last fit, so that one which fails, or finds less, leaves nothing stale."""
     for name in [name for name in vars(model) if name.endswith("_") or name == "_n_features_out"]:
         delattr(model, name)
+
+
+def remember_input(model: Any, domains: Domains) -> None:
+    """Keep what later calls are checked against."""
+    remember_columns(model, domains.columns, domains.X.shape[1])
+    model._domain_sizes = len(domains.source), len(domains.target)
 
 
 def read_rows(model: Any, X: Any, name: str = "X") -> Matrix:
@@ -27,8 +35,7 @@ def read_rows(model: Any, X: Any, name: str = "X") -> Matrix:
 
 
 def warn_of_unread_labels(model: Any, y_target: Any) -> None:
-    # An adaptation pipeline gives them to its last step too.
-    if y_target is None or is_called_from("sdlk._pipeline"):
+    if y_target is None or isinstance(y_target, OfferedLabels):
         return
     if not is_missing(as_label_array(y_target)).all():
         warn(

@@ -11,14 +11,14 @@ from sklearn.utils.validation import check_is_fitted
 from .._blocks.moments import site_statistics, standardise
 from .._blocks.rows import Rows
 from .._blocks.sample import read_domains
-from .._input.columns import check_width, remember_columns
+from .._input.columns import check_width
 from .._input.domains import assign_sites, group_rows, read_sites
 from .._input.matrices import read_matrix
 from .._input.parameters import check_flag, check_non_negative
 from .._stored import Stored
 from .._typing import Array, Matrix
 from .docstrings import with_shared_docs
-from .fitted import forget_fit, read_rows
+from .fitted import forget_fit, read_rows, remember_input
 from .sites import KeepsSites
 
 
@@ -84,7 +84,7 @@ class DomainScaler(OneToOneFeatureMixin, TransformerMixin, KeepsSites, Stored, B
         check_flag("with_mean", self.with_mean)
         check_non_negative("variance_floor", self.variance_floor, 1)
         domains = read_domains(X, None, X_target, sample_domain, None, keeps_sites=True)
-        remember_columns(self, domains.columns, domains.X.shape[1])
+        remember_input(self, domains)
         sources = _by_site(domains.source, domains.source_sites, "source")
         targets = _by_site(domains.target, domains.target_sites, "target")
         if shared := sources.keys() & targets.keys():

@@ -10,11 +10,10 @@ from sklearn.utils import Tags
 
 from .._blocks.rows import Rows
 from .._blocks.sample import Domains, read_domains
-from .._input.columns import remember_columns
 from .._input.domains import assign_sites, group_rows
 from .._stored import Stored
 from .._typing import Array, Matrix
-from .fitted import forget_fit, read_rows
+from .fitted import forget_fit, read_rows, remember_input
 
 
 class KeepsSites:
@@ -38,7 +37,7 @@ class ModelPerTarget(KeepsSites, Stored, BaseEstimator):
         domains = read_domains(
             X, y, X_target, sample_domain, target_type, y_target, keeps_sites=True
         )
-        remember_columns(self, domains.columns, domains.X.shape[1])
+        remember_input(self, domains)
         sources = domains.source_sites
         self._sources = [] if sources is None else np.unique(sources).tolist()
         return domains

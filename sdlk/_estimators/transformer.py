@@ -7,10 +7,9 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import Tags
 
 from .._blocks.sample import Domains, read_domains
-from .._input.columns import remember_columns
 from .._stored import Stored
 from .._typing import Matrix
-from .fitted import forget_fit
+from .fitted import forget_fit, remember_input
 
 
 class AdaptationTransformer(
@@ -33,7 +32,7 @@ class AdaptationTransformer(
     ) -> Domains:
         forget_fit(self)
         domains = read_domains(X, y, X_target, sample_domain, target_type, y_target)
-        remember_columns(self, domains.columns, domains.X.shape[1])
+        remember_input(self, domains)
         return domains
 
     def __sklearn_is_fitted__(self) -> bool:

@@ -10,7 +10,7 @@ from .._typing import Array
 from .columns import align_columns, check_width, column_labels
 from .labels import as_label_array, check_label_count, is_missing
 from .matrices import count_rows, in_memory, join_rows, refuse_empty, refuse_masked
-from .warn import is_called_from, warn
+from .warn import warn
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,13 @@ class SitedRows:
     sites: Array
 
 
+@dataclass(frozen=True)
+class OfferedLabels:
+    """A ``y_target`` that a pipeline shows to every step, so that one may leave it unread."""
+
+    labels: Array
+
+
 def split_domains(
     X: Any,
     y: Any,
@@ -64,6 +71,8 @@ def split_domains(
         check_label_count(X, y)
     source_rows = target_rows = source_sites = target_sites = None
     n_target = 0
+    if isinstance(y_target, OfferedLabels):
+        y_target = y_target.labels
     if X_target is not None:
         if isinstance(X_target, SitedRows):
             X_target, target_sites = X_target.rows, X_target.sites
@@ -164,32 +173,11 @@ def _fit_to_target(y: Array, n_target: int, rows: Array | None = None, n_rows: i
 
 
 def warn_of_lost_target(split: Split) -> None:
-    """Warn where there is no target, or cross-validation may have cut it into folds."""
     if not split.has_target:
         warn(
             "fit got neither X_target nor sample_domain, so there is nothing to adapt to. "
             "It goes on with the source alone."
         )
-    # The arguments cannot tell a cut from two domains of one size; only the caller can.
-    elif (
-        split.X_target is not None
-        and count_rows(split.X) == count_rows(split.X_target)
-        and is_cross_validating()
-    ):
-        warn(
-            "X_target is as long as X in this fit. If it is also as long as the whole source, "
-            "scikit-learn's cross-validation has sliced it into folds, and each fit sees only a "
-            "part of the target. To avoid that, leave one row out: X_target[:-1]."
-        )
-
-
-def is_cross_validating() -> bool:
-    return is_called_from("sklearn.model_selection")
-
-
-def is_in_a_fold() -> bool:
-    """Tell a search's trials from its last fit and its predictions."""
-    return is_cross_validating() and is_called_from("sklearn.utils.parallel")
 
 
 def _split_rows(marks: Array) -> tuple[Array, Array]:

@@ -14,6 +14,7 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
 
 
 def is_called_from(package: str) -> bool:
+    """Choose a warning's wording. No result, cache or check may depend on this."""
     return any(module.startswith(package) for module in _calling_modules())
 
 

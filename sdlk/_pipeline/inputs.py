@@ -7,7 +7,8 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils import get_tags
 
-from .._input.domains import SitedRows, is_cross_validating, split_domains
+from .._estimators.transformer import AdaptationTransformer
+from .._input.domains import OfferedLabels, SitedRows, split_domains
 from .._input.labels import find_labelled, join_labels, take_labels
 from .._input.matrices import (
     check_container,
@@ -18,13 +19,12 @@ from .._input.matrices import (
     refuse_masked,
     take_rows,
 )
-from .._input.warn import warn
 from .._typing import Array
 from .steps import keeps_sites, takes_target, takes_target_labels
 
 
 @dataclass(frozen=True)
-class Cargo:
+class FitInputs:
     """The source, and the target while a later step needs it."""
 
     X: Any
@@ -41,7 +41,9 @@ class Cargo:
         if takes_target(step):
             arguments["X_target"] = self.X_target
         if self.y_target is not None and takes_target_labels(step):
-            arguments |= {"X_target": self.X_target, "y_target": self.y_target}
+            is_ours = isinstance(step, AdaptationTransformer)
+            y_target = OfferedLabels(self.y_target) if is_ours else self.y_target
+            arguments |= {"X_target": self.X_target, "y_target": y_target}
         if keeps_sites(step):
             arguments["sample_domain"] = self.source_sites
             if self.target_sites is not None:
@@ -50,7 +52,7 @@ class Cargo:
 
     def with_labelled_target(
         self, last: Any, params: dict[str, Any]
-    ) -> tuple["Cargo", dict[str, Any]]:
+    ) -> tuple["FitInputs", dict[str, Any]]:
         """Add the labelled target rows to the source, for a model that knows of no domains."""
         if self.y_target is None or takes_target_labels(last) or not hasattr(last, "predict"):
             return self, params
@@ -66,7 +68,7 @@ class Cargo:
         return replace(self, X=X, y=y), params
 
 
-def load_cargo(
+def read_fit_inputs(
     X: Any,
     y: Any,
     X_target: Any,
@@ -75,7 +77,7 @@ def load_cargo(
     params: dict[str, Any],
     *,
     by_site: bool,
-) -> tuple[Cargo, dict[str, Any]]:
+) -> tuple[FitInputs, dict[str, Any]]:
     """Separate the domains, and cut the other arguments down to the source's rows."""
     _refuse_lists_of_domains(X, y, X_target)
     split = split_domains(
@@ -86,19 +88,14 @@ def load_cargo(
     rest = split.y_target if has_labels else None, split.source_sites, split.target_sites
     if source is None or target is None:
         refuse_masked(y, "y")
-        return Cargo(X, y, split.X_target, *rest), params
-    if is_cross_validating():
-        warn(
-            "With sample_domain, the test folds of a search hold target rows, so its scores read "
-            "their y. Pass X_target instead.",
-        )
+        return FitInputs(X, y, split.X_target, *rest), params
     params = {
         # A validation set has rows of its own, however many.
         key: take_rows(value, source) if _has_rows(value, n_rows) and key[-4:] != "_val" else value
         for key, value in params.items()
     }
     y = None if y is None else take_labels(y, source)
-    return Cargo(take_rows(X, source), y, take_rows(X, target), *rest), params
+    return FitInputs(take_rows(X, source), y, take_rows(X, target), *rest), params
 
 
 def _refuse_lists_of_domains(X: Any, y: Any, X_target: Any) -> None:

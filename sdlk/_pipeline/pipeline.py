@@ -15,7 +15,7 @@ from .._input.labels import expected_target_type, expecting
 from .._input.matrices import refuse_masked
 from .._input.memory import Cache
 from .._stored import Stored
-from .cargo import Cargo, load_cargo
+from .inputs import FitInputs, read_fit_inputs
 from .steps import (
     apply,
     ends_in_transformer,
@@ -163,15 +163,15 @@ class AdaptationPipeline(Stored, Pipeline):
         self, method: str, data: tuple[Any, Any, Any, Any, Any], params: dict[str, Any]
     ) -> Any:
         """Fit each transformer in turn, and call ``method`` on the last step."""
-        cargo, params = load_cargo(*data, params, by_site=keeps_sites(self))
+        inputs, params = read_fit_inputs(*data, params, by_site=keeps_sites(self))
         routed = self._route(method, params)
         self.steps: list[tuple[str, Any]] = list(self.steps)
-        if cargo.X_target is not None:
+        if inputs.X_target is not None:
             refuse_unreachable_adapters(self)
         with expecting(find_target_type(self)):
-            return self._fit_steps(method, cargo, routed)
+            return self._fit_steps(method, inputs, routed)
 
-    def _fit_steps(self, method: str, cargo: Cargo, routed: dict[str, dict[str, Any]]) -> Any:
+    def _fit_steps(self, method: str, inputs: FitInputs, routed: dict[str, dict[str, Any]]) -> Any:
         cache = Cache.of(self.memory)
         for index, (name, step) in enumerate(self.steps):
             if is_passthrough(step):
@@ -181,19 +181,19 @@ class AdaptationPipeline(Stored, Pipeline):
             if later := [each for _, each in self.steps[index + 1 :]]:
                 # A cached result must not be the user's own object, as in a plain Pipeline.
                 step = step if cache.memory is None else clone(step)
-                pass_on = cargo.y_target is not None or any(map(takes_target, later))
-                inputs = step, cargo, arguments, pass_on
-                fit = partial(_fit_transformer, *inputs)
-                step, cargo = cache.recall(fit, "step", expected_target_type(), *inputs)
+                pass_on = inputs.y_target is not None or any(map(takes_target, later))
+                job = step, inputs, arguments, pass_on
+                fit = partial(_fit_transformer, *job)
+                step, inputs = cache.recall(fit, "step", expected_target_type(), *job)
                 self.steps[index] = (name, step)
             else:
                 if method == "fit":
-                    cargo, arguments = cargo.with_labelled_target(step, arguments)
-                cargo = replace(cargo, X=_call(step, method, cargo, arguments))
+                    inputs, arguments = inputs.with_labelled_target(step, arguments)
+                inputs = replace(inputs, X=_call(step, method, inputs, arguments))
             if self.verbose:
                 seconds = time.perf_counter() - started
                 print(f"[Pipeline] (step {index + 1} of {len(self)}) {name}, total={seconds:.1f}s")
-        return cargo.X
+        return inputs.X
 
     def _transform_inputs(
         self, arguments: dict[str, Any], index: int, routed: dict[str, dict[str, Any]]
@@ -237,25 +237,25 @@ class AdaptationPipeline(Stored, Pipeline):
         return by_step
 
 
-def _call(step: Any, method: str, cargo: Cargo, params: dict[str, Any]) -> Any:
+def _call(step: Any, method: str, inputs: FitInputs, params: dict[str, Any]) -> Any:
     if method == "fit_transform" and not hasattr(step, method):
-        _call(step, "fit", cargo, params)
-        return step.transform(cargo.X, **params.get("transform", {}))
-    domains, arguments = cargo.arguments_for(step), params.get(method, {})
+        _call(step, "fit", inputs, params)
+        return step.transform(inputs.X, **params.get("transform", {}))
+    domains, arguments = inputs.arguments_for(step), params.get(method, {})
     if domains and isinstance(step, Pipeline) and not isinstance(step, AdaptationPipeline):
         carrier = AdaptationPipeline(step.steps, memory=step.memory, verbose=step.verbose)
-        result = getattr(carrier, method)(cargo.X, cargo.y, **domains, **arguments)
+        result = getattr(carrier, method)(inputs.X, inputs.y, **domains, **arguments)
         step.steps = carrier.steps
         return result
-    return getattr(step, method)(cargo.X, cargo.y, **domains, **arguments)
+    return getattr(step, method)(inputs.X, inputs.y, **domains, **arguments)
 
 
 def _fit_transformer(
-    step: Any, cargo: Cargo, params: dict[str, Any], pass_on: bool
-) -> tuple[Any, Cargo]:
+    step: Any, inputs: FitInputs, params: dict[str, Any], pass_on: bool
+) -> tuple[Any, FitInputs]:
     if not hasattr(step, "transform"):
         raise TypeError(f"Each step but the last must be a transformer or 'passthrough': {step!r}.")
-    X, X_target = _call(step, "fit_transform", cargo, params), None
-    if pass_on and cargo.X_target is not None:
-        X_target = apply(step, "transform", cargo.X_target, cargo.target_sites)
-    return step, replace(cargo, X=X, X_target=X_target)
+    X, X_target = _call(step, "fit_transform", inputs, params), None
+    if pass_on and inputs.X_target is not None:
+        X_target = apply(step, "transform", inputs.X_target, inputs.target_sites)
+    return step, replace(inputs, X=X, X_target=X_target)

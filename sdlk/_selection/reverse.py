@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone, is_classifier
 from sklearn.metrics import check_scoring, get_scorer_names
+from sklearn.pipeline import Pipeline
 
 from .._input.columns import align_columns, column_labels
 from .._input.matrices import count_rows, refuse_empty, refuse_masked
 from .._input.parameters import check_choice
+from .._input.warn import warn
 from .._pipeline.pipeline import make_adaptation_pipeline
 from .._stored import Stored
 
@@ -73,6 +75,7 @@ class ReverseValidation(Stored):
                 f"The held-out fold has classes that training lacked: {unseen[:10].tolist()}. "
                 "Reverse validation needs several source rows of each class, in stratified folds."
             )
+        _warn_of_sliced_target(estimator, count_rows(self.X_target), count_rows(X))
         target = align_columns(self.X_target, column_labels(X), "X_target")
         guesses = estimator.predict(target)
         if len(np.unique(guesses)) == 1:
@@ -83,3 +86,16 @@ class ReverseValidation(Stored):
     def __repr__(self) -> str:
         scoring = "" if self.scoring is None else f", scoring={self.scoring!r}"
         return f"make_reverse_validation_scorer(<{count_rows(self.X_target)} rows>{scoring})"
+
+
+def _warn_of_sliced_target(estimator: Any, n_target: int, n_held_out: int) -> None:
+    """Warn where a fit's target lacked just as many rows as the source's held-out fold has."""
+    if isinstance(estimator, Pipeline):
+        for _, step in estimator.steps:
+            _warn_of_sliced_target(step, n_target, n_held_out)
+    elif getattr(estimator, "_domain_sizes", None) == (n_target - n_held_out,) * 2:
+        warn(
+            "X_target is as long as X, so scikit-learn's cross-validation has sliced it into "
+            "folds, and each fit saw only a part of the target. To avoid that, leave one row out "
+            "of the fit's argument: X_target[:-1]."
+        )
