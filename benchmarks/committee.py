@@ -25,9 +25,9 @@ from scipy import sparse
 
 from sdlk import SDLKClassifier
 from sdlk._blocks.sample import read_domains
-from sdlk._estimators.kernel_arguments import complete_arguments, kernel_settings
 from sdlk._learning import weights
 from sdlk._learning.committee import fit_committee
+from sdlk._learning.settings import KernelSettings
 
 # What each protocol's share of a set weighs. Each other kind of hard case weighs HARD.
 PROTOCOLS, HARD = {"found": 1.0, "thinned": 1.5, "papers": 2.0, "all classes": 0.5}, 0.15
@@ -37,8 +37,8 @@ WHOLE = ["found", "thinned", "papers"]
 def collect(protocol: str, task: Task) -> Ballot:
     domains = read_domains(task.X_source, task.y_source, task.X_target, None, "classes")
     sample = domains.sample(len(domains), None)
-    arguments = complete_arguments(SDLKClassifier(), objective="discriminant")
-    verdict = fit_committee(sample, kernel_settings(arguments, domains), "auto", None)
+    settings = KernelSettings.of(SDLKClassifier()).settle(domains)
+    verdict = fit_committee(sample, settings, "auto", None)
     truth = np.searchsorted(np.unique(task.y_source), task.y_target)[sample.target_positions]
     model = ScaledLogisticRegression().fit(task.X_source, task.y_source)
     logistic = 100 * model.score(task.X_target, task.y_target)

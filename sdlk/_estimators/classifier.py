@@ -15,11 +15,11 @@ from .._input.limits import SAMPLE_ROWS
 from .._input.parameters import check_choice, check_integer, check_jobs
 from .._input.warn import warn
 from .._learning.committee import Committee, fit_committee
+from .._learning.settings import KernelSettings
 from .._learning.shares import estimate_shares
 from .._learning.suggestions import suggest_rows
 from .._typing import Array
 from .docstrings import with_shared_docs
-from .kernel_arguments import complete_arguments, kernel_settings
 from .report import Reports, write_report
 from .sites import ModelPerTarget
 
@@ -152,7 +152,7 @@ class SDLKClassifier(ClassifierMixin, ModelPerTarget):
         self : object
             The fitted classifier.
         """
-        arguments = complete_arguments(self, objective="discriminant", guessing_eta=self.eta)
+        settings = KernelSettings.of(self, objective="discriminant", labelling_eta=self.eta)
         if not isinstance(scale_domains := self.scale_domains, bool | np.bool_):
             check_choice("scale_domains", scale_domains, ["auto"], "True or False")
         scale_domains = scale_domains if isinstance(scale_domains, str) else bool(scale_domains)
@@ -163,7 +163,7 @@ class SDLKClassifier(ClassifierMixin, ModelPerTarget):
             warn(
                 "A column-vector y was passed when a 1d array was expected.", DataConversionWarning
             )
-        settings = kernel_settings(arguments, domains)
+        settings = settings.settle(domains)
 
         committees, self._reports, self._seen, n_iter = {}, {}, {}, 0
         probabilities = np.empty((len(domains.target), len(classes)))

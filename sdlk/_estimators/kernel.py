@@ -18,10 +18,10 @@ from .._kernels.protocol import KernelRows
 from .._kernels.quadratic import QuadraticKernel
 from .._learning.kernel import Learned, learn_kernel, score_target
 from .._learning.objectives import needs_classes
+from .._learning.settings import KernelSettings
 from .._typing import Array, Matrix
 from .docstrings import with_shared_docs
 from .fitted import read_rows, warn_of_unread_labels
-from .kernel_arguments import check_kernel_arguments, kernel_settings, kernel_target_type
 from .transformer import AdaptationTransformer, output_dtype
 
 
@@ -164,12 +164,10 @@ class PDQKKernel(AdaptationTransformer):
         self : object
             The fitted kernel.
         """
-        check_kernel_arguments(self)
-        domains = self._read_domains(
-            X, y, X_target, sample_domain, kernel_target_type(self), y_target
-        )
+        settings = KernelSettings.of(self)
+        domains = self._read_domains(X, y, X_target, sample_domain, settings.label_type, y_target)
         learned = fit_kernel_estimator(
-            self, domains, domains.sample(SAMPLE_ROWS, self.random_state)
+            self, settings, domains, domains.sample(SAMPLE_ROWS, self.random_state)
         )
         if learned.labeller is None:
             warn_of_unread_labels(self, y_target)
@@ -227,10 +225,14 @@ class PDQKKernel(AdaptationTransformer):
 
 
 def fit_kernel_estimator(
-    model: PDQKKernel, domains: Domains, sample: Sample, memory: Any = None
+    model: PDQKKernel,
+    settings: KernelSettings,
+    domains: Domains,
+    sample: Sample,
+    memory: Any = None,
 ) -> Learned:
     """Learn a kernel with the model's arguments, and leave the model fitted with it."""
-    learned = learn_kernel(sample, kernel_settings(vars(model), domains), memory)
+    learned = learn_kernel(sample, settings.settle(domains), memory)
     remember_columns(model, domains.columns, domains.X.shape[1])
     model._kernel = kernel = learned.kernel
     model.beta_mean_, model.base_scale_ = kernel.beta_mean, kernel.base_scale

@@ -13,9 +13,9 @@ from sklearn.utils.validation import check_is_fitted
 from .._input.labels import as_label_array, take_labels
 from .._input.limits import SAMPLE_ROWS
 from .._input.parameters import check_flag
-from .._learning.regression import BASE_RANK, Regression, fit_regression
+from .._learning.regression import Regression, fit_regression
+from .._learning.settings import KernelSettings
 from .docstrings import with_shared_docs
-from .kernel_arguments import complete_arguments, kernel_settings
 from .sites import ModelPerTarget
 
 
@@ -116,15 +116,9 @@ class SDLKRegressor(RegressorMixin, ModelPerTarget):
             The fitted regressor.
         """
         check_flag("remove_offset", self.remove_offset)
-        unused = {"eta": 1.0, "n_rounds": 0, "class_shares": "same", "verbose": 0}
-        arguments = complete_arguments(
-            self,
-            objective="marginal",
-            base_rank=BASE_RANK,
-            **unused,
-        )
+        settings = KernelSettings.of(self, objective="marginal")
         domains = self._read_domains(X, y, X_target, sample_domain, y_target, "continuous")
-        settings, fits = kernel_settings(arguments, domains), {}
+        settings, fits = settings.settle(domains), {}
         for site, _, own in domains.each_target():
             sample = own.sample(SAMPLE_ROWS, self.random_state, tames_columns=True)
             fits[site] = fit_regression(sample, settings, self.remove_offset)

@@ -22,11 +22,11 @@ from .._input.parameters import (
 )
 from .._kernels.fixed import check_kernel, chosen_parameters, fit_kernel
 from .._kernels.protocol import KernelRows
+from .._learning.settings import KernelSettings
 from .._typing import Array, Matrix
 from .docstrings import with_shared_docs
 from .fitted import read_rows, warn_of_unread_labels
 from .kernel import PDQKKernel, fit_kernel_estimator
-from .kernel_arguments import check_kernel_arguments, kernel_target_type
 from .transformer import AdaptationTransformer, output_dtype
 
 
@@ -147,13 +147,12 @@ class SubspaceTransformer(AdaptationTransformer):
         """Fit. Return X as a matrix, and its embedding where the fit yields it for free."""
         self._check_parameters()
         learner = self._kernel_to_learn()
-        if learner is not None:
-            check_kernel_arguments(learner)
+        learning = None if learner is None else KernelSettings.of(learner)
         needs_labels = self.__sklearn_tags__().target_tags.required
         if needs_labels and y is None:
             name = type(self).__name__
             raise ValueError(f"{name} requires y to be passed, but the target y is None.")
-        target_type = None if learner is None else kernel_target_type(learner)
+        target_type = None if learning is None else learning.label_type
         if needs_labels and target_type in (None, "auto"):
             target_type = settle_target_type(self.target_type, self._needs_classes)
         domains = self._read_domains(X, y, X_target, sample_domain, target_type, y_target)
@@ -161,12 +160,12 @@ class SubspaceTransformer(AdaptationTransformer):
         sample = domains.sample(SAMPLE_ROWS if n_landmarks else len(domains), self.random_state)
         terms = self._terms(sample, len(domains))
 
-        if learner is None:
+        if learner is None or learning is None:
             kernel = fit_kernel("kernel", self.kernel, self.kernel_params, sample.X)
             rows = KernelRows(kernel, sample.X)
             self.kernel_params_ = chosen_parameters(kernel, self.kernel_params)
         else:
-            learned = fit_kernel_estimator(learner, domains, sample, self._memory())
+            learned = fit_kernel_estimator(learner, learning, domains, sample, self._memory())
             rows, terms = learned.rows, replace(terms, class_weights=learned.class_weights)
             self.kernel_ = learner
             self.kernel_params_ = {

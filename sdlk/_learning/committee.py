@@ -11,9 +11,10 @@ from tqdm.auto import tqdm
 from .._blocks.sample import Sample
 from .._typing import Array, Matrix
 from .features import FeatureSpace, Reduction
-from .kernel import KernelSettings, reduce_sample, run_rounds
+from .kernel import reduce_sample, run_rounds
 from .pseudo_labels import Labeller, unit_rows
 from .scaling import Scaling, even_out_columns, scale_each_domain
+from .settings import KernelSettings
 from .shares import ShareRule, count_shares, read_share_rule, shares_by_em
 from .unadapted import SoftmaxModel, fit_logistic, fit_ridge
 from .weights import (
@@ -158,11 +159,9 @@ def _learn_views(
     n_jobs: int | None,
 ) -> tuple[tuple[View, ...], list[Labeller], int]:
     """Learn a kernel for each way to scale and each rule for the shares. Count the steps too."""
-    settings, verbose = replace(settings, verbose=0, guesses_last=True), settings.verbose
+    settings, verbose = replace(settings, verbose=0, labels_last=True), settings.verbose
     jobs = [
-        delayed(run_rounds)(
-            sample, replace(settings, class_shares=rule, first_shares=first), reduction
-        )
+        delayed(run_rounds)(sample, replace(settings, class_shares=rule), reduction, first)
         for sample, _, reduction, first in ways
         for rule in rules
     ]

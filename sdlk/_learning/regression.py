@@ -11,13 +11,14 @@ from .._input.domains import group_rows
 from .._typing import Array, Matrix
 from .correction import Correction, fit_correction
 from .features import FeatureSpace, Reduction
-from .kernel import KernelSettings, reduce_sample, warn_unless_converged
+from .kernel import reduce_sample, warn_unless_converged
 from .objectives.gp import LikelihoodObjective, MatchedLikelihood
 from .process import Posterior, fit_process
 from .rounds import Progress
 from .scaling import Scaling, centre_each_domain, even_out_columns
+from .settings import KernelSettings
 
-BASE_RANK = 512
+_BASE_RANK = 512
 # The learned term's variance against the base kernel's.
 _WEIGHTS = (0.0, 0.003, 0.03, 0.3, 3.0)
 # An offset of about a third of the spread along it halves that direction.
@@ -66,7 +67,7 @@ def fit_regression(
         scalings.append(centring)
         for rows in group_rows(sample.source_sites).values():
             targets[rows] -= targets[rows].mean(axis=0)
-    reduction = reduce_sample(sample, settings)
+    reduction = reduce_sample(sample, settings, _BASE_RANK)
     base, reduced = reduction.base_features, reduction.reduced
     shrinking, difference = np.eye(base.shape[1]), np.zeros(reduced.shape[1])
     if remove_offset:

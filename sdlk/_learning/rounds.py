@@ -1,9 +1,7 @@
 """Learn P: one solve on the source's labels, and then rounds that add guesses at the target's."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 from tqdm.auto import tqdm
@@ -17,28 +15,13 @@ from .objectives.classes import ClassMoments
 from .objectives.protocol import Evidence
 from .objectives.scatter import ScatterObjective
 from .pseudo_labels import Guesser, Labeller, most_confident
-from .shares import ShareRule, count_shares, weigh_classes
+from .settings import KernelSettings
+from .shares import count_shares, read_share_rule, weigh_classes
 from .unadapted import fit_logistic
 from .weights import blame_drift, measure_novelty, measure_spread
 
 # A labelled target row counts as this many guessed ones.
 _LABELLED_COPIES = 5
-
-
-@dataclass(frozen=True)
-class Plan:
-    """The arguments that P depends on. ``eta`` is 0 where it does not."""
-
-    objective: str | Callable[..., Any]
-    mu: float
-    eta: float
-    n_rounds: int
-    solver: str
-    tol: float
-    max_iter: int
-    shares: ShareRule
-    guessing_eta: float
-    guesses_last: bool
 
 
 @dataclass(frozen=True)
@@ -61,37 +44,43 @@ class Rounds:
 
 
 def learn_matrix(
-    reduced: Array, base_features: Array, sample: Sample, plan: Plan, verbose: int, cache: Cache
+    reduced: Array,
+    base_features: Array,
+    sample: Sample,
+    settings: KernelSettings,
+    first_shares: Array | None,
+    cache: Cache,
 ) -> Rounds:
     """Minimise the objective from P = I. Only the sample's labels are read, and not its rows.
 
-    ``cache`` is for these features, and keeps the start that every plan shares.
+    ``first_shares`` starts the estimate of the target's class shares, if the caller has one.
+    ``cache`` is for these features, and keeps the start that all settings have in common.
     """
-    recipe, n_source, labels = find_recipe(plan.objective), sample.n_source, sample.labels
-    _refuse_large_features(reduced, plan.mu, recipe.has_prior)
+    recipe, n_source, labels = find_recipe(settings.objective), sample.n_source, sample.labels
+    _refuse_large_features(reduced, settings.mu, recipe.has_prior)
     given = _given_evidence(reduced, base_features, sample, recipe.needs_classes)
-    class_weights = None
-    if labels is not None and plan.shares.strength and sample.n_target:
-        if (first := plan.shares.first) is None:
+    rule, class_weights = read_share_rule(settings.class_shares, labels), None
+    if labels is not None and rule.strength and sample.n_target:
+        if (first := first_shares) is None:
             first = cache.recall(partial(_first_shares, given, labels), "first shares", sample)
-        class_weights = weigh_classes(plan.shares, first, labels)
+        class_weights = weigh_classes(rule, first, labels)
     guesses_classes = recipe.needs_classes and sample.n_target > 0
-    guesser = Guesser.of(given, plan.guessing_eta, cache) if guesses_classes else None
-    n_rounds = plan.n_rounds if guesses_classes else 0
+    guesser = Guesser.of(given, settings.labelling_eta, cache) if guesses_classes else None
+    n_rounds = settings.n_rounds if guesses_classes else 0
     progress, guide, evidence = Progress(np.eye(reduced.shape[1])), None, given
-    for index in tqdm(range(n_rounds + 1), "Learning the kernel", disable=not verbose):
+    for index in tqdm(range(n_rounds + 1), "Learning the kernel", disable=not settings.verbose):
         difference = sample.mean_difference(class_weights)
         if guide is not None:
             kept, guesses = most_confident(guide.scores, index / n_rounds)
             rows, codes = np.r_[given.rows, n_source + kept], np.r_[given.codes, guesses]
             evidence = replace(given, rows=rows, codes=codes)
         evidence = replace(evidence, mean_difference=difference @ reduced)
-        progress = _solve(progress, evidence, plan, index == n_rounds)
-        is_needed = index < n_rounds or guide is None or plan.guesses_last
+        progress = _solve(progress, evidence, settings, index == n_rounds)
+        is_needed = index < n_rounds or guide is None or settings.labels_last
         if guesser is not None and labels is not None and is_needed:
             guide = guesser(progress.factor, difference, guide)
             shares = count_shares(guide.scores.argmax(axis=1), given.n_classes)
-            class_weights = weigh_classes(plan.shares, shares, labels)
+            class_weights = weigh_classes(rule, shares, labels)
     return Rounds(progress, guide and guide.without_ties(), class_weights)
 
 
@@ -118,23 +107,25 @@ def _first_shares(given: Evidence, labels: Labels) -> Array:
     return estimate + doubt * (count_shares(labels.values, labels.n_classes) - estimate)
 
 
-def _solve(progress: Progress, evidence: Evidence, plan: Plan, is_last: bool) -> Progress:
+def _solve(
+    progress: Progress, evidence: Evidence, settings: KernelSettings, is_last: bool
+) -> Progress:
     if len(progress.factor) == 0:
         return progress
-    objective = find_recipe(plan.objective).build(evidence, plan.mu, plan.eta)
+    objective = find_recipe(settings.objective).build(evidence, settings.mu, settings.eta)
     if objective is None:
         return progress
     # The earlier solves only guide the guesses, and start the last one near its answer.
     if not is_last and isinstance(objective, ScatterObjective):
         return replace(progress, factor=objective.minimum())
-    if plan.solver == "closed-form" and isinstance(objective, ScatterObjective):
+    if settings.solver == "closed-form" and isinstance(objective, ScatterObjective):
         factor = objective.minimum()
         n_iter, costs, converged = 1, [objective.cost(factor)], True
     else:
         from .solver import minimise
 
         factor, n_iter, costs, converged = minimise(
-            objective, progress.factor, plan.tol, plan.max_iter
+            objective, progress.factor, settings.tol, settings.max_iter
         )
     return Progress(
         factor,

@@ -7,19 +7,16 @@ from typing import Any
 import numpy as np
 
 from .._input.labels import Labels
+from .._input.parameters import check_choice, check_non_negative, check_positive
 from .._typing import Array
 
 
 @dataclass(frozen=True)
 class ShareRule:
-    """How far the source is reweighted, toward shares that are estimated unless they are given.
-
-    ``first`` is where an estimate starts, if the caller has one already.
-    """
+    """How far the source is reweighted, toward shares that are estimated unless they are given."""
 
     strength: float
     given: Array | None = None
-    first: Array | None = None
 
 
 _EM_STEPS = 30
@@ -73,3 +70,13 @@ def estimate_shares(probabilities: Array) -> Array:
     """Average two estimates: the probabilities' is too even, and the answers' too uneven."""
     answers = count_shares(probabilities.argmax(axis=1), probabilities.shape[1])
     return (probabilities.mean(axis=0) + answers) / 2
+
+
+def check_class_shares(shares: Any) -> None:
+    # A pandas Series, as from value_counts, is no Mapping.
+    if not hasattr(shares, "items"):
+        check_choice("class_shares", shares, STRENGTHS, "a mapping from class to share")
+        return
+    for name, share in shares.items():
+        check_non_negative(f"class_shares[{name!r}]", share)
+    check_positive("The sum of class_shares", sum(dict(shares).values()))
