@@ -4,8 +4,9 @@ The tasks are those of fields.py, the papers' benchmarks at unit length, and har
 both. The constants that ship are those fitted on all sets, rounded.
 """
 
+import json
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
@@ -25,8 +26,9 @@ from scipy import sparse
 
 from sdlk import SDLKClassifier
 from sdlk._blocks.sample import read_domains
-from sdlk._learning import weights
-from sdlk._learning.committee import fit_committee
+from sdlk._committee import task as committee_task
+from sdlk._committee.classes import fit_class_committee
+from sdlk._committee.weights import Constants, load_constants
 from sdlk._learning.settings import KernelSettings
 
 # What each protocol's share of a set weighs. Each other kind of hard case weighs HARD.
@@ -38,11 +40,12 @@ def collect(protocol: str, task: Task) -> Ballot:
     domains = read_domains(task.X_source, task.y_source, task.X_target, None, "classes")
     sample = domains.sample(len(domains), None)
     settings = KernelSettings.of(SDLKClassifier()).settle(domains)
-    verdict = fit_committee(sample, settings, "auto", None)
+    fit = fit_class_committee(committee_task.Task.of(sample, settings, None), None)
+    votes = np.array([vote.on_target for vote in fit.votes.values()])
     truth = np.searchsorted(np.unique(task.y_source), task.y_target)[sample.target_positions]
     model = ScaledLogisticRegression().fit(task.X_source, task.y_source)
     logistic = 100 * model.score(task.X_target, task.y_target)
-    return Ballot(protocol, task.name, np.array(verdict.votes), truth, verdict.signs, logistic)
+    return Ballot(protocol, task.name, votes, truth, fit.statistics, logistic)
 
 
 def all_tasks(folder: Path, papers: list[Task], generated: bool) -> Iterator[tuple[str, Task]]:
@@ -58,14 +61,14 @@ def all_tasks(folder: Path, papers: list[Task], generated: bool) -> Iterator[tup
         yield from hard_cases(task, rng)
 
 
-def fit_on(ballots: list[Ballot]) -> tuple[np.ndarray, ...]:
+def fit_on(ballots: list[Ballot]) -> Constants:
     cells = pd.Series([(ballot.protocol, ballot.set) for ballot in ballots])
     shares = [PROTOCOLS.get(ballot.protocol, HARD) for ballot in ballots]
     return fit_constants(ballots, shares / cells.map(cells.value_counts()).to_numpy())
 
 
 def judge(ballots: list[Ballot]) -> pd.DataFrame:
-    shipped, rows = (weights.BIASES, weights.SLOPES, weights.SHARPNESS), []
+    shipped, rows = load_constants("classes"), []
     for name in dict.fromkeys(ballot.set for ballot in ballots):
         left_out = fit_on([ballot for ballot in ballots if ballot.set != name])
         for ballot in (each for each in ballots if each.set == name):
@@ -94,8 +97,8 @@ def main() -> None:
             (collect, *job) for job in all_tasks(options.data, papers, not options.no_generated)
         ]
     ballots = run_jobs(quietly, jobs, options)
-    for name, values in zip(("BIASES", "SLOPES", "SHARPNESS"), fit_on(ballots), strict=True):
-        print(f"{name} = {values.round(2).tolist()}")
+    fitted = {"classes": asdict(fit_on(ballots)), "numbers": {}}
+    (options.output / "constants.json").write_text(json.dumps(fitted, indent=1))
     scores = judge(ballots)
     write_csv(scores, options.output / "committee.csv")
     means = scores.groupby(["protocol", "set"]).mean()

@@ -1,14 +1,17 @@
 """Fit the committee's constants to its members' scores. This reads target labels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import autograd.numpy as anp
 import numpy as np
 from autograd import value_and_grad
 from scipy.optimize import minimize
 
-from sdlk._learning import weights as rule
+from sdlk._committee.calibration import apply_temperature
+from sdlk._committee.members import FOR_CLASSES
+from sdlk._committee.weights import Constants, load_constants, traits
 
+MEMBERS = FOR_CLASSES[:-1]
 ROWS = 300
 # How sharply a row counts as right or wrong, and the pull of the constants toward a plain mean.
 SOFTNESS, PULL = 0.04, 0.002
@@ -24,28 +27,27 @@ class Ballot:
     set: str
     votes: np.ndarray
     truth: np.ndarray
-    signs: rule.Signs
+    statistics: dict[str, float]
     logistic: float
 
-    def probabilities(self, constants: tuple[np.ndarray, ...]) -> np.ndarray:
-        biases, slopes, sharpness = constants
-        shares = _softmax(biases + (slopes * self.signs.for_weights()) @ rule.APPLIES)
-        power = np.exp(sharpness @ self.signs.for_sharpness())
-        return rule.calibrate(np.tensordot(shares, self.votes, 1), power)
+    def probabilities(self, constants: Constants) -> np.ndarray:
+        mean = np.tensordot(constants.weigh(MEMBERS, self.statistics), self.votes, 1)
+        return apply_temperature(mean, constants.temperature(self.statistics))
 
 
-def fit_constants(ballots: list[Ballot], counts: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Give the biases, slopes and sharpness. ``counts`` is each ballot's weight."""
-    counts, n_members = counts / counts.sum(), len(rule.MEMBERS)
+def fit_constants(ballots: list[Ballot], counts: np.ndarray) -> Constants:
+    """Refit the constants that ship. ``counts`` is each ballot's weight."""
+    shipped = load_constants("classes")
+    keys = [(name, trait) for name, slopes in shipped.slopes.items() for trait in slopes]
+    applies = np.array([[trait in traits(member) for member in MEMBERS] for _, trait in keys])
+    counts, n_members = counts / counts.sum(), len(MEMBERS)
     rivals = np.array([_truth_and_rivals(ballot) for ballot in ballots])
-    signs = np.array([ballot.signs.for_weights() for ballot in ballots])
+    signs = np.array([[ballot.statistics[name] for name, _ in keys] for ballot in ballots])
     centre, spread = signs.mean(axis=0), signs.std(axis=0) + 0.01
     allowed = 1 + TOLERATED - np.array([ballot.logistic for ballot in ballots]) / 100
 
     def error(values: np.ndarray) -> float:
-        logits = (
-            values[:n_members] + (values[n_members:] * (signs - centre) / spread) @ rule.APPLIES
-        )
+        logits = values[:n_members] + (values[n_members:] * (signs - centre) / spread) @ applies
         mean = anp.einsum("tm,tmrc->trc", _softmax(logits), rivals)
         margins = mean[..., 0] - anp.maximum(mean[..., 1], mean[..., 2])
         errors = anp.mean(1 / (1 + anp.exp(margins / SOFTNESS)), axis=1)
@@ -54,22 +56,28 @@ def fit_constants(ballots: list[Ballot], counts: np.ndarray) -> tuple[np.ndarray
     start = np.zeros(n_members + signs.shape[1])
     values = minimize(value_and_grad(error), start, jac=True, options={"maxiter": 30}).x
     slopes = values[n_members:] / spread
-    biases = values[:n_members] - (slopes * centre) @ rule.APPLIES
-    plain = np.zeros_like(rule.SHARPNESS)
-    logs = [
-        np.log(ballot.probabilities((biases, slopes, plain))[_rows(ballot)]) for ballot in ballots
-    ]
+    biases = values[:n_members] - (slopes * centre) @ applies
+    by_name: dict[str, dict[str, float]] = {name: {} for name in shipped.slopes}
+    for (name, trait), slope in zip(keys, slopes, strict=True):
+        by_name[name][trait] = slope
+    plain = Constants({m.name: bias for m, bias in zip(MEMBERS, biases, strict=True)}, by_name)
+    logs = [np.log(ballot.probabilities(plain)[_rows(ballot)]) for ballot in ballots]
+
+    def tempered(values: np.ndarray) -> Constants:
+        return replace(
+            plain, log_temperature=dict(zip(shipped.log_temperature, values, strict=True))
+        )
 
     def miscalibration(sharpness: np.ndarray) -> float:
         total = 0.0
         for ballot, scores, count in zip(ballots, logs, counts, strict=True):
-            found = _softmax(np.exp(sharpness @ ballot.signs.for_sharpness()) * scores)
+            found = _softmax(scores / tempered(sharpness).temperature(ballot.statistics))
             truth = ballot.truth[_rows(ballot)]
             gap = found.max(axis=1).mean() - np.mean(found.argmax(axis=1) == truth)
             total += count * (np.hypot(gap, 0.02) - np.log(found[np.arange(ROWS), truth]).mean())
         return total
 
-    return biases, slopes, minimize(miscalibration, plain, options={"maxiter": 8}).x
+    return tempered(minimize(miscalibration, np.zeros(3), options={"maxiter": 8}).x)
 
 
 def _rows(ballot: Ballot) -> np.ndarray:

@@ -88,7 +88,7 @@ def test_the_baselines_have_their_known_figures(run, real_data, tmp_path):
 
 
 def test_committee(run, fields):
-    assert "BIASES = [" in run("committee", "--data", fields, "--no-generated", "--n-jobs", 1)
+    assert "left out" in run("committee", "--data", fields, "--no-generated", "--n-jobs", 1)
     assert pd.read_csv(fields / "results" / "committee" / "committee.csv")["left out"].median() > 90
 
 

@@ -7,7 +7,7 @@ from helpers import assert_close, domains, embed, small
 
 from sdlk import SDLKTCA, PDQKKernel
 from sdlk._input.labels import read_labels
-from sdlk._learning.shares import read_share_rule, weigh_classes
+from sdlk._shift.shares import read_share_rule, weigh_classes
 
 SOURCE, Y, TARGET, Y_TARGET = domains(90, 150, n_features=20)
 KEPT = (Y_TARGET == 0) | (np.arange(150) % 10 == 1)

@@ -19,7 +19,9 @@ from test_properties import problems
 
 from sdlk import SDLKClassifier, make_adaptation_pipeline, make_reverse_validation_scorer
 from sdlk._blocks.sample import read_domains
-from sdlk._learning import scaling, shares, unadapted, weights
+from sdlk._committee.members import FOR_CLASSES
+from sdlk._committee.protocol import run_steps
+from sdlk._shift import distance, linear, scaling, shares
 
 SOURCE, Y, TARGET, Y_TARGET = domains(60, 48)
 
@@ -77,7 +79,7 @@ def test_rows_past_the_sample_are_labelled_too(monkeypatch):
 
 
 def test_very_wide_sparse_rows_stay_sparse(monkeypatch):
-    monkeypatch.setattr("sdlk._learning.scaling._MAX_DENSE_NUMBERS", 0)
+    monkeypatch.setattr("sdlk._shift.scaling._MAX_DENSE_NUMBERS", 0)
     spread = sparse.csr_matrix((np.ones(6), (np.arange(6), np.arange(6) * 19_999)), (6, 100_000))
     source, target = sparse.csr_matrix(SOURCE) @ spread, sparse.csr_matrix(TARGET) @ spread
     assert fit(source, Y, target).score(target, Y_TARGET) > 0.9
@@ -95,7 +97,7 @@ def test_very_wide_sparse_rows_stay_sparse(monkeypatch):
 )
 def test_the_arguments_choose_the_members(params, members):
     model = fit(**params)
-    assert model.report().members == tuple(weights.MEMBERS[index] for index in members)
+    assert model.report().members == tuple(FOR_CLASSES[index].name for index in members)
     assert model.score(TARGET, Y_TARGET) > 0.9
 
 
@@ -153,11 +155,11 @@ def test_em_finds_the_shares_that_bayes_rule_implies():
 
 
 def test_the_ridge_models_loss_is_that_of_leaving_each_row_out(monkeypatch):
-    monkeypatch.setattr(unadapted, "_PENALTIES", np.array([0.5]))
-    monkeypatch.setattr(unadapted, "_SHARPNESSES", np.array([3.0]))
+    monkeypatch.setattr(linear, "_PENALTIES", np.array([0.5]))
+    monkeypatch.setattr(linear, "_SHARPNESSES", np.array([3.0]))
     ridge = Ridge(0.5 * SOURCE.var(axis=0).sum())
     scores = cross_val_predict(ridge, SOURCE, np.eye(3)[Y], cv=LeaveOneOut())
-    model, loss = unadapted.fit_ridge(SOURCE, Y, 3)
+    model, loss = linear.fit_ridge(SOURCE, Y, 3)
     assert loss == pytest.approx(log_loss(Y, special.softmax(3 * scores, axis=1)))
     expected = ridge.fit(SOURCE, np.eye(3)[Y]).predict(TARGET)
     assert_close(model(TARGET), special.softmax(3 * expected, axis=1))
@@ -167,14 +169,14 @@ def test_the_ridge_models_loss_is_that_of_leaving_each_row_out(monkeypatch):
 def test_the_unadapted_model_is_a_logistic_regression(n_classes):
     y = Y % n_classes
     expected = LogisticRegression(C=10 / SOURCE.var(axis=0).sum(), tol=1e-9).fit(SOURCE, y)
-    found = unadapted.fit_logistic(SOURCE, y, n_classes, tol=1e-9)
+    found = linear.fit_logistic(SOURCE, y, n_classes, tol=1e-9)
     assert_close(found(TARGET), expected.predict_proba(TARGET), 1e-4)
 
 
 def test_novelty_compares_distances_to_the_source():
     within = np.sort(cdist(SOURCE, SOURCE))[:, 1]
     expected = np.median(np.log(cdist(TARGET, SOURCE).min(axis=1))) - np.median(np.log(within))
-    found = weights.measure_novelty(np.vstack([SOURCE, TARGET]), 60)
+    found = distance.log_distance_ratio(np.vstack([SOURCE, TARGET]), 60)
     assert found == pytest.approx(2 * expected, abs=1e-4)
 
 
@@ -189,9 +191,13 @@ def test_each_domain_is_standardised_above_a_floor():
 
 def test_the_probabilities_are_a_power_of_the_weighted_mean():
     committee = fit()._models[None]
-    mean = np.average(committee.votes(TARGET), axis=0, weights=committee.weights)
-    assert abs(committee.power - 1) > 0.05
-    assert_close(committee(TARGET), normalize((mean + 1e-3 / 3) ** committee.power, "l1"))
+    mean = np.average(
+        run_steps(committee.members.values(), TARGET), axis=0, weights=committee.weights
+    )
+    assert abs((1 / committee.temperature) - 1) > 0.05
+    assert_close(
+        committee(TARGET), normalize((mean + 1e-3 / 3) ** (1 / committee.temperature), "l1")
+    )
 
 
 def test_columns_that_a_scaler_blew_up_do_no_harm_and_draw_no_warning():

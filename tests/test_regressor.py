@@ -11,7 +11,7 @@ from scipy import sparse, stats
 from test_properties import problems
 
 from sdlk import SDLKRegressor
-from sdlk._learning import correction, process
+from sdlk._committee import correction, process
 from sdlk._learning.objectives.custom import AutogradObjective
 from sdlk._learning.objectives.gp import LikelihoodObjective, MatchedLikelihood
 

@@ -9,15 +9,16 @@ from sklearn.exceptions import DataConversionWarning
 from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_is_fitted
 
+from .._committee.classes import ClassCommittee, fit_class_committee
+from .._committee.suggestions import suggest_rows
+from .._committee.task import Task
 from .._input.domains import assign_sites
 from .._input.labels import require_classes, take_labels
 from .._input.limits import SAMPLE_ROWS
-from .._input.parameters import check_choice, check_integer, check_jobs
+from .._input.parameters import check_integer, check_jobs, read_auto_flag
 from .._input.warn import warn
-from .._learning.committee import Committee, fit_committee
 from .._learning.settings import KernelSettings
-from .._learning.shares import estimate_shares
-from .._learning.suggestions import suggest_rows
+from .._shift.shares import estimate_shares
 from .._typing import Array
 from .docstrings import with_shared_docs
 from .report import Reports, write_report
@@ -153,9 +154,7 @@ class SDLKClassifier(ClassifierMixin, ModelPerTarget):
             The fitted classifier.
         """
         settings = KernelSettings.of(self, objective="discriminant", labelling_eta=self.eta)
-        if not isinstance(scale_domains := self.scale_domains, bool | np.bool_):
-            check_choice("scale_domains", scale_domains, ["auto"], "True or False")
-        scale_domains = scale_domains if isinstance(scale_domains, str) else bool(scale_domains)
+        has_drift = read_auto_flag("scale_domains", self.scale_domains)
         check_jobs(self.n_jobs)
         domains = self._read_domains(X, y, X_target, sample_domain, y_target, "by-value")
         classes = require_classes(domains.labels)
@@ -169,14 +168,15 @@ class SDLKClassifier(ClassifierMixin, ModelPerTarget):
         probabilities = np.empty((len(domains.target), len(classes)))
         for site, rows, own in domains.each_target():
             sample = own.sample(SAMPLE_ROWS, self.random_state, tames_columns=True)
-            verdict = fit_committee(sample, settings, scale_domains, self.n_jobs)
-            committees[site], n_iter = verdict.committee, n_iter + verdict.n_iter
+            task = Task.of(sample, settings, has_drift)
+            fit = fit_class_committee(task, self.n_jobs)
+            committees[site] = committee = fit.committee
+            n_iter += sum(vote.n_iter for vote in fit.votes.values())
             if len(rows):
-                committee = verdict.committee
                 probabilities[rows] = own.score_target(
-                    sample, committee.combine(verdict.votes), committee, committee.width
+                    sample, fit.probabilities, committee, committee.width
                 )
-                self._reports[site] = write_report(site, verdict, sample, domains.columns)
+                self._reports[site] = write_report(site, fit, task, sample, domains.columns)
                 self._seen[site] = rows[sample.target_positions], sample.labelled
         self.classes_, self.n_iter_ = classes, max(n_iter, 1)
         if len(probabilities):
@@ -200,7 +200,7 @@ class SDLKClassifier(ClassifierMixin, ModelPerTarget):
             With a column for each of ``classes_``.
         """
         check_is_fitted(self)
-        return self._map(X, sample_domain, Committee.__call__, len(self.classes_))
+        return self._map(X, sample_domain, ClassCommittee.__call__, len(self.classes_))
 
     def predict(self, X: Any, *, sample_domain: Any = None) -> Array:
         """Give each target row's likeliest class. The arguments are :meth:`predict_proba`'s."""

@@ -10,10 +10,12 @@ from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from .._committee.members.gaussian_process import fit_gaussian_process
+from .._committee.numbers import NumberCommittee, fit_number_committee
+from .._committee.task import Task
 from .._input.labels import as_label_array, take_labels
 from .._input.limits import SAMPLE_ROWS
 from .._input.parameters import check_flag
-from .._learning.regression import Regression, fit_regression
 from .._learning.settings import KernelSettings
 from .docstrings import with_shared_docs
 from .sites import ModelPerTarget
@@ -121,10 +123,11 @@ class SDLKRegressor(RegressorMixin, ModelPerTarget):
         settings, fits = settings.settle(domains), {}
         for site, _, own in domains.each_target():
             sample = own.sample(SAMPLE_ROWS, self.random_state, tames_columns=True)
-            fits[site] = fit_regression(sample, settings, self.remove_offset)
+            task = Task.of(sample, settings, bool(self.remove_offset))
+            fits[site] = *fit_number_committee(task), task.shared(fit_gaussian_process)[1]
         models, solves, weights = zip(*fits.values(), strict=True)
         self._output_shape = as_label_array(y).shape[1:]
-        self.eta_, self.n_iter_ = np.array(weights), max(sum(each.n_iter for each in solves), 1)
+        self.eta_, self.n_iter_ = np.array(weights), max(sum(solves), 1)
         self._keep(dict(zip(fits, models, strict=True)))
         return self
 
@@ -147,7 +150,9 @@ class SDLKRegressor(RegressorMixin, ModelPerTarget):
             Only with ``return_std``.
         """
         check_is_fitted(self)
-        both = self._map(X, sample_domain, Regression.__call__, 2 * math.prod(self._output_shape))
+        both = self._map(
+            X, sample_domain, NumberCommittee.__call__, 2 * math.prod(self._output_shape)
+        )
         mean, std = (part.reshape(-1, *self._output_shape) for part in np.hsplit(both, 2))
         return (mean, std) if return_std else mean
 

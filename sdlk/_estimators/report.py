@@ -9,9 +9,12 @@ from typing import Any
 import numpy as np
 
 from .._blocks.sample import Sample
+from .._committee.classes import CommitteeFit
+from .._committee.members.kernel import log_distance
+from .._committee.protocol import Assumption
+from .._committee.task import Task
 from .._input.matrices import column_moments
-from .._learning.committee import Verdict
-from .._learning.shares import count_shares, estimate_shares
+from .._shift.shares import count_shares, estimate_shares
 from .._stored import Stored
 from .._typing import Array
 
@@ -176,13 +179,17 @@ class Reports(Stored, UserDict[Any, Report]):
         return "".join(report._repr_html_() for report in self.values())
 
 
-def write_report(site: Any, verdict: Verdict, sample: Sample, columns: list[Any] | None) -> Report:
-    labels, weights = sample.labels, verdict.committee.weights
+def write_report(
+    site: Any, fit: CommitteeFit, task: Task, sample: Sample, columns: list[Any] | None
+) -> Report:
+    labels, weights = sample.labels, fit.committee.weights
     assert labels is not None
     assert labels.classes is not None
-    probabilities = verdict.committee.combine(verdict.votes)
+    probabilities = fit.probabilities
     answers = probabilities.argmax(axis=1)
-    agreements = np.array([np.mean(votes.argmax(axis=1) == answers) for votes in verdict.votes])
+    agreements = np.array(
+        [np.mean(vote.on_target.argmax(axis=1) == answers) for vote in fit.votes.values()]
+    )
     (mean, variance), (target_mean, target_variance) = (
         column_moments(rows) for rows in (sample.X[: sample.n_source], sample.X[sample.n_source :])
     )
@@ -198,17 +205,17 @@ def write_report(site: Any, verdict: Verdict, sample: Sample, columns: list[Any]
     return Report(
         site,
         *sample.drawn_from,
-        distance=float(np.exp(verdict.signs.novelty / 2)),
+        distance=float(np.exp(task.shared(log_distance) / 2)),
         columns=tuple(int(index) if columns is None else columns[index] for index in worst),
         shifts=shifts[worst],
         spreads=spreads[worst],
-        standardised=verdict.standardised,
-        scaled_weight=float(weights @ [name.startswith("scaled") for name in verdict.names]),
+        standardised=task.standardised,
+        scaled_weight=float(weights @ [Assumption.DRIFT in member.assumes for member in fit.votes]),
         classes=labels.classes,
         source_shares=count_shares(labels.values, labels.n_classes),
         target_shares=estimate_shares(probabilities),
         changed=float(1 - agreements[0]),
-        members=verdict.names,
+        members=tuple(fit.committee.members),
         weights=weights,
         agreements=agreements,
         expected_accuracy=float(probabilities.max(axis=1).mean()),

@@ -62,5 +62,6 @@ def build_id() -> str:
 @cache
 def _source_digest() -> str:
     # The version alone is the same for every commit between two releases.
-    paths = sorted(Path(sys.modules["sdlk"].__path__[0]).rglob("*.py"))
+    root = Path(sys.modules["sdlk"].__path__[0])
+    paths = sorted([*root.rglob("*.py"), *root.rglob("*.json")])
     return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()[:16]

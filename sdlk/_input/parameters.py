@@ -30,6 +30,14 @@ def check_flag(name: str, value: Any) -> None:
         raise ValueError(f"{name} must be True or False, got {value!r}.")
 
 
+def read_auto_flag(name: str, value: Any) -> bool | None:
+    """Give True or False, or None for "auto"."""
+    if isinstance(value, bool | np.bool_):
+        return bool(value)
+    check_choice(name, value, ["auto"], "True or False")
+    return None
+
+
 def check_choice(name: str, value: Any, choices: Collection[str], otherwise: str = "") -> None:
     if not (isinstance(value, str) and value in choices):
         listed = ", ".join(map(repr, choices)) + (f", or {otherwise}" if otherwise else "")

@@ -1,1 +1,1 @@
-"""Learn a kernel from a sample of both domains."""
+"""Learn the kernel's matrix M from a sample of both domains."""

@@ -16,6 +16,7 @@ from .._input.memory import Cache
 from .._input.warn import warn
 from .._kernels.protocol import KernelRows
 from .._kernels.quadratic import QuadraticKernel, QuadraticRows
+from .._shift.shares import read_share_rule
 from .._typing import Array, Matrix
 from .features import Reduction, choose_base_rank, choose_rank, reduce_rows, unit_variance_scale
 from .known_products import KnownProducts
@@ -23,7 +24,6 @@ from .objectives import needs_classes
 from .pseudo_labels import Labeller
 from .rounds import Progress, Rounds, learn_matrix
 from .settings import KernelSettings
-from .shares import read_share_rule
 
 _NO_CACHE = Cache()
 

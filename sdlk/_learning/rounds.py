@@ -9,6 +9,9 @@ from tqdm.auto import tqdm
 from .._blocks.sample import Sample
 from .._input.labels import Labels
 from .._input.memory import Cache
+from .._shift.distance import class_spread_ratio, drift_evidence, log_distance_ratio
+from .._shift.linear import fit_logistic
+from .._shift.shares import count_shares, discount_for_drift, read_share_rule, weigh_classes
 from .._typing import Array
 from .objectives import find_recipe
 from .objectives.classes import ClassMoments
@@ -16,9 +19,6 @@ from .objectives.protocol import Evidence
 from .objectives.scatter import ScatterObjective
 from .pseudo_labels import Guesser, Labeller, most_confident
 from .settings import KernelSettings
-from .shares import count_shares, read_share_rule, weigh_classes
-from .unadapted import fit_logistic
-from .weights import blame_drift, measure_novelty, measure_spread
 
 # A labelled target row counts as this many guessed ones.
 _LABELLED_COPIES = 5
@@ -103,8 +103,9 @@ def _first_shares(given: Evidence, labels: Labels) -> Array:
     features = given.base if given.base.shape[1] else np.zeros((len(given.base), 1))
     model = fit_logistic(features[given.rows], given.codes, given.n_classes, tol=1e-2)
     estimate = model(features[given.n_source :]).mean(axis=0)
-    doubt = blame_drift(measure_novelty(features, given.n_source), measure_spread(features, labels))
-    return estimate + doubt * (count_shares(labels.values, labels.n_classes) - estimate)
+    log_distance = log_distance_ratio(features, given.n_source)
+    drift = drift_evidence(log_distance, class_spread_ratio(features, labels))
+    return discount_for_drift(estimate, count_shares(labels.values, labels.n_classes), drift)
 
 
 def _solve(

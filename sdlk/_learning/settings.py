@@ -21,8 +21,8 @@ from .._input.parameters import (
     check_verbose,
 )
 from .._kernels.fixed import KernelSpec, check_kernel
+from .._shift.shares import check_class_shares
 from .objectives import OBJECTIVES, find_recipe, needs_classes
-from .shares import check_class_shares
 
 # The largest mu or eta. Past this, the prior is lost in the rounding of mu S.
 _MAX_WEIGHT = 1e12

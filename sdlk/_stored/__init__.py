@@ -10,10 +10,10 @@ from types import SimpleNamespace
 from typing import Any
 
 from .._input.memory import build_id
-from . import format_1
+from . import format_1, format_2
 from .tags import DATA, HOMES, find_class
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 def check_format(version: int, what: str) -> None:
@@ -46,6 +46,8 @@ class Stored:
         version, _ = state.pop("_stored_by", (1, None))
         if version == 1:
             state = format_1.upgrade(type(self), state)
+        if version <= 2:
+            state = format_2.upgrade(state)
         getattr(super(), "__setstate__", vars(self).update)(state)
 
 
@@ -57,7 +59,7 @@ def _restore(kind: Any, version: int) -> Stored:
 
 def _rebuild(tag: str, version: int, values: dict[str, Any]) -> Any:
     check_format(version, f"This {tag}")
-    return find_class(tag)(**values)
+    return (SimpleNamespace if tag in format_2.RETIRED_TAGS else find_class(tag))(**values)
 
 
 def _reduce_data(tag: str, data: Any) -> tuple[Any, ...]:

@@ -3,17 +3,18 @@
 from importlib import import_module
 
 from .._blocks.copies import SharedCopy
+from .._committee.classes import ClassCommittee
+from .._committee.correction import Correction
+from .._committee.numbers import NumberCommittee
+from .._committee.process import Posterior
+from .._committee.protocol import LinearMap
 from .._kernels.fixed import FunctionKernel, LinearExpansion, LinearKernel, RBFKernel
 from .._kernels.protocol import FeatureMap, KernelRows, RowExpansion
 from .._kernels.quadratic import QuadraticExpansion, QuadraticKernel
-from .._learning.committee import Committee, View
-from .._learning.correction import Correction
 from .._learning.features import FeatureSpace
-from .._learning.process import Posterior
 from .._learning.pseudo_labels import Labeller
-from .._learning.regression import Regression
-from .._learning.scaling import Scaling
-from .._learning.unadapted import SoftmaxModel
+from .._shift.linear import SoftmaxModel
+from .._shift.scaling import Scaling
 
 # Plain data, which is stored as a tag and its fields.
 DATA = {
@@ -31,11 +32,11 @@ DATA = {
     "softmax model": SoftmaxModel,
     "shared copy": SharedCopy,
     "scaling": Scaling,
-    "view": View,
-    "committee": Committee,
+    "linear map": LinearMap,
+    "class committee": ClassCommittee,
     "posterior": Posterior,
     "correction": Correction,
-    "regression": Regression,
+    "number committee": NumberCommittee,
 }
 # Subclasses of `Stored`, tagged by their names. Their modules are imported only when needed.
 HOMES = {

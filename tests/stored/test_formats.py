@@ -103,8 +103,9 @@ def test_a_newer_format_is_refused(item, monkeypatch):
         pickle.loads(stored)
 
 
-def test_the_release_of_format_1_refuses_format_2_by_name(tmp_path):
-    command = ["git", "-C", ROOT, "archive", "--format=zip", "-o", tmp_path / "old.zip", "723c571"]
+@pytest.mark.parametrize("release", ["723c571", "5f6f18e"])
+def test_an_older_release_refuses_this_format_by_name(tmp_path, release):
+    command = ["git", "-C", ROOT, "archive", "--format=zip", "-o", tmp_path / "old.zip", release]
     if not shutil.which("git") or subprocess.run(command, capture_output=True).returncode:
         pytest.skip("needs the git history")
     source, y, target, _ = domains()
@@ -119,7 +120,10 @@ for stored in pickle.loads(pathlib.Path(sys.argv[1], "stored").read_bytes()):
     except ValueError as error:
         print(str(error).partition(" by a newer sdlk")[0])
 """
-    expected = [f"This {type(item).__name__} was stored in format 2" for item in items]
+    expected = [
+        f"This {type(item).__name__} was stored in format {_stored.FORMAT_VERSION}"
+        for item in items
+    ]
     assert run_python("-c", code, tmp_path).stdout.splitlines() == expected
 
 

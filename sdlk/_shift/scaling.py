@@ -1,4 +1,4 @@
-"""Scale each domain by its own statistics, and keep single columns from drowning the rest."""
+"""Scale each domain by its own statistics."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -8,23 +8,15 @@ from scipy import sparse
 from sklearn.preprocessing import normalize
 
 from .._blocks.moments import typical_ratio
-from .._blocks.rows import as_float, column_means, spread_rows, stack
+from .._blocks.rows import as_float, column_means, stack
 from .._blocks.sample import Sample
 from .._input.domains import group_rows
 from .._input.matrices import column_moments
-from .._kernels.fixed import fit_kernel
 from .._typing import Array, Matrix
-from .features import base_components, choose_base_rank
-from .process import unexplained_share
-from .unadapted import fit_ridge
 
 # Of the mean variance. Without it, columns that are all but constant would count in full.
 _FLOOR = 0.1
 _MAX_DENSE_NUMBERS = 2**25
-_MAX_REACH = 5
-_UNEVEN = 10
-_FEW_COLUMNS = 100
-_CLEARLY_BETTER = 0.9
 
 
 @dataclass(frozen=True)
@@ -35,6 +27,10 @@ class Scaling:
     centre: Array | None = None
     columns: Array | None = None
     unit_rows: bool = False
+
+    @property
+    def width(self) -> int:
+        return len(self.factors)
 
     def __call__(self, X: Matrix) -> Matrix:
         X = X if self.columns is None else X[:, self.columns]
@@ -84,38 +80,3 @@ def _apply_by_site(sample: Sample, fit: Callable[[Matrix], Scaling]) -> tuple[Sa
     scalings = [fit(sample.X[rows]) for rows in sites]
     X = stack([scaling(sample.X[rows]) for scaling, rows in zip(scalings, sites, strict=True)])
     return replace(sample, X=X[np.argsort(np.concatenate(sites))]), scalings[-1]
-
-
-def even_out_columns(sample: Sample) -> tuple[Scaling, bool]:
-    """Find one scaling for both domains. Say whether it standardises the columns.
-
-    It does where the source's own labels show that their units hide the signal. Otherwise it
-    only shrinks the columns in which the target lies far outside the source.
-    """
-    mean, variances = column_moments(sample.X[: sample.n_source])
-    squares = variances
-    if sample.n_target:
-        target_mean, target_variances = column_moments(sample.X[sample.n_source :])
-        squares = np.maximum(variances, target_variances + (target_mean - mean) ** 2)
-    if not (varies := variances > 0).any():
-        return Scaling(np.ones(len(mean))), False
-    usual = np.median(variances[varies]) if len(mean) > _FEW_COLUMNS else variances[varies].min()
-    if variances.max() > _UNEVEN**2 * usual:
-        standard = Scaling(np.where(squares > 0, squares, np.inf) ** -0.5)
-        losses = [_linear_loss(sample, scaling) for scaling in (standard, lambda X: X)]
-        if losses[0] < _CLEARLY_BETTER * losses[1] - 0.01:
-            return standard, True
-    reach = _MAX_REACH**2 * np.maximum(variances, np.median(squares[varies]))
-    return Scaling(np.sqrt(reach / np.maximum(squares, reach))), False
-
-
-def _linear_loss(sample: Sample, scaling: Callable[[Matrix], Matrix]) -> float:
-    assert sample.labels is not None
-    rows = spread_rows(np.arange(sample.n_source), 1000)
-    X = scaling(sample.X[rows])
-    features = base_components(
-        fit_kernel("", "linear", None, X, centre_linear=True), X, choose_base_rank(0)
-    )[1]
-    if sample.labels.classes is None:
-        return unexplained_share(features, sample.labels[rows].as_columns())
-    return fit_ridge(features, sample.labels.values[rows], sample.labels.n_classes)[1]

@@ -55,6 +55,11 @@ def weigh_classes(rule: ShareRule, estimate: Array, labels: Labels) -> Array | N
     return 1 - rule.strength + rule.strength * target / np.where(source > 0, source, np.inf)
 
 
+def discount_for_drift(estimate: Array, source: Array, drift: float) -> Array:
+    """Blend estimated shares toward the source's, as drift misleads the model that gave them."""
+    return estimate + drift * (source - estimate)
+
+
 def shares_by_em(probabilities: Array, source: Array) -> Array:
     """Estimate the shares as Saerens, Latinne and Decaestecker do, pulled toward the source's."""
     # A few rows a class tell little of the shares.

@@ -29,18 +29,20 @@ class Correction:
         return predicted + np.einsum("noa,oa->no", terms, self.means), variances + self.misfit
 
 
-def fit_correction(predicted: Array, variances: Array, truth: Array, doubt: float) -> Correction:
+def fit_correction(
+    predicted: Array, variances: Array, truth: Array, offset_variance: float
+) -> Correction:
     """Average Bayesian regressions of the labelled rows' errors on 1 and the prediction."""
     n_outputs = truth.shape[1]
     means, covariances = np.zeros((n_outputs, 2)), np.zeros((n_outputs, 2, 2))
     misfits = np.zeros(n_outputs)
-    covariances[:, 0, 0] = doubt
+    covariances[:, 0, 0] = offset_variance
     for output in range(n_outputs if len(truth) else 0):
         terms = np.c_[np.ones(len(truth)), predicted[:, output]]
         errors, trials = truth[:, output] - predicted[:, output], []
         for (drift, chance), misfit in product(zip(_DRIFTS, _DRIFT_PRIOR, strict=True), _MISFITS):
             prior, noise = (
-                np.array([doubt + drift, _GAIN_SHARE * drift]) + 1e-12,
+                np.array([offset_variance + drift, _GAIN_SHARE * drift]) + 1e-12,
                 variances[:, output] + misfit + 1e-12,
             )
             covariance = np.linalg.inv(np.diag(1 / prior) + terms.T @ (terms / noise[:, None]))

@@ -1,22 +1,23 @@
-"""Regress on a PDQK whose M maximises the marginal likelihood, less the domains' gap."""
+"""A Gaussian process on a PDQK whose M maximises the marginal likelihood, less the domains' gap."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from scipy import linalg
 
-from .._blocks.rows import column_means
-from .._blocks.sample import Sample
-from .._input.domains import group_rows
-from .._typing import Array, Matrix
-from .correction import Correction, fit_correction
-from .features import FeatureSpace, Reduction
-from .kernel import reduce_sample, warn_unless_converged
-from .objectives.gp import LikelihoodObjective, MatchedLikelihood
-from .process import Posterior, fit_process
-from .rounds import Progress
-from .scaling import Scaling, centre_each_domain, even_out_columns
-from .settings import KernelSettings
+from ..._blocks.rows import column_means
+from ..._blocks.sample import Sample
+from ..._input.domains import group_rows
+from ..._learning.features import Reduction
+from ..._learning.kernel import reduce_sample, warn_unless_converged
+from ..._learning.objectives.gp import LikelihoodObjective, MatchedLikelihood
+from ..._learning.rounds import Progress
+from ..._learning.settings import KernelSettings
+from ..._shift.scaling import Scaling, centre_each_domain
+from ..._typing import Array
+from ..process import Posterior, fit_process
+from ..protocol import Assumption, LinearMap, Steps, Vote
+from ..task import Task
 
 _BASE_RANK = 512
 # The learned term's variance against the base kernel's.
@@ -25,44 +26,19 @@ _WEIGHTS = (0.0, 0.003, 0.03, 0.3, 3.0)
 _DISTRUST = 10
 
 
-@dataclass(frozen=True)
-class Regression:
-    """The predictions for one target's rows: the outputs' means, and then their deviations."""
+class GaussianProcess:
+    name = "Gaussian process"
+    assumes = frozenset([Assumption.KERNEL])
 
-    scalings: tuple[Scaling, ...]
-    space: FeatureSpace
-    mixing: Array
-    posterior: Posterior
-    correction: Correction
-    y_mean: Array
-    y_scale: Array
-
-    @property
-    def width(self) -> int:
-        return max(self.space.width, len(self.mixing), len(self.scalings[0].factors))
-
-    def __call__(self, X: Matrix) -> Array:
-        for scaling in self.scalings:
-            X = scaling(X)
-        means, variances = self.posterior(self.space(X) @ self.mixing)
-        means, added = self.correction(means)
-        return np.hstack(
-            [self.y_mean + self.y_scale * means, self.y_scale * np.sqrt(variances + added)]
-        )
+    def fit(self, task: Task) -> Vote:
+        return task.shared(fit_gaussian_process)[0]
 
 
-def fit_regression(
-    sample: Sample, settings: KernelSettings, remove_offset: bool
-) -> tuple[Regression, Progress, float]:
-    """Give the model, the account of the solve for M, and the learned term's weight."""
-    assert sample.labels is not None
-    assert sample.target_labels is not None
-    truth, n_source, y = sample.target_labels.values, sample.n_source, sample.labels.values
-    y_mean, y_scale = y.mean(axis=0), np.where(np.ptp(y, axis=0) > 0, y.std(axis=0), 1)
-    targets = (y - y_mean) / y_scale
-    scalings = [even_out_columns(sample)[0]]
-    given = sample = replace(sample, X=scalings[0](sample.X))
-    if remove_offset := remove_offset and sample.n_target > 1:
+def fit_gaussian_process(task: Task) -> tuple[Vote, float]:
+    """Give the vote, and the weight that was chosen for the learned term."""
+    sample, settings, n_source = task.sample, task.settings, task.sample.n_source
+    targets, scalings = task.labels.as_columns(), [task.columns]
+    if remove_offset := task.has_drift and sample.n_target > 1:
         sample, centring = centre_each_domain(sample)
         scalings.append(centring)
         for rows in group_rows(sample.source_sites).values():
@@ -71,7 +47,7 @@ def fit_regression(
     base, reduced = reduction.base_features, reduction.reduced
     shrinking, difference = np.eye(base.shape[1]), np.zeros(reduced.shape[1])
     if remove_offset:
-        shrinking = _distrust_offset(given, centring, reduction)
+        shrinking = _distrust_offset(task.sample, centring, reduction)
         difference = sample.mean_difference() @ reduced
 
     def mix(weight: float, factor: Array) -> Array:
@@ -93,14 +69,8 @@ def fit_regression(
     posterior = fit_process(features[:n_source] @ mixing, targets)
     # M has fitted some of the noise, which new rows will have all the same.
     posterior = replace(posterior, noise=np.maximum(posterior.noise, trials[weight].noise))
-    # Two samples' means differ by chance, and removing the offset removes that too.
-    doubt = remove_offset * (1 / n_source + 1 / max(sample.n_target, 1))
-    labelled = posterior(features[n_source + sample.labelled] @ mixing)
-    correction = fit_correction(*labelled, (truth - y_mean) / y_scale, doubt)
-    model = Regression(
-        tuple(scalings), reduction.space, mixing, posterior, correction, y_mean, y_scale
-    )
-    return model, progress, weight
+    steps: Steps = *scalings, reduction.space, LinearMap(mixing), posterior
+    return Vote(steps, posterior(features[n_source:] @ mixing), progress.n_iter), weight
 
 
 def _distrust_offset(given: Sample, centring: Scaling, reduction: Reduction) -> Array:
@@ -128,7 +98,7 @@ def _learn_factor(
     first: Posterior,
     settings: KernelSettings,
 ) -> Progress:
-    from .solver import minimise
+    from ..._learning.solver import minimise
 
     # In units of each output's signal, all share one noise.
     targets = targets / np.sqrt(first.noise / first.ratios)

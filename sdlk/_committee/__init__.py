@@ -1,0 +1,1 @@
+"""Fit a member for each assumption about the shift, and weigh their predictions."""

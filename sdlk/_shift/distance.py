@@ -1,0 +1,58 @@
+"""How far the target lies from the source, and whether drift or class shares put it there."""
+
+import numpy as np
+
+from .._blocks.neighbours import nearest
+from .._blocks.rows import spread_rows
+from .._input.labels import Labels, indicator
+from .._kernels.fixed import for_distances
+from .._typing import Array
+
+# Rows of each domain whose nearest source row is found. A median needs no more.
+_QUERY_ROWS = 700
+# Squared distances under this count as equal, on features of unit total variance.
+_SMALLEST_SQUARE = 1e-6
+# The log distance ratios between which a target goes from near to far: 2.1 and 3.5 times as far
+# from the source as its own rows. These and the next were chosen on the benchmark's sets.
+NEAR_TO_FAR = 1.5, 2.5
+# The spreads between which a target goes from holding few of the classes to holding all.
+_NARROW_TO_WIDE = 0.4, 0.9
+
+
+def log_distance_ratio(features: Array, n_source: int) -> float:
+    """Compare the squared distance to the nearest source row, of target rows and of source rows."""
+    if n_source < 2 or not features.any():
+        return 0.0
+    rows = for_distances(features)
+    source = rows[:n_source]
+
+    def median_log_square(positions: Array, rank: int) -> float:
+        queries = rows[spread_rows(positions, _QUERY_ROWS)]
+        shape = len(queries), n_source
+        negated_squares = nearest(lambda batch: queries[batch].products(source), shape, rank)[1]
+        return float(np.median(np.log(_SMALLEST_SQUARE - negated_squares[:, -1])))
+
+    # A source row's nearest is itself, so it takes the second.
+    of_target = median_log_square(np.arange(n_source, len(features)), 1)
+    return of_target - median_log_square(np.arange(n_source), 2)
+
+
+def class_spread_ratio(features: Array, labels: Labels) -> float:
+    """Give the target's variance over the source's, along the directions that separate classes.
+
+    No offset changes it, and it is small where the target has few of the classes.
+    """
+    source, target = np.split(features, [len(labels.values)])
+    sums = indicator(labels.values, labels.n_classes).T @ (source - source.mean(axis=0))
+    variances = [(rows @ sums.T).var(axis=0).sum() for rows in (source, target)]
+    return float(variances[1] / variances[0]) if variances[0] > 0 else 1.0
+
+
+def drift_evidence(log_distance: float, spread: float) -> float:
+    """Say, from 0 to 1, how surely the target has drifted.
+
+    A change of class shares leaves the target near the source, or narrows it. A target that is far
+    away and as wide as the source has therefore drifted.
+    """
+    far = np.interp(log_distance, NEAR_TO_FAR, (0, 1))
+    return float(far * np.interp(spread, _NARROW_TO_WIDE, (0, 1)))
