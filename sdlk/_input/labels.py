@@ -190,6 +190,9 @@ def take_labels(y: Any, rows: Array | None = None, name: str = "y") -> Array:
 
 def as_label_array(y: Any) -> Array:
     y = in_memory(y)
+    if hasattr(y, "null_count") and hasattr(y, "to_pylist"):
+        # NumPy reads the nulls of a dictionary-encoded Arrow array as its first value.
+        y = y.to_pylist()
     if isinstance(y, list | tuple):
         # NumPy would turn a NaN among a list's strings into the class "nan".
         labels = [None if label is np.ma.masked else label for label in y]
@@ -197,7 +200,9 @@ def as_label_array(y: Any) -> Array:
         row = next((label for label in labels if isinstance(label, list | np.ndarray)), None)
         blank = None if row is None else [None] * len(row)
         return np.array([blank if label is None else label for label in labels], dtype=object)
-    return y if isinstance(y, np.ma.MaskedArray) else np.asarray(y)
+    y = y if isinstance(y, np.ma.MaskedArray) else np.asarray(y)
+    # scikit-learn cannot read NumPy's StringDType.
+    return y.astype(object) if y.dtype.kind == "T" else y
 
 
 def _narrow_labels(y: Array, name: str) -> Array:

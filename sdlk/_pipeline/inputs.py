@@ -9,7 +9,7 @@ from sklearn.utils import get_tags
 
 from .._estimators.transformer import AdaptationTransformer
 from .._input.domains import OfferedLabels, SitedRows, split_domains
-from .._input.labels import find_labelled, join_labels, take_labels
+from .._input.labels import as_label_array, find_labelled, join_labels, take_labels
 from .._input.matrices import (
     check_container,
     count_rows,
@@ -84,6 +84,8 @@ def read_fit_inputs(
         X, y, X_target, sample_domain, y_target, check_container, keeps_sites=by_site
     )
     y, source, target, n_rows = split.y, split.source_rows, split.target_rows, count_rows(X)
+    if getattr(getattr(y, "dtype", None), "kind", "") == "T":
+        y = as_label_array(y)
     has_labels = split.y_target is not None and len(find_labelled(split.y_target)) > 0
     rest = split.y_target if has_labels else None, split.source_sites, split.target_sites
     if source is None or target is None:
