@@ -33,17 +33,20 @@ class Stored:
         # has no tag, and stands for itself.
         is_ours = cls.__name__ in HOMES and find_class(cls.__name__) is cls
         kind = SimpleNamespace(__name__=cls.__name__) if is_ours else cls
-        state: Any = self.__getstate__()
-        # The build makes a plain Pipeline's cache miss for another sdlk.
-        return (
-            _restore,
-            (kind, FORMAT_VERSION),
-            {**state, "_stored_by": (FORMAT_VERSION, build_id())},
-        )
+        # A user's own __getstate__ may not call ours.
+        state = {**self.__getstate__(), "_stored_by": (FORMAT_VERSION, build_id())}
+        return _restore, (kind, FORMAT_VERSION), state
+
+    def __getstate__(self) -> dict[str, Any]:
+        # The version is in the state too, because skops stores that alone. The build makes a plain
+        # Pipeline's cache miss for another sdlk.
+        state: Any = super().__getstate__()
+        return {**state, "_stored_by": (FORMAT_VERSION, build_id())}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = dict(state)
         version, _ = state.pop("_stored_by", (1, None))
+        check_format(version, f"This {type(self).__name__}")
         if version == 1:
             state = format_1.upgrade(type(self), state)
         if version <= 2:
