@@ -1,10 +1,9 @@
 """Ask the members for their votes."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 
-from sklearn.utils.parallel import Parallel, delayed
-from tqdm.auto import tqdm
-
+from .._blocks.jobs import run_jobs
 from .protocol import Member, Steps, Vote
 from .task import Task
 
@@ -13,9 +12,8 @@ def collect_votes(
     members: Sequence[Member], task: Task, n_jobs: int | None = None
 ) -> dict[Member, Vote]:
     """Fit the members, and give the votes of those that can serve the task."""
-    jobs = [delayed(member.fit)(task) for member in members]
-    running = Parallel(n_jobs, prefer="threads", return_as="generator")(jobs)
-    votes = tqdm(running, "Fitting the members", len(jobs), disable=not task.settings.verbose)
+    jobs = [partial(member.fit, task) for member in members]
+    votes = run_jobs(jobs, n_jobs, "Fitting the members", task.settings.verbose, shares_memory=True)
     return {member: vote for member, vote in zip(members, votes, strict=True) if vote is not None}
 
 

@@ -1,6 +1,5 @@
 """Models of the labelled rows alone, which adapt to nothing."""
 
-import warnings
 from dataclasses import dataclass
 
 import numpy as np
@@ -49,10 +48,14 @@ def fit_logistic(
     # scikit-learn 1.10 replaces C by its inverse, alpha.
     has_alpha = "alpha" in model.get_params()
     model.set_params(**{"alpha": 1 / _LOGISTIC_C} if has_alpha else {"C": _LOGISTIC_C})
-    with warnings.catch_warnings():
-        # One row a class is no sign of a regression target here.
-        warnings.filterwarnings("ignore", "The number of unique classes")
-        model.fit((X if sparse.issparse(X) else X - centre) / scale, codes, row_weights)
+    rows = (X if sparse.issparse(X) else X - centre) / scale
+    if 2 * len(present) > len(codes):
+        # scikit-learn would warn that so many classes may be a regression target. Each row twice,
+        # at half its weight, is the same problem.
+        twice = np.tile(np.arange(len(codes)), 2)
+        halves = np.full(len(twice), 0.5) if row_weights is None else row_weights[twice] / 2
+        rows, codes, row_weights = rows[twice], codes[twice], halves
+    model.fit(rows, codes, row_weights)
     # With two classes, the first one's scores are zero.
     fitted = present[-len(model.coef_) :]
     weights[:, fitted] = model.coef_.T / scale
