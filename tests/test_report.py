@@ -5,8 +5,8 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from common.baselines import ScaledLogisticRegression
 from helpers import assert_close, domains, small
-from sklearn.linear_model import LogisticRegression
 
 from sdlk import SDLKClassifier, make_adaptation_pipeline
 from sdlk.plot import ReportDisplay
@@ -34,9 +34,9 @@ def test_the_figures_are_those_of_the_fit(fitted):
     assert report.expected_accuracy == pytest.approx(model.predict_proba(target).max(axis=1).mean())
     assert_close(report.target_shares, model.target_shares_)
     assert report.scaled_weight == pytest.approx(report.weights[4:].sum())
-    plain = LogisticRegression(C=10 / SOURCE.var(axis=0).sum()).fit(source, NAMES[Y])
+    plain = ScaledLogisticRegression().fit(SOURCE, NAMES[Y])
     assert report.changed == pytest.approx(
-        np.mean(plain.predict(target) != model.transduction_), abs=0.03
+        np.mean(plain.predict(target.to_numpy()) != model.transduction_), abs=0.03
     )
     assert report.distance > 2.5
     assert "far from the source" in " ".join(str(report).split())
