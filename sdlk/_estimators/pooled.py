@@ -69,6 +69,18 @@ class Pooled(MetaEstimatorMixin, TransformerMixin, Stored, BaseEstimator):
         """The transformer's number of input features."""
         return self.transformer_.n_features_in_
 
+    @property
+    def feature_names_in_(self) -> Array:
+        """The names of the transformer's input features, if it was given any."""
+        return self.transformer_.feature_names_in_
+
+    def set_output(self, *, transform: str | None = None) -> Self:
+        """Set the container of the output, here and in the transformer."""
+        for each in (self.transformer, getattr(self, "transformer_", None)):
+            if hasattr(each, "set_output"):
+                each.set_output(transform=transform)  # type: ignore[union-attr]
+        return super().set_output(transform=transform)
+
     def __sklearn_tags__(self) -> Tags:
         tags, inner = super().__sklearn_tags__(), get_tags(self.transformer)
         tags.input_tags, tags.transformer_tags = inner.input_tags, inner.transformer_tags
