@@ -10,14 +10,16 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, clone
 from sklearn.cluster import DBSCAN, KMeans
 from sklearn.compose import make_column_transformer
+from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, StandardScaler
 
-from sdlk import SDLKTCA, SSTCA, TCA, Pooled, make_adaptation_pipeline
+from sdlk import SDLKTCA, SSTCA, TCA, DomainScaler, Pooled, make_adaptation_pipeline
 
 pytestmark = pytest.mark.usefixtures("routing")
 
@@ -227,3 +229,29 @@ def test_a_memory_needs_only_a_plain_cache_method(owner):
         return pipe.fit(SOURCE, Y, X_target=TARGET).predict_proba(TARGET)
 
     assert_close(predict(**{owner: BareMemory()}), predict())
+
+
+def test_a_refit_that_fails_leaves_the_pipeline_unfitted():
+    source, y, target, _ = domains()
+    pipe = make_adaptation_pipeline(StandardScaler(), TCA(3), KNeighborsClassifier(1))
+    expected = pipe.fit(source, y, X_target=target).predict(target)
+    with pytest.raises(ValueError, match="whiten"):
+        pipe.set_params(tca__whiten=-1).fit(3 * source + 9, y, X_target=target)
+    for part, method in ((pipe, "predict"), (pipe[:1], "transform")):
+        with pytest.raises(NotFittedError):
+            getattr(part, method)(target)
+    pipe.set_params(tca__whiten=0.5).fit(source, y, X_target=target)
+    assert np.array_equal(pipe.predict(target), expected)
+
+
+@pytest.mark.parametrize("step", [TCA(3), DomainScaler()], ids=["TCA", "DomainScaler"])
+def test_a_frozen_step_acts_as_it_did_when_it_was_fitted(step):
+    source, y, target, _ = domains()
+    frozen = FrozenEstimator(clone(step).fit(source, y, X_target=target))
+    found, expected = (
+        make_adaptation_pipeline(first, LogisticRegression())
+        .fit(source, y, X_target=target)
+        .predict_proba(target)
+        for first in (frozen, step)
+    )
+    assert_close(found, expected, 1e-6)

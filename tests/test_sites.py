@@ -1,5 +1,7 @@
 """Several sources and targets, and testing on labelled sites."""
 
+import datetime
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -111,3 +113,33 @@ def test_cross_validation_refuses_what_it_cannot_judge():
 def test_targets_of_different_widths_are_named():
     with pytest.raises(ValueError, match="sites of X_target differ in their features"):
         SDLKClassifier().fit(SOURCE, Y, X_target={"a": TARGET, "b": TARGET[:, :5]})
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        [datetime.date(2024, 3, 1), datetime.date(2024, 4, 1)],
+        [pd.Timestamp("2024-03-01"), pd.Timestamp("2024-04-01")],
+        [("lab", 1), ("lab", 2)],
+        [1, "one"],
+        [0.5, frozenset("a")],
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("kind", BUILDERS)
+def test_any_hashable_value_names_a_site(kind, names):
+    build, method = BUILDERS[kind]
+    expected = getattr(build().fit(SOURCE, Y, X_target=TARGETS), method)(BOTH, sample_domain=NAMES)
+    model = build().fit(SOURCE, Y, X_target=dict(zip(names, TARGETS.values(), strict=True)))
+    call = getattr(model, method)
+    assert_close(call(BOTH, sample_domain=[name for name in names for _ in range(36)]), expected)
+    assert_close(call(BOTH[36:], sample_domain=names[1]), expected[36:])
+
+
+def test_a_score_that_a_site_cannot_have_is_nan():
+    sites = np.where(Y == 2, np.arange(60) % 2, np.arange(60) // 3 % 3)
+    options = {"groups": sites, "scoring": ["accuracy", "neg_log_loss"], "verbose": 0}
+    with pytest.warns(UserWarning, match="At site 2, a score cannot be computed"):
+        found = cross_validate_domains(small(SDLKClassifier), SOURCE, Y, **options)
+    assert np.isnan(found["adapted_neg_log_loss"]).tolist() == [False, False, True]
+    assert found["adapted_accuracy"].min() > 0.8

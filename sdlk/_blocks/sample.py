@@ -8,11 +8,12 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_random_state
 
-from .._input.domains import group_rows, split_domains, warn_of_lost_target
+from .._input.domains import split_domains, warn_of_lost_target
 from .._input.extremes import warn_of_extremes
 from .._input.labels import Labels, indicator, read_all_labels
 from .._input.limits import MAX_MAGNITUDE
 from .._input.matrices import read_matrix
+from .._input.sites import group_rows
 from .._typing import Array, Matrix
 from .rows import Rows, stack
 

@@ -12,10 +12,10 @@ from sklearn.utils.validation import check_is_fitted
 from .._committee.classes import ClassCommittee, fit_class_committee
 from .._committee.suggestions import suggest_rows
 from .._committee.task import Task
-from .._input.domains import assign_sites
 from .._input.labels import require_classes, take_labels
 from .._input.limits import SAMPLE_ROWS
 from .._input.parameters import check_integer, check_jobs, read_auto_flag
+from .._input.sites import assign_sites
 from .._input.warn import warn
 from .._learning.settings import KernelSettings
 from .._shift.shares import estimate_shares
@@ -232,8 +232,9 @@ class SDLKClassifier(ClassifierMixin, ModelPerTarget):
         """
         self._require_target("report")
         if sample_domain is not None:
-            assign_sites(sample_domain, 1, self.target_sites_)
-            return self._reports[sample_domain]
+            return self._reports[
+                self.target_sites_[assign_sites(sample_domain, 1, [], self.target_sites_)[0]]
+            ]
         return (
             Reports(self._reports)
             if len(self._reports) > 1

@@ -12,9 +12,9 @@ from .._blocks.moments import site_statistics, standardise
 from .._blocks.rows import Rows
 from .._blocks.sample import read_domains
 from .._input.columns import check_width
-from .._input.domains import assign_sites, group_rows, read_sites
 from .._input.matrices import read_matrix
 from .._input.parameters import check_flag, check_non_negative
+from .._input.sites import assign_sites, group_rows
 from .._stored import Stored
 from .._typing import Array, Matrix
 from .docstrings import with_shared_docs
@@ -88,7 +88,7 @@ class DomainScaler(OneToOneFeatureMixin, TransformerMixin, KeepsSites, Stored, B
         sources = _by_site(domains.source, domains.source_sites, "source")
         targets = _by_site(domains.target, domains.target_sites, "target")
         if shared := sources.keys() & targets.keys():
-            raise ValueError(f"The sites {sorted(shared)} are both a source and a target.")
+            raise ValueError(f"The sites {list(shared)} are both a source and a target.")
         parts = [*sources.values(), *targets.values()]
         means, scales = site_statistics(parts, self.variance_floor)
         centres = self.with_mean and not any(sparse.issparse(part.matrix) for part in parts)
@@ -113,29 +113,25 @@ class DomainScaler(OneToOneFeatureMixin, TransformerMixin, KeepsSites, Stored, B
     def inverse_transform(self, X: Any) -> Matrix:
         """Give scaled rows in the source's units. Of several sources, that is their mean."""
         check_is_fitted(self)
-        X, shares = read_matrix(X, "X"), self._source_shares
+        X = read_matrix(X, "X")
         check_width(X, self.scale_.shape[1], "X")
-        mean, scale = (shares @ values[: len(shares)] for values in (self.mean_, self.scale_))
+        mean, scale = self._of_source(self.mean_), self._of_source(self.scale_)
         return standardise(X, np.zeros(X.shape[0], int), -(mean / scale)[None], 1 / scale[None])
 
     def _scale(self, X: Any, sample_domain: Any) -> Matrix:
-        X = read_rows(self, X)
-        return standardise(X, self._find_sites(sample_domain, X.shape[0]), self.mean_, self.scale_)
+        X, n_sources = read_rows(self, X), len(self._source_shares)
+        sources, targets = self.sites_[:n_sources], self.sites_[n_sources:]
+        if sample_domain is None and not targets:
+            sample_domain = "source"
+        places = assign_sites(sample_domain, X.shape[0], sources, targets)
+        # The last row serves ANY_SOURCE.
+        means, scales = (
+            np.vstack([each, self._of_source(each)]) for each in (self.mean_, self.scale_)
+        )
+        return standardise(X, places, means, scales)
 
-    def _find_sites(self, sample_domain: Any, n_rows: int) -> Array:
-        sites, n_sources = self.sites_, len(self._source_shares)
-        if sample_domain is None:
-            if len(sites) > n_sources + 1:
-                return assign_sites(None, n_rows, sites)
-            return np.full(n_rows, len(sites) - 1)
-        if isinstance(sample_domain, str) and sample_domain == "source" and n_sources == 1:
-            return np.zeros(n_rows, dtype=int)
-        marks = np.full(n_rows, sample_domain) if np.isscalar(sample_domain) else sample_domain
-        marks = read_sites(marks, n_rows)
-        # Where fit got no ids, their signs say which domain is meant.
-        if marks.dtype.kind in "iu" and sites == ["source", "target"]:
-            return (marks < 0).astype(int)
-        return assign_sites(marks, n_rows, sites)
+    def _of_source(self, by_site: Array) -> Array:
+        return self._source_shares @ by_site[: len(self._source_shares)]
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "sites_")

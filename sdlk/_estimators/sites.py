@@ -10,7 +10,7 @@ from sklearn.utils import Tags
 
 from .._blocks.rows import Rows
 from .._blocks.sample import Domains, read_domains
-from .._input.domains import assign_sites, group_rows
+from .._input.sites import assign_sites, group_rows, number_sites
 from .._stored import Stored
 from .._typing import Array, Matrix
 from .fitted import forget_fit, read_rows, remember_input
@@ -39,7 +39,7 @@ class ModelPerTarget(KeepsSites, Stored, BaseEstimator):
         )
         remember_input(self, domains)
         sources = domains.source_sites
-        self._sources = [] if sources is None else np.unique(sources).tolist()
+        self._sources = [] if sources is None else number_sites(sources)[0].tolist()
         return domains
 
     def _keep(self, models: dict[Any, Any]) -> None:
@@ -51,15 +51,9 @@ class ModelPerTarget(KeepsSites, Stored, BaseEstimator):
         """Give ``function(model, rows)``, with each row's own site's model."""
         rows = Rows(read_rows(self, X))
         models = list(self._models.values())
-        if len(models) == 1:
-            # The source's rows, as in a search's folds, are treated as the one target's.
-            if sample_domain is not None and self.target_sites_ != [None]:
-                assign_sites(sample_domain, len(rows), self.target_sites_ + self._sources)
-            return rows.map(partial(function, models[0]), n_columns, models[0].width)
+        places = assign_sites(sample_domain, len(rows), self._sources, self.target_sites_)
         result = np.empty((len(rows), n_columns))
-        for site, own in group_rows(
-            assign_sites(sample_domain, len(rows), self.target_sites_)
-        ).items():
+        for site, own in group_rows(np.maximum(places - len(self._sources), 0)).items():
             result[own] = rows.select(own).map(
                 partial(function, models[site]), n_columns, models[site].width
             )

@@ -1,15 +1,18 @@
 """Tell the source from the target, however the user passed them."""
 
-from collections.abc import Callable, Mapping, Sequence
+import sys
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from .._typing import Array
+from .alignment import align_target_labels, warn_of_other_order
 from .columns import align_columns, check_width, column_labels
-from .labels import as_label_array, check_label_count, is_missing
+from .labels import as_label_array, check_label_count
 from .matrices import count_rows, in_memory, join_rows, refuse_empty, refuse_masked
+from .sites import read_sites
 from .warn import warn
 
 
@@ -29,6 +32,7 @@ class Split:
     source_sites: Array | None
     target_sites: Array | None
     columns: list[Any] | None
+    expects_target: bool
 
     @property
     def has_target(self) -> bool:
@@ -41,6 +45,11 @@ class SitedRows:
 
     rows: Any
     sites: Array
+
+
+@dataclass(frozen=True)
+class NoTarget:
+    """An ``X_target`` that says there is none on purpose, so that the fit need not warn."""
 
 
 @dataclass(frozen=True)
@@ -64,20 +73,31 @@ def split_domains(
 
     With ``keeps_sites``, a ``sample_domain`` beside ``X_target`` names the source's sites.
     """
+    expects_target = not isinstance(X_target, NoTarget)
+    X_target = X_target if expects_target else None
     if X_target is not None and sample_domain is not None and not keeps_sites:
         raise ValueError("Pass either X_target or sample_domain, not both.")
-    columns, X = column_labels(X), read(X, "X")
+    given_X, columns, X = X, column_labels(X), read(X, "X")
     if (y := in_memory(y)) is not None:
         check_label_count(X, y)
+    for name, values in (("y", y), ("sample_domain", sample_domain)):
+        warn_of_other_order(values, given_X, name)
     source_rows = target_rows = source_sites = target_sites = None
-    n_target = 0
+    # The frame whose index ``y_target`` may follow.
+    n_target, indexed = 0, X_target
     if isinstance(y_target, OfferedLabels):
         y_target = y_target.labels
     if X_target is not None:
         if isinstance(X_target, SitedRows):
             X_target, target_sites = X_target.rows, X_target.sites
         elif isinstance(X_target, Mapping):
-            X_target, y_target, target_sites = _join_targets(X_target, y_target, columns)
+            if all(hasattr(each, "iat") for each in X_target.values()) and X_target:
+                indexed = sys.modules["pandas"].concat(
+                    [each.iloc[:, :0] for each in X_target.values()]
+                )
+            X_target, y_target, target_sites = _join_targets(
+                X_target, y_target, columns, column_labels(y)
+            )
         X_target = read(align_columns(X_target, columns, "X_target"), "X_target")
         if all(len(getattr(each, "shape", ())) == 2 for each in (X, X_target)):
             check_width(X_target, X.shape[1], "X_target")
@@ -89,58 +109,24 @@ def split_domains(
     elif sample_domain is not None:
         marks = read_sites(sample_domain, count_rows(X))
         source_rows, target_rows = _split_rows(marks)
-        source_sites, target_sites, n_target = (
-            marks[source_rows],
-            marks[target_rows],
-            len(target_rows),
-        )
+        source_sites, target_sites = marks[source_rows], marks[target_rows]
+        n_target, indexed = len(target_rows), given_X
+        if hasattr(indexed, "iat") and hasattr(y_target, "iat") and len(y_target) == n_target:
+            indexed = indexed.iloc[target_rows, :0]
     if isinstance(y_target, Mapping):
         raise ValueError("y_target may be a dict only where X_target is one.")
     if y_target is not None:
-        y_target = _fit_to_target(as_label_array(y_target), n_target, target_rows, count_rows(X))
+        y_target = as_label_array(align_target_labels(y_target, indexed, column_labels(y)))
+        y_target = _fit_to_target(y_target, n_target, target_rows, count_rows(X))
     rows, sites = (source_rows, target_rows), (source_sites, target_sites)
-    return Split(X, y, X_target, y_target, *rows, *sites, columns)
-
-
-def read_sites(sample_domain: Any, n_rows: int, name: str = "sample_domain") -> Array:
-    """Give each row's site: a number or a name."""
-    sites = as_label_array(sample_domain)
-    refuse_masked(sites, name)
-    sites = np.asarray(sites[:, 0] if sites.shape == (n_rows, 1) else sites)
-    if sites.shape != (n_rows,):
-        raise ValueError(f"{name} has shape {sites.shape}, but X has {n_rows} rows.")
-    if is_missing(sites).any():
-        raise ValueError(f"{name} holds NaN or None. Each row needs a domain.")
-    sites = np.array(sites.tolist()) if sites.dtype == object else sites
-    is_whole = sites.dtype.kind == "f" and np.isfinite(sites).all() and np.all(sites % 1 == 0)
-    return sites.astype(int) if is_whole else sites
-
-
-def group_rows(sites: Array) -> dict[Any, Array]:
-    names, codes = np.unique(sites, return_inverse=True)
-    groups = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
-    return dict(zip(names.tolist(), groups, strict=True))
-
-
-def assign_sites(sample_domain: Any, n_rows: int, known: Sequence[Any]) -> Array:
-    """Give each row's place among the known sites. One name stands for all rows."""
-    if sample_domain is None or np.isscalar(sample_domain):
-        names, codes = [sample_domain], np.zeros(n_rows, dtype=int)
-    else:
-        unique, codes = np.unique(read_sites(sample_domain, n_rows), return_inverse=True)
-        names = unique.tolist()
-    if unknown := [name for name in names if name not in known]:
-        found = "is needed" if sample_domain is None else f"holds the unknown {unknown[:10]}"
-        raise ValueError(f"sample_domain {found}: say which of {list(known)} each row is from.")
-    return np.array([known.index(name) for name in names])[codes]
+    return Split(X, y, X_target, y_target, *rows, *sites, columns, expects_target)
 
 
 def _join_targets(
-    targets: Mapping[Any, Any], y_target: Any, columns: list[Any] | None
+    targets: Mapping[Any, Any], y_target: Any, columns: list[Any] | None, outputs: list[Any] | None
 ) -> tuple[Any, Any, Array]:
     refuse_empty(targets, "X_target")
-    if len({isinstance(name, str) for name in targets}) > 1:
-        raise ValueError(f"X_target's keys must be all names or all numbers, got {list(targets)}.")
+    names = read_sites(list(targets), len(targets), "X_target's keys")
     parts = [align_columns(rows, columns, f"X_target[{key!r}]") for key, rows in targets.items()]
     for key, part in zip(targets, parts, strict=True):
         refuse_masked(part, f"X_target[{key!r}]")
@@ -151,14 +137,19 @@ def _join_targets(
     if isinstance(y_target, Mapping):
         if unknown := [key for key in y_target if key not in sizes]:
             raise ValueError(f"y_target has the keys {unknown}, but X_target has {list(sizes)}.")
-        given = {key: _fit_to_target(as_label_array(y), sizes[key]) for key, y in y_target.items()}
+        given = {
+            key: _fit_to_target(
+                as_label_array(align_target_labels(y, targets[key], outputs)), sizes[key]
+            )
+            for key, y in y_target.items()
+        }
         blank = np.full(next((y.shape[1:] for y in given.values()), ()), None).tolist()
         y_target = [
             label
             for key, n in sizes.items()
             for label in (given[key].tolist() if key in given else [blank] * n)
         ]
-    return join_rows(parts), y_target, np.repeat(list(sizes), list(sizes.values()))
+    return join_rows(parts), y_target, np.repeat(names, list(sizes.values()))
 
 
 def _fit_to_target(y: Array, n_target: int, rows: Array | None = None, n_rows: int = 0) -> Array:
@@ -173,7 +164,7 @@ def _fit_to_target(y: Array, n_target: int, rows: Array | None = None, n_rows: i
 
 
 def warn_of_lost_target(split: Split) -> None:
-    if not split.has_target:
+    if split.expects_target and not split.has_target:
         warn(
             "fit got neither X_target nor sample_domain, so there is nothing to adapt to. "
             "It goes on with the source alone."

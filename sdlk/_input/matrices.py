@@ -4,6 +4,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
+import narwhals
 import numpy as np
 from scipy import sparse
 from scipy.spatial.distance import cdist
@@ -40,9 +41,21 @@ def read_matrix(X: Any, name: str) -> Matrix:
     return X
 
 
+def _refuse_dates(X: Any, name: str) -> None:
+    if (frame := narwhals.from_native(X, pass_through=True, eager_only=True)) is not X:
+        dates = [column for column, dtype in frame.schema.items() if dtype.is_temporal()]
+        found = f"dates or times in the columns {dates[:10]}" if dates else ""
+    else:
+        found = "dates or times" if isinstance(X, np.ndarray) and X.dtype.kind in "Mm" else ""
+    if found:
+        raise ValueError(f"{name} has {found}. Drop them, or turn them into numbers, such as days.")
+
+
 def _read_in_memory(X: Any, name: str) -> Matrix:
     refuse_masked(X, name)
     refuse_list_of_domains(X, name)
+    if not (sparse.issparse(X) or (isinstance(X, np.ndarray) and X.dtype.kind in "biuf")):
+        _refuse_dates(X, name)
     options = {"accept_sparse": "csr", "ensure_all_finite": False, "ensure_min_samples": 0}
     X = check_array(X, input_name=name, **options)
     if X.dtype.kind not in "biuf":
@@ -117,6 +130,15 @@ def refuse_empty(X: Any, name: str) -> None:
 
 def take_rows(X: Any, rows: Array) -> Any:
     """Take rows of any container, and keep its kind."""
+    if hasattr(X, "to_dask_array"):
+        # A Dask frame has no positions, so each partition is told which of its rows are wanted.
+        ends = np.cumsum([0, *X.map_partitions(len).compute()])
+        return X.map_partitions(
+            _take_from_partition,
+            np.asarray(rows),
+            ends,
+            meta=X.dtypes.to_dict() if X.ndim == 2 else (X.name, X.dtype),
+        )
     if hasattr(X, "iloc"):
         return X.iloc[rows]
     if hasattr(X, "column_names"):
@@ -128,9 +150,16 @@ def take_rows(X: Any, rows: Array) -> Any:
     return (X.tocsr() if sparse.issparse(X) else X)[np.asarray(rows)]
 
 
+def _take_from_partition(part: Any, rows: Array, ends: Array, partition_info: Any = None) -> Any:
+    start, stop = ends[partition_info["number"] :][:2]
+    return part.iloc[rows[(start <= rows) & (rows < stop)] - start]
+
+
 def join_rows(parts: Sequence[Any]) -> Any:
     """Stack containers of rows, and keep their kind."""
     first = parts[0]
+    if any(hasattr(part, "to_dask_array") for part in parts):
+        return sys.modules["dask.dataframe"].concat(list(parts))
     if all(hasattr(part, "iloc") for part in parts):
         return sys.modules["pandas"].concat(parts, ignore_index=True)
     if all(hasattr(part, "column_names") for part in parts):

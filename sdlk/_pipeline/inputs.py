@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
+from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
 from .._estimators.transformer import AdaptationTransformer
-from .._input.domains import OfferedLabels, SitedRows, split_domains
+from .._input.domains import NoTarget, OfferedLabels, SitedRows, split_domains
 from .._input.labels import as_label_array, find_labelled, join_labels, take_labels
 from .._input.matrices import (
     check_container,
@@ -19,6 +20,7 @@ from .._input.matrices import (
     refuse_masked,
     take_rows,
 )
+from .._stored import Stored
 from .._typing import Array
 from .steps import keeps_sites, takes_target, takes_target_labels
 
@@ -33,18 +35,24 @@ class FitInputs:
     y_target: Array | None
     source_sites: Array | None
     target_sites: Array | None
+    expects_target: bool
 
     def arguments_for(self, step: Any) -> dict[str, Any]:
         arguments: dict[str, Any] = {}
         if self.X_target is None:
-            return arguments
+            is_told = (
+                not self.expects_target
+                and isinstance(step, Stored | Pipeline)
+                and takes_target(step)
+            )
+            return {"X_target": NoTarget()} if is_told else {}
         if takes_target(step):
             arguments["X_target"] = self.X_target
         if self.y_target is not None and takes_target_labels(step):
             is_ours = isinstance(step, AdaptationTransformer)
             y_target = OfferedLabels(self.y_target) if is_ours else self.y_target
             arguments |= {"X_target": self.X_target, "y_target": y_target}
-        if keeps_sites(step):
+        if keeps_sites(step) and takes_target(step):
             arguments["sample_domain"] = self.source_sites
             if self.target_sites is not None:
                 arguments["X_target"] = SitedRows(self.X_target, self.target_sites)
@@ -87,7 +95,12 @@ def read_fit_inputs(
     if getattr(getattr(y, "dtype", None), "kind", "") == "T":
         y = as_label_array(y)
     has_labels = split.y_target is not None and len(find_labelled(split.y_target)) > 0
-    rest = split.y_target if has_labels else None, split.source_sites, split.target_sites
+    rest = (
+        split.y_target if has_labels else None,
+        split.source_sites,
+        split.target_sites,
+        split.expects_target,
+    )
     if source is None or target is None:
         refuse_masked(y, "y")
         return FitInputs(X, y, split.X_target, *rest), params

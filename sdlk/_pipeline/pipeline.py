@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from sklearn import get_config
 from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.utils.metadata_routing import MetadataRequest, process_routing
 from sklearn.utils.metaestimators import available_if
@@ -20,6 +21,7 @@ from .steps import (
     apply,
     ends_in_transformer,
     find_target_type,
+    is_frozen_with_sites,
     is_passthrough,
     keeps_sites,
     refuse_unreachable_adapters,
@@ -74,6 +76,8 @@ def _with_sites(method: str) -> Any:
         self: Pipeline, X: Any, *arguments: Any, sample_domain: Any = None, **params: Any
     ) -> Any:
         refuse_masked(X, "X")
+        if vars(self).get("_is_half_fitted"):
+            raise NotFittedError("This pipeline's last fit failed part of the way. Fit it again.")
         if sample_domain is None:
             return getattr(Pipeline, method)(self, X, *arguments, **params)
         return apply(self, method, X, sample_domain, *arguments, **params)
@@ -153,6 +157,15 @@ class AdaptationPipeline(Stored, Pipeline):
             "An adaptation pipeline does not support set_callbacks. Set them on its steps."
         )
 
+    def __sklearn_is_fitted__(self) -> bool:
+        return not vars(self).get("_is_half_fitted") and super().__sklearn_is_fitted__()
+
+    def __getitem__(self, index: Any) -> Any:
+        part = super().__getitem__(index)
+        if isinstance(index, slice) and vars(self).get("_is_half_fitted"):
+            part._is_half_fitted = True
+        return part
+
     def get_metadata_routing(self) -> Any:
         request = MetadataRequest(owner=type(self).__name__)
         for name in _DOMAIN_ARGUMENTS:
@@ -168,8 +181,12 @@ class AdaptationPipeline(Stored, Pipeline):
         self.steps: list[tuple[str, Any]] = list(self.steps)
         if inputs.X_target is not None:
             refuse_unreachable_adapters(self)
+        # Steps are fitted in place, so a failure would leave a mix of the new fit and the old.
+        self._is_half_fitted = True
         with expecting(find_target_type(self)):
-            return self._fit_steps(method, inputs, routed)
+            result = self._fit_steps(method, inputs, routed)
+        del self._is_half_fitted
+        return result
 
     def _fit_steps(self, method: str, inputs: FitInputs, routed: dict[str, dict[str, Any]]) -> Any:
         cache = Cache.of(self.memory)
@@ -238,6 +255,9 @@ class AdaptationPipeline(Stored, Pipeline):
 
 
 def _call(step: Any, method: str, inputs: FitInputs, params: dict[str, Any]) -> Any:
+    if method == "fit_transform" and is_frozen_with_sites(step):
+        sites = "source" if inputs.source_sites is None else inputs.source_sites
+        return apply(step, "transform", inputs.X, sites)
     if method == "fit_transform" and not hasattr(step, method):
         _call(step, "fit", inputs, params)
         return step.transform(inputs.X, **params.get("transform", {}))

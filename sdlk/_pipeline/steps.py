@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from sklearn.base import BaseEstimator, is_classifier, is_regressor
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
@@ -40,13 +41,19 @@ def takes_target_labels(step: Any) -> bool:
 
 
 def keeps_sites(step: Any) -> bool:
-    return _any_step(step, lambda each: isinstance(each, KeepsSites))
+    return _any_step(step, lambda each: isinstance(each, KeepsSites) or is_frozen_with_sites(each))
+
+
+def is_frozen_with_sites(step: Any) -> bool:
+    return isinstance(step, FrozenEstimator) and keeps_sites(step.estimator)
 
 
 def apply(step: Any, method: str, X: Any, sites: Any, *arguments: Any, **params: Any) -> Any:
     """Call a fitted step's method, and tell it the rows' sites if it asks for them."""
     if is_passthrough(step):
         return X
+    if isinstance(step, FrozenEstimator):
+        return apply(step.estimator, method, X, sites, *arguments, **params)
     if sites is not None and isinstance(step, Pipeline):
         for _, inner in step.steps[:-1]:
             X = apply(inner, "transform", X, sites)
@@ -59,6 +66,8 @@ def apply(step: Any, method: str, X: Any, sites: Any, *arguments: Any, **params:
 
 def refuse_unreachable_adapters(step: Any) -> None:
     """Refuse an adapting estimator that would be fitted without the target."""
+    if isinstance(step, FrozenEstimator):
+        return
     if isinstance(step, Pipeline):
         for _, inner in step.steps:
             refuse_unreachable_adapters(inner)

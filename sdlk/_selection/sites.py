@@ -1,18 +1,20 @@
 """Test on labelled sites whether adaptation helps."""
 
-import warnings
+from functools import partial
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 from sklearn.metrics import check_scoring
-from sklearn.utils.parallel import Parallel, delayed
-from tqdm.auto import tqdm
 
-from .._input.domains import read_sites
+from .._blocks.jobs import run_jobs
+from .._input.alignment import warn_of_other_order
+from .._input.domains import NoTarget
 from .._input.labels import check_label_count, take_labels
 from .._input.matrices import check_container, count_rows, in_memory, take_rows
 from .._input.parameters import check_jobs, check_verbose
+from .._input.sites import number_sites, read_sites
+from .._input.warn import warn
 from .._pipeline.pipeline import make_adaptation_pipeline
 from .._pipeline.steps import keeps_sites, refuse_unreachable_adapters, takes_target
 from .._typing import Array
@@ -41,7 +43,7 @@ def cross_validate_domains(
     y : array-like of shape (n_samples,)
         Their labels.
     groups : array-like of shape (n_samples,)
-        Each row's site: a name or a number. There must be at least two.
+        Each row's site, as any hashable value. There must be at least two.
     scoring : str, callable, list, dict or None, default=None
         As in :func:`sklearn.model_selection.cross_validate`. None takes the estimator's ``score``.
     n_jobs : int or None, default=None
@@ -54,7 +56,8 @@ def cross_validate_domains(
     results : dict of ndarray of shape (n_sites,)
         ``"group"``, ``"n_samples"``, ``"adapted"``, and ``"unadapted"``: the score of the same
         estimator when it is fitted with no target. Several scorers give ``"adapted_<name>"`` and
-        ``"unadapted_<name>"``. ``pandas.DataFrame(results)`` makes a table of it.
+        ``"unadapted_<name>"``. ``pandas.DataFrame(results)`` makes a table of it. A score that
+        cannot be computed at a site, as where it lacks a class, is NaN, with a warning.
 
     See Also
     --------
@@ -77,41 +80,65 @@ def cross_validate_domains(
     if not takes_target(estimator):
         raise ValueError(f"{type(estimator).__name__} takes no X_target, so it does not adapt.")
     check_label_count(check_container(X, "X"), y := in_memory(y))
+    for name, values in (("y", y), ("groups", groups)):
+        warn_of_other_order(values, X, name)
     y = take_labels(y)
-    names, sites = np.unique(read_sites(groups, count_rows(X), "groups"), return_inverse=True)
+    names, sites = number_sites(read_sites(groups, count_rows(X), "groups"))
     if len(names) < 2:
         raise ValueError(f"groups must hold at least two sites, but has only {names.tolist()}.")
-    scorer = check_scoring(estimator, scoring)
+    scorers = _each_scorer(estimator, scoring)
     jobs = [
-        delayed(_fit_and_score)(clone(estimator), X, y, sites, site, adapts, scorer)
+        partial(_fit_and_score, clone(estimator), X, y, sites, site, adapts, scorers)
         for site in range(len(names))
         for adapts in (True, False)
     ]
-    running = Parallel(n_jobs, return_as="generator")(jobs)
-    scores = list(tqdm(running, "Sites", len(jobs), unit="fit", disable=not verbose))
+    scores, failures = zip(*run_jobs(jobs, n_jobs, "Sites", verbose), strict=True)
+    if not any(scores):
+        raise ValueError(f"Scoring failed at every site. {failures[0][0]}")
+    for name, first, second in zip(names.tolist(), failures[::2], failures[1::2], strict=True):
+        for failure in dict.fromkeys(first + second):
+            warn(f"At site {name!r}, a score cannot be computed, and is NaN. {failure}")
     results = {"group": names, "n_samples": np.bincount(sites)}
-    for suffix in scores[0]:
+    named = [suffix for suffix in scorers if suffix]
+    for suffix in dict.fromkeys([*named, *(suffix for each in scores for suffix in each)]):
         for start, kind in enumerate(("adapted", "unadapted")):
-            results[kind + suffix] = np.array([each[suffix] for each in scores[start::2]])
+            results[kind + suffix] = np.array(
+                [each.get(suffix, np.nan) for each in scores[start::2]]
+            )
     return results
 
 
+def _each_scorer(estimator: Any, scoring: Any) -> dict[str, Any]:
+    """Give each scorer by its suffix in the results, so that one can fail without the others."""
+    scorer = check_scoring(estimator, scoring)
+    if not isinstance(scoring, list | tuple | set | dict):
+        return {"": scorer}
+    named = scoring if isinstance(scoring, dict) else {name: name for name in scoring}
+    return {f"_{name}": check_scoring(estimator, each) for name, each in named.items()}
+
+
 def _fit_and_score(
-    estimator: Any, X: Any, y: Array, sites: Array, site: int, adapts: bool, scorer: Any
-) -> dict[str, float]:
+    estimator: Any, X: Any, y: Array, sites: Array, site: int, adapts: bool, scorers: dict[str, Any]
+) -> tuple[dict[str, float], list[str]]:
+    """Give the scores, and the errors of those that could not be computed."""
     source, target = np.flatnonzero(sites != site), np.flatnonzero(sites == site)
-    model, X_target, arguments = make_adaptation_pipeline(estimator), take_rows(X, target), {}
-    if adapts:
-        arguments = {
-            "X_target": X_target,
-            "sample_domain": sites[source] if keeps_sites(model) else None,
-        }
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "fit got neither")
-        model.fit(take_rows(X, source), y[source], **arguments)
-    score = scorer(model[0], X_target, y[target])
-    return (
-        {f"_{name}": value for name, value in score.items()}
-        if isinstance(score, dict)
-        else {"": score}
+    model, X_target = make_adaptation_pipeline(estimator), take_rows(X, target)
+    model.fit(
+        take_rows(X, source),
+        y[source],
+        X_target=X_target if adapts else NoTarget(),
+        sample_domain=sites[source] if adapts and keeps_sites(model) else None,
     )
+    scores: dict[str, float] = {}
+    failures = []
+    for suffix, scorer in scorers.items():
+        try:
+            score = scorer(model[0], X_target, y[target])
+        except ValueError as error:
+            failures.append(f"{suffix[1:] or 'The scorer'} said: {error}")
+        else:
+            if isinstance(score, dict):
+                scores |= {f"_{name}": each for name, each in score.items()}
+            else:
+                scores[suffix] = score
+    return scores, failures

@@ -10,8 +10,8 @@ from sklearn.preprocessing import normalize
 from .._blocks.moments import typical_ratio
 from .._blocks.rows import as_float, column_means, stack
 from .._blocks.sample import Sample
-from .._input.domains import group_rows
 from .._input.matrices import column_moments
+from .._input.sites import group_rows
 from .._typing import Array, Matrix
 
 # Of the mean variance. Without it, columns that are all but constant would count in full.

@@ -7,7 +7,7 @@ from scipy import linalg
 
 from ..._blocks.rows import column_means
 from ..._blocks.sample import Sample
-from ..._input.domains import group_rows
+from ..._input.sites import group_rows
 from ..._learning.features import Reduction
 from ..._learning.kernel import reduce_sample, warn_unless_converged
 from ..._learning.objectives.gp import LikelihoodObjective, MatchedLikelihood
