@@ -219,6 +219,7 @@ def test_real_heart_disease(real_data):
         X[303], [40, 1, 2, 140, 289, 0, 0, 172, 0, 0, *[np.nan] * 3], equal_nan=True
     )
     frame = datasets.fetch_heart_disease(as_frame=True)[0]
+    assert set(frame.vessels.dropna()) == {0, 1, 2, 3}
     assert np.array_equal(frame.isna(), np.isnan(X))
     assert frame.loc[0, ["sex", "chest_pain", "thallium"]].tolist() == [
         "male",

@@ -61,6 +61,9 @@ def fetch_heart_disease(
     X, y = np.where(table[:, :-1] == -9, np.nan, table[:, :-1]), (table[:, -1] > 0).astype(int)
     for column in map(_HEART_COLUMNS.index, ("blood_pressure", "cholesterol")):
         X[X[:, column] == 0, column] = np.nan
+    # Fluoroscopy colours at most three vessels.
+    vessels = _HEART_COLUMNS.index("vessels")
+    X[X[:, vessels] > 3, vessels] = np.nan
     hospital = np.repeat(list(_HOSPITALS), list(map(len, tables)))
     if not as_frame:
         return X, y, hospital
