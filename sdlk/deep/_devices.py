@@ -49,7 +49,11 @@ def own_modes(device: torch.device, *, learns: bool) -> Iterator[None]:
 
 def mixed_precision(device: torch.device) -> torch.autocast:
     # bfloat16 has float32's range, so the loss needs no scaling.
-    enabled = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+    enabled = False
+    if device.type == "cuda":
+        # torch answers for the current GPU, which need not be the chosen one.
+        with torch.cuda.device(device):
+            enabled = torch.cuda.is_bf16_supported(including_emulation=False)
     return torch.autocast(device.type, torch.bfloat16, enabled=enabled)
 
 
