@@ -9,7 +9,7 @@ from sklearn.decomposition import PCA
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 
-from sdlk import SDLKTCA, TCA, make_adaptation_pipeline
+from sdlk import SDLKTCA, TCA, DomainScaler, SDLKClassifier, make_adaptation_pipeline
 from sdlk.plot import ConvergenceDisplay, DomainsDisplay, SearchDisplay
 
 SOURCE, Y, TARGET, Y_TARGET = domains()
@@ -62,3 +62,15 @@ def test_search_labels_stay_text(pipe):
     display.figure_.canvas.draw()
     assert [text.get_text() for text in display.ax_.get_xticklabels()] == list(AWKWARD)
     assert [text.get_text() for text in display.ax_.texts] == ["1", "2"]
+
+
+def test_a_panel_that_stops_ahead_of_the_adapting_step_says_so(pipe):
+    scaled = make_adaptation_pipeline(DomainScaler(), SDLKClassifier())
+    display = DomainsDisplay.from_estimator(
+        scaled.fit(SOURCE, Y, X_target=TARGET + 9), SOURCE, Y, TARGET + 9
+    )
+    assert display.axes_[1].get_title() == "Ahead of SDLKClassifier"
+    assert np.allclose(display.after[:45].mean(axis=0), 0)
+    assert DomainsDisplay.from_estimator(pipe, SOURCE, Y, TARGET).axes_[1].get_title() == (
+        "After adaptation"
+    )

@@ -12,6 +12,7 @@ from .._blocks.sample import draw
 from .._input.columns import align_columns, column_labels
 from .._input.labels import check_label_count, take_labels
 from .._input.matrices import count_rows, read_matrix
+from .._pipeline.steps import apply, takes_target
 from .._typing import Array, Matrix
 from ._axes import new_axes, write
 
@@ -74,8 +75,13 @@ class DomainsDisplay:
         display : DomainsDisplay
             The drawn display.
         """
+        title = "After adaptation"
         if isinstance(estimator, Pipeline) and not hasattr(estimator, "transform"):
+            if takes_target(last := estimator[-1]):
+                title = f"Ahead of {type(last).__name__}"
             estimator = estimator[:-1]
+        if not hasattr(estimator, "transform"):
+            raise ValueError(f"{type(estimator).__name__} transforms no rows. Use ReportDisplay.")
         X_target = align_columns(X_target, column_labels(X_source), "X_target")
         before, after, labels = [], [], []
         for name, X, y in (("X_source", X_source, y_source), ("X_target", X_target, y_target)):
@@ -84,10 +90,13 @@ class DomainsDisplay:
                 check_label_count(X, y)
             flat = np.reshape(X, (len(X), -1)) if getattr(X, "ndim", 2) > 2 else X
             before.append(Rows(read_matrix(flat, name)).take(rows))
-            after.append(Rows(read_matrix(estimator.transform(X), name)).take(rows))
+            moved = apply(estimator, "transform", X, "source" if name == "X_source" else None)
+            after.append(Rows(read_matrix(moved, name)).take(rows))
             labels.append(None if y is None else take_labels(y, rows))
         points = (_reduce(stack(parts), reducer) for parts in (before, after))
-        return cls(next(points), next(points), *labels).plot(axes=axes)
+        display = cls(next(points), next(points), *labels).plot(axes=axes)
+        display.axes_[1].set_title(title)
+        return display
 
     def plot(self, *, axes: Any = None) -> Self:
         """Draw on two ``axes``, or on a new figure."""
