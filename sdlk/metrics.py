@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.utils import check_random_state, gen_batches
 
+from ._blocks.replicates import Replicates
 from ._blocks.rows import Rows, stack
 from ._blocks.sample import order_by_value
 from ._estimators.fitted import read_rows
@@ -120,11 +121,24 @@ def mmd_permutation_test(
     check_integer("n_permutations", n_permutations, 1)
     check_seed(random_state)
     pooled, in_source = _pool(X_source, X_target, kernel, kernel_params)
-    signs = np.where(in_source, 1 / in_source.sum(), -1 / (~in_source).sum())
+    # Copies of a row are dealt out together.
+    leaders = np.arange(len(in_source))
+    for own in map(np.flatnonzero, (in_source, ~in_source)):
+        leaders[own] = own[Replicates.of(pooled.X[own]).leaders]
+    firsts, groups = np.unique(leaders, return_inverse=True)
+
+    def weigh(is_source: Array) -> Array:
+        return np.where(is_source, 1 / is_source.sum(), -1 / (~is_source).sum())
+
     rng, statistics, largest = check_random_state(random_state), np.zeros(n_permutations + 1), 0.0
     for batch in gen_batches(len(statistics), _PERMUTATIONS_AT_ONCE):
         deals = range(batch.start, batch.stop)
-        weights = np.column_stack([rng.permutation(signs) if deal else signs for deal in deals])
+        weights = np.column_stack(
+            [
+                weigh(rng.permutation(in_source[firsts])[groups] if deal else in_source)
+                for deal in deals
+            ]
+        )
         for rows, block in pooled.gram_blocks():
             statistics[batch] += np.sum(weights[rows] * (block @ weights), axis=0)
             largest = max(largest, np.abs(block).max())

@@ -18,7 +18,11 @@ SHARES = np.bincount(Y_TARGET) / len(Y_TARGET)
 @pytest.mark.parametrize(("rule", "a"), [("auto", 0.65), ("estimate", 1)])
 def test_the_weights(rule, a):
     labels = read_labels([0, 0, 0, 1])
-    weights = weigh_classes(read_share_rule(rule, labels), np.array([0.3, 0.7]), labels)
+    weights = weigh_classes(
+        read_share_rule(rule, labels),
+        np.array([0.3, 0.7]),
+        np.bincount(labels.values) / len(labels.values),
+    )
     assert_close(weights, 1 - a + a * np.array([0.3 / 0.75, 0.7 / 0.25]))
 
 

@@ -177,7 +177,7 @@ def test_the_unadapted_model_is_a_logistic_regression(n_classes):
 def test_novelty_compares_distances_to_the_source():
     within = np.sort(cdist(SOURCE, SOURCE))[:, 1]
     expected = np.median(np.log(cdist(TARGET, SOURCE).min(axis=1))) - np.median(np.log(within))
-    found = distance.log_distance_ratio(np.vstack([SOURCE, TARGET]), 60)
+    found = distance.log_distance_ratio(np.vstack([SOURCE, TARGET]), np.arange(60))
     assert found == pytest.approx(2 * expected, abs=1e-4)
 
 

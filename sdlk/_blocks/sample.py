@@ -15,6 +15,7 @@ from .._input.limits import MAX_MAGNITUDE
 from .._input.matrices import read_matrix
 from .._input.sites import group_rows
 from .._typing import Array, Matrix
+from .replicates import Replicates
 from .rows import Rows, stack
 
 
@@ -25,6 +26,8 @@ class Sample:
     That order makes every later tie-break and starting block independent of the user's.
     ``positions`` counts through the user's source rows, and then on through the target's.
     ``labelled`` counts within the sample's target rows, and ``target_labels`` are theirs.
+    ``weights`` have a mean of 1 in each domain. Source rows that share a number in ``groups`` are
+    copies with different labels.
     """
 
     X: Matrix
@@ -36,6 +39,8 @@ class Sample:
     positions: Array
     has_extremes: bool
     drawn_from: tuple[int, int]
+    weights: Array
+    groups: Array
 
     def __len__(self) -> int:
         return self.X.shape[0]
@@ -53,8 +58,54 @@ class Sample:
         """Give the g for which g'F is F's source mean, weighted by class, less its target mean."""
         if self.n_target == 0:
             return np.zeros(len(self))
-        source = source_weights(self.labels, self.n_source, class_weights)
-        return np.r_[source, np.full(self.n_target, -1 / self.n_target)]
+        source, target = np.split(self.weights, [self.n_source])
+        source = source * source_weights(self.labels, self.n_source, class_weights)
+        return np.r_[source / source.sum(), -target / self.n_target]
+
+    @property
+    def source_shares(self) -> Array:
+        assert self.labels is not None
+        weights = self.weights[: self.n_source]
+        return np.bincount(self.labels.values, weights, self.labels.n_classes) / self.n_source
+
+    def select(self, rows: Array) -> "Sample":
+        """Keep these rows, given in rising order."""
+        if len(rows) == len(self):
+            return self
+        source, target = rows[rows < self.n_source], rows[rows >= self.n_source] - self.n_source
+        known = np.flatnonzero(np.isin(self.labelled, target))
+        return replace(
+            self,
+            X=self.X[rows],
+            n_source=len(source),
+            labels=None if self.labels is None else self.labels[source],
+            labelled=np.searchsorted(target, self.labelled[known]),
+            target_labels=None if self.target_labels is None else self.target_labels[known],
+            source_sites=self.source_sites[source],
+            positions=self.positions[rows],
+            weights=_with_unit_means(self.weights[rows], len(source)),
+            groups=self.groups[source],
+        )
+
+    def distinct(self) -> tuple["Sample", Array]:
+        """Merge each domain's copies into weighted rows. Give the rows that are kept too."""
+        copies = Replicates.of(self.X[: self.n_source], self.labels)
+        weights = copies.merge(self.weights[: self.n_source])
+        if self.n_target:
+            n_classes = 0 if self.labels is None else self.labels.n_classes
+            leaders = Replicates.of(self.X[self.n_source :], n_classes=n_classes).leaders
+            # A labelled row leads its copies, so that its label is not lost.
+            moved = np.arange(self.n_target)
+            moved[leaders[self.labelled]] = self.labelled
+            merged = np.bincount(moved[leaders], self.weights[self.n_source :], self.n_target)
+            weights = np.r_[weights, merged]
+        rows = np.flatnonzero(weights)
+        return replace(self, weights=weights, groups=copies.groups).select(rows), rows
+
+
+def _with_unit_means(weights: Array, n_source: int) -> Array:
+    parts = np.split(weights, [n_source])
+    return np.concatenate([part / part.mean() for part in parts if len(part)])
 
 
 def source_weights(labels: Labels | None, n_source: int, class_weights: Array | None) -> Array:
@@ -140,6 +191,8 @@ class Domains:
             positions,
             has_extremes,
             (n_source, n_target),
+            np.ones(len(positions)),
+            np.arange(len(source)),
         )
 
     def score_target(

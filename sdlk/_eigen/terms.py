@@ -78,8 +78,8 @@ def graph_penalty(
     n_neighbors = min(n_neighbors, len(sample) - 1)
     if weight == 0 or n_neighbors == 0:
         return None
-    cache, build = Cache.of(memory), partial(_heat_graph, sample.X, n_neighbors)
-    graph = cache.recall(build, "graph", cache.digest(sample.X), n_neighbors)
+    cache, build = Cache.of(memory), partial(_graph_of_distinct_rows, sample, n_neighbors)
+    graph = cache.recall(build, "graph", cache.digest(sample.X), sample.n_source, n_neighbors)
     degree = np.asarray(graph.sum(axis=1)).ravel()
     # A sample's graph has len(sample) / n_rows of the edges of the whole one.
     scale = weight / (n_rows * len(sample))
@@ -103,6 +103,15 @@ def intra_class_penalty(labels: Labels, weight: float) -> Penalty | None:
         return result
 
     return Penalty(apply, row_weights.max())
+
+
+def _graph_of_distinct_rows(sample: Sample, n_neighbors: int) -> Matrix:
+    """Leave copies out, as they would be each other's only neighbours."""
+    distinct, rows = replace(sample, labels=None).distinct()
+    if len(rows) == len(sample) or len(rows) <= n_neighbors:
+        return _heat_graph(sample.X, n_neighbors)
+    place = indicator(rows, len(sample))
+    return place.T @ _heat_graph(distinct.X, n_neighbors) @ place * (len(sample) / len(rows)) ** 2
 
 
 def _heat_graph(X: Matrix, n_neighbors: int) -> Matrix:

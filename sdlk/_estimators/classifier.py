@@ -167,7 +167,7 @@ class SDLKClassifier(ClassifierMixin, ModelPerTarget):
         committees, self._reports, self._seen, n_iter = {}, {}, {}, 0
         probabilities = np.empty((len(domains.target), len(classes)))
         for site, rows, own in domains.each_target():
-            sample = own.sample(SAMPLE_ROWS, self.random_state, tames_columns=True)
+            sample = own.sample(SAMPLE_ROWS, self.random_state, tames_columns=True).distinct()[0]
             task = Task.of(sample, settings, has_drift)
             fit = fit_class_committee(task, self.n_jobs)
             committees[site] = committee = fit.committee

@@ -242,7 +242,7 @@ def fit_kernel_estimator(
     if sample.labels is not None and (classes := sample.labels.classes) is not None:
         model.classes_ = classes
         if learned.labeller is not None and len(domains.target) * len(classes) <= MAX_GUESSES:
-            model.label_distributions_ = score_target(learned, domains, sample)
+            model.label_distributions_ = score_target(learned, domains)
             model.transduction_ = classes[model.label_distributions_.argmax(axis=1)]
     model._source = None
     if model.keep_source and len(domains.source) <= MAX_EXACT_ROWS:

@@ -122,7 +122,7 @@ class SDLKRegressor(RegressorMixin, ModelPerTarget):
         domains = self._read_domains(X, y, X_target, sample_domain, y_target, "continuous")
         settings, fits = settings.settle(domains), {}
         for site, _, own in domains.each_target():
-            sample = own.sample(SAMPLE_ROWS, self.random_state, tames_columns=True)
+            sample = own.sample(SAMPLE_ROWS, self.random_state, tames_columns=True).distinct()[0]
             task = Task.of(sample, settings, bool(self.remove_offset))
             fits[site] = *fit_number_committee(task), task.shared(fit_gaussian_process)[1]
         models, solves, weights = zip(*fits.values(), strict=True)

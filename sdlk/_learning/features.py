@@ -61,6 +61,12 @@ class Reduction:
         """Take the anchors' rows out, which a cache need not store, or put them back."""
         return replace(self, anchors=KernelRows(self.anchors.kernel, X))
 
+    def of_rows(self, rows: Array) -> Self:
+        """Keep only these rows' features."""
+        if len(rows) == len(self.reduced):
+            return self
+        return replace(self, reduced=self.reduced[rows], base_features=self.base_features[rows])
+
     @property
     def space(self) -> FeatureSpace:
         assert self.base_map is not None

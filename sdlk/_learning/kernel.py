@@ -38,6 +38,8 @@ class Learned:
     reduction: Reduction
     labeller: Labeller | None
     class_weights: Array | None
+    # The sample without its copies, which is what the labeller has scored.
+    distinct: Sample
 
 
 def learn_kernel(sample: Sample, settings: KernelSettings, memory: Any = None) -> Learned:
@@ -45,7 +47,9 @@ def learn_kernel(sample: Sample, settings: KernelSettings, memory: Any = None) -
     functions = settings.objective, settings.base_kernel, settings.beta_kernel
     cache = Cache.of(None if any(map(callable, functions)) else memory)
     reduction, cache = _recall_reduction(sample, settings, cache)
-    rounds = run_rounds(sample, settings, reduction, cache=cache)
+    distinct, kept = sample.distinct()
+    cache = cache.within(cache.digest(kept))
+    rounds = run_rounds(distinct, settings, reduction.of_rows(kept), cache=cache)
     features = reduction.reduced @ rounds.progress.factor
     scale = unit_variance_scale(features) if settings.rescale else 1.0
     features *= scale
@@ -61,7 +65,9 @@ def learn_kernel(sample: Sample, settings: KernelSettings, memory: Any = None) -
     known = KnownProducts(reduction, mixing, features, cache)
     prepared = QuadraticRows(reduction.base.prepare(sample.X), features, known)
     rows = KernelRows.already_prepared(kernel, sample.X, prepared)
-    return Learned(kernel, rows, rounds.progress, reduction, rounds.labeller, rounds.class_weights)
+    return Learned(
+        kernel, rows, rounds.progress, reduction, rounds.labeller, rounds.class_weights, distinct
+    )
 
 
 def reduce_sample(sample: Sample, settings: KernelSettings, base_rank: int = 0) -> Reduction:
@@ -125,11 +131,13 @@ def warn_unless_converged(progress: Progress, settings: KernelSettings) -> None:
         )
 
 
-def score_target(learned: Learned, domains: Domains, sample: Sample) -> Array:
+def score_target(learned: Learned, domains: Domains) -> Array:
     """Give the class scores of all target rows, in the user's order."""
     labeller, space = learned.labeller, learned.reduction.space
     assert labeller is not None
-    return domains.score_target(sample, labeller.scores, lambda X: labeller(space(X)), space.width)
+    return domains.score_target(
+        learned.distinct, labeller.scores, lambda X: labeller(space(X)), space.width
+    )
 
 
 def _choose_anchors(

@@ -7,7 +7,6 @@ import numpy as np
 from tqdm.auto import tqdm
 
 from .._blocks.sample import Sample
-from .._input.labels import Labels
 from .._input.memory import Cache
 from .._shift.distance import class_spread_ratio, drift_evidence, log_distance_ratio
 from .._shift.linear import fit_logistic
@@ -62,8 +61,8 @@ def learn_matrix(
     rule, class_weights = read_share_rule(settings.class_shares, labels), None
     if labels is not None and rule.strength and sample.n_target:
         if (first := first_shares) is None:
-            first = cache.recall(partial(_first_shares, given, labels), "first shares", sample)
-        class_weights = weigh_classes(rule, first, labels)
+            first = cache.recall(partial(_first_shares, given, sample), "first shares", sample)
+        class_weights = weigh_classes(rule, first, sample.source_shares)
     guesses_classes = recipe.needs_classes and sample.n_target > 0
     guesser = Guesser.of(given, settings.labelling_eta, cache) if guesses_classes else None
     n_rounds = settings.n_rounds if guesses_classes else 0
@@ -79,8 +78,10 @@ def learn_matrix(
         is_needed = index < n_rounds or guide is None or settings.labels_last
         if guesser is not None and labels is not None and is_needed:
             guide = guesser(progress.factor, difference, guide)
-            shares = count_shares(guide.scores.argmax(axis=1), given.n_classes)
-            class_weights = weigh_classes(rule, shares, labels)
+            shares = count_shares(
+                guide.scores.argmax(axis=1), given.n_classes, sample.weights[n_source:]
+            )
+            class_weights = weigh_classes(rule, shares, sample.source_shares)
     return Rounds(progress, guide and guide.without_ties(), class_weights)
 
 
@@ -98,14 +99,16 @@ def _given_evidence(reduced: Array, base: Array, sample: Sample, needs_classes: 
     return Evidence(reduced, base, difference, n_source, rows, codes, n_classes, classes, labels)
 
 
-def _first_shares(given: Evidence, labels: Labels) -> Array:
+def _first_shares(given: Evidence, sample: Sample) -> Array:
     """Give the mean probabilities of a model that does not adapt, unless drift has misled it."""
     features = given.base if given.base.shape[1] else np.zeros((len(given.base), 1))
-    model = fit_logistic(features[given.rows], given.codes, given.n_classes, tol=1e-2)
-    estimate = model(features[given.n_source :]).mean(axis=0)
-    log_distance = log_distance_ratio(features, given.n_source)
-    drift = drift_evidence(log_distance, class_spread_ratio(features, labels))
-    return discount_for_drift(estimate, count_shares(labels.values, labels.n_classes), drift)
+    weights = sample.weights[given.rows]
+    model = fit_logistic(features[given.rows], given.codes, given.n_classes, weights, tol=1e-2)
+    estimate = np.average(model(features[given.n_source :]), 0, sample.weights[given.n_source :])
+    log_distance = log_distance_ratio(features, sample.groups)
+    assert sample.labels is not None
+    drift = drift_evidence(log_distance, class_spread_ratio(features, sample.labels))
+    return discount_for_drift(estimate, sample.source_shares, drift)
 
 
 def _solve(

@@ -19,8 +19,13 @@ NEAR_TO_FAR = 1.5, 2.5
 _NARROW_TO_WIDE = 0.4, 0.9
 
 
-def log_distance_ratio(features: Array, n_source: int) -> float:
-    """Compare the squared distance to the nearest source row, of target rows and of source rows."""
+def log_distance_ratio(features: Array, groups: Array) -> float:
+    """Compare the squared distance to the nearest source row, of target rows and of source rows.
+
+    ``groups`` numbers the source's rows, which come first. One row of each group is used.
+    """
+    firsts = np.sort(np.unique(groups, return_index=True)[1])
+    features, n_source = features[np.r_[firsts, len(groups) : len(features)]], len(firsts)
     if n_source < 2 or not features.any():
         return 0.0
     rows = for_distances(features)

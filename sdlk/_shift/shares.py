@@ -42,13 +42,13 @@ def read_share_rule(class_shares: str | Mapping[Any, float], labels: Labels | No
     return ShareRule(1.0, shares / shares.sum())
 
 
-def count_shares(codes: Array, n_classes: int) -> Array:
-    return np.bincount(codes, minlength=n_classes) / len(codes)
+def count_shares(codes: Array, n_classes: int, weights: Array | None = None) -> Array:
+    counts = np.bincount(codes, weights, n_classes)
+    return counts / counts.sum()
 
 
-def weigh_classes(rule: ShareRule, estimate: Array, labels: Labels) -> Array | None:
+def weigh_classes(rule: ShareRule, estimate: Array, source: Array) -> Array | None:
     """Give the weight of a source row of each class, or None where all weigh the same."""
-    source = count_shares(labels.values, labels.n_classes)
     target = estimate if rule.given is None else rule.given
     if rule.strength == 0 or not target[source > 0].any():
         return None

@@ -61,4 +61,4 @@ class LearnedKernel:
 
 def log_distance(task: Task) -> float:
     features = task.shared(kernel_features, False).reduction.base_features
-    return log_distance_ratio(features, task.sample.n_source)
+    return log_distance_ratio(features, task.sample.groups)
