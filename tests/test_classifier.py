@@ -183,9 +183,11 @@ def test_novelty_compares_distances_to_the_source():
 
 def test_each_domain_is_standardised_above_a_floor():
     sample = read_domains(SOURCE, Y, TARGET, None, "auto").sample(1000, None)
-    scaled, of_target = scaling.scale_each_domain(sample)
+    scaled, of_target = scaling.scale_each_domain(sample, gains=True)
     floor = 0.1 * SOURCE.var(axis=0).mean() * np.median(TARGET.var(axis=0) / SOURCE.var(axis=0))
-    expected = normalize((TARGET - TARGET.mean(axis=0)) / np.sqrt(TARGET.var(axis=0) + floor))
+    rows = (TARGET - TARGET.mean(axis=0)) / np.sqrt(TARGET.var(axis=0) + floor)
+    squares = np.sum(rows**2, axis=1, keepdims=True)
+    expected = rows / np.sqrt(squares + squares.mean())
     assert_close(of_target(TARGET), expected)
     assert_close(scaled.X[60:], expected[sample.target_positions])
 

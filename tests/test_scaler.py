@@ -66,3 +66,31 @@ def test_in_both_kinds_of_pipeline(routing):
     assert_close(ours.predict_proba(X, sample_domain=MARKS), expected, 1e-6)
     found = make_adaptation_pipeline(DomainScaler(), TCA(3)).fit_transform(X, sample_domain=MARKS)
     assert_close(found, TCA(3).fit_transform(SCALED, sample_domain=MARKS), 1e-6)
+
+
+def test_a_column_whose_units_changed_is_scaled_in_full():
+    target = TARGET * [1, 1, 1e-4, 1, 1, 1]
+    assert_close(DomainScaler().fit(SOURCE, X_target=target).transform(target), scale(TARGET))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_column_that_is_constant_but_for_rounding_is_not_scaled(dtype):
+    column = np.where(Y % 2, dtype(0.7), np.nextafter(dtype(0.7), dtype(1)))[:, None]
+    assert DomainScaler().fit(column, X_target=column).scale_.tolist() == [[1], [1]]
+
+
+@pytest.mark.parametrize("size", [1, 2, 5])
+@pytest.mark.parametrize("offset", [0, 30])
+def test_a_small_site_is_not_scaled_by_its_own_noise(size, offset):
+    rng = np.random.default_rng(0)
+    source, sites = rng.normal(size=(300, 8)), rng.normal(size=(30, size, 8))
+    scaler = DomainScaler().fit(source, X_target=dict(enumerate(sites + offset)))
+    found = [scaler.transform(rows + offset, sample_domain=i) for i, rows in enumerate(sites)]
+    # A true offset can be known no better than the site's mean.
+    assert np.mean((found - sites) ** 2) < (1.4 / size if offset else 0.1)
+
+
+def test_source_sites_that_differ_in_y_are_warned_of():
+    with pytest.warns(UserWarning, match="sites differ in y"):
+        DomainScaler().fit(SOURCE, Y, X_target=TARGET, sample_domain=Y)
+    DomainScaler().fit(SOURCE, Y, X_target=TARGET, sample_domain=np.arange(45) // 15)

@@ -143,3 +143,18 @@ def test_a_score_that_a_site_cannot_have_is_nan():
         found = cross_validate_domains(small(SDLKClassifier), SOURCE, Y, **options)
     assert np.isnan(found["adapted_neg_log_loss"]).tolist() == [False, False, True]
     assert found["adapted_accuracy"].min() > 0.8
+
+
+def test_source_sites_that_differ_in_y_keep_their_signal():
+    rng = np.random.default_rng(4)
+    X = rng.normal(size=(400, 2))
+    y = X @ [2, 1] + rng.normal(size=400)
+    sites = np.argsort(np.argsort(y[:240])) // 30
+    model = SDLKRegressor().fit(X[:240], y[:240], X_target=X[240:] + 6, sample_domain=sites)
+    assert model.score(X[240:] + 6, y[240:]) > 0.75
+
+
+def test_source_sites_of_one_class_each_keep_their_signal():
+    y = np.arange(120) % 3
+    X, Z = np.random.default_rng(4).normal(size=(2, 120, 6)) + 2 * y[:, None]
+    assert SDLKClassifier().fit(X, y, X_target=Z + 12, sample_domain=y).score(Z + 12, y) > 0.93

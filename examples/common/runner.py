@@ -59,18 +59,24 @@ def check_writable(folder: Path) -> None:
         sys.exit(f"error: cannot write to {folder} ({error.strerror}). Choose another --output.")
 
 
-def run_jobs(function: Callable, jobs: Sequence[tuple], options: argparse.Namespace) -> list[Any]:
-    """Give ``function(*job)`` for each job. Results are kept under a hash of all their inputs."""
+def run_jobs(
+    function: Callable, jobs: Sequence[tuple], options: argparse.Namespace, version: Any = None
+) -> list[Any]:
+    """Give ``function(*job)`` for each job. Results are kept under a hash of all their inputs.
+
+    ``version`` stands for the code that the function calls. By default that is all of sdlk.
+    """
     check_writable(options.output)
     run = joblib.Memory(options.output / "finished", verbose=0).cache(_run, ignore=["call"])
     # The hash of an sdlk estimator changes with sdlk's code.
-    code = sdlk.TCA(), inspect.getsource(function)
+    code = version or sdlk.TCA(), inspect.getsource(function)
     calls = [(joblib.hash((code, job)), partial(function, *job)) for job in jobs]
     waiting = {key: call for key, call in calls if not run.check_call_in_cache(key, call)}
     finished = joblib.Parallel(options.n_jobs, return_as="generator_unordered")(
         joblib.delayed(run.call_and_shelve)(*each) for each in waiting.items()
     )
-    for _ in tqdm(finished, total=len(jobs), initial=len(jobs) - len(waiting), unit="job"):
+    done = len(jobs) - len(waiting)
+    for _ in tqdm(finished, function.__name__, total=len(jobs), initial=done, unit="job"):
         pass
     # joblib redoes a result that was cut off, and would log its traceback.
     logging.disable(logging.WARNING)

@@ -22,7 +22,7 @@ class KernelFeatures:
 def kernel_features(task: Task, scaled: bool) -> KernelFeatures:
     sample, steps = task.sample, [task.columns]
     if scaled:
-        sample, scaling = scale_each_domain(sample)
+        sample, scaling = scale_each_domain(sample, gains=True)
         steps.append(scaling)
     reduction = reduce_sample(sample, task.settings)
     return KernelFeatures(sample, reduction, (*steps, reduction.space))

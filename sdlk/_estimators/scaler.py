@@ -1,5 +1,6 @@
 """The transformer that standardises each domain by itself."""
 
+from contextlib import suppress
 from typing import Any, Self
 
 import numpy as np
@@ -8,18 +9,25 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._blocks.moments import site_statistics, standardise
 from .._blocks.rows import Rows
-from .._blocks.sample import read_domains
+from .._blocks.sample import Domains, read_domains
 from .._input.columns import check_width
+from .._input.labels import read_labels
 from .._input.matrices import read_matrix
 from .._input.parameters import check_flag, check_non_negative
 from .._input.sites import assign_sites, group_rows
+from .._input.warn import warn
+from .._shift.moments import Moments, floor_variances, pool_within
+from .._shift.scaling import Scaling, scale_by_site
+from .._shift.source_sites import share_explained_by_sites
 from .._stored import Stored
 from .._typing import Array, Matrix
 from .docstrings import with_shared_docs
 from .fitted import forget_fit, read_rows, remember_input
 from .sites import KeepsSites
+
+# The share of y's variance between the source's sites from which scaling them apart does harm.
+_CONFOUNDED = 0.3
 
 
 @with_shared_docs
@@ -30,13 +38,17 @@ class DomainScaler(OneToOneFeatureMixin, TransformerMixin, KeepsSites, Stored, B
     because their classes' shares do. ``fit_transform`` scales the source by its statistics, and
     ``transform`` takes rows to be the target's unless ``sample_domain`` says otherwise.
 
+    The statistics of a site with under 30 rows are shrunk toward the source's, by as much as
+    chance could explain their difference.
+
     Parameters
     ----------
     with_mean : bool, default=True
         Centre the columns. A fit on sparse rows never does, so that they stay sparse.
     variance_floor : float, default=0.003
-        No column's variance counts as less than this share of its largest in any domain, each
-        domain's overall gain aside. So a column that hardly varies in one is not blown up.
+        Where a column has lost most of its distinct values in one domain, its variance counts as
+        at least this share of its largest in any. So a column that has all but died is not blown
+        up. One that has only changed its units is not affected.
 
     Attributes
     ----------
@@ -69,7 +81,7 @@ class DomainScaler(OneToOneFeatureMixin, TransformerMixin, KeepsSites, Stored, B
     def fit(
         self, X: Any, y: Any = None, *, X_target: Any = None, sample_domain: Any = None
     ) -> Self:
-        """Find each site's means and deviations. ``y`` is not read.
+        """Find each site's means and deviations. Sites that differ much in ``y`` draw a warning.
 
         Parameters
         ----------
@@ -90,7 +102,14 @@ class DomainScaler(OneToOneFeatureMixin, TransformerMixin, KeepsSites, Stored, B
         if shared := sources.keys() & targets.keys():
             raise ValueError(f"The sites {list(shared)} are both a source and a target.")
         parts = [*sources.values(), *targets.values()]
-        means, scales = site_statistics(parts, self.variance_floor)
+        moments = [Moments.of(rows) for rows in parts]
+        prior = pool_within(moments[: len(sources)])
+        moments = [own.shrunk_toward(prior) for own in moments]
+        means = np.array([own.mean for own in moments])
+        variances = np.array([own.variances for own in moments])
+        scales = np.sqrt(floor_variances(variances, parts, self.variance_floor))
+        if y is not None and len(sources) > 1:
+            _warn_of_confounded_sites(y, domains)
         centres = self.with_mean and not any(sparse.issparse(part.matrix) for part in parts)
         self.mean_, self.scale_ = centres * means, scales
         self._source_shares = np.array([len(rows) for rows in sources.values()]) / len(
@@ -116,7 +135,8 @@ class DomainScaler(OneToOneFeatureMixin, TransformerMixin, KeepsSites, Stored, B
         X = read_matrix(X, "X")
         check_width(X, self.scale_.shape[1], "X")
         mean, scale = self._of_source(self.mean_), self._of_source(self.scale_)
-        return standardise(X, np.zeros(X.shape[0], int), -(mean / scale)[None], 1 / scale[None])
+        inverse = Scaling(scale, -mean / scale if mean.any() else None)
+        return scale_by_site(X, np.zeros(X.shape[0], int), [inverse])
 
     def _scale(self, X: Any, sample_domain: Any) -> Matrix:
         X, n_sources = read_rows(self, X), len(self._source_shares)
@@ -128,7 +148,9 @@ class DomainScaler(OneToOneFeatureMixin, TransformerMixin, KeepsSites, Stored, B
         means, scales = (
             np.vstack([each, self._of_source(each)]) for each in (self.mean_, self.scale_)
         )
-        return standardise(X, places, means, scales)
+        pairs = zip(means, scales, strict=True)
+        scalings = [Scaling(1 / scale, mean if means.any() else None) for mean, scale in pairs]
+        return scale_by_site(X, places, scalings)
 
     def _of_source(self, by_site: Array) -> Array:
         return self._source_shares @ by_site[: len(self._source_shares)]
@@ -147,3 +169,16 @@ def _by_site(rows: Rows, sites: Array | None, unnamed: str) -> dict[Any, Rows]:
     if sites is None:
         return {unnamed: rows} if len(rows) else {}
     return {name: rows.select(own) for name, own in group_rows(sites).items()}
+
+
+def _warn_of_confounded_sites(y: Any, domains: Domains) -> None:
+    assert domains.source_sites is not None
+    # The scaler takes any y, so one that cannot be read is no error.
+    with suppress(ValueError, TypeError):
+        labels = read_labels(y, domains.source.index)
+        if (share := share_explained_by_sites(labels, domains.source_sites)) > _CONFOUNDED:
+            warn(
+                f"The source's sites differ in y: they explain {share:.0%} of its variance. "
+                "Scaling each by itself removes that signal. Give them all one name, or use "
+                "SDLKClassifier or SDLKRegressor, which keep it."
+            )

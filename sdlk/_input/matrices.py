@@ -184,7 +184,8 @@ def column_moments(X: Matrix) -> tuple[Array, Array]:
             far = found if 2 * len(found) < len(mean) else slice(None)
             offsets, variances[far] = _raw_moments(X[:, far] - X[0, far])
             mean[far] = X[0, far] + offsets
-        return mean, np.maximum(variances, 0)
+        # What is constant but for rounding counts as constant.
+        return mean, np.where(variances > (2 * np.finfo(float).eps * mean) ** 2, variances, 0)
     mean, square = (np.asarray(each.mean(axis=0)).ravel() for each in (X, X.power(2)))
     variances = square - mean**2
     return mean, np.where(variances > 1e-13 * square, variances, 0)

@@ -1,32 +1,41 @@
 """Scale each domain by its own statistics."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 from sklearn.preprocessing import normalize
+from sklearn.utils.extmath import row_norms
 
-from .._blocks.moments import typical_ratio
-from .._blocks.rows import as_float, column_means, stack
+from .._blocks.rows import Rows, as_float, map_rows, stack
 from .._blocks.sample import Sample
-from .._input.matrices import column_moments
+from .._input.matrices import column_moments, is_dask
 from .._input.sites import group_rows
 from .._typing import Array, Matrix
+from .moments import Moments, typical_ratio
+from .source_sites import align_source_sites
 
 # Of the mean variance. Without it, columns that are all but constant would count in full.
 _FLOOR = 0.1
+# Sparse rows are centred, which makes them dense, if they then take at most 256 MB.
 _MAX_DENSE_NUMBERS = 2**25
 
 
 @dataclass(frozen=True)
 class Scaling:
-    """x -> (x[columns] - centre) * factors, perhaps at unit length. None leaves a part out."""
+    """x -> (x[columns] - centre) * factors, in which None leaves a part out.
+
+    ``unit_rows`` then divides x by sqrt(|x|^2 + softness). With no softness a row loses its length,
+    and with it the difference between classes that lie on one line from the centre.
+    """
 
     factors: Array
     centre: Array | None = None
     columns: Array | None = None
     unit_rows: bool = False
+    softness: float = 0.0
 
     @property
     def width(self) -> int:
@@ -39,44 +48,59 @@ class Scaling:
             X = X @ sparse.diags(self.factors)
         else:
             X = (X if self.centre is None else X - self.centre) * self.factors
-        return normalize(X, copy=False) if self.unit_rows else X
+        if not self.softness:
+            return normalize(X, copy=False) if self.unit_rows else X
+        shrink = (row_norms(X, squared=True) + self.softness) ** -0.5
+        return sparse.diags(shrink) @ X if sparse.issparse(X) else X * shrink[:, None]
 
 
-def scale_each_domain(sample: Sample) -> tuple[Sample, Scaling]:
-    """Standardise the target and each source site by itself. Give the target's scaling too."""
-    columns, centres = _columns_to_centre(sample.X)
-    reference = column_moments(sample.X[: sample.n_source])[1][columns]
+def scale_by_site(X: Matrix, sites: Array, scalings: Sequence[Scaling]) -> Matrix:
+    """Give row i under ``scalings[sites[i]]``. float32 and Dask stay so, as do uncentred sparse."""
+    dtype = np.float32 if X.dtype == np.float32 else np.float64
 
-    def fit(X: Matrix) -> Scaling:
-        mean, variances = (moment[columns] for moment in column_moments(X))
-        # The source sets the floor, so that a few wild columns of another domain cannot.
-        floor = (
-            _FLOOR * typical_ratio(variances, reference) * reference.mean()
-            or variances.mean()
-            or 1.0
-        )
-        return Scaling((variances + floor) ** -0.5, mean if centres else None, columns, True)
+    def scale(rows: Array) -> Matrix:
+        groups = group_rows(sites[rows])
+        parts = [scalings[site](X[rows[own]]) for site, own in groups.items()]
+        return stack(parts)[np.argsort(np.concatenate(list(groups.values())))]
 
-    return _apply_by_site(sample, fit)
+    def scale_chunk(chunk: Matrix, block_info: Any) -> Matrix:
+        return scale_by_site(chunk, sites[slice(*block_info[0]["array-location"][0])], scalings)
 
-
-def centre_each_domain(sample: Sample) -> tuple[Sample, Scaling]:
-    columns, centres = _columns_to_centre(sample.X)
-    ones = np.ones(len(columns))
-    return _apply_by_site(
-        sample, lambda X: Scaling(ones, column_means(X)[columns] if centres else None, columns)
-    )
+    if is_dask(X):
+        return X.map_blocks(scale_chunk, meta=np.empty((0, 0), dtype))
+    if sparse.issparse(X) and all(scaling.centre is None for scaling in scalings):
+        return type(X)(scale(np.arange(X.shape[0])), dtype=dtype)
+    sizes = {"n_columns": scalings[0].width, "width": X.shape[1]}
+    return map_rows(scale, np.arange(X.shape[0]), dtype=dtype, **sizes)
 
 
-def _columns_to_centre(X: Matrix) -> tuple[Array, bool]:
-    """Give the columns that vary, and whether they are few enough to be made dense."""
+def scale_each_domain(sample: Sample, *, gains: bool) -> tuple[Sample, Scaling]:
+    """Centre each domain, and with ``gains`` standardise it. Give the target's scaling too."""
+    columns, centres = _varying_columns(sample.X), can_centre(sample.X)
+    X = as_float(sample.X[:, columns], keep_sparse=not centres)
+    sample = align_source_sites(replace(sample, X=X), gains=gains)
+    domains = sample.X[: sample.n_source], sample.X[sample.n_source :]
+    source = Moments.of(Rows(domains[0]))
+
+    def fit(moments: Moments) -> Scaling:
+        centre, variances = moments.mean if centres else None, moments.variances
+        if not gains:
+            return Scaling(np.ones(len(columns)), centre)
+        # The source sets the floor, so that a few wild columns of the target cannot.
+        floor = _FLOOR * typical_ratio(variances, source.variances) * source.variances.mean()
+        floored = variances + (floor or variances.mean() or 1.0)
+        usual_square = np.sum(variances / floored)
+        return Scaling(floored**-0.5, centre, None, True, float(usual_square))
+
+    scalings = fit(source), fit(Moments.of(Rows(domains[1])).shrunk_toward(source))
+    X = stack([scaling(rows) for scaling, rows in zip(scalings, domains, strict=True)])
+    return replace(sample, X=X), replace(scalings[1], columns=columns)
+
+
+def can_centre(X: Matrix) -> bool:
+    return not sparse.issparse(X) or X.shape[0] * len(_varying_columns(X)) <= _MAX_DENSE_NUMBERS
+
+
+def _varying_columns(X: Matrix) -> Array:
     varies = column_moments(X)[1] > 0
-    columns = np.flatnonzero(varies) if varies.any() else np.arange(1)
-    return columns, not sparse.issparse(X) or X.shape[0] * len(columns) <= _MAX_DENSE_NUMBERS
-
-
-def _apply_by_site(sample: Sample, fit: Callable[[Matrix], Scaling]) -> tuple[Sample, Scaling]:
-    sites = [*group_rows(sample.source_sites).values(), np.arange(sample.n_source, len(sample))]
-    scalings = [fit(sample.X[rows]) for rows in sites]
-    X = stack([scaling(sample.X[rows]) for scaling, rows in zip(scalings, sites, strict=True)])
-    return replace(sample, X=X[np.argsort(np.concatenate(sites))]), scalings[-1]
+    return np.flatnonzero(varies) if varies.any() else np.arange(1)

@@ -50,10 +50,12 @@ def test_a_stored_estimator_gives_its_stored_output(path):
         assert "Expected accuracy" in str(model.report())
         assert len(model.suggest_labels(2)) == 2
     source = arrays["source"].reshape(14, *arrays[f"{name} input"].shape[1:])
-    model.fit(source, arrays["y"], X_target=arrays[f"{name} input"])
-    # Training a network rounds differently from one processor to the next.
-    tolerance = 0.1 if name.startswith("GPTKL") else 5e-3
-    assert_close(answer(model, arrays[f"{name} input"]), arrays[name], tolerance)
+    # A new fit may give better answers than the stored one, but nothing stored may linger in it.
+    rows = arrays[f"{name} input"]
+    refits = [
+        answer(m.fit(source, arrays["y"], X_target=rows), rows) for m in (clone(model), model)
+    ]
+    assert_close(*refits, 1e-5)
 
 
 @needs_numpy_2

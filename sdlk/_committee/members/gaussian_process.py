@@ -7,13 +7,12 @@ from scipy import linalg
 
 from ..._blocks.rows import column_means
 from ..._blocks.sample import Sample
-from ..._input.sites import group_rows
 from ..._learning.features import Reduction
 from ..._learning.kernel import reduce_sample, warn_unless_converged
 from ..._learning.objectives.gp import LikelihoodObjective, MatchedLikelihood
 from ..._learning.rounds import Progress
 from ..._learning.settings import KernelSettings
-from ..._shift.scaling import Scaling, centre_each_domain
+from ..._shift.scaling import Scaling, scale_each_domain
 from ..._typing import Array
 from ..process import Posterior, fit_process
 from ..protocol import Assumption, LinearMap, Steps, Vote
@@ -39,10 +38,8 @@ def fit_gaussian_process(task: Task) -> tuple[Vote, float]:
     sample, settings, n_source = task.sample, task.settings, task.sample.n_source
     targets, scalings = task.labels.as_columns(), [task.columns]
     if remove_offset := task.has_drift and sample.n_target > 1:
-        sample, centring = centre_each_domain(sample)
+        sample, centring = scale_each_domain(sample, gains=False)
         scalings.append(centring)
-        for rows in group_rows(sample.source_sites).values():
-            targets[rows] -= targets[rows].mean(axis=0)
     reduction = reduce_sample(sample, settings, _BASE_RANK)
     base, reduced = reduction.base_features, reduction.reduced
     shrinking, difference = np.eye(base.shape[1]), np.zeros(reduced.shape[1])

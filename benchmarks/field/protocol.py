@@ -1,0 +1,132 @@
+"""The field sets' tasks, and the conditions that they are run under.
+
+A folder holds tasks.csv, with the columns set, kind ("classes" or "regression"), prepare, source,
+target and group ("table" or "measurement"). For each set it holds <set>.npz, with the arrays
+X_<domain> and y_<domain>.
+"""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pooch
+from common.tasks import Task
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, Normalizer, StandardScaler
+
+PREPARATIONS = {
+    "standard": lambda: make_pipeline(SimpleImputer(strategy="median"), StandardScaler()),
+    "unit": Normalizer,
+    "none": FunctionTransformer,
+}
+CONDITIONS = {
+    "classes": ("found", "thinned", "unshifted", "mild"),
+    "regression": ("found", "found, lower", "unshifted", "lower", "mild"),
+}
+# These split the source of a set's first task in two, and take one half as the target.
+FROM_THE_SOURCE = ("unshifted", "lower", "mild")
+_COLUMNS = ["set", "kind", "prepare", "source", "target", "group"]
+
+
+@dataclass(frozen=True)
+class Case:
+    """A task under a condition. Its rows are read when they are needed."""
+
+    path: Path
+    checksum: str
+    set: str
+    kind: str
+    prepare: str
+    source: str
+    target: str
+    group: str
+    # Counts a set's tasks from 0.
+    number: int
+    condition: str = "found"
+
+    @property
+    def name(self) -> str:
+        return f"{self.source} -> {self.target}"
+
+    def under(self, condition: str) -> "Case":
+        return replace(self, condition=condition)
+
+    def load(self) -> Task:
+        task = self.unprepared()
+        step = PREPARATIONS[self.prepare]().fit(task.X_source)
+        return replace(
+            task, X_source=step.transform(task.X_source), X_target=step.transform(task.X_target)
+        )
+
+    def unprepared(self) -> Task:
+        with np.load(self.path) as arrays:
+            X, Z = (arrays[f"X_{name}"].astype(float) for name in (self.source, self.target))
+            y, z = (arrays[f"y_{name}"] for name in (self.source, self.target))
+        if self.condition in FROM_THE_SOURCE:
+            added = len(y) // 4 if self.condition == "mild" else 0
+            Z, z = np.vstack([X[1::2], Z[:added]]), np.concatenate([y[1::2], z[:added]])
+            X, y = X[::2], y[::2]
+        task = Task(self.set, X, y, Z, z)
+        if self.kind == "classes":
+            task = task.with_target(np.isin(z, y))
+        if self.condition == "thinned":
+            codes = np.searchsorted(np.unique(y), task.y_target)
+            is_tenth = np.arange(len(codes)) % 10 == 0
+            return task.with_target(((codes + self.number) % 2 == 0) | is_tenth)
+        return task.with_target(z <= np.median(z)) if "lower" in self.condition else task
+
+
+def read_cases(folder: Path, sets: Sequence[str] | None) -> list[Case]:
+    """Give each task as it was found."""
+    path = folder / "tasks.csv"
+    table = pd.read_csv(path, dtype=str, keep_default_na=False)
+    if missing := [column for column in _COLUMNS if column not in table]:
+        raise ValueError(f"{path} lacks {missing} in its first, comma-separated line.")
+    table = table[_COLUMNS].map(str.strip).query("set != ''")
+    for column, known in (("kind", CONDITIONS), ("prepare", PREPARATIONS)):
+        if unknown := sorted(set(table[column]) - set(known)):
+            raise ValueError(f"{path} has the {column} {unknown}. Use one of {list(known)}.")
+    if unknown := sorted(set(sets or ()) - set(table.set)):
+        raise ValueError(f"{path} has no set {unknown}. It has {table.set.unique().tolist()}.")
+    cases = []
+    for name, rows in table[table.set.isin(sets or table.set)].groupby("set", sort=False):
+        file = (folder / f"{name}.npz").resolve()
+        with np.load(file) as arrays:
+            absent = [each for each in {*rows.source, *rows.target} if f"X_{each}" not in arrays]
+        if absent:
+            raise ValueError(f"{file} lacks the domains {absent}, which {path.name} names.")
+        checksum = pooch.file_hash(str(file))
+        cases += [Case(file, checksum, *row, number) for number, row in enumerate(rows.values)]
+    return cases
+
+
+def under_conditions(cases: Sequence[Case], conditions: Sequence[str] | None = None) -> list[Case]:
+    return [
+        case.under(condition)
+        for case in cases
+        for condition in CONDITIONS[case.kind]
+        if (conditions is None or condition in conditions)
+        and (case.number == 0 or condition not in FROM_THE_SOURCE)
+    ]
+
+
+def first_of_each_class(y: np.ndarray, count: int) -> np.ndarray:
+    return np.concatenate([np.flatnonzero(y == label)[:count] for label in np.unique(y)])
+
+
+def reveal(y: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Give a y_target with only these rows labelled."""
+    return np.ma.masked_array(y, ~np.isin(np.arange(len(y)), rows))
+
+
+@contextmanager
+def quiet() -> Iterator[None]:
+    """Hide the warnings that these harsh shifts draw by the hundred."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        yield

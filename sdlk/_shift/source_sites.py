@@ -1,0 +1,82 @@
+"""Remove what sets the source's sites apart, and keep what their labels explain.
+
+A hospital with sicker patients has other column means for good reason. Centring it on its own
+mean would remove the very signal that the model is to learn.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+
+from .._blocks.rows import Rows, as_float, stack
+from .._blocks.sample import Sample
+from .._input.labels import Labels, indicator
+from .._input.sites import group_rows, number_sites
+from .._typing import Array, Matrix
+from .moments import Moments, floor_variances
+
+# A ridge on the sites' effects, in their rows. It credits to the labels what either could explain.
+_SITE_RIDGE = 0.02
+_VARIANCE_FLOOR = 0.01
+
+
+def align_source_sites(sample: Sample, *, gains: bool) -> Sample:
+    """Give each site the means, and perhaps the variances, that its labels lead one to expect."""
+    groups = list(group_rows(sample.source_sites).values())
+    if len(groups) == 1:
+        return sample
+    assert sample.labels is not None
+    X = sample.X[: sample.n_source]
+    sites = [Rows(X, rows) for rows in groups]
+    observed = [Moments.of(rows) for rows in sites]
+    expected = _expected_moments(X, sample.labels, sample.source_sites, observed)
+    observed = [own.shrunk_toward(prior) for own, prior in zip(observed, expected, strict=True)]
+    variances = floor_variances(np.array([m.variances for m in observed]), sites, _VARIANCE_FLOOR)
+    parts = []
+    for rows, own, goal, variance in zip(groups, observed, expected, variances, strict=True):
+        gain = np.sqrt(goal.variances / variance) if gains else np.ones(len(variance))
+        if sparse.issparse(X):
+            parts.append(X[rows] @ sparse.diags(gain))
+        else:
+            parts.append((X[rows] - own.mean) * gain + goal.mean)
+    aligned = stack(parts)[np.argsort(np.concatenate(groups))]
+    return replace(sample, X=stack([aligned, sample.X[sample.n_source :]]))
+
+
+def share_explained_by_sites(labels: Labels, sites: Array) -> float:
+    """Give the share of the labels' variance that lies between sites, less that of chance."""
+    names, codes = number_sites(sites)
+    Y = as_float(labels.as_columns(), keep_sparse=False)
+    Y -= Y.mean(axis=0)
+    sums = indicator(codes, len(names)).T @ Y
+    between = np.sum(sums**2 / np.bincount(codes)[:, None]) / (np.sum(Y**2) or 1)
+    return float(between - (len(names) - 1) / len(codes))
+
+
+def _expected_moments(
+    X: Matrix, labels: Labels, sites: Array, observed: list[Moments]
+) -> list[Moments]:
+    """Regress the columns on the labels and the sites, and leave the sites' effects out."""
+    codes = number_sites(sites)[1]
+    counts, means = np.bincount(codes)[:, None], np.array([site.mean for site in observed])
+    centre = np.average(means, 0, counts[:, 0])
+    Y = as_float(labels.as_columns(), keep_sparse=False)
+    Y -= Y.mean(axis=0)
+    label_means = indicator(codes, len(counts)).T @ Y / counts
+    # With the sites' effects solved for, the labels are centred on nearly their own site's mean.
+    within = Y - label_means[codes] / (1 + _SITE_RIDGE)
+    slopes = np.linalg.pinv(within.T @ Y, 1e-10) @ (X.T @ within).T
+    explained = np.array(
+        [
+            np.sum(slopes * (np.atleast_2d(np.cov(Y[codes == site].T, ddof=0)) @ slopes), axis=0)
+            for site in range(len(counts))
+        ]
+    )
+    total = np.average([site.variances for site in observed], 0, counts[:, 0])
+    # Sampling error can make the labels seem to explain more than there is.
+    noise = np.maximum(total - np.average(explained, 0, counts[:, 0]), _VARIANCE_FLOOR * total)
+    return [
+        Moments(len(codes), centre + mean @ slopes, noise + variances)
+        for mean, variances in zip(label_means, explained, strict=True)
+    ]
