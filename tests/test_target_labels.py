@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import LEARNED, assert_close, domains, small
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 from sdlk import (
     GPTKL,
@@ -76,9 +77,10 @@ def test_labels_of_another_kind_are_named():
 
 def test_labels_put_right_a_target_whose_classes_changed_places():
     truth = (Y_TARGET + 1) % 3
-    model = SDLKClassifier().fit(
-        SOURCE, Y, X_target=TARGET, y_target=np.where(np.arange(48) < 24, truth, np.nan)
-    )
+    with pytest.warns(UserWarning, match="coded otherwise than y"):
+        model = SDLKClassifier().fit(
+            SOURCE, Y, X_target=TARGET, y_target=np.where(np.arange(48) < 24, truth, np.nan)
+        )
     assert np.mean(model.transduction_[24:] == truth[24:]) > 0.7
 
 
@@ -141,3 +143,30 @@ def test_one_none_stands_for_several_outputs():
     ]
     expected = output(SDLKRegressor, np.c_[Y, -Y], y_target=np.c_[FEW, -FEW])
     assert_close(output(SDLKRegressor, np.c_[Y, -Y], y_target=rows), expected)
+
+
+@pytest.mark.parametrize("cls", [SDLKClassifier, SDLKTCA, SDLKRegressor])
+@pytest.mark.parametrize("n_labelled", [5, 40])
+def test_minus_one_as_a_filler_is_named_however_many_rows_are_labelled(cls, n_labelled):
+    with pytest.warns(UserWarning, match="of y_target is -1"):
+        output(cls, y_target=np.where(np.arange(48) < n_labelled, Y_TARGET, -1))
+
+
+def test_a_filler_is_named_ahead_of_an_ordinary_last_step():
+    pipe = make_adaptation_pipeline(StandardScaler(), KNeighborsClassifier())
+    with pytest.warns(UserWarning, match="of y_target is -1"):
+        pipe.fit(SOURCE, Y, X_target=TARGET, y_target=np.where(KNOWN, -1, Y_TARGET))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"func": np.log, "inverse_func": np.exp},
+        {"transformer": StandardScaler()},
+        {"transformer": MinMaxScaler()},
+    ],
+)
+def test_a_wrapper_that_transforms_y_alone_is_warned_of(change):
+    model = TransformedTargetRegressor(small(SDLKRegressor), **change)
+    with pytest.warns(UserWarning, match="another scale than y.*TransformedTargetRegressor"):
+        model.fit(SOURCE, SOURCE[:, 0] + 30, X_target=TARGET, y_target=0 * FEW + TARGET[:, 0] + 30)

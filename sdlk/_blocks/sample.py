@@ -12,11 +12,12 @@ from .._input.domains import split_domains, warn_of_lost_target
 from .._input.extremes import warn_of_extremes
 from .._input.labels import Labels, indicator, read_all_labels
 from .._input.limits import MAX_MAGNITUDE
-from .._input.matrices import read_matrix
+from .._input.matrices import column_moments, read_matrix
+from .._input.plausibility import warn_of_recoding
 from .._input.sites import group_rows
 from .._typing import Array, Matrix
 from .replicates import Replicates
-from .rows import Rows, stack
+from .rows import Rows, as_float, column_means, stack
 
 
 @dataclass(frozen=True)
@@ -181,7 +182,7 @@ class Domains:
         sites = (
             np.zeros(len(source), int) if self.source_sites is None else self.source_sites[source]
         )
-        return Sample(
+        sample = Sample(
             X[order],
             len(source),
             None if self.labels is None else self.labels[source],
@@ -194,6 +195,8 @@ class Domains:
             np.ones(len(positions)),
             np.arange(len(source)),
         )
+        _check_target_classes(sample)
+        return sample
 
     def score_target(
         self, sample: Sample, seen: Array, score: Callable[[Matrix], Array], width: int
@@ -273,6 +276,23 @@ def order_by_value(X: Matrix, n_source: int, labels: Labels | None) -> Array:
     if labels is not None:
         tie_break[:n_source] = labels.values.reshape(n_source, -1)[:, 0]
     return np.lexsort((tie_break, key, np.arange(len(key)) >= n_source))
+
+
+def _check_target_classes(sample: Sample) -> None:
+    """Guess the labelled target rows by the nearest class mean, with and without an offset."""
+    labels, given = sample.labels, sample.target_labels
+    if labels is None or given is None or labels.classes is None or not len(given.values):
+        return
+    source, target = sample.X[: sample.n_source], sample.X[sample.n_source :]
+    mean, variances = column_moments(source)
+    counts = np.bincount(labels.values, minlength=labels.n_classes)
+    sums = as_float(indicator(labels.values, len(counts)).T @ source, keep_sparse=False)
+    centres = sums / np.maximum(counts, 1)[:, None]
+    slopes = (centres - mean) / (variances + 0.1 * variances.mean() + 1e-300)
+    scores = target[sample.labelled] @ slopes.T - np.sum(slopes * (centres + mean), axis=1) / 2
+    scores[:, counts == 0] = -np.inf
+    guesses = [scores, scores - slopes @ (column_means(target) - mean)]
+    warn_of_recoding([each.argmax(axis=1) for each in guesses], given.values, labels.classes)
 
 
 def _refuse_tiny_values(X: Matrix) -> None:

@@ -14,6 +14,7 @@ from scipy import sparse
 from .._typing import Array, Matrix
 from .limits import MAX_CLASSES
 from .matrices import count_rows, in_memory, refuse_masked
+from .plausibility import warn_of_implausible
 from .warn import warn
 
 TARGET_TYPES = ("auto", "classes", "continuous", "by-value")
@@ -97,20 +98,9 @@ def read_all_labels(
         return labels, np.arange(0), labels[np.arange(0)]
     joined = join_labels(take_labels(y, source_rows), y_target[labelled])
     labels, n_source = read_labels(joined, None, target_type), len(joined) - len(labelled)
-    _warn_of_filler(labels, n_source, len(y_target))
-    return labels[np.arange(n_source)], labelled, labels[np.arange(n_source, len(joined))]
-
-
-def _warn_of_filler(labels: Labels, n_source: int, n_target: int) -> None:
-    if labels.classes is None:
-        return
-    counts = np.bincount(labels.values[n_source:], minlength=labels.n_classes)
-    counts[labels.values[:n_source]] = 0
-    if 2 * counts.max() > n_target:
-        warn(
-            f"Most of y_target is {labels.classes.tolist()[counts.argmax()]!r}, which y lacks, and "
-            "which is now a class. If it means 'no label', use None or NaN in its place."
-        )
+    source, given = labels[np.arange(n_source)], labels[np.arange(n_source, len(joined))]
+    warn_of_implausible(source.decode(), given.decode(), len(y_target), bool(labels.n_classes))
+    return source, labelled, given
 
 
 def is_missing(y: Array) -> Array:

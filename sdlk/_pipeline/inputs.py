@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, is_classifier, is_regressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
@@ -20,6 +20,7 @@ from .._input.matrices import (
     refuse_masked,
     take_rows,
 )
+from .._input.plausibility import warn_of_implausible
 from .._stored import Stored
 from .._typing import Array
 from .steps import keeps_sites, takes_target, takes_target_labels
@@ -70,6 +71,9 @@ class FitInputs:
         rows = find_labelled(self.y_target)
         X = join_rows([self.X, take_rows(self.X_target, rows)])
         y = join_labels(take_labels(self.y), self.y_target[rows])
+        if isinstance(last, BaseEstimator) and (is_classifier(last) or is_regressor(last)):
+            known, given = np.split(y, [-len(rows)])
+            warn_of_implausible(known, given, len(self.y_target), is_classifier(last))
         if (weights := params.get("fit", {}).get("sample_weight")) is not None:
             weights = np.r_[weights, np.full(len(rows), np.mean(weights))]
             params = {"fit": params["fit"] | {"sample_weight": weights}}
