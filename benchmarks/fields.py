@@ -1,118 +1,128 @@
-"""Real shifts from other fields: sensors, hospitals, cells, spectra and more.
+"""sdlk's predictors against what users already have, on real shifts from many fields.
 
-Each task's preparation is fitted on the source. All rows are fitted, and the target is scored; the
-tasks of a set are averaged, and then the sets. field_tasks.py describes the folder.
+Each set is scored with constants that were fitted without it. An interrupted run goes on where it
+stopped. field/protocol.py describes the tasks, the conditions and the folder of --data.
 """
 
 import argparse
-from collections.abc import Callable, Iterator
-from pathlib import Path
+import inspect
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
+from itertools import product
 
-import field_parts as parts
+import harness  # noqa: F401
+import numpy as np
 import pandas as pd
-from field_methods import CLASSIFIERS, REGRESSORS, quietly
-from field_tasks import build_task, load_tasks, read_table
+import suite
 
 # isort: split
 from common.report import write_csv
-from common.runner import plain_errors, run_jobs
-from matplotlib.figure import Figure
+from common.runner import run_jobs
+from field import baselines, peers, protocol
+from field.ballots import Ballot
+from field.command import find_cases, gather_ballots, make_parser
+from field.left_out import constants_for, refit
+from field.papers import read_paper_cases
+from field.protocol import CONDITIONS, Case, under_conditions
+from field.scores import COLUMNS, score_classes, score_numbers
+from field.summary import OURS, draw_gains, print_summary
 
-PARTS = [
-    "found",
-    "thinned",
-    "unseen",
-    "labels",
-    "suggestions",
-    "sites",
-    "regression",
-    "regression-labels",
-]
-MOST_SITES = 4
-EACH_TASK = {
-    "unseen": parts.unseen_rows,
-    "labels": parts.few_labels,
-    "suggestions": parts.suggestions,
-}
+# A case, a method, and its predictions for the target, or None where it failed.
+Prediction = tuple[Case, str, np.ndarray | None]
+_PEER_CONDITIONS = "found", "thinned"
 
 
-def make_jobs(part: str, options: argparse.Namespace) -> Iterator[tuple]:
-    if part == "sites":
-        yield from site_jobs(options)
-        return
-    kind = "regression" if part.startswith("regression") else "classes"
-    for task in load_tasks(options.data, kind, options.sets, thinned=part == "thinned"):
-        if part in ("found", "thinned"):
-            yield from ((parts.classify, task, method) for method in options.methods)
-        elif part == "regression":
-            yield from ((parts.regress, task, method) for method in REGRESSORS)
+def predict_ours(ballots: Mapping[Case, Ballot]) -> Iterator[Prediction]:
+    for case, ballot in ballots.items():
+        constants = constants_for(case)
+        yield case, OURS[case.kind], ballot.predict(constants)
+        if case.kind == "classes" and case.condition != "few labels":
+            yield case, "without kernels", ballot.without_kernels().predict(constants)
+
+
+def predict_baselines(cases: Sequence[Case], options: argparse.Namespace) -> Iterator[Prediction]:
+    firsts = list(dict.fromkeys(map(baselines.with_the_same_source, cases)))
+    version = inspect.getsource(baselines), inspect.getsource(protocol)
+    results = run_jobs(baselines.predict_baselines, [(case,) for case in firsts], options, version)
+    by_first = dict(zip(firsts, results, strict=True))
+    for case in cases:
+        for method, found in by_first[baselines.with_the_same_source(case)][case.condition].items():
+            yield case, method, found
+
+
+def predict_peers(cases: Sequence[Case], options: argparse.Namespace) -> Iterator[Prediction]:
+    cases = [c for c in cases if c.kind == "classes" and c.condition in _PEER_CONDITIONS]
+    jobs = list(product(cases, options.peers or peers.ADAPTERS, options.peer_models))
+    version = inspect.getsource(peers), inspect.getsource(protocol)
+    results = run_jobs(peers.predict_with_skada, jobs, options, version)
+    for (case, adapter, model), found in zip(jobs, results, strict=True):
+        yield case, f"skada {adapter}, {model}", found
+
+
+def score(predictions: Sequence[Prediction]) -> pd.DataFrame:
+    """A peer that failed is scored as its model without adaptation, and marked."""
+    known = {(case, method): found for case, method, found in predictions}
+    rows = []
+
+    @cache
+    def load_scored(case: Case) -> tuple:
+        task = case.load()
+        kept = np.setdiff1d(np.arange(len(task.y_target)), case.revealed(task))
+        # The rows themselves would fill the memory, and no score needs them.
+        return protocol.without_columns(task).with_target(kept), kept
+
+    for case, method, found in predictions:
+        task, kept = load_scored(case)
+        answers = (known[case, method.rsplit(", ")[-1]] if found is None else found)[kept]
+        if case.kind == "classes":
+            scores = score_classes(task, answers)
         else:
-            yield EACH_TASK.get(part, parts.regress_with_labels), task
+            scores = score_numbers(task, *answers.reshape(len(kept), -1).T)
+        where = {"set": case.set, "condition": case.condition, "method": method, "task": case.name}
+        rows.append(
+            where | scores | {"failed": found is None, "kind": case.kind, "group": case.group}
+        )
+    measures = [*COLUMNS, "cover", "width"]
+    columns = ["set", "condition", "method", *measures, "task", "failed", "kind", "group"]
+    return pd.DataFrame(rows, columns=columns)
 
 
-def site_jobs(options: argparse.Namespace) -> Iterator[tuple]:
-    """Take the first domain as the source of up to four others, and each as the others' target."""
-    for kind in ("classes", "regression"):
-        for name, rows in read_table(options.data, kind, options.sets).groupby("set", sort=False):
-            # Only a source that several tasks share surely has the same y as all their targets.
-            domains = list(dict.fromkeys([*rows.source, *rows.target]))[: MOST_SITES + 1]
-            if len(domains) < 3 or (kind == "regression" and rows.source.nunique() > 1):
-                continue
-            splits = [(domains[:1], domains[1:])]
-            splits += [([each for each in domains if each != one], [one]) for one in domains]
-            for split in splits:
-                task, *sites = build_task(options.data, name, rows.prepare.iloc[0], *split)
-                yield parts.sites, task, kind, *sites
-
-
-def run(experiment: Callable, task: object, *arguments: object) -> list[dict]:
-    return [{"set": task.name, **row} for row in quietly(experiment, task, *arguments)]
-
-
-def show(part: str, scores: pd.DataFrame) -> pd.DataFrame:
-    means = scores.groupby(["method", "set"], sort=False).mean()
-    for measure in means:
-        table = means[measure].unstack("set").loc[scores.method.unique(), scores.set.unique()]
-        table = table.dropna(how="all").dropna(how="all", axis=1)
-        summary = table.abs() if measure == "confidence less accuracy" else table
-        table = table.assign(mean=summary.mean(axis=1)).rename_axis(index=None, columns=None)
-        digits = 2 if measure in ("log loss", "RMSE") else 1
-        print(f"\n{part}: {measure}\n{table.round(digits).to_string()}")
-    return means
-
-
-def draw_curve(means: pd.DataFrame) -> Figure:
-    accuracy, figure = means.accuracy.groupby("method").mean(), Figure(layout="constrained")
-    ax = figure.subplots(
-        subplot_kw={"xlabel": "labelled target rows a class", "ylabel": "accuracy (%)"}
+def read_options() -> argparse.Namespace:
+    parser = make_parser(__doc__)
+    conditions = list(dict.fromkeys(sum(CONDITIONS.values(), ())))
+    parser.add_argument("--conditions", nargs="+", choices=conditions, help="default: all")
+    parser.add_argument(
+        "--peers", nargs="*", choices=peers.ADAPTERS, help="add skada's methods: these, or all"
     )
-    for name in ("SDLKClassifier", "logistic"):
-        values = [accuracy[f"{name}, {count}"] for count in parts.LABELS_A_CLASS]
-        ax.plot(parts.LABELS_A_CLASS, values, marker="o", label=name)
-    ax.legend()
-    return figure
+    parser.add_argument(
+        "--peer-models", nargs="+", choices=peers.MODELS, default=list(peers.MODELS)
+    )
+    parser.add_argument(
+        "--papers", nargs="+", choices=suite.SETS, default=[], help="add these of the papers' sets"
+    )
+    suite.add_office_option(parser)
+    parser.add_argument(
+        "--fit", action="store_true", help="first fit the constants anew, and write them into sdlk"
+    )
+    return parser.parse_args()
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, required=True, metavar="DIR")
-    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
-    parser.add_argument("--sets", nargs="+", help="default: all")
-    parser.add_argument("--methods", nargs="+", choices=CLASSIFIERS, default=list(CLASSIFIERS))
-    parser.add_argument("--n-jobs", type=int, default=-1)
-    parser.add_argument("--output", type=Path, default=Path("results", "fields"))
-    options = parser.parse_args()
-    for part in options.parts:
-        with plain_errors():
-            jobs = list(make_jobs(part, options))
-        if not jobs:
-            print(f"\n{part}: no such task in these sets")
-            continue
-        scores = pd.DataFrame(row for rows in run_jobs(run, jobs, options) for row in rows)
-        write_csv(scores, options.output / f"{part}.csv")
-        means = show(part, scores)
-        if part == "labels":
-            draw_curve(means).savefig(options.output / "labels.png")
+    options = read_options()
+    if not (cases := under_conditions(find_cases(options), options.conditions)):
+        raise SystemExit("error: none of these sets is run under these conditions.")
+    ballots = gather_ballots([*cases, *read_paper_cases(options)], options)
+    if options.fit:
+        refit(ballots)
+    predictions = [*predict_baselines(cases, options), *predict_ours(ballots)]
+    if options.peers is not None:
+        predictions += predict_peers(cases, options)
+    scores = score(predictions)
+    write_csv(scores, options.output / "scores.csv")
+    print_summary(scores)
+    if any(case.condition == "found" for case in cases):
+        draw_gains(scores).savefig(options.output / "gains.png")
+    print(f"\nWrote to {options.output}")
 
 
 if __name__ == "__main__":

@@ -21,11 +21,15 @@ SETS = {"SURF": OFFICE_CALTECH, "digits": DIGITS, "Reuters": REUTERS, "Office-31
 def make_parser(description: str, name: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--sets", nargs="*", choices=SETS, default=list(SETS))
-    office = Path(os.environ.get("SDLK_DATA", "."), "office31")
-    parser.add_argument("--office31", type=Path, default=office, help="default: %(default)s")
+    add_office_option(parser)
     parser.add_argument("--n-jobs", type=int, default=-1)
     parser.add_argument("--output", type=Path, default=Path("results", name))
     return parser
+
+
+def add_office_option(parser: argparse.ArgumentParser) -> None:
+    office = Path(os.environ.get("SDLK_DATA", "."), "office31")
+    parser.add_argument("--office31", type=Path, default=office, help="default: %(default)s")
 
 
 def load_sets(options: argparse.Namespace) -> list[tuple[str, Task]]:

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
@@ -35,6 +36,23 @@ def domains(n_source=45, n_target=36, n_features=6, n_classes=3, seed=0):
     X_source = centres[y_source] + rng.normal(size=(n_source, n_features))
     X_target = centres[y_target] + rng.normal(size=(n_target, n_features)) + shift
     return X_source, y_source, X_target, y_target
+
+
+def mixed_table(n_rows, shift=0.0, seed=0):
+    """Give a frame with a column of each kind, and a number that depends on them all."""
+    rng = np.random.default_rng(seed)
+    age, dose = rng.normal(size=(2, n_rows))
+    ward, days = rng.choice(["east", "west", "north"], n_rows), rng.integers(360, size=n_rows)
+    smokes = rng.random(n_rows) < 0.5
+    y = age + dose + 2 * (ward == "east") - 2 * (ward == "west") + 2 * smokes + days / 90 - 3
+    columns = {
+        "age": 50 + 10 * age + shift,
+        "dose": np.where(np.arange(n_rows) % 10 == 1, np.nan, dose),
+        "ward": np.where(np.arange(n_rows) % 25 == 3, None, ward),
+        "smokes": smokes,
+        "seen": pd.Timestamp("2024-01-01") + pd.to_timedelta(days, "D"),
+    }
+    return pd.DataFrame(columns), y
 
 
 def embed(estimator, X_source, y_source, X_target):

@@ -7,7 +7,7 @@ from helpers import assert_close, domains, embed, small
 
 from sdlk import SDLKTCA, PDQKKernel
 from sdlk._input.labels import read_labels
-from sdlk._shift.shares import read_share_rule, weigh_classes
+from sdlk._shift.shares import read_share_rule, shrink_shares, weigh_classes
 
 SOURCE, Y, TARGET, Y_TARGET = domains(90, 150, n_features=20)
 KEPT = (Y_TARGET == 0) | (np.arange(150) % 10 == 1)
@@ -22,6 +22,7 @@ def test_the_weights(rule, a):
         read_share_rule(rule, labels),
         np.array([0.3, 0.7]),
         np.bincount(labels.values) / len(labels.values),
+        n_rows=100,
     )
     assert_close(weights, 1 - a + a * np.array([0.3 / 0.75, 0.7 / 0.25]))
 
@@ -78,3 +79,13 @@ def test_a_large_offset_is_not_taken_for_a_change_of_shares(seed):
     centres, y = rng.normal(size=(5, 32)), np.arange(300) % 5
     source, target = (centres[y] + rng.normal(shift, size=(300, 32)) for shift in (0, 3))
     assert np.mean(PDQKKernel().fit(source, y, X_target=target).transduction_ == y) > 0.95
+
+
+def test_shares_that_were_counted_in_few_rows_are_shrunk():
+    source = np.full(50, 0.02)
+    counted = np.bincount(np.random.default_rng(0).integers(50, size=50), minlength=50) / 50
+    assert_close(shrink_shares(counted, source, 50), source)
+    assert_close(shrink_shares(counted, source, 5000), counted)
+    # No chance puts fifty rows into two classes.
+    plain = np.r_[0.5, 0.5, np.zeros(48)]
+    assert_close(shrink_shares(plain, source, 50), plain, 0.1)

@@ -2,6 +2,7 @@
 
 import pickle
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,19 +10,19 @@ import pytest
 from common.baselines import ScaledLogisticRegression
 from helpers import assert_close, domains, small
 from hypothesis import given, settings
-from scipy import sparse, special
+from scipy import sparse
 from scipy.spatial.distance import cdist
-from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.metrics import log_loss
-from sklearn.model_selection import GridSearchCV, LeaveOneOut, cross_val_predict
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, normalize
 from test_properties import problems
 
 from sdlk import SDLKClassifier, make_adaptation_pipeline, make_reverse_validation_scorer
 from sdlk._blocks.sample import read_domains
-from sdlk._committee.members import FOR_CLASSES
-from sdlk._committee.protocol import run_steps
+from sdlk._committee import members
+from sdlk._committee.assumptions import Assumption
+from sdlk._committee.steps import run_steps
 from sdlk._shift import distance, linear, scaling, shares
 
 SOURCE, Y, TARGET, Y_TARGET = domains(60, 48)
@@ -71,12 +72,12 @@ def test_frames_and_dask_arrays():
 
 
 def test_rows_past_the_sample_are_labelled_too(monkeypatch):
-    monkeypatch.setattr("sdlk._estimators.classifier.SAMPLE_ROWS", 200)
+    monkeypatch.setattr("sdlk._estimators.predictor_input.SAMPLE_ROWS", 200)
     source, y, target, y_target = domains(3000, 3000)
     model = fit(source, y, target)
     assert_close(model.label_distributions_, model.predict_proba(target))
     assert np.mean(model.transduction_ == y_target) > 0.95
-    assert len(pickle.dumps(model._models)) < source.nbytes * 2
+    assert len(model._seen[0][0]) == 100
 
 
 def test_very_wide_sparse_rows_stay_sparse(monkeypatch):
@@ -87,18 +88,20 @@ def test_very_wide_sparse_rows_stay_sparse(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("params", "members"),
+    ("params", "drifts", "other_shares"),
     [
-        ({}, [0, 1, 2, 3, 4, 5]),
-        ({"scale_domains": True}, [0, 1, 4, 5]),
-        ({"scale_domains": False, "class_shares": "same"}, [0, 2]),
-        ({"class_shares": "estimate"}, [0, 1, 3, 5]),
-        ({"class_shares": {0: 1, 1: 1, 2: 2}}, [0, 1, 3, 5]),
+        ({}, {False, True}, {False, True}),
+        ({"scale_domains": True}, {True}, {False, True}),
+        ({"scale_domains": False, "class_shares": "same"}, {False}, {False}),
+        ({"scale_domains": True, "class_shares": "estimate"}, {True}, {True}),
+        ({"class_shares": {0: 1, 1: 1, 2: 2}}, {False, True}, {True}),
     ],
 )
-def test_the_arguments_choose_the_members(params, members):
+def test_an_argument_that_states_a_fact_binds_every_member(params, drifts, other_shares):
     model = fit(**params)
-    assert model.report().members == tuple(FOR_CLASSES[index].name for index in members)
+    voters = [each for each in members.FOR_CLASSES if each.name in model.report().members]
+    assert {Assumption.DRIFT in each.assumes for each in voters} == drifts
+    assert {Assumption.OTHER_SHARES in each.assumes for each in voters} == other_shares
     assert model.score(TARGET, Y_TARGET) > 0.9
 
 
@@ -151,19 +154,8 @@ def test_em_finds_the_shares_that_bayes_rule_implies():
     rng = np.random.default_rng(0)
     x = rng.normal(size=20_000) + np.where(rng.random(20_000) < 0.8, 3, -3)
     probabilities = np.c_[1 / (1 + np.exp(6 * x)), 1 / (1 + np.exp(-6 * x))]
-    # A tenth of the way back to the source's.
-    assert_close(shares.shares_by_em(probabilities, np.full(2, 0.5)), [0.23, 0.77], 0.01)
-
-
-def test_the_ridge_models_loss_is_that_of_leaving_each_row_out(monkeypatch):
-    monkeypatch.setattr(linear, "_PENALTIES", np.array([0.5]))
-    monkeypatch.setattr(linear, "_SHARPNESSES", np.array([3.0]))
-    ridge = Ridge(0.5 * SOURCE.var(axis=0).sum())
-    scores = cross_val_predict(ridge, SOURCE, np.eye(3)[Y], cv=LeaveOneOut())
-    model, loss = linear.fit_ridge(SOURCE, Y, 3)
-    assert loss == pytest.approx(log_loss(Y, special.softmax(3 * scores, axis=1)))
-    expected = ridge.fit(SOURCE, np.eye(3)[Y]).predict(TARGET)
-    assert_close(model(TARGET), special.softmax(3 * expected, axis=1))
+    # A quarter of the way back to the source's.
+    assert_close(shares.shares_by_em(probabilities, np.full(2, 0.5)), [0.275, 0.725], 0.01)
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
@@ -174,7 +166,7 @@ def test_the_unadapted_model_is_a_logistic_regression(n_classes):
     assert_close(found(TARGET), expected.predict_proba(TARGET), 5e-3)
 
 
-def test_novelty_compares_distances_to_the_source():
+def test_the_distance_ratio_compares_distances_to_the_source():
     within = np.sort(cdist(SOURCE, SOURCE))[:, 1]
     expected = np.median(np.log(cdist(TARGET, SOURCE).min(axis=1))) - np.median(np.log(within))
     found = distance.log_distance_ratio(np.vstack([SOURCE, TARGET]), np.arange(60))
@@ -193,18 +185,20 @@ def test_each_domain_is_standardised_above_a_floor():
 
 
 def test_the_probabilities_are_a_power_of_the_weighted_mean():
-    committee = fit()._models[None]
+    committee = replace(fit()._models[0], temperature=0.7)
     mean = np.average(
         run_steps(committee.members.values(), TARGET), axis=0, weights=committee.weights
     )
-    assert abs((1 / committee.temperature) - 1) > 0.05
     assert_close(
         committee(TARGET), normalize((mean + 1e-3 / 3) ** (1 / committee.temperature), "l1")
     )
 
 
 def test_columns_that_a_scaler_blew_up_do_no_harm_and_draw_no_warning():
-    source, target = np.c_[SOURCE, 1e-4 * np.sin(np.arange(60))], np.c_[TARGET, np.ones(48)]
+    source, target = (
+        np.c_[SOURCE, 1e-4 * np.sin(np.arange(60))],
+        np.c_[TARGET, np.sin(np.arange(48))],
+    )
     pipe = make_adaptation_pipeline(StandardScaler(), SDLKClassifier()).fit(
         source, Y, X_target=target
     )

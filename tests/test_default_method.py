@@ -109,12 +109,19 @@ def test_the_rounds_match_the_domains_means():
     assert_close_up_to_signs(embedding, naive_axes(F, G))
 
 
-def test_each_round_labels_a_larger_share(solves):
+def test_each_round_labels_a_larger_share(solves, monkeypatch):
+    monkeypatch.setattr("sdlk._learning.rounds._SETTLED", -1)
     small(PDQKKernel, n_rounds=4).fit(SOURCE, Y, X_target=TARGET)
     counts = np.array([len(evidence.rows) - 60 for evidence, _ in solves])
     assert counts[0] == 0
     # Each class's share is rounded up.
     assert np.all(np.isin(counts - [0, 12, 24, 36, 48], [0, 1, 2]))
+
+
+def test_rounds_are_skipped_once_the_pseudo_labels_have_settled(solves):
+    small(PDQKKernel, n_rounds=4).fit(SOURCE, Y, X_target=TARGET)
+    assert len(solves) == 3
+    assert len(solves[-1][0].rows) == 60 + 48
 
 
 def test_the_scores_of_the_rounds_are_mixed(solves):
@@ -190,7 +197,7 @@ def test_components_from_a_thin_factor_equal_those_from_the_gram_matrix():
     assert_close_up_to_signs(components.weights_from_factor(F, 20), expected, 1e-4)
     F = F[:500] - F[:500].mean(axis=0)
     exact = components.principal_weights(F @ F.T, 20, is_psd=False)
-    assert_close_up_to_signs(components.singular_weights(F, 20), exact)
+    assert_close_up_to_signs(components.singular_weights(F, 20), exact, 1e-5)
 
 
 def test_a_margin_and_not_a_score_makes_a_guess_sure():

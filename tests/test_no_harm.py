@@ -9,7 +9,7 @@ from sklearn.preprocessing import scale
 
 from sdlk import SDLKClassifier
 
-pytestmark = pytest.mark.filterwarnings("ignore:The number of unique classes")
+pytestmark = pytest.mark.filterwarnings("ignore:The number of unique classes", "ignore:The columns")
 
 
 def assert_no_harm(task, baseline=None):

@@ -30,12 +30,15 @@ def test_an_offset_is_removed_and_the_intervals_cover():
     mean, std = model.predict(TARGET, return_std=True)
     # No linear model gets below 0.65.
     assert rmse(mean) < 0.55
-    assert 0.7 < np.mean(np.abs(mean - Y_TARGET) < 1.645 * std) < 0.98
-    assert model.n_iter_ > 1
-    assert (
-        np.abs(SDLKRegressor(mu=0).fit(SOURCE, Y, X_target=TARGET).predict(TARGET) - mean).max()
-        > 1e-3
-    )
+    assert np.mean(np.abs(mean - Y_TARGET) < 1.645 * std) > 0.85
+    # y may have moved with the columns, so the intervals are wider than the errors need.
+    assert std.mean() < 4 * rmse(mean)
+
+
+def test_m_is_learned_only_on_request():
+    default, learned = (SDLKRegressor(mu=mu).fit(SOURCE, Y, X_target=TARGET) for mu in (0, 0.01))
+    assert default.n_iter_ == 1 < learned.n_iter_
+    assert np.abs(default.predict(TARGET) - learned.predict(TARGET)).max() > 1e-3
 
 
 def test_where_y_has_moved_the_offset_can_be_kept_or_labels_given():

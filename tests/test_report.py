@@ -5,10 +5,9 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from common.baselines import ScaledLogisticRegression
 from helpers import assert_close, domains, small
 
-from sdlk import SDLKClassifier, make_adaptation_pipeline
+from sdlk import SDLKClassifier, SDLKRegressor, make_adaptation_pipeline
 from sdlk.plot import ReportDisplay
 
 SOURCE, Y, TARGET, Y_TARGET = domains(90, 120)
@@ -33,11 +32,10 @@ def test_the_figures_are_those_of_the_fit(fitted):
     assert report.spreads[0] == pytest.approx(target[name].std(ddof=0) / source[name].std(ddof=0))
     assert report.expected_accuracy == pytest.approx(model.predict_proba(target).max(axis=1).mean())
     assert_close(report.target_shares, model.target_shares_)
-    assert report.scaled_weight == pytest.approx(report.weights[4:].sum())
-    plain = ScaledLogisticRegression().fit(SOURCE, NAMES[Y])
-    assert report.changed == pytest.approx(
-        np.mean(plain.predict(target.to_numpy()) != model.transduction_), abs=0.03
-    )
+    scales = ["scaled" in name or "mapped" in name for name in report.members]
+    assert report.scaled_weight == pytest.approx(report.weights[scales].sum())
+    unadapted = model.predict(target, sample_domain="source")
+    assert report.changed == pytest.approx(np.mean(unadapted != model.transduction_))
     assert report.distance > 2.5
     assert "far from the source" in " ".join(str(report).split())
 
@@ -62,3 +60,21 @@ def test_each_site_has_its_report():
     assert "of site x" in str(model.report())
     with pytest.raises(ValueError, match=r"one of \['x', 'y'\]"):
         ReportDisplay.from_estimator(model)
+
+
+@pytest.mark.parametrize("cls", [SDLKClassifier, SDLKRegressor])
+def test_long_names_leave_room_for_the_bars(cls):
+    names = [f"{index} " + "a very long name " * 12 for index in range(6)]
+    source, target = (pd.DataFrame(X, columns=names) for X in (SOURCE, TARGET))
+    y = np.array(names)[Y] if cls is SDLKClassifier else source.iloc[:, :2]
+    display = ReportDisplay.from_estimator(small(cls).fit(source, y, X_target=target))
+    display.figure_.canvas.draw()
+    assert min(ax.get_position().width for ax in display.axes_) > 0.1
+
+
+def test_the_regressors_display_draws_the_means():
+    model = small(SDLKRegressor).fit(SOURCE, SOURCE[:, 0], X_target=TARGET)
+    report, display = model.report(), ReportDisplay.from_estimator(model)
+    drawn = [line.get_xdata()[0] for line in display.axes_[1].lines]
+    means = report.source_mean, report.mean_kept, report.mean_removed, report.mean
+    assert_close(drawn, np.ravel(means))

@@ -69,7 +69,8 @@ def test_each_source_is_scaled_by_itself():
     assert_close(found, np.vstack([scale(rows) for rows in TARGETS.values()]))
     moved, rows = BOTH - 9 * (NAMES == "south")[:, None], []
     for X in (BOTH, moved):
-        model = small(SDLKRegressor).fit(X, BOTH[:, 0], X_target=SOURCE, sample_domain=NAMES)
+        model = small(SDLKRegressor, remove_offset=True)
+        model.fit(X, BOTH[:, 0], X_target=SOURCE, sample_domain=NAMES)
         rows.append(model.predict(SOURCE))
     assert np.corrcoef(rows)[0, 1] > 0.99
 

@@ -1,5 +1,6 @@
 """What a careful user has without sdlk."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,8 @@ def boosting(kind: str = "classes") -> Any:
 
 def with_the_same_source(case: Case) -> Case:
     """Give the case whose job serves this one too."""
+    if case.condition == "few labels":
+        return case
     return case.under("unshifted" if case.condition in FROM_THE_SOURCE else "found")
 
 
@@ -39,6 +42,12 @@ def predict_baselines(case: Case) -> dict[str, dict[str, np.ndarray]]:
     cases = [case.under(condition) for condition in CONDITIONS[case.kind]]
     tasks = {each.condition: each.load() for each in cases if with_the_same_source(each) == case}
     first = tasks[case.condition]
+    if len(rows := case.revealed(first)):
+        X, y = (
+            np.r_[first.X_source, first.X_target[rows]],
+            np.r_[first.y_source, first.y_target[rows]],
+        )
+        first = tasks[case.condition] = replace(first, X_source=X, y_source=y)
     predict = classify if case.kind == "classes" else regress
     with quiet():
         trees = boosting(case.kind).fit(first.X_source, first.y_source)

@@ -28,7 +28,6 @@ ADAPTERS: dict[str, Callable[[float, int], dict[str, Any]]] = {
     "KMMReweight": lambda variance, rank: {"gamma": 1 / variance},
     "DensityReweight": lambda variance, rank: {},
 }
-QUICK = ["CORAL", "SubspaceAlignment", "LinearOTMapping", "DiscriminatorReweight", "JCPOTLabelProp"]
 MODELS = {"logistic": ScaledLogisticRegression, "boosting": boosting}
 _COMPONENTS = 30
 

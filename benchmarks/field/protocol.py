@@ -25,11 +25,14 @@ PREPARATIONS = {
     "none": FunctionTransformer,
 }
 CONDITIONS = {
-    "classes": ("found", "thinned", "unshifted", "mild"),
+    "classes": ("found", "thinned", "unshifted", "mild", "few labels"),
     "regression": ("found", "found, lower", "unshifted", "lower", "mild"),
 }
 # These split the source of a set's first task in two, and take one half as the target.
 FROM_THE_SOURCE = ("unshifted", "lower", "mild")
+# These are run on a set's first task alone.
+_FIRST_TASK_ONLY = (*FROM_THE_SOURCE, "few labels")
+_LABELS_A_CLASS = 3
 _COLUMNS = ["set", "kind", "prepare", "source", "target", "group"]
 
 
@@ -55,6 +58,11 @@ class Case:
 
     def under(self, condition: str) -> "Case":
         return replace(self, condition=condition)
+
+    def revealed(self, task: Task) -> np.ndarray:
+        """Give the target rows whose labels a fit may see, and which are never scored."""
+        count = _LABELS_A_CLASS if self.condition == "few labels" else 0
+        return first_of_each_class(task.y_target, count)
 
     def load(self) -> Task:
         task = self.unprepared()
@@ -111,8 +119,14 @@ def under_conditions(cases: Sequence[Case], conditions: Sequence[str] | None = N
         for case in cases
         for condition in CONDITIONS[case.kind]
         if (conditions is None or condition in conditions)
-        and (case.number == 0 or condition not in FROM_THE_SOURCE)
+        and (case.number == 0 or condition not in _FIRST_TASK_ONLY)
     ]
+
+
+def without_columns(task: Task) -> Task:
+    return replace(
+        task, X_source=np.empty((len(task.y_source), 0)), X_target=np.empty((len(task.y_target), 0))
+    )
 
 
 def first_of_each_class(y: np.ndarray, count: int) -> np.ndarray:

@@ -82,3 +82,16 @@ def adjacency(neighbours: Array, weights: Array) -> Matrix:
     starts = np.arange(n_rows + 1) * count
     graph = sparse.csr_matrix((weights.ravel(), neighbours.ravel(), starts), (n_rows, n_rows))
     return graph.maximum(graph.T)
+
+
+def nearest_by_distance(rows: Array, queries: Array, count: int) -> Array:
+    """Give the ``count`` other rows, or as many as there are, nearest to each of ``queries``."""
+    halves = np.sum(rows**2, axis=1) / 2
+
+    def closeness(batch: slice) -> Array:
+        scores = rows[queries[batch]] @ rows.T - halves
+        scores[np.arange(len(scores)), queries[batch]] = -np.inf
+        return scores
+
+    shape = len(queries), len(rows)
+    return nearest(closeness, shape, min(count, len(rows) - 1), tie_slope=_TIE_SLOPE)[0]

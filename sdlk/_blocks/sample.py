@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_random_state
 
-from .._input.domains import split_domains, warn_of_lost_target
+from .._input.domains import Split, split_domains, warn_of_lost_target
 from .._input.extremes import warn_of_extremes
 from .._input.labels import Labels, indicator, read_all_labels
 from .._input.limits import MAX_MAGNITUDE
@@ -18,6 +18,9 @@ from .._input.sites import group_rows
 from .._typing import Array, Matrix
 from .replicates import Replicates
 from .rows import Rows, as_float, column_means, stack
+
+# Of the mean weight.
+_LEAST_WEIGHT = 0.25
 
 
 @dataclass(frozen=True)
@@ -87,6 +90,17 @@ class Sample:
             weights=_with_unit_means(self.weights[rows], len(source)),
             groups=self.groups[source],
         )
+
+    def weighted(self, weights: Array) -> "Sample":
+        """Weigh the source's rows. Of those that weigh next to nothing, keep only their share.
+
+        A neighbour's vote does not heed weights, so such rows would count in full there.
+        """
+        least = _LEAST_WEIGHT * weights.mean()
+        is_kept = np.diff(np.floor(np.cumsum(np.r_[0.5, np.minimum(weights / least, 1)]))) > 0
+        weights = np.r_[np.maximum(weights, least), self.weights[self.n_source :]]
+        rows = np.r_[np.flatnonzero(is_kept), self.n_source : len(self)]
+        return replace(self, weights=_with_unit_means(weights, self.n_source)).select(rows)
 
     def distinct(self) -> tuple["Sample", Array]:
         """Merge each domain's copies into weighted rows. Give the rows that are kept too."""
@@ -165,7 +179,7 @@ class Domains:
             target = np.union1d(
                 labelled, others[draw(len(others), from_target - len(labelled), rng)]
             )
-            source = self._draw_source(max_rows - from_target, rng)
+            source = self.draw_source(max_rows - from_target, rng)
             parts = [source, target]
         X = stack([self.source.take(parts[0])] + ([self.target.take(parts[1])] if n_target else []))
         _refuse_tiny_values(X)
@@ -220,8 +234,9 @@ class Domains:
             return positions
         return np.concatenate([self.source.index, self.target.index])[positions]
 
-    def _draw_source(self, size: int, rng: np.random.RandomState) -> Array:
-        shuffled = rng.permutation(len(self.source))
+    def draw_source(self, size: int, random_state: Any) -> Array:
+        """Choose source rows at random, with at least one of each class."""
+        shuffled = _generator(random_state).permutation(len(self.source))
         if self.labels is not None and self.labels.classes is not None:
             first_of_class = np.unique(self.labels.values[shuffled], return_index=True)[1]
             shuffled = np.r_[shuffled[first_of_class], np.delete(shuffled, first_of_class)]
@@ -242,6 +257,10 @@ def read_domains(
     split = split_domains(
         X, y, X_target, sample_domain, y_target, read_matrix, keeps_sites=keeps_sites
     )
+    return gather_domains(split, target_type, keeps_sites=keeps_sites)
+
+
+def gather_domains(split: Split, target_type: str | None, *, keeps_sites: bool) -> Domains:
     warn_of_lost_target(split)
     source = Rows(split.X, split.source_rows)
     if split.X_target is not None:
@@ -249,7 +268,7 @@ def read_domains(
     else:
         target = Rows(split.X, split.target_rows if split.has_target else np.arange(0))
     labels: tuple[Labels | None, Array, Labels | None] = None, np.arange(0), None
-    if target_type and y is not None:
+    if target_type and split.y is not None:
         labels = read_all_labels(split.y, source.index, split.y_target, target_type)
     sites = (split.source_sites, split.target_sites) if keeps_sites else (None, None)
     return Domains(split.X, source, target, *labels, *sites, split.columns)

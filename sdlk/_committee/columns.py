@@ -1,17 +1,19 @@
-"""One scaling of the columns for both domains, so that no column drowns the rest."""
+"""Keep a column from misleading the models: one in huge units, or one that the target lacks."""
 
 from collections.abc import Callable
 
 import numpy as np
 
-from .._blocks.rows import spread_rows
+from .._blocks.rows import Rows, as_float, spread_rows
 from .._blocks.sample import Sample
+from .._input.labels import indicator
 from .._input.matrices import column_moments
 from .._kernels.fixed import fit_kernel
 from .._learning.features import base_components, choose_base_rank
 from .._shift.linear import fit_ridge
+from .._shift.moments import count_distinct_values
 from .._shift.scaling import Scaling
-from .._typing import Matrix
+from .._typing import Array, Matrix
 from .process import unexplained_share
 
 # A column is shrunk until the target lies at most this many of its deviations from the source.
@@ -22,6 +24,8 @@ _UNEVEN = 10
 _FEW_COLUMNS = 100
 # Standardising must cut a linear model's loss to this share, because it also amplifies noise.
 _CLEARLY_BETTER = 0.9
+# A column is dead if no class of the source would be constant in it but by this chance.
+_DEAD_CHANCE = 1e-6
 
 
 def even_out_columns(sample: Sample) -> tuple[Scaling, bool]:
@@ -57,3 +61,24 @@ def _linear_loss(sample: Sample, scaling: Callable[[Matrix], Matrix]) -> float:
     if sample.labels.classes is None:
         return unexplained_share(features, sample.labels[rows].as_columns())
     return fit_ridge(features, sample.labels.values[rows], sample.labels.n_classes)[1]
+
+
+def find_dead_columns(sample: Sample, candidates: Array) -> Array:
+    """Find columns that vary in the source and are constant in the target, as absent genes are."""
+    source, target = sample.X[: sample.n_source], sample.X[sample.n_source :]
+    values, variances = column_moments(target)
+    columns = np.flatnonzero(candidates & (variances == 0))
+    # A flag that is constant in the target describes the target: that is no fault.
+    columns = columns[count_distinct_values(Rows(source[:, columns])) > 2]
+    if sample.n_target < 3 or not len(columns):
+        return np.arange(0)
+    assert sample.labels is not None
+    codes = sample.labels.values if sample.labels.n_classes else np.zeros(sample.n_source, int)
+    classes, counts = indicator(codes, codes.max() + 1).T, np.bincount(codes)[:, None]
+    is_zero = values[columns] == 0
+    other = np.zeros((len(counts), len(columns)))
+    other[:, is_zero] = as_float(classes @ (source[:, columns[is_zero]] != 0), keep_sparse=False)
+    dense = as_float(source[:, columns[~is_zero]], keep_sparse=False)
+    other[:, ~is_zero] = classes @ ~np.isclose(dense, values[columns[~is_zero]], 1e-9, 0)
+    chances = np.where(counts > 0, 1 - other / (counts + 2), 0).max(axis=0) ** sample.n_target
+    return columns[chances < _DEAD_CHANCE / len(candidates)]

@@ -8,11 +8,12 @@ from scipy import special
 
 from .._typing import Array
 
-# The prior variances that are weighed for the target's own offset and gain, given its labels.
-_DRIFTS = np.array([0.0, 0.03, 0.3, 3.0])
-_DRIFT_PRIOR = np.array([0.4, 0.3, 0.2, 0.1])
-_GAIN_SHARE = 0.3
-_MISFITS = np.array([0.0, 0.1, 0.3, 1.0])
+# The priors that are weighed, all in units of y's variance: the variances of the target's own
+# offset and of its gain, and how likely the pair is. The last ones allow for other units.
+_PRIORS = [(0, 0, 0.4), (0.03, 0.01, 0.3), (0.3, 0.1, 0.2), (3, 1, 0.1)]
+_PRIORS += [(offset, gain, 1e-3) for offset in (1e2, 1e4, 1e8, 1e16) for gain in (0, 1)]
+# Variances of further noise on the target's rows.
+_MISFITS = 0.0, 0.1, 0.3, 1.0
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Correction:
 
 
 def fit_correction(
-    predicted: Array, variances: Array, truth: Array, offset_variance: float
+    predicted: Array, variances: Array, truth: Array, offset_variance: Array | float
 ) -> Correction:
     """Average Bayesian regressions of the labelled rows' errors on 1 and the prediction."""
     n_outputs = truth.shape[1]
@@ -40,21 +41,23 @@ def fit_correction(
     for output in range(n_outputs if len(truth) else 0):
         terms = np.c_[np.ones(len(truth)), predicted[:, output]]
         errors, trials = truth[:, output] - predicted[:, output], []
-        for (drift, chance), misfit in product(zip(_DRIFTS, _DRIFT_PRIOR, strict=True), _MISFITS):
+        for (offset, gain, chance), misfit in product(_PRIORS, _MISFITS):
             prior, noise = (
-                np.array([offset_variance + drift, _GAIN_SHARE * drift]) + 1e-12,
+                np.array([covariances[output, 0, 0] + offset, gain]) + 1e-12,
                 variances[:, output] + misfit + 1e-12,
             )
             covariance = np.linalg.inv(np.diag(1 / prior) + terms.T @ (terms / noise[:, None]))
             mean = covariance @ terms.T @ (errors / noise)
             cost = errors @ ((errors - terms @ mean) / noise) + np.log(noise).sum()
             cost += np.log(prior).sum() - np.linalg.slogdet(covariance)[1]
-            trials.append(
-                (np.log(chance) - cost / 2, mean, covariance + np.outer(mean, mean), misfit)
-            )
+            trials.append((np.log(chance) - cost / 2, mean, covariance, misfit))
         evidence, *moments = zip(*trials, strict=True)
-        mean, square, misfits[output] = (
+        mean, within, misfits[output] = (
             np.tensordot(special.softmax(evidence), each, 1) for each in moments
         )
-        means[output], covariances[output] = mean, square - np.outer(mean, mean)
+        gaps = np.array(moments[0]) - mean
+        means[output], covariances[output] = (
+            mean,
+            within + gaps.T * special.softmax(evidence) @ gaps,
+        )
     return Correction(means, covariances, misfits)

@@ -2,19 +2,20 @@
 
 from dataclasses import dataclass
 
-from .._blocks.sample import Sample
-from .._learning.features import Reduction
+from .._kernels.fixed import fit_kernel
+from .._learning.features import Reduction, base_components, choose_base_rank
 from .._learning.kernel import reduce_sample
+from .._shift.distance import log_distance_ratio
 from .._shift.scaling import scale_each_domain
-from .protocol import Steps
+from .._typing import Array
+from .steps import Steps
 from .task import Task
 
 
 @dataclass(frozen=True)
 class KernelFeatures:
-    """A sample, its features, and the steps that take further target rows to theirs."""
+    """A sample's features, and the steps that take further target rows to theirs."""
 
-    sample: Sample
     reduction: Reduction
     steps: Steps
 
@@ -24,5 +25,17 @@ def kernel_features(task: Task, scaled: bool) -> KernelFeatures:
     if scaled:
         sample, scaling = scale_each_domain(sample, gains=True)
         steps.append(scaling)
-    reduction = reduce_sample(sample, task.settings)
-    return KernelFeatures(sample, reduction, (*steps, reduction.space))
+    reduction = reduce_sample(sample, task.settings, choose_base_rank(task.labels.n_classes))
+    return KernelFeatures(reduction, (*steps, reduction.space))
+
+
+def log_distance(task: Task) -> float:
+    return log_distance_ratio(task.shared(principal_features), task.sample.groups)
+
+
+def principal_features(task: Task) -> Array:
+    """Give the sample's leading principal components, with unit total variance."""
+    if task.labels.n_classes:
+        return task.shared(kernel_features, False).reduction.base_features
+    linear = fit_kernel("", "linear", None, task.sample.X, centre_linear=True)
+    return base_components(linear, task.sample.X, choose_base_rank(0))[1]

@@ -1,18 +1,31 @@
 """The committee that predicts numbers."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from .._input.plausibility import warn_of_other_scale
 from .._typing import Array
 from . import members
+from .assumptions import Assumption
+from .burden import weigh_evidence
 from .correction import Correction, fit_correction
-from .protocol import Steps, run_steps
+from .own import OwnModel
+from .protocol import Member
+from .residuals import WithErrors
+from .statistics import number_statistics
+from .steps import Steps, count_width, run_steps
+from .suggestions import suggest_across_range
 from .task import Task
-from .voting import collect_votes, count_width
-from .weights import load_constants
+from .voting import Poll, is_allowed, take_poll
+from .weights import Constants, Statistics, discount, load_constants
+
+# Each member's least say in the intervals. An unlikely assumption may still be the true one.
+_LEAST_SAY = 0.05
+
+Votes = Sequence[tuple[Array, Array]]
 
 
 @dataclass(frozen=True)
@@ -24,39 +37,125 @@ class NumberCommittee:
     correction: Correction
     y_mean: Array
     y_scale: Array
+    # How far each member's mean over the target is from the committee's. The correction's variance
+    # holds this part of their disagreement, so that a few labels can settle it.
+    offsets: Array | float = 0.0
+    # The factor by which a shift widens the intervals.
+    temperature: float = 1.0
+    # The members' mean predictions for the sample's target rows.
+    on_target: Array | None = None
+
+    @classmethod
+    def of(cls, own: OwnModel) -> "NumberCommittee":
+        """Give a committee of the own model alone."""
+        errors, nothing = WithErrors.of(own), np.empty((0, own.training.labels.values.shape[1]))
+        correction = fit_correction(nothing, nothing, nothing, 0.0)
+        steps: dict[str, Steps] = {"unadapted": (own.model, errors)}
+        return cls(steps, np.ones(1), correction, errors.y_mean, errors.y_scale)
 
     @property
     def width(self) -> int:
         return count_width(self.members.values())
 
     def __call__(self, X: Any) -> Array:
-        means, variances = mix(run_steps(self.members.values(), X), self.weights)
+        return self.combine(run_steps(self.members.values(), X))
+
+    def suggest(self, labelled: Array, count: int) -> Array:
+        assert self.on_target is not None
+        return suggest_across_range(self.on_target, labelled, count)
+
+    def combine(self, votes: Votes) -> Array:
+        means, variances = mix(votes, self.weights, self.offsets)
         means, added = self.correction(means)
-        return np.hstack(
-            [self.y_mean + self.y_scale * means, self.y_scale * np.sqrt(variances + added)]
-        )
+        deviations = np.sqrt(self.temperature**2 * variances + added)
+        return np.hstack([self.y_mean + self.y_scale * means, self.y_scale * deviations])
 
 
-def mix(votes: Sequence[tuple[Array, Array]], weights: Array) -> tuple[Array, Array]:
+def mix(votes: Votes, weights: Array, offsets: Array | float) -> tuple[Array, Array]:
     """Give the mean and the variance of a mixture, which holds the members' disagreement too."""
     means, variances = map(np.array, zip(*votes, strict=True))
     mean = np.tensordot(weights, means, 1)
-    return mean, np.tensordot(weights, variances + (means - mean) ** 2, 1)
+    disagreement = np.tensordot(_says(weights), (means - offsets - mean) ** 2, 1)
+    return mean, np.tensordot(weights, variances, 1) + disagreement
 
 
-def fit_number_committee(task: Task) -> tuple[NumberCommittee, int]:
-    """Give the committee, and its members' trust-region steps."""
-    sample, y = task.sample, task.labels.values
+def _says(weights: Array) -> Array:
+    says = np.maximum(weights, _LEAST_SAY)
+    return says / says.sum()
+
+
+@dataclass(frozen=True)
+class NumberEvidence:
+    """All that the weights depend on, beside the constants."""
+
+    members: tuple[Member, ...]
+    # From 0 to 1: how sure it is that there is a shift.
+    shift: float
+    statistics: Statistics
+    # The members' votes on the sample's target rows, of which ``labelled`` have this truth.
+    votes: Votes
+    labelled: Array
+    truth: Array
+    errors: WithErrors
+    # The variance of the difference between two samples' means, in units of a row's.
+    chance: float
+
+    def committee(self, constants: Constants) -> NumberCommittee:
+        """Give a committee that can combine the votes, though it holds no members yet."""
+        weights = discount(constants.weigh(self.members, self.statistics), self.shift)
+        temperature = constants.temperature(self.members, weights, self.statistics) ** self.shift
+        overall = np.array([means.mean(axis=0, keepdims=True) for means, _ in self.votes])
+        offsets = overall - np.tensordot(weights, overall, 1)
+        # Removing the offset also removes the part of it that is chance.
+        removed = weights @ [Assumption.DRIFT in member.assumes for member in self.members]
+        offset_variance = _says(weights) @ offsets[:, 0] ** 2 + removed * self.chance
+        means, variances = mix(self.votes, weights, offsets)
+        known = means[self.labelled], variances[self.labelled], self.truth
+        correction = fit_correction(*known, temperature**2 * offset_variance)
+        scale = self.errors.y_mean, self.errors.y_scale
+        return NumberCommittee({}, weights, correction, *scale, offsets, temperature, means)
+
+
+@dataclass(frozen=True)
+class NumberFit:
+    """``poll`` has the members that the user's arguments rule out too, for the report."""
+
+    committee: NumberCommittee
+    poll: Poll
+    evidence: NumberEvidence
+
+
+def fit_number_committee(task: Task) -> NumberFit:
+    sample = task.sample
     assert sample.target_labels is not None
-    y_mean, y_scale = y.mean(axis=0), np.where(np.ptp(y, axis=0) > 0, y.std(axis=0), 1)
-    votes = collect_votes(members.FOR_NUMBERS, task)
-    weights = load_constants("numbers").weigh(list(votes), {})
-    means, variances = mix([vote.on_target for vote in votes.values()], weights)
-    # Two samples' means differ by chance, and removing the offset removes that too.
-    removes_offset = bool(task.has_drift) and sample.n_target > 1
-    offset_variance = removes_offset * (1 / sample.n_source + 1 / max(sample.n_target, 1))
-    truth, rows = (sample.target_labels.values - y_mean) / y_scale, sample.labelled
-    correction = fit_correction(means[rows], variances[rows], truth, offset_variance)
+    shift = weigh_evidence(task.unlabelled)
+    allowed = [member for member in members.FOR_NUMBERS if is_allowed(member, task)]
+    poll = take_poll(members.FOR_NUMBERS if shift else allowed, task, first_only=not shift)
+    votes = {member: vote for member, vote in poll.votes.items() if member in allowed}
+    evidence = NumberEvidence(
+        tuple(votes),
+        shift,
+        number_statistics(task.unlabelled),
+        [vote.on_target for vote in votes.values()],
+        sample.labelled,
+        task.standardise(sample.target_labels.values),
+        task.own_errors,
+        1 / sample.n_source + 1 / sample.n_target,
+    )
     steps = {member.name: vote.steps for member, vote in votes.items()}
-    committee = NumberCommittee(steps, weights, correction, y_mean, y_scale)
-    return committee, sum(vote.n_iter for vote in votes.values())
+    committee = replace(evidence.committee(load_constants("numbers")), members=steps)
+    means, variances = mix(evidence.votes, committee.weights, committee.offsets)
+    _warn_of_other_gain(means[sample.labelled], variances[sample.labelled], evidence.truth)
+    return NumberFit(committee, poll, evidence)
+
+
+def _warn_of_other_gain(means: Array, variances: Array, truth: Array) -> None:
+    """Warn of labels that follow precise predictions closely, but with a very different slope."""
+    if len(truth) < 4:
+        return
+    for mean, variance, y in zip(means.T, variances.T, truth.T, strict=True):
+        is_precise = mean.var() > variance.mean() and y.std() > 0
+        gain = y.std() / mean.std() if is_precise and np.corrcoef(mean, y)[0, 1] > 0.9 else 1
+        if not 0.4 < gain < 2.5:
+            warn_of_other_scale(f"it changes {gain:.2g} times as fast as the source predicts")
+            return

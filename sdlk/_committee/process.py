@@ -21,17 +21,28 @@ class Posterior:
     noise: Array
     ratios: Array
     evidence: float
+    intercept: Array | float = 0.0
 
     def __call__(self, features: Array) -> tuple[Array, Array]:
         """Give the means and variances of new observations."""
         rotated = (features - self.centre) @ self.rotation
-        return rotated @ self.means, rotated**2 @ self.variances + self.noise
+        return rotated @ self.means + self.intercept, rotated**2 @ self.variances + self.noise
 
 
-def fit_process(features: Array, targets: Array) -> Posterior:
-    """Fit centred targets. Each output has its own signal and noise."""
-    centre, n_rows = features.mean(axis=0), max(len(features) - 1, 1)
-    features = features - centre
+@dataclass(frozen=True)
+class Means:
+    """Keep a posterior's means, and drop its variances."""
+
+    def __call__(self, moments: tuple[Array, Array]) -> Array:
+        return moments[0]
+
+
+def fit_process(features: Array, targets: Array, weights: Array | None = None) -> Posterior:
+    """Give each output its own signal and noise. A row's noise variance is over its weight."""
+    roots = np.ones((len(features), 1)) if weights is None else np.sqrt(weights)[:, None]
+    centre, intercept = np.average(features, 0, weights), np.average(targets, 0, weights)
+    features, targets = roots * (features - centre), roots * (targets - intercept)
+    n_rows = max(len(features) - 1, 1)
     values, rotation = np.linalg.eigh(features.T @ features)
     values, moments = np.maximum(values, 0), rotation.T @ (features.T @ targets)
     sums = values + _NOISE_RATIOS[:, None]
@@ -45,7 +56,7 @@ def fit_process(features: Array, targets: Array) -> Posterior:
     noise, sums = residuals[best, outputs] / n_rows, sums[best].T
     total = float(evidence[best, outputs].sum())
     return Posterior(
-        centre, rotation, moments / sums, noise / sums, noise, _NOISE_RATIOS[best], total
+        centre, rotation, moments / sums, noise / sums, noise, _NOISE_RATIOS[best], total, intercept
     )
 
 

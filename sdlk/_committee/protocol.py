@@ -1,24 +1,11 @@
 """What a member of the committee is, for classes and for numbers."""
 
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from enum import StrEnum
 from typing import Any, Protocol
 
-from .._typing import Array
+from .assumptions import Assumption
+from .steps import Steps
 from .task import Task
-
-# Functions that are applied in turn to rows. For classes, the last gives probabilities. For
-# numbers, it gives a pair: the means and the variances of the standardised outputs.
-Steps = tuple[Callable[[Any], Any], ...]
-
-
-class Assumption(StrEnum):
-    """What a member takes to be true. The weights and the user's arguments refer to these."""
-
-    DRIFT = "drift"
-    OTHER_SHARES = "other shares"
-    KERNEL = "kernel"
 
 
 @dataclass(frozen=True)
@@ -39,26 +26,8 @@ class Member(Protocol):
     def assumes(self) -> frozenset[Assumption]: ...
 
     def fit(self, task: Task) -> Vote | None:
-        """Give None where the member cannot serve this task."""
+        """Give None where the member adds nothing, or raise `CannotServe` to tell the user why."""
 
 
-@dataclass(frozen=True)
-class LinearMap:
-    matrix: Array
-
-    def __call__(self, X: Array) -> Array:
-        return X @ self.matrix
-
-
-def run_steps(members: Iterable[Steps], X: Any) -> list[Any]:
-    """Give each member's prediction. First steps that several have in common run once."""
-    done: dict[tuple[int, ...], Any] = {(): X}
-    results = []
-    for steps in members:
-        path: tuple[int, ...] = ()
-        for step in steps:
-            before, path = path, (*path, id(step))
-            if path not in done:
-                done[path] = step(done[before])
-        results.append(done[path])
-    return results
+class CannotServe(Exception):
+    """A member cannot work with this input. The message goes into the report."""

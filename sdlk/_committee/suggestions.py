@@ -1,6 +1,7 @@
 """Choose the target rows that are most worth labelling."""
 
 import numpy as np
+from scipy.stats import qmc
 
 from .._blocks.rows import spread_rows
 from .._typing import Array
@@ -22,3 +23,14 @@ def suggest_rows(embedding: Array, labelled: Array, count: int) -> Array:
             chosen.append(best)
             covered, gains[best] = np.maximum(covered, closeness[best]), -np.inf
     return candidates[chosen]
+
+
+def suggest_across_range(predictions: Array, labelled: Array, count: int) -> Array:
+    """Pick the median prediction, which shows an offset, and then ones far apart, for the gain."""
+    centred = predictions - predictions.mean(axis=0)
+    axis = np.linalg.eigh(centred.T @ centred)[1][:, -1]
+    order = np.argsort(centred @ axis * np.sign(axis.sum() or 1), kind="stable")
+    free = order[~np.isin(order, labelled)]
+    # The van der Corput sequence, 1/2, 1/4, 3/4, 1/8..., halves the widest gap at each step.
+    quantiles = qmc.Halton(1, scramble=False).random(2 * len(free) + 1)[1:, 0]
+    return free[list(dict.fromkeys((quantiles * len(free)).astype(int)))[:count]]

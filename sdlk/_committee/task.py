@@ -1,41 +1,135 @@
 """One target's task, and the work on it that several members have in common."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from threading import RLock
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
+import numpy as np
+from scipy import sparse
+
+from .._blocks.rows import column_means
 from .._blocks.sample import Sample
 from .._input.labels import Labels
+from .._input.tables import Encoding, Table
 from .._learning.settings import KernelSettings
 from .._shift.scaling import Scaling
-from .columns import even_out_columns
+from .._shift.shares import read_share_rule
+from .._typing import Array
+from .assumptions import Assumption
+from .columns import even_out_columns, find_dead_columns
+from .own import OwnModel
+from .residuals import WithErrors
+from .steps import Remap, Steps
 
 T = TypeVar("T")
 
 
+@dataclass(frozen=True)
+class Source:
+    """What all targets of a fit have in common."""
+
+    own: OwnModel
+    encoding: Encoding
+    settings: KernelSettings
+    # The assumptions that the user's arguments declare true or false.
+    facts: Mapping[Assumption, bool]
+
+
 @dataclass
 class Task:
-    """A sample of the source and of one target, after ``columns`` has scaled it."""
+    """A sample of the source and of one target.
+
+    ``sample`` is ``given_sample`` after ``columns`` has scaled it. ``target`` holds its target rows
+    as a member's steps get them. The own model has learned without the ``dead`` columns, and
+    ``blanking`` hides them from it.
+    """
 
     sample: Sample
+    given_sample: Sample
+    target: Table
+    own: OwnModel
+    encoding: Encoding
     settings: KernelSettings
+    facts: Mapping[Assumption, bool]
     columns: Scaling
     standardised: bool
-    # What the user has said: True or False, or None if the members are to find out.
-    has_drift: bool | None
+    dead: Array
+    blanking: Steps
+    # Whether some target labels are held out, so that a rougher fit will do.
+    is_fold: bool = False
+    _unlabelled: "Task | None" = None
     _shared: dict[Any, Any] = field(default_factory=dict)
     _lock: Any = field(default_factory=RLock)
 
     @classmethod
-    def of(cls, sample: Sample, settings: KernelSettings, has_drift: bool | None) -> "Task":
+    def of(cls, source: Source, sample: Sample, target: Table) -> Self:
+        own, blanking = source.own, []
         columns, standardised = even_out_columns(sample)
-        return cls(replace(sample, X=columns(sample.X)), settings, columns, standardised, has_drift)
+        if len(dead := find_dead_columns(sample, source.encoding.measured)):
+            columns = Scaling(np.where(np.isin(np.arange(columns.width), dead), 0, columns.factors))
+            values = column_means(sample.X[: sample.n_source, dead]) * (
+                not sparse.issparse(sample.X)
+            )
+            blanking.append(Remap.of(source.encoding, dead, np.zeros(len(dead)), values))
+            own = own.relearn(replace(own.training, rows=blanking[0](own.training.rows)))
+        return cls(
+            replace(sample, X=columns(sample.X)),
+            sample,
+            target,
+            own,
+            source.encoding,
+            source.settings,
+            source.facts,
+            columns,
+            standardised,
+            dead,
+            tuple(blanking),
+        )
 
     @property
     def labels(self) -> Labels:
         assert self.sample.labels is not None
         return self.sample.labels
+
+    @property
+    def target_weights(self) -> Array:
+        return self.sample.weights[self.sample.n_source :]
+
+    @property
+    def given_shares(self) -> Array | None:
+        return read_share_rule(self.settings.class_shares, self.labels).given
+
+    @property
+    def known_shares(self) -> Array:
+        """The source's class shares. A class that only the target has gets its labelled rows'."""
+        assert self.sample.target_labels is not None
+        shares = self.own.training.shares
+        counts = np.bincount(self.sample.target_labels.values, minlength=len(shares))
+        shares = np.where(shares > 0, shares, counts / max(counts.sum(), 1) / 2)
+        return shares / shares.sum()
+
+    @cached_property
+    def own_errors(self) -> WithErrors:
+        return WithErrors.of(self.own)
+
+    def standardise(self, y: Array) -> Array:
+        return (y - self.own_errors.y_mean) / self.own_errors.y_scale
+
+    @property
+    def unlabelled(self) -> "Task":
+        """The task with no target labels, whose shared work every fold can use."""
+        if not len(self.sample.labelled) and not self.is_fold:
+            return self
+        with self._lock:
+            if self._unlabelled is None:
+                self._unlabelled = self._with_labels(np.arange(0), None)
+            return self._unlabelled
+
+    def fold(self, kept: Array) -> "Task":
+        """Give the task with only these of its target labels."""
+        return replace(self._with_labels(kept, self.unlabelled), is_fold=True)
 
     def shared(self, compute: Callable[..., T], *arguments: Any) -> T:
         """Give ``compute(self, *arguments)``, which runs once however many members ask."""
@@ -43,3 +137,11 @@ class Task:
             if (key := (compute, *arguments)) not in self._shared:
                 self._shared[key] = compute(self, *arguments)
             return self._shared[key]
+
+    def _with_labels(self, kept: Array, unlabelled: "Task | None") -> "Task":
+        sample = self.sample
+        assert sample.target_labels is not None
+        sample = replace(
+            sample, labelled=sample.labelled[kept], target_labels=sample.target_labels[kept]
+        )
+        return replace(self, sample=sample, _unlabelled=unlabelled, _shared={}, _lock=RLock())

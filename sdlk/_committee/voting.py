@@ -1,22 +1,48 @@
 """Ask the members for their votes."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 
 from .._blocks.jobs import run_jobs
-from .protocol import Member, Steps, Vote
+from .protocol import CannotServe, Member, Vote
 from .task import Task
 
 
-def collect_votes(
-    members: Sequence[Member], task: Task, n_jobs: int | None = None
-) -> dict[Member, Vote]:
-    """Fit the members, and give the votes of those that can serve the task."""
-    jobs = [partial(member.fit, task) for member in members]
-    votes = run_jobs(jobs, n_jobs, "Fitting the members", task.settings.verbose, shares_memory=True)
-    return {member: vote for member, vote in zip(members, votes, strict=True) if vote is not None}
+@dataclass(frozen=True)
+class Poll:
+    """The votes of the members that served, and why any other could not."""
+
+    votes: dict[Member, Vote]
+    excuses: dict[str, str]
 
 
-def count_width(members: Iterable[Steps]) -> int:
-    """Count the most numbers that a step makes of one row, which sets the size of a block."""
-    return max(getattr(step, "width", 1) for steps in members for step in steps)
+def is_allowed(member: Member, task: Task) -> bool:
+    """An argument that states a fact binds every member."""
+    return all((assumption in member.assumes) == holds for assumption, holds in task.facts.items())
+
+
+def take_poll(
+    members: Sequence[Member], task: Task, n_jobs: int | None = None, *, first_only: bool = False
+) -> Poll:
+    """Fit the members, or with ``first_only`` as many as it takes to get one vote."""
+    jobs = [partial(_ask, member, task) for member in members]
+    if first_only:
+        answers: list[Vote | str | None] = []
+        while not any(isinstance(answer, Vote) for answer in answers):
+            answers.append(jobs[len(answers)]())
+    else:
+        verbose = task.settings.verbose
+        answers = run_jobs(jobs, n_jobs, "Fitting the members", verbose, shares_memory=True)
+    pairs = list(zip(members, answers, strict=False))
+    return Poll(
+        {member: answer for member, answer in pairs if isinstance(answer, Vote)},
+        {member.name: answer for member, answer in pairs if isinstance(answer, str)},
+    )
+
+
+def _ask(member: Member, task: Task) -> Vote | str | None:
+    try:
+        return member.fit(task)
+    except CannotServe as reason:
+        return str(reason)

@@ -1,7 +1,7 @@
 """How much each member counts, as a function of the shift's statistics and of what it assumes.
 
 No label-free test tells which assumption holds, so the statistics only tilt the vote. The
-constants are in constants.json, which the benchmark fits and writes.
+constants are in constants.json, which benchmarks/fields.py fits and writes.
 """
 
 import json
@@ -9,47 +9,89 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from scipy import special
 
 from .._typing import Array
+from .assumptions import Assumption
 from .protocol import Member
 
 CONSTANTS_FILE = Path(__file__).with_name("constants.json")
+# A statistic counts for at most this many of its standard deviations over the benchmark's tasks.
+_MAX_SCORE = 2.5
+# The usual column's gap that no change in y explains, in the source's deviations: from the first
+# to the second, drift becomes certain. The benchmark has too few such tasks to fit a slope to.
+_DOUBTFUL_TO_CERTAIN = 1.0, 2.0
+# No change in y moves the target's mean this many of the source's Mahalanobis deviations.
+_CERTAIN_GAP = 20
+
+# By name: one value for the task, or one for each member.
+Statistics = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
 class Constants:
-    """A member's log weight is its bias, plus each statistic times the slopes of its traits."""
+    """A member's log weight is the sum of each standardised statistic times its traits' slopes.
 
-    biases: Mapping[str, float] = field(default_factory=dict)
+    The statistic "bias" is always 1. A member that the constants do not know by name is weighed
+    by its assumptions alone.
+    """
+
+    # By statistic: its mean and its standard deviation.
+    scales: Mapping[str, Sequence[float]] = field(default_factory=dict)
     # By statistic, and then by trait.
     slopes: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
-    # The log of the temperature is the sum of these times their statistics, of which "bias" is 1.
+    # By statistic, of which "kernel weight" is the kernel members' share of the vote.
     log_temperature: Mapping[str, float] = field(default_factory=dict)
 
-    def weigh(self, members: Sequence[Member], statistics: Mapping[str, float]) -> Array:
-        return special.softmax([self._log_weight(member, statistics) for member in members])
+    def standardise(self, statistics: Statistics) -> dict[str, Any]:
+        scores = {
+            name: np.clip((statistics[name] - mean) / deviation, -_MAX_SCORE, _MAX_SCORE)
+            for name, (mean, deviation) in self.scales.items()
+        }
+        return {"bias": 1.0, **scores}
 
-    def temperature(self, statistics: Mapping[str, float]) -> float:
-        values = {"bias": 1.0, **statistics}
+    def weigh(self, members: Sequence[Member], statistics: Statistics) -> Array:
+        scores, logs = self.standardise(statistics), log_plausibility(members, statistics)
+        for name, slopes in self.slopes.items():
+            sums = [sum(slopes.get(trait, 0.0) for trait in traits(member)) for member in members]
+            logs += scores[name] * np.array(sums)
+        return special.softmax(logs)
+
+    def temperature(
+        self, members: Sequence[Member], weights: Array, statistics: Statistics
+    ) -> float:
+        scores = self.standardise(statistics) | {"kernel weight": kernel_weight(members, weights)}
         return float(
-            np.exp(sum(slope * values[name] for name, slope in self.log_temperature.items()))
+            np.exp(sum(slope * scores[name] for name, slope in self.log_temperature.items()))
         )
 
-    def _log_weight(self, member: Member, statistics: Mapping[str, float]) -> float:
-        # A member that the constants do not know yet has a bias of zero.
-        return self.biases.get(member.name, 0.0) + sum(
-            statistics[name] * slopes.get(trait, 0.0)
-            for name, slopes in self.slopes.items()
-            for trait in traits(member)
-        )
+
+def certainty_of_drift(statistics: Statistics) -> float:
+    """Say, from 0 to 1, how sure the size of the gap alone makes it that the columns drifted."""
+    is_huge = statistics.get("gap", 0) >= np.log(_CERTAIN_GAP)
+    return float(is_huge or np.interp(statistics["median gap"], _DOUBTFUL_TO_CERTAIN, (0, 1)))
+
+
+def log_plausibility(members: Sequence[Member], statistics: Statistics) -> Array:
+    drifts = np.array([Assumption.DRIFT in member.assumes for member in members])
+    return np.log(np.where(drifts, 1, 1 - certainty_of_drift(statistics)) + 1e-12)
 
 
 def traits(member: Member) -> list[str]:
     """Give the keys of the slopes that apply to a member."""
-    return [member.name, *sorted(member.assumes)]
+    return ["all", member.name, *sorted(member.assumes), *["adapts"] * bool(member.assumes)]
+
+
+def kernel_weight(members: Sequence[Member], weights: Array) -> float:
+    return float(weights @ [Assumption.KERNEL in member.assumes for member in members])
+
+
+def discount(weights: Array, evidence: Array | float) -> Array:
+    """Hand the first member the share of the vote that the evidence of a shift has not earned."""
+    return evidence * weights + (1 - evidence) * (np.arange(weights.shape[-1]) == 0)
 
 
 @cache

@@ -1,6 +1,7 @@
 """The classifier that lets several assumptions about the shift vote."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -9,40 +10,45 @@ from sklearn.exceptions import DataConversionWarning
 from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_is_fitted
 
-from .._committee.classes import ClassCommittee, fit_class_committee
-from .._committee.suggestions import suggest_rows
-from .._committee.task import Task
+from .._committee.assumptions import Assumption
+from .._committee.classes import ClassCommittee, ClassFit, fit_class_committee
+from .._committee.users_model import check_estimator
 from .._input.labels import require_classes, take_labels
-from .._input.limits import SAMPLE_ROWS
-from .._input.parameters import check_integer, check_jobs, read_auto_flag
-from .._input.sites import assign_sites
+from .._input.parameters import check_jobs, read_auto_flag
 from .._input.warn import warn
 from .._learning.settings import KernelSettings
-from .._shift.shares import estimate_shares
+from .._shift.shares import estimate_shares, read_share_rule
 from .._typing import Array
+from .class_report import write_report
 from .docstrings import with_shared_docs
-from .report import Reports, write_report
+from .predictor_input import Site
 from .sites import ModelPerTarget
 
 
 @with_shared_docs
 class SDLKClassifier(ClassifierMixin, ModelPerTarget):
-    """Classify a target domain by a committee of learned kernels.
+    """Classify a target domain by your own model, adapted as far as the evidence allows.
 
-    Domains differ because instruments drift, or because some classes are more common in one, and
-    the cure for one harms the other. So three models vote: a logistic regression, a kernel
-    learned on the rows as given, and one learned with each domain scaled by itself. Each votes
-    with the source's class shares, and with estimated ones.
+    The *own model* is ``estimator``, or a mix of logistic regression and boosting. Where the target
+    differs from the source no more than by chance, it answers alone. Otherwise a committee votes:
+    the own model as it is, corrected for other class shares, and on target rows that are mapped to
+    the source's scale; and learned kernels, with and without each of those two assumptions.
     :meth:`report` tells what they found.
+
+    ``X`` may be a pandas or polars frame with words, categories, dates and gaps. A fitted model
+    holds training rows: see :func:`distil` before you hand one on.
 
     Parameters
     ----------
+    estimator : classifier, pipeline or None, default=None
+        The own model, which is cloned, and gets the rows as you gave them. It needs
+        ``predict_proba``.
     class_shares : {"auto", "same", "estimate"} or mapping, default="auto"
         The target's class shares: the source's, estimated ones, or a mapping from each class to
-        its share. Under ``"auto"`` the first two both vote.
+        its share. Under ``"auto"`` the first two both vote. Any other value binds every member.
     scale_domains : "auto" or bool, default="auto"
-        Whether the kernels see each domain standardised by itself. Under ``"auto"`` both kinds
-        vote, the scaled ones more for a target that is far away.
+        Whether each domain is standardised by itself, which undoes a drift in the columns'
+        offsets and gains. Under ``"auto"`` both kinds of member vote.
     mu : float, default=3e3
         How far each kernel's M may move from its prior.
     eta : float, default=2.0
@@ -97,6 +103,7 @@ class SDLKClassifier(ClassifierMixin, ModelPerTarget):
     def __init__(
         self,
         *,
+        estimator: Any = None,
         class_shares: str | Mapping[Any, float] = "auto",
         scale_domains: str | bool = "auto",
         mu: float = 3e3,
@@ -114,6 +121,7 @@ class SDLKClassifier(ClassifierMixin, ModelPerTarget):
         random_state: Any = None,
         verbose: int = 0,
     ) -> None:
+        self.estimator = estimator
         self.class_shares = class_shares
         self.scale_domains = scale_domains
         self.mu = mu
@@ -140,6 +148,7 @@ class SDLKClassifier(ClassifierMixin, ModelPerTarget):
         X_target: Any = None,
         sample_domain: Any = None,
         y_target: Any = None,
+        sample_weight: Any = None,
     ) -> Self:
         """Fit a committee for each target site.
 
@@ -147,6 +156,7 @@ class SDLKClassifier(ClassifierMixin, ModelPerTarget):
         ----------
         {sites}
         {y_target}
+        {sample_weight}
 
         Returns
         -------
@@ -156,35 +166,43 @@ class SDLKClassifier(ClassifierMixin, ModelPerTarget):
         settings = KernelSettings.of(self, objective="discriminant", labelling_eta=self.eta)
         has_drift = read_auto_flag("scale_domains", self.scale_domains)
         check_jobs(self.n_jobs)
-        domains = self._read_domains(X, y, X_target, sample_domain, y_target, "by-value")
-        classes = require_classes(domains.labels)
+        if self.estimator is not None:
+            check_estimator(self.estimator, "predict_proba")
+        data = self._read_input(
+            (X, y, X_target, sample_domain, y_target), sample_weight, "by-value"
+        )
+        classes = require_classes(data.domains.labels)
         if getattr(y, "shape", ())[1:] == (1,):
             warn(
                 "A column-vector y was passed when a 1d array was expected.", DataConversionWarning
             )
-        settings = settings.settle(domains)
+        settings = settings.settle(data.domains)
+        rule = read_share_rule(settings.class_shares, data.domains.labels)
+        other_shares = None if settings.class_shares == "auto" else bool(rule.strength)
+        facts = {Assumption.DRIFT: has_drift, Assumption.OTHER_SHARES: other_shares}
+        source = data.learn_source(self.estimator, settings, facts)
 
-        committees, self._reports, self._seen, n_iter = {}, {}, {}, 0
-        probabilities = np.empty((len(domains.target), len(classes)))
-        for site, rows, own in domains.each_target():
-            sample = own.sample(SAMPLE_ROWS, self.random_state, tames_columns=True).distinct()[0]
-            task = Task.of(sample, settings, has_drift)
-            fit = fit_class_committee(task, self.n_jobs)
-            committees[site] = committee = fit.committee
-            n_iter += sum(vote.n_iter for vote in fit.votes.values())
-            if len(rows):
-                probabilities[rows] = own.score_target(
-                    sample, fit.probabilities, committee, committee.width
-                )
-                self._reports[site] = write_report(site, fit, task, sample, domains.columns)
-                self._seen[site] = rows[sample.target_positions], sample.labelled
+        probabilities, n_iter = np.empty((len(data.domains.target), len(classes))), 0
+        for site in data.each_site(source):
+            fit = self._fit_site(site)
+            n_iter += sum(vote.n_iter for vote in fit.poll.votes.values())
+            probabilities[site.rows] = replace(site.domains, target=site.target).score_target(
+                site.task.sample, fit.probabilities, fit.committee, fit.committee.width
+            )
         self.classes_, self.n_iter_ = classes, max(n_iter, 1)
         if len(probabilities):
             self.label_distributions_ = probabilities
             self.transduction_ = classes[probabilities.argmax(axis=1)]
             self.target_shares_ = estimate_shares(probabilities)
-        self._keep(committees)
+        else:
+            self._models = [ClassCommittee.of(source.own, rule.given)]
+        self._finish(source, ClassCommittee.of(source.own))
         return self
+
+    def _fit_site(self, site: Site) -> ClassFit:
+        fit = fit_class_committee(site.task, self.n_jobs)
+        self._add_target(site, fit.committee, write_report(site, fit), fit.evidence.members)
+        return fit
 
     @with_shared_docs
     def predict_proba(self, X: Any, *, sample_domain: Any = None) -> Array:
@@ -215,56 +233,3 @@ class SDLKClassifier(ClassifierMixin, ModelPerTarget):
         """Give the accuracy on target rows."""
         predicted = self.predict(X, sample_domain=sample_domain)
         return float(accuracy_score(take_labels(y), predicted, sample_weight=sample_weight))
-
-    def report(self, sample_domain: Any = None) -> Any:
-        """Tell what the fit found and did, without the target's labels.
-
-        Parameters
-        ----------
-        sample_domain : site id or None, default=None
-            The target to report on, where there are several.
-
-        Returns
-        -------
-        report : Report or mapping
-            Print it, or read its attributes. For several targets and no id, a mapping of reports,
-            which prints them all.
-        """
-        self._require_target("report")
-        if sample_domain is not None:
-            return self._reports[
-                self.target_sites_[assign_sites(sample_domain, 1, [], self.target_sites_)[0]]
-            ]
-        return (
-            Reports(self._reports)
-            if len(self._reports) > 1
-            else self._reports[self.target_sites_[0]]
-        )
-
-    def suggest_labels(self, n: int) -> Array:
-        """Choose the target rows that are most worth labelling: typical ones, far from each other.
-
-        Parameters
-        ----------
-        n : int
-            How many. Several target sites take turns.
-
-        Returns
-        -------
-        rows : ndarray of shape (n,)
-            Positions among the target rows, the most useful first. None is labelled yet.
-        """
-        self._require_target("suggest_labels")
-        free = {site: len(rows) - len(labelled) for site, (rows, labelled) in self._seen.items()}
-        check_integer("n", n, 1, sum(free.values()))
-        picks = [
-            rows[suggest_rows(self._models[site].embedding(), labelled, min(n, free[site]))]
-            for site, (rows, labelled) in self._seen.items()
-        ]
-        turns = np.concatenate([np.arange(len(each)) for each in picks])
-        return np.concatenate(picks)[np.argsort(turns, kind="stable")[:n]]
-
-    def _require_target(self, method: str) -> None:
-        check_is_fitted(self)
-        if not self._reports:
-            raise ValueError(f"{method} needs a target, and fit was given none.")

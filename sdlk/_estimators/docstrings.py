@@ -67,7 +67,7 @@ _SHARED = {
         n_anchors : int or None, default=2000
             Most anchors to draw from a domain's rows. ``None`` takes all, up to 10,000.
         rank : "auto", int or None, default="auto"
-            Highest rank of M. ``"auto"`` grows from 128 to 256 with the rows and the classes.
+            Highest rank of M. ``"auto"`` grows from 64 to 256 with the rows and the classes.
             ``None`` takes the numerical rank.
         n_rounds : int, default=8
             Rounds of pseudo-labelling the target, for the objectives that use labels.
@@ -114,15 +114,20 @@ _SHARED = {
             Each row's site: at least 0 for a source, and negative for a target. Beside
             ``X_target``, all rows are the source's, and sites may have names.
         """,
+    "sample_weight": """
+        sample_weight : array-like of shape (n_source,) or None, default=None
+            How much each source row counts: 2 is as much as two copies, and 0 drops the row.
+        """,
     "y_target": """
         y_target : array-like of shape (n_target,), dict of those, or None, default=None
             A few target labels. None, NaN, ``pd.NA`` and masked entries are unlabelled.
         """,
     "target_rows": """
         X : {array-like, sparse matrix, Dask array} of shape (n_samples, n_features)
-            Target rows, seen or not. Each is treated by itself.
+            Target rows, seen or not, or a data frame of them. Each is treated by itself.
         sample_domain : array-like of shape (n_samples,), one name, or None, default=None
-            The target site of each row, or of all. Needed only where there are several.
+            The target site of each row, or of all. Needed only where there are several. Rows
+            that are marked ``"source"``, or by a source site's name, get the unadapted answer.
         """,
     "kernel_settings": """
         base_kernel, beta_kernel : str or callable, default="linear" and "rbf"

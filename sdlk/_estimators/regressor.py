@@ -1,4 +1,4 @@
-"""The Gaussian-process regressor on a learned kernel."""
+"""The regressor that lets several assumptions about the shift vote."""
 
 import math
 from collections.abc import Callable
@@ -10,38 +10,52 @@ from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._committee.members.gaussian_process import fit_gaussian_process
-from .._committee.numbers import NumberCommittee, fit_number_committee
-from .._committee.task import Task
+from .._committee.assumptions import Assumption
+from .._committee.members.gaussian_process import fit_on_centred_domains
+from .._committee.numbers import NumberCommittee, NumberFit, fit_number_committee
+from .._committee.users_model import check_estimator
+from .._input.alignment import align_outputs
+from .._input.columns import column_labels
 from .._input.labels import as_label_array, take_labels
-from .._input.limits import SAMPLE_ROWS
-from .._input.parameters import check_flag
+from .._input.parameters import read_auto_flag
 from .._learning.settings import KernelSettings
 from .docstrings import with_shared_docs
+from .number_report import write_report
+from .predictor_input import Site
 from .sites import ModelPerTarget
 
 
 @with_shared_docs
 class SDLKRegressor(RegressorMixin, ModelPerTarget):
-    """Predict numbers in a target domain, by a Gaussian process on a learned kernel.
+    """Predict numbers in a target domain by your own model, adapted as far as the evidence allows.
 
-    The offset between the domains is removed. The marginal likelihood then chooses the noise and
-    the learned term's weight, and M is learned from it and from the domains' mean difference.
+    The *own model* is ``estimator``, or a mix of a Gaussian process and boosting. Where the target
+    differs from the source no more than by chance, it answers alone. Otherwise it votes beside a
+    Gaussian process on both domains, each with the offset between the domains kept and removed.
+    :meth:`report` gives the target's mean both ways.
+
+    ``X`` may be a pandas or polars frame with words, categories, dates and gaps. A fitted model
+    holds training rows: see :func:`distil` before you hand one on.
 
     Parameters
     ----------
-    remove_offset : bool, default=True
-        Take the gap between the domains' means for drift. Then the target's predictions have
-        about the source's mean, so set False if y itself has moved, or give ``y_target``.
-    mu : float, default=0.01
-        How far M may move from its prior. 0 leaves it there, and much more overfits.
+    estimator : regressor, pipeline or None, default=None
+        The own model, which is cloned, and gets the rows as you gave them.
+    remove_offset : "auto" or bool, default="auto"
+        True takes the gap between the domains' means for drift, so that the target's predictions
+        have about the source's mean. False takes it for a change in y. ``"auto"`` leans toward
+        drift as the gap grows in directions in which the source hardly varies.
+    mu : float, default=0.0
+        How far the kernel's M may move from its prior. 0 leaves it there, as learning M made no
+        measurable difference on our benchmark. Much more than 0.01 overfits.
     {kernel_settings}
     {random_state}
 
     Attributes
     ----------
     eta_ : ndarray of shape (n_target_sites,)
-        The weight that was chosen for the learned term. Where it is 0, no M is learned.
+        The weight that the likelihood chose for the kernel's second term, in the Gaussian process
+        on both domains. It is 0 where none was fitted.
     target_sites_ : list
         The targets' ids, or ``[None]``. Each has a model of its own.
     n_iter_ : int
@@ -68,11 +82,14 @@ class SDLKRegressor(RegressorMixin, ModelPerTarget):
     True
     """
 
+    _outputs: list[Any] | None = None
+
     def __init__(
         self,
         *,
-        remove_offset: bool = True,
-        mu: float = 0.01,
+        estimator: Any = None,
+        remove_offset: str | bool = "auto",
+        mu: float = 0.0,
         base_kernel: str | Callable[..., Any] = "linear",
         base_kernel_params: dict[str, Any] | None = None,
         beta_kernel: str | Callable[..., Any] = "rbf",
@@ -83,6 +100,7 @@ class SDLKRegressor(RegressorMixin, ModelPerTarget):
         max_iter: int = 100,
         random_state: Any = None,
     ) -> None:
+        self.estimator = estimator
         self.remove_offset = remove_offset
         self.mu = mu
         self.base_kernel = base_kernel
@@ -104,32 +122,45 @@ class SDLKRegressor(RegressorMixin, ModelPerTarget):
         X_target: Any = None,
         sample_domain: Any = None,
         y_target: Any = None,
+        sample_weight: Any = None,
     ) -> Self:
-        """Fit a process for each target site. ``y`` may have a column for each of several outputs.
+        """Fit a committee for each target site. ``y`` may have a column for each output.
 
         Parameters
         ----------
         {sites}
         {y_target}
+        {sample_weight}
 
         Returns
         -------
         self : object
             The fitted regressor.
         """
-        check_flag("remove_offset", self.remove_offset)
+        has_drift = read_auto_flag("remove_offset", self.remove_offset)
         settings = KernelSettings.of(self, objective="marginal")
-        domains = self._read_domains(X, y, X_target, sample_domain, y_target, "continuous")
-        settings, fits = settings.settle(domains), {}
-        for site, _, own in domains.each_target():
-            sample = own.sample(SAMPLE_ROWS, self.random_state, tames_columns=True).distinct()[0]
-            task = Task.of(sample, settings, bool(self.remove_offset))
-            fits[site] = *fit_number_committee(task), task.shared(fit_gaussian_process)[1]
-        models, solves, weights = zip(*fits.values(), strict=True)
-        self._output_shape = as_label_array(y).shape[1:]
-        self.eta_, self.n_iter_ = np.array(weights), max(sum(solves), 1)
-        self._keep(dict(zip(fits, models, strict=True)))
+        if self.estimator is not None:
+            check_estimator(self.estimator, "predict")
+        arguments = X, y, X_target, sample_domain, y_target
+        data = self._read_input(arguments, sample_weight, "continuous")
+        self._output_shape, self._outputs = as_label_array(y).shape[1:], column_labels(y)
+        settings = settings.settle(data.domains)
+        source = data.learn_source(self.estimator, settings, {Assumption.DRIFT: has_drift})
+        etas, n_iter = [], 0
+        for site in data.each_site(source):
+            votes = self._fit_site(site).poll.votes
+            n_iter += sum(vote.n_iter for vote in votes.values())
+            has_kernel = any(Assumption.KERNEL in member.assumes for member in votes)
+            etas.append(site.task.shared(fit_on_centred_domains)[0].eta if has_kernel else 0.0)
+        self.eta_, self.n_iter_ = np.array(etas or [0.0]), max(n_iter, 1)
+        self._finish(source, NumberCommittee.of(source.own))
         return self
+
+    def _fit_site(self, site: Site) -> NumberFit:
+        fit = fit_number_committee(site.task)
+        report = write_report(site, fit, self._outputs)
+        self._add_target(site, fit.committee, report, fit.evidence.members)
+        return fit
 
     @with_shared_docs
     def predict(self, X: Any, return_std: bool = False, *, sample_domain: Any = None) -> Any:
@@ -139,8 +170,8 @@ class SDLKRegressor(RegressorMixin, ModelPerTarget):
         ----------
         {target_rows}
         return_std : bool, default=False
-            Give the standard deviation of each row's error too, noise included. It leaves out
-            any shift that the model cannot see.
+            Give the standard deviation of each row's error too, which holds the own model's
+            out-of-fold error and the members' disagreement. No shift that they miss is in it.
 
         Returns
         -------
@@ -161,7 +192,8 @@ class SDLKRegressor(RegressorMixin, ModelPerTarget):
     ) -> float:
         """Give the coefficient of determination on target rows."""
         predicted = self.predict(X, sample_domain=sample_domain)
-        return float(r2_score(take_labels(y), predicted, sample_weight=sample_weight))
+        truth = take_labels(align_outputs(y, self._outputs, "y"))
+        return float(r2_score(truth, predicted, sample_weight=sample_weight))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -1,63 +1,31 @@
-"""Tell a user who has no target labels what a classifier's fit did."""
+"""What the predictors' reports share: the shift that was found, and showing text and tables."""
 
 import html
 import textwrap
 from collections import UserDict
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from .._blocks.sample import Sample
-from .._committee.classes import CommitteeFit
-from .._committee.members.kernel import log_distance
-from .._committee.protocol import Assumption
-from .._committee.task import Task
+from .._committee.assumptions import Assumption
+from .._committee.features import log_distance
 from .._input.matrices import column_moments
-from .._shift.shares import count_shares, estimate_shares
+from .._shift.scaling import can_centre
 from .._stored import Stored
 from .._typing import Array
+from .predictor_input import Site, name_columns
 
-# The mean error of the expected accuracy over the tasks of benchmarks/fields.py: as found, and
-# with the classes' shares changed.
-ACCURACY_ERRORS = 0.09, 0.16
+# A paragraph, and the table under it, whose first row is its heading.
+Section = tuple[str, Sequence[tuple[str, ...]]]
+
 _LISTED_COLUMNS = 5
-_LISTED_CLASSES = 12
-_LOW_AGREEMENT = 0.8
-_FAR = 2.5
+# A column's share of gaps is reported if it moves by this much, and by three standard errors.
+_GAP_CHANGE = 0.05
+FAR = 2.5
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Report(Stored):
-    """What adaptation did for one target. Print it, or let a notebook show it.
-
-    Attributes
-    ----------
-    site : object
-        The target's id, or None.
-    n_source, n_target : int
-        The numbers of rows. Past 10,000, the other figures are from a sample.
-    distance : float
-        How many times as far a target row is from its nearest source row as a source row is.
-    columns, shifts, spreads : tuple, ndarray and ndarray
-        The columns that moved most, the change in their means in source deviations, and the
-        ratio of the target's deviation to the source's.
-    standardised : bool
-        Whether columns of very different sizes were first brought to one.
-    scaled_weight : float
-        The share of the vote that went to members which scale each domain by itself.
-    classes, source_shares, target_shares : ndarray
-        The classes, their shares of the source, and their estimated shares of the target.
-    changed : float
-        The share of the answers that differ from the unadapted model's.
-    members, weights, agreements : tuple, ndarray and ndarray
-        Each member's name, its share of the vote, and how often it gives the final answer.
-    agreement : float
-        The mean of ``agreements`` under ``weights``.
-    expected_accuracy : float
-        The mean probability of the answers. It can be far off: the text says how far.
-    """
-
+class ShiftReport(Stored):
     site: Any
     n_source: int
     n_target: int
@@ -65,20 +33,7 @@ class Report(Stored):
     columns: tuple[Any, ...]
     shifts: Array
     spreads: Array
-    standardised: bool
-    scaled_weight: float
-    classes: Array
-    source_shares: Array
-    target_shares: Array
-    changed: float
-    members: tuple[str, ...]
-    weights: Array
-    agreements: Array
-    expected_accuracy: float
-
-    @property
-    def agreement(self) -> float:
-        return float(self.weights @ self.agreements)
+    notes: tuple[str, ...]
 
     def __repr__(self) -> str:
         lines = [self._title()]
@@ -106,70 +61,22 @@ class Report(Stored):
         return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
     def _title(self) -> str:
-        site = "" if self.site is None else f" of site {_as_text(self.site)}"
+        site = "" if self.site is None else f" of site {as_text(self.site)}"
         return (
             f"Adaptation from {self.n_source:,} source rows to {self.n_target:,} target rows{site}"
         )
 
-    def _sections(self) -> list[tuple[str, list[tuple[str, str, str]]]]:
+    def _sections(self) -> list[Section]:
         columns = zip(self.columns, self.shifts, self.spreads, strict=True)
-        moved = np.sort(
-            np.argsort(-np.abs(self.target_shares - self.source_shares))[:_LISTED_CLASSES]
-        )
-        shares = zip(
-            self.classes[moved], self.source_shares[moved], self.target_shares[moved], strict=True
-        )
-        members = zip(self.members, self.weights, self.agreements, strict=True)
-        return [
-            (
-                f"Distance: target rows lie {self.distance:.1f} times as far from the source as "
-                "its own rows do. These columns moved most, in the source's standard deviations:",
-                [("column", "shift", "spread")]
-                + [_describe_column(name, shift, spread) for name, shift, spread in columns],
-            ),
-            (self._scaling(), []),
-            (
-                "Class shares, of which the target's are estimated:"
-                if len(moved) == len(self.classes)
-                else f"Class shares, for the {len(moved)} whose estimate moved most:",
-                [("class", "source", "target")]
-                + [
-                    (_as_text(name), f"{ours:.0%}", f"{theirs:.0%}")
-                    for name, ours, theirs in shares
-                ],
-            ),
-            (
-                f"Answers: {self.changed:.0%} differ from the unadapted model's "
-                f"({round(self.changed * self.n_target):,} rows). The members agree with "
-                f"{self.agreement:.0%} of them:",
-                [("member", "weight", "agrees")]
-                + [(name, f"{weight:.0%}", f"{agrees:.0%}") for name, weight, agrees in members],
-            ),
-            (self._outlook(), []),
-        ]
-
-    def _scaling(self) -> str:
-        text = "Scaling: no domain was scaled by itself."
-        if self.scaled_weight:
-            text = f"Scaling: each domain by itself, for {self.scaled_weight:.0%} of the vote."
-        return (
-            text + self.standardised * " The columns' sizes differ, so all were standardised first."
-        )
-
-    def _outlook(self) -> str:
-        usual, moved = (round(100 * error) for error in ACCURACY_ERRORS)
         text = (
-            f"Expected accuracy: {self.expected_accuracy:.0%}. On our benchmark this estimate was "
-            f"off by {usual} points on average, and by {moved} where the class shares had moved."
+            f"Distance: target rows lie {self.distance:.1f} times as far from the source as its "
+            "own rows do. These columns moved most, in the source's standard deviations:"
         )
-        causes = ["the members disagree"] * (self.agreement < _LOW_AGREEMENT)
-        causes += ["the target is far from the source"] * (self.distance > _FAR)
-        if causes:
-            text += f" Take care: {' and '.join(causes)}. Label a few target rows to check."
-        return text
+        table = [("column", "shift", "spread"), *(_describe_column(*each) for each in columns)]
+        return [(text, table), *((note, []) for note in self.notes)]
 
 
-class Reports(Stored, UserDict[Any, Report]):
+class Reports(Stored, UserDict[Any, ShiftReport]):
     """Each target site's report."""
 
     def __repr__(self) -> str:
@@ -179,17 +86,9 @@ class Reports(Stored, UserDict[Any, Report]):
         return "".join(report._repr_html_() for report in self.values())
 
 
-def write_report(
-    site: Any, fit: CommitteeFit, task: Task, sample: Sample, columns: list[Any] | None
-) -> Report:
-    labels, weights = sample.labels, fit.committee.weights
-    assert labels is not None
-    assert labels.classes is not None
-    probabilities = fit.probabilities
-    answers = probabilities.argmax(axis=1)
-    agreements = np.array(
-        [np.mean(vote.on_target.argmax(axis=1) == answers) for vote in fit.votes.values()]
-    )
+def describe_shift(site: Site, shift: float, excuses: dict[str, str]) -> dict[str, Any]:
+    """Give the fields of `ShiftReport`."""
+    sample, origins = site.task.given_sample, site.task.encoding.origins
     (mean, variance), (target_mean, target_variance) = (
         column_moments(rows) for rows in (sample.X[: sample.n_source], sample.X[sample.n_source :])
     )
@@ -201,33 +100,48 @@ def write_report(
         change = (gaps**2 + (target_variance**0.5 - variance**0.5) ** 2) / (
             variance + 0.01 * target_variance
         )
-    worst = np.argsort(-np.nan_to_num(change), kind="stable")[:_LISTED_COLUMNS]
-    return Report(
-        site,
-        *sample.drawn_from,
-        distance=float(np.exp(task.shared(log_distance) / 2)),
-        columns=tuple(int(index) if columns is None else columns[index] for index in worst),
-        shifts=shifts[worst],
-        spreads=spreads[worst],
-        standardised=task.standardised,
-        scaled_weight=float(weights @ [Assumption.DRIFT in member.assumes for member in fit.votes]),
-        classes=labels.classes,
-        source_shares=count_shares(labels.values, labels.n_classes),
-        target_shares=estimate_shares(probabilities),
-        changed=float(1 - agreements[0]),
-        members=tuple(fit.committee.members),
-        weights=weights,
-        agreements=agreements,
-        expected_accuracy=float(probabilities.max(axis=1).mean()),
-    )
+    order = np.argsort(-np.nan_to_num(change), kind="stable")
+    # A column of words is as moved as the most moved of its categories.
+    worst = order[np.sort(np.unique(origins[order], return_index=True)[1])][:_LISTED_COLUMNS]
+    return {
+        "site": site.name,
+        "n_source": sample.drawn_from[0],
+        "n_target": sample.drawn_from[1],
+        "distance": float(np.exp(site.task.unlabelled.shared(log_distance) / 2)),
+        "columns": tuple(name_columns(site, worst)),
+        "shifts": shifts[worst],
+        "spreads": spreads[worst],
+        "notes": tuple(_write_notes(site, shift, excuses)),
+    }
+
+
+def _write_notes(site: Site, shift: float, excuses: dict[str, str]) -> list[str]:
+    task, notes = site.task, []
+    if not shift:
+        notes.append("No shift was found beyond chance, so a single model gives the answers.")
+    if dead := name_columns(site, task.dead):
+        listed = ", ".join(map(as_text, dead[:10])) + ", ..." * (len(dead) > 10)
+        notes.append(f"Left out, because they are constant or missing in the target: {listed}.")
+    ours, theirs = site.gaps
+    mean = (ours + theirs) / 2
+    error = np.sqrt(mean * (1 - mean) * sum(1 / count for count in task.sample.drawn_from))
+    change = np.abs(theirs - ours) * (np.abs(theirs - ours) > np.maximum(_GAP_CHANGE, 3 * error))
+    if changed := [index for index in np.argsort(-change)[:10] if change[index]]:
+        parts = (
+            f"{as_text(site.columns[i])} from {ours[i]:.0%} to {theirs[i]:.0%}" for i in changed
+        )
+        notes.append(f"The share of gaps (missing values) changed: {', '.join(parts)}.")
+    if shift and Assumption.DRIFT not in task.facts and not can_centre(task.sample.X):
+        notes.append("The sparse rows were too many to be centred, so no offset was removed.")
+    return notes + [f'The member "{name}" was left out: {why}.' for name, why in excuses.items()]
 
 
 def _describe_column(name: Any, shift: float, spread: float) -> tuple[str, str, str]:
     if np.isinf(shift) or np.isinf(spread):
-        return _as_text(name), "was constant", ""
-    return _as_text(name), f"{shift:+.3g}", f"x{spread:.3g}"
+        return as_text(name), "was constant", ""
+    return as_text(name), f"{shift:+.3g}", f"x{spread:.3g}"
 
 
-def _as_text(name: Any) -> str:
+def as_text(name: Any) -> str:
     text = str(name)
     return text if text.isprintable() else repr(text)

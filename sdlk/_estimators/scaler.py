@@ -20,6 +20,7 @@ from .._input.warn import warn
 from .._shift.moments import Moments, floor_variances, pool_within
 from .._shift.scaling import Scaling, scale_by_site
 from .._shift.source_sites import share_explained_by_sites
+from .._shift.source_watch import SourceWatch
 from .._stored import Stored
 from .._typing import Array, Matrix
 from .docstrings import with_shared_docs
@@ -72,6 +73,7 @@ class DomainScaler(OneToOneFeatureMixin, TransformerMixin, KeepsSites, Stored, B
 
     __metadata_request__fit = {"X_target": True, "sample_domain": True}  # noqa: RUF012
     __metadata_request__transform = {"sample_domain": True}  # noqa: RUF012
+    _watch: SourceWatch | None = None
 
     def __init__(self, *, with_mean: bool = True, variance_floor: float = 0.003) -> None:
         self.with_mean = with_mean
@@ -115,6 +117,7 @@ class DomainScaler(OneToOneFeatureMixin, TransformerMixin, KeepsSites, Stored, B
         self._source_shares = np.array([len(rows) for rows in sources.values()]) / len(
             domains.source
         )
+        self._watch = SourceWatch.of(domains.source, domains.target)
         self.sites_ = [*sources, *targets]
         return self
 
@@ -144,6 +147,8 @@ class DomainScaler(OneToOneFeatureMixin, TransformerMixin, KeepsSites, Stored, B
         if sample_domain is None and not targets:
             sample_domain = "source"
         places = assign_sites(sample_domain, X.shape[0], sources, targets)
+        if sample_domain is None and self._watch is not None:
+            self._watch.check(X)
         # The last row serves ANY_SOURCE.
         means, scales = (
             np.vstack([each, self._of_source(each)]) for each in (self.mean_, self.scale_)

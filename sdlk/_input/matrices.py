@@ -23,8 +23,11 @@ def count_rows(X: Any) -> int:
     return len(X if hasattr(X, "__len__") else np.asarray(X))
 
 
-def read_matrix(X: Any, name: str) -> Matrix:
-    """Return X as a finite two-dimensional array, CSR matrix or Dask array."""
+def read_matrix(X: Any, name: str, *, gaps: bool = False) -> Matrix:
+    """Return X as a finite two-dimensional array, CSR matrix or Dask array.
+
+    ``gaps`` allows NaN in a dense array that is in memory.
+    """
     if hasattr(X, "to_dask_array"):
         X = X.to_dask_array(lengths=True)
     if is_dask(X):
@@ -36,7 +39,7 @@ def read_matrix(X: Any, name: str) -> Matrix:
         dtype = X.dtype if X.dtype.kind in "biuf" else np.float64
         X = X.rechunk({1: -1}).map_blocks(_read_in_memory, name, meta=np.empty((0, 0), dtype))
     else:
-        X = _read_in_memory(X, name)
+        X = _read_in_memory(X, name, gaps)
     refuse_empty(X, name)
     return X
 
@@ -51,7 +54,7 @@ def _refuse_dates(X: Any, name: str) -> None:
         raise ValueError(f"{name} has {found}. Drop them, or turn them into numbers, such as days.")
 
 
-def _read_in_memory(X: Any, name: str) -> Matrix:
+def _read_in_memory(X: Any, name: str, gaps: bool = False) -> Matrix:
     refuse_masked(X, name)
     refuse_list_of_domains(X, name)
     if not (sparse.issparse(X) or (isinstance(X, np.ndarray) and X.dtype.kind in "biuf")):
@@ -60,7 +63,7 @@ def _read_in_memory(X: Any, name: str) -> Matrix:
     X = check_array(X, input_name=name, **options)
     if X.dtype.kind not in "biuf":
         X = check_array(X, input_name=name, dtype=np.float64, **options)
-    return check_values(X, name)
+    return check_values(X, name, gaps and not sparse.issparse(X))
 
 
 def refuse_masked(values: Any, name: str) -> None:
@@ -90,7 +93,7 @@ def in_memory(values: Any) -> Any:
     return values.compute() if hasattr(values, "__dask_graph__") else values
 
 
-def check_values(X: Matrix, name: str) -> Matrix:
+def check_values(X: Matrix, name: str, gaps: bool = False) -> Matrix:
     """Refuse what cannot be computed with. Give a sparse matrix in canonical form."""
     values = X
     if sparse.issparse(X):
@@ -99,6 +102,8 @@ def check_values(X: Matrix, name: str) -> Matrix:
     if values.size == 0 or values.dtype.kind != "f":
         return X
     largest = float(np.maximum(values.max(), -values.min()))
+    if gaps and np.isnan(largest):
+        largest = float(np.fmax.reduce(np.abs(values), axis=None, initial=0))
     if not np.isfinite(largest):
         raise ValueError(f"{name} contains {'NaN' if np.isnan(largest) else 'infinity'}.")
     if largest > MAX_MAGNITUDE:

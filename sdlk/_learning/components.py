@@ -8,8 +8,10 @@ import numpy as np
 from .._blocks.algebra import centre_gram, orthonormalise
 from .._typing import Array
 
-_EXACT_ROWS = 600
+# Up to this many rows, a full decomposition is as quick as subspace iteration.
+_EXACT_ROWS = 300
 _OVERSAMPLING = 32
+_STEPS = 3
 
 
 def principal_weights(
@@ -67,12 +69,12 @@ def is_small(n_rows: int, rank: int) -> bool:
 
 
 def _dominant_subspace(times: Callable[[Array], Array], size: int, rank: int) -> Array:
-    """Take two steps of subspace iteration.
+    """Take a few steps of subspace iteration.
 
     Any Ritz vectors whiten the matrix exactly, converged or not, so single precision will do.
     """
     basis = np.random.default_rng(0).random((size, rank + _OVERSAMPLING), np.float32) - 0.5
-    for _ in range(2):
+    for _ in range(_STEPS):
         basis = orthonormalise(times(basis.T.astype(np.float32)).T.astype(float))
     return orthonormalise(basis)
 

@@ -12,14 +12,20 @@ from .._input.memory import Cache
 from .._typing import Array
 from .objectives.protocol import Evidence
 
+# The numbers here were chosen on the papers' benchmarks; benchmarks/defaults.py varies some.
+# A round's say in the class scores. The rest stays with the earlier rounds.
 _NEW_SCORES = 0.4
-_COMPONENTS = 50
-_WHITEN = 0.65
+# The embedding in which rows are compared: its least size, and the power of its whitening.
+_COMPONENTS, _WHITEN = 50, 0.65
+# The nearest source rows that vote on a target row.
 _VOTERS = 5
-_GRAPH_NEIGHBOURS = 7
-_SPREAD = 0.8
-_SPREAD_STEPS = 20
+# Label spreading over the target's own graph: its neighbours, their say, and the steps taken.
+_GRAPH_NEIGHBOURS, _SPREAD, _SPREAD_STEPS = 7, 0.8, 20
+# Of the softmax over the cosines to the class centres.
 _TEMPERATURE = 0.1
+# The steps of k-means from those centres, and the say that its clusters then have.
+_CLUSTER_STEPS, _CLUSTER_SAY = 3, 1 / 3
+# The cosine above which two rows are the same.
 _SAME = 1 - 1e-10
 # How many times as much a labelled target row spreads as any other.
 _LABELLED_PULL = 5
@@ -56,7 +62,7 @@ class Labeller:
 
 
 @dataclass(frozen=True)
-class Guesser:
+class PseudoLabeller:
     """A sample's centred base and reduced features F, and a root of F'F, for all rounds."""
 
     source: Evidence
@@ -64,14 +70,16 @@ class Guesser:
     mean: Array
     root: Array
     eta: float
+    clusters: bool
 
     @classmethod
-    def of(cls, source: Evidence, eta: float, cache: Cache) -> Self:
+    def of(cls, source: Evidence, eta: float, clusters: bool, cache: Cache) -> Self:
         features = np.hstack([source.base, source.reduced])
         mean = features.mean(axis=0)
         features -= mean
         values, vectors = cache.recall(lambda: np.linalg.eigh(features.T @ features), "spectrum")
-        return cls(source, features, mean, (vectors * np.sqrt(np.maximum(values, 0))).T, eta)
+        root = (vectors * np.sqrt(np.maximum(values, 0))).T
+        return cls(source, features, mean, root, eta, clusters)
 
     def __call__(self, factor: Array, mean_difference: Array, last: Labeller | None) -> Labeller:
         """Score the target under the kernel whose P has this factor."""
@@ -88,7 +96,7 @@ class Guesser:
         embedding = unit_rows(self.features @ axes)
         voters, target = embedding[source.rows], embedding[source.n_source :]
         known = source.rows[source.n_source :] - source.n_source, source.codes[source.n_source :]
-        scores = score_classes(voters, source.codes, target, source.n_classes, known)
+        scores = score_classes(voters, source.codes, target, source.n_classes, known, self.clusters)
         if last is not None:
             # Earlier rounds keep a say, so that one round's mistake does not confirm itself.
             scores = last.scores + _NEW_SCORES * (scores - last.scores)
@@ -113,13 +121,18 @@ def find_axes(root: Array, mean_difference: Array, n_classes: int) -> Array:
 
 
 def score_classes(
-    source: Array, codes: Array, target: Array, n_classes: int, known: tuple[Array, Array]
+    source: Array,
+    codes: Array,
+    target: Array,
+    n_classes: int,
+    known: tuple[Array, Array],
+    clusters: bool = False,
 ) -> Array:
     """Score each unit target row for each class. ``known`` are target rows and their codes."""
-    votes, count = (
-        _vote(target, source, codes, n_classes, exact=False),
-        _count_neighbours(len(target), n_classes),
-    )
+    votes = _vote(target, source, codes, n_classes, exact=False)
+    count = _count_neighbours(len(target), n_classes)
+    if clusters:
+        votes += _CLUSTER_SAY * (_cluster(target, source, codes, n_classes) - votes)
     certain = indicator(known[1], n_classes).toarray()
     votes[known[0]] = _LABELLED_PULL * certain
     scores = _spread(votes, target, count) if count else votes
@@ -140,6 +153,15 @@ def _vote(rows: Array, source: Array, codes: Array, n_classes: int, *, exact: bo
     for voters in found.T:
         votes[np.arange(len(rows)), codes[voters]] += 1 / n_voters
     return votes / 2
+
+
+def _cluster(target: Array, source: Array, codes: Array, n_classes: int) -> Array:
+    """Let the class centres follow the target's clusters, as Wang and Breckon's SPL does (2020)."""
+    centres = unit_rows(indicator(codes, n_classes).T @ source)
+    for _ in range(_CLUSTER_STEPS):
+        members = indicator((target @ centres.T).argmax(axis=1), n_classes)
+        centres = unit_rows(centres + members.T @ target)
+    return special.softmax(target @ centres.T / _TEMPERATURE, axis=1)
 
 
 def _count_neighbours(n_target: int, n_classes: int) -> int:

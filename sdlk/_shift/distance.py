@@ -3,13 +3,15 @@
 import numpy as np
 
 from .._blocks.neighbours import nearest
-from .._blocks.rows import spread_rows
+from .._blocks.rows import as_float, spread_rows
 from .._input.labels import Labels, indicator
+from .._input.matrices import column_moments
 from .._kernels.fixed import for_distances
-from .._typing import Array
+from .._typing import Array, Matrix
 
 # Rows of each domain whose nearest source row is found. A median needs no more.
 _QUERY_ROWS = 700
+_MEDIAN_COLUMNS = 500
 # Squared distances under this count as equal, on features of unit total variance.
 _SMALLEST_SQUARE = 1e-6
 # The log distance ratios between which a target goes from near to far: 2.1 and 3.5 times as far
@@ -61,3 +63,39 @@ def drift_evidence(log_distance: float, spread: float) -> float:
     """
     far = np.interp(log_distance, NEAR_TO_FAR, (0, 1))
     return float(far * np.interp(spread, _NARROW_TO_WIDE, (0, 1)))
+
+
+def mahalanobis_gap(source: Array, target: Array) -> float:
+    """Give the distance between the means in the source's deviations, less that of chance.
+
+    A change in y moves rows along the source's main directions, and so by a few deviations at most.
+    An instrument moves them in directions in which the source hardly varies.
+    """
+    gap, rows = target.mean(axis=0) - source.mean(axis=0), spread_rows(source, 2000)
+    rows = rows - rows.mean(axis=0)
+    variances, axes = np.linalg.eigh(rows.T @ rows / len(rows))
+    kept = variances > 1e-12 * variances[-1]
+    squared = np.sum((gap @ axes[:, kept]) ** 2 / variances[kept])
+    # A new row's expected squared distance, which grows as the columns near the rows in number.
+    n_rows, rank = len(rows), kept.sum()
+    of_a_row = rank * n_rows / max(n_rows - rank - 2, n_rows / 10)
+    return float(np.sqrt(max(squared - of_a_row * (1 / len(source) + 1 / len(target)), 0)))
+
+
+def median_unexplained_gap(X: Matrix, labels: Labels) -> float:
+    """Give the usual column's gap between the domains, beyond what a change in y would make.
+
+    It is in the source's deviations. X has the source's rows first.
+    """
+    n_source = len(labels.values)
+    mean, variances = column_moments(X[:n_source])
+    if not len(columns := spread_rows(np.flatnonzero(variances > 0), _MEDIAN_COLUMNS)):
+        return 0.0
+    rows = (as_float(X[:, columns], keep_sparse=False) - mean[columns]) / variances[columns] ** 0.5
+    gap, Y = rows[n_source:].mean(axis=0), labels.as_columns()
+    moves = Y.T @ rows[:n_source]
+    if not labels.n_classes:
+        return float(np.median(np.abs(gap - np.linalg.lstsq(moves.T, gap, rcond=None)[0] @ moves)))
+    counts = np.bincount(labels.values, minlength=labels.n_classes)
+    class_means = moves[counts > 0] / counts[counts > 0, None]
+    return float(np.median(np.abs(gap - class_means), axis=1).min())

@@ -15,7 +15,7 @@ from .._typing import Array, Matrix
 _SMALL_TO_LARGE = 10, 30
 # A gap is believed only by what its square exceeds this many times its sampling variance.
 _NOISE_MARGIN = 2
-_SAMPLED_ROWS = 200
+_SAMPLED_ROWS = 500
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,9 @@ def floor_variances(variances: Array, sites: Sequence[Rows], floor: float) -> Ar
     largest = gains * (variances / gains).max(axis=0)
     if (is_low := (variances > 0) & (variances < floor * largest)).any():
         # A change of units leaves a column as many different values as it had.
-        variety = np.array([_share_of_distinct_values(rows) for rows in sites])
+        variety = np.array(
+            [count_distinct_values(rows) / min(len(rows), _SAMPLED_ROWS) for rows in sites]
+        )
         variances = np.where(
             is_low & (2 * variety < variety.max(axis=0)), floor * largest, variances
         )
@@ -91,10 +93,17 @@ def typical_ratio(variances: Array, reference: Array) -> float:
     return float(np.median(variances[both] / reference[both])) if both.any() else 1.0
 
 
-def _share_of_distinct_values(rows: Rows) -> Array:
-    X = sparse.coo_matrix(rows.take(spread_rows(np.arange(len(rows)), _SAMPLED_ROWS)))
-    columns = np.unique(np.c_[X.col, X.data], axis=0)[:, 0].astype(int)
-    return np.bincount(columns, minlength=X.shape[1]) / X.shape[0]
+def count_distinct_values(rows: Rows) -> Array:
+    """Count each column's different values, in a sample of the rows."""
+    X = rows.take(spread_rows(np.arange(len(rows)), _SAMPLED_ROWS))
+    if not sparse.issparse(X):
+        return 1 + np.count_nonzero(
+            np.diff(np.sort(as_float(X, keep_sparse=False), axis=0), axis=0), axis=0
+        )
+    X = sparse.coo_matrix(X)
+    columns = np.unique(np.c_[X.col, X.data][X.data != 0], axis=0)[:, 0].astype(int)
+    has_zeros = np.bincount(X.col[X.data != 0], minlength=X.shape[1]) < X.shape[0]
+    return np.bincount(columns, minlength=X.shape[1]) + has_zeros
 
 
 def _dense_moments(rows: Rows) -> tuple[Array, Array]:

@@ -21,6 +21,8 @@ from .source_sites import align_source_sites
 _FLOOR = 0.1
 # Sparse rows are centred, which makes them dense, if they then take at most 256 MB.
 _MAX_DENSE_NUMBERS = 2**25
+# Sparse rows of up to this width may be made dense a block at a time.
+MAX_DENSE_COLUMNS = 2000
 
 
 @dataclass(frozen=True)

@@ -19,8 +19,15 @@ class ShareRule:
     given: Array | None = None
 
 
+# Pseudo-labels err in groups, so their counts vary this many times as much as independent draws.
+_OVERDISPERSION = 2
+# Target rows a class, between which the shrinkage fades out. With more, it only costs accuracy.
+_FEW_TO_ENOUGH = 3, 10
 _EM_STEPS = 30
-_EM_PULL = 0.1
+# Each EM step goes back this far toward the source's shares, as its probabilities are imperfect.
+_EM_PULL = 0.25
+# Given shares hold for the population, so a target of this many rows is taken half of the way.
+_PSEUDO_ROWS = 10
 STRENGTHS = {"auto": 0.65, "same": 0.0, "estimate": 1.0}
 
 
@@ -47,12 +54,21 @@ def count_shares(codes: Array, n_classes: int, weights: Array | None = None) -> 
     return counts / counts.sum()
 
 
-def weigh_classes(rule: ShareRule, estimate: Array, source: Array) -> Array | None:
+def weigh_classes(rule: ShareRule, estimate: Array, source: Array, n_rows: int) -> Array | None:
     """Give the weight of a source row of each class, or None where all weigh the same."""
-    target = estimate if rule.given is None else rule.given
+    target = shrink_shares(estimate, source, n_rows) if rule.given is None else rule.given
     if rule.strength == 0 or not target[source > 0].any():
         return None
     return 1 - rule.strength + rule.strength * target / np.where(source > 0, source, np.inf)
+
+
+def shrink_shares(estimate: Array, source: Array, n_rows: int) -> Array:
+    """Pull shares that were counted in few rows toward the source's, by a James-Stein rule."""
+    known = source > 0
+    chi_squared = n_rows * np.sum((estimate - source)[known] ** 2 / source[known])
+    dispersion = np.interp(n_rows / known.sum(), _FEW_TO_ENOUGH, (_OVERDISPERSION, 0))
+    by_chance = dispersion * (known.sum() - 1)
+    return estimate + by_chance / max(chi_squared, by_chance, 1e-12) * (source - estimate)
 
 
 def discount_for_drift(estimate: Array, source: Array, drift: float) -> Array:
@@ -60,21 +76,34 @@ def discount_for_drift(estimate: Array, source: Array, drift: float) -> Array:
     return estimate + drift * (source - estimate)
 
 
-def shares_by_em(probabilities: Array, source: Array) -> Array:
+def shares_by_em(probabilities: Array, source: Array, weights: Array | float = 1.0) -> Array:
     """Estimate the shares as Saerens, Latinne and Decaestecker do, pulled toward the source's."""
     # A few rows a class tell little of the shares.
     shares, pull = source, max(_EM_PULL, len(source) / (len(source) + len(probabilities)))
     for _ in range(_EM_STEPS):
         odds = shares / source
-        posterior = odds * (probabilities.T @ (1 / (probabilities @ odds))) / len(probabilities)
+        posterior = (
+            odds * (probabilities.T @ (weights / (probabilities @ odds))) / len(probabilities)
+        )
         shares = posterior + pull * (source - posterior)
     return shares
 
 
-def estimate_shares(probabilities: Array) -> Array:
+def match_shares(probabilities: Array, shares: Array, weights: Array) -> Array:
+    """Find the odds by which each class must be multiplied to have these shares on average."""
+    probabilities, found = probabilities + 1e-12, np.average(probabilities, 0, weights)
+    goal = shares + (shares > 0) * (found - shares) * _PSEUDO_ROWS / (_PSEUDO_ROWS + len(weights))
+    odds = np.ones(len(shares))
+    for _ in range(_EM_STEPS):
+        odds = goal / (probabilities.T @ (weights / (probabilities @ odds)))
+        odds /= odds.max()
+    return odds
+
+
+def estimate_shares(probabilities: Array, weights: Array | None = None) -> Array:
     """Average two estimates: the probabilities' is too even, and the answers' too uneven."""
-    answers = count_shares(probabilities.argmax(axis=1), probabilities.shape[1])
-    return (probabilities.mean(axis=0) + answers) / 2
+    answers = count_shares(probabilities.argmax(axis=1), probabilities.shape[1], weights)
+    return (np.average(probabilities, 0, weights) + answers) / 2
 
 
 def check_class_shares(shares: Any) -> None:

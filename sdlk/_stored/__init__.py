@@ -50,7 +50,7 @@ class Stored:
         if version == 1:
             state = format_1.upgrade(type(self), state)
         if version <= 2:
-            state = format_2.upgrade(state)
+            state = format_2.upgrade(type(self), state)
         getattr(super(), "__setstate__", vars(self).update)(state)
 
 

@@ -7,25 +7,28 @@ import numpy as np
 
 from .._committee.classes import ClassCommittee
 from .._committee.numbers import NumberCommittee
-from .._committee.protocol import LinearMap, Steps
+from .._committee.steps import LinearMap, Steps
 
 # The tags of classes that are gone. Their fields wait in a namespace until `upgrade` reads them.
 RETIRED_TAGS = ("view", "committee", "regression")
+# The arguments that estimators have gained, and which None leaves as they were.
+_NEW_ARGUMENTS = {"estimator": ("SDLKClassifier", "SDLKRegressor")}
 
 
-def upgrade(state: dict[str, Any]) -> dict[str, Any]:
+def upgrade(cls: type, state: dict[str, Any]) -> dict[str, Any]:
     """Give the state that today's class would have had."""
+    names = {base.__name__ for base in cls.__mro__}
+    state = {name: None for name, owners in _NEW_ARGUMENTS.items() if names & set(owners)} | state
     if "_models" not in state:
         return state
-    models: dict[Any, Any]
+    sites, old_models = state["target_sites_"], state["_models"]
+    reports, seen = state.get("_reports", {}), state.get("_seen", {})
     if "_reports" in state:
-        reports = state["_reports"]
-        models = {
-            site: _class_committee(old, reports.get(site)) for site, old in state["_models"].items()
-        }
+        models: list[Any] = [_class_committee(old_models[s], reports.get(s)) for s in sites]
     else:
-        models = {site: _number_committee(old) for site, old in state["_models"].items()}
-    return state | {"_models": models}
+        models = [_number_committee(old_models[site]) for site in sites]
+    lists = {"_models": models, "_reports": list(reports.values()), "_seen": list(seen.values())}
+    return state | lists
 
 
 def _class_committee(old: SimpleNamespace, report: Any) -> ClassCommittee:

@@ -6,8 +6,12 @@ from .._blocks.copies import SharedCopy
 from .._committee.classes import ClassCommittee
 from .._committee.correction import Correction
 from .._committee.numbers import NumberCommittee
-from .._committee.process import Posterior
-from .._committee.protocol import LinearMap
+from .._committee.process import Means, Posterior
+from .._committee.residuals import WithErrors
+from .._committee.steps import LinearMap, Mixture, Remap, Reweigh
+from .._committee.trees import Trees
+from .._committee.users_model import UsersModel
+from .._input.tables import Encoding
 from .._kernels.fixed import FunctionKernel, LinearExpansion, LinearKernel, RBFKernel
 from .._kernels.protocol import FeatureMap, KernelRows, RowExpansion
 from .._kernels.quadratic import QuadraticExpansion, QuadraticKernel
@@ -15,6 +19,7 @@ from .._learning.features import FeatureSpace
 from .._learning.pseudo_labels import Labeller
 from .._shift.linear import SoftmaxModel
 from .._shift.scaling import Scaling
+from .._shift.source_watch import SourceWatch
 
 # Plain data, which is stored as a tag and its fields.
 DATA = {
@@ -37,6 +42,15 @@ DATA = {
     "posterior": Posterior,
     "correction": Correction,
     "number committee": NumberCommittee,
+    "means": Means,
+    "with errors": WithErrors,
+    "mixture": Mixture,
+    "remap": Remap,
+    "reweigh": Reweigh,
+    "trees": Trees,
+    "user's model": UsersModel,
+    "encoding": Encoding,
+    "source watch": SourceWatch,
 }
 # Subclasses of `Stored`, tagged by their names. Their modules are imported only when needed.
 HOMES = {
@@ -45,7 +59,8 @@ HOMES = {
     "SDLKRegressor": "sdlk",
     "AdaptationPipeline": "sdlk._pipeline",
     "ReverseValidation": "sdlk._selection",
-    "Report": "sdlk._estimators.report",
+    "Report": "sdlk._estimators.class_report",
+    "RegressionReport": "sdlk._estimators.number_report",
     "Reports": "sdlk._estimators.report",
     "Network": "sdlk.deep._networks",
     "Standardise": "sdlk.deep._networks",

@@ -5,6 +5,7 @@ which is never written to, and then in a cache, into which they download what is
 """
 
 from ._ar_face import load_ar_face
+from ._cells import fetch_pancreas
 from ._digits import fetch_mnist, fetch_mnist_usps, fetch_svhn, fetch_usps
 from ._features import fetch_office_caltech, fetch_reuters
 from ._fields import fetch_corn, fetch_heart_disease
@@ -16,6 +17,7 @@ __all__ = [
     "fetch_mnist",
     "fetch_mnist_usps",
     "fetch_office_caltech",
+    "fetch_pancreas",
     "fetch_reuters",
     "fetch_svhn",
     "fetch_usps",

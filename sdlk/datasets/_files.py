@@ -19,6 +19,7 @@ ADDRESSES = {
     "heart": f"{_GITHUB}/aarushkachhawa/Heart-Disease-Detection/"
     "955796899bf31b17233c237973cbb0b0a54ad848/",
     "corn": f"{_GITHUB}/B-Analytics/diPLSlib/0d6a085147df428364ab29fa68f8a4c9f83ffe7f/data/",
+    "pancreas": f"{_GITHUB}/SydneyBioX/scClassify/74fe32784b401492da0fd203736f39bcd6f2a2c5/data/",
     "svhn": "http://ufldl.stanford.edu/housenumbers/",
 }
 CHECKSUMS = {
@@ -70,6 +71,9 @@ CHECKSUMS = {
     ),
     "heart/processed.va.data": ("e7c93d8d0d2acdadfa4c5e8de768e2191e7f618b952e29623f1f0d5949ff6b8f"),
     "corn/corn.mat": ("e28fd4be274a54ca57b1f2c67ef5a8bf4981f8314bcc73e4c64836fe658c46b5"),
+    "pancreas/scClassify_example.rda": (
+        "70c52cd4bde15527fffc369ab36fe7724eb15e261bad17982812a15899fcfe94"
+    ),
     "svhn/train_32x32.mat": "md5:e26dedcc434d2e4c54c9b2d4a06d8373",
     "svhn/test_32x32.mat": "md5:eb5a983be6a315427106f1b164d9cef3",
 }

@@ -1,4 +1,4 @@
-"""A classifier's report, as three bar charts."""
+"""A predictor's report, as three charts."""
 
 from collections.abc import Mapping
 from typing import Any, Self
@@ -9,15 +9,16 @@ from sklearn.pipeline import Pipeline
 from ._axes import new_axes
 
 _MAX_CLASSES = 15
+_MAX_LETTERS = 30
 
 
 class ReportDisplay:
-    """The columns that moved, the classes' shares, and the members' votes.
+    """The columns that moved, the classes' shares or the mean of y, and the members' votes.
 
     Parameters
     ----------
-    report : Report
-        What :meth:`sdlk.SDLKClassifier.report` gave for one target.
+    report : Report or RegressionReport
+        What a predictor's ``report`` gave for one target.
 
     Attributes
     ----------
@@ -32,11 +33,12 @@ class ReportDisplay:
 
     @classmethod
     def from_estimator(cls, estimator: Any, *, sample_domain: Any = None, axes: Any = None) -> Self:
-        """Draw a fitted SDLKClassifier, or a pipeline that ends in one."""
+        """Draw a fitted SDLKClassifier or SDLKRegressor, or a pipeline that ends in one."""
         while isinstance(estimator, Pipeline):
             estimator = estimator[-1]
         if not hasattr(estimator, "report"):
-            raise ValueError(f"{type(estimator).__name__} has no report; SDLKClassifier has one.")
+            name = type(estimator).__name__
+            raise ValueError(f"{name} has no report; SDLKClassifier and SDLKRegressor have one.")
         return cls(estimator.report(sample_domain)).plot(axes=axes)
 
     def plot(self, *, axes: Any = None) -> Self:
@@ -46,36 +48,68 @@ class ReportDisplay:
             raise ValueError(
                 f"There are several targets. Give one of {list(report)} as sample_domain."
             )
-        self.axes_ = new_axes(3, (12, 3.6)) if axes is None else axes
+        self.axes_ = new_axes(3, (13, 3.8)) if axes is None else axes
         self.figure_ = self.axes_[0].figure
-        finite = np.isfinite(report.shifts)
-        bound = 1.2 * np.abs(report.shifts).max(where=finite, initial=1)
-        pairs = zip(report.columns, finite, strict=True)
-        names = [name if ok else f"{name} (was constant)" for name, ok in pairs]
-        _bars(self.axes_[0], names, {"shift": np.clip(report.shifts, -bound, bound)})
-        self.axes_[0].axvline(0, color="black", linewidth=0.8)
-        self.axes_[0].set(
-            title=f"Distance: x{report.distance:.1f}", xlabel="shift, in source deviations"
-        )
-
-        moved = np.sort(
-            np.argsort(-np.abs(report.target_shares - report.source_shares))[:_MAX_CLASSES]
-        )
-        shares = {"source": report.source_shares, "target, estimated": report.target_shares}
-        _bars(self.axes_[1], report.classes[moved], {k: 100 * v[moved] for k, v in shares.items()})
-        self.axes_[1].set(title="Class shares", xlabel="%")
-
-        votes = {"weight": 100 * report.weights, "agrees with the answer": 100 * report.agreements}
-        _bars(self.axes_[2], report.members, votes)
-        self.axes_[2].set(title=f"Expected accuracy: {report.expected_accuracy:.0%}", xlabel="%")
+        _draw_columns(self.axes_[0], report)
+        draw = _draw_classes if hasattr(report, "classes") else _draw_numbers
+        draw(self.axes_[1], self.axes_[2], report)
         return self
+
+
+def _draw_columns(ax: Any, report: Any) -> None:
+    finite = np.isfinite(report.shifts)
+    bound = 1.2 * np.abs(report.shifts).max(where=finite, initial=1)
+    pairs = zip(report.columns, finite, strict=True)
+    names = [name if ok else f"{name} (was constant)" for name, ok in pairs]
+    _bars(ax, names, {"shift": np.clip(report.shifts, -bound, bound)})
+    ax.axvline(0, color="black", linewidth=0.8)
+    ax.set(title=f"Distance: x{report.distance:.1f}", xlabel="shift, in source deviations")
+
+
+def _draw_classes(ax: Any, members_ax: Any, report: Any) -> None:
+    moved = np.sort(np.argsort(-np.abs(report.target_shares - report.source_shares))[:_MAX_CLASSES])
+    shares = {"source": report.source_shares, "target, estimated": report.target_shares}
+    _bars(ax, report.classes[moved], {name: 100 * each[moved] for name, each in shares.items()})
+    ax.set(title="Class shares", xlabel="%")
+    votes = {"weight": 100 * report.weights, "agrees with the answer": 100 * report.agreements}
+    _bars(members_ax, report.members, votes)
+    members_ax.set(title=f"Expected accuracy: {report.expected_accuracy:.0%}", xlabel="%")
+
+
+def _draw_numbers(ax: Any, members_ax: Any, report: Any) -> None:
+    """Draw the output on which the two assumptions differ most."""
+    differences = np.abs(report.mean_kept - report.mean_removed)
+    output = np.argmax(differences / np.where(report.source_error > 0, report.source_error, np.inf))
+    means = {
+        "source": report.source_mean,
+        "target, offset kept": report.mean_kept,
+        "target, offset removed": report.mean_removed,
+        "target, as predicted": report.mean,
+    }
+    for place, values in enumerate(means.values()):
+        ax.plot(values[output], place, "o")
+    _name_rows(ax, means)
+    ax.margins(0.15)
+    ax.set_title(f"Mean of {_shorten(report.outputs[output])}", parse_math=False, usetex=False)
+    _bars(members_ax, report.members, {"weight": 100 * report.weights})
+    members_ax.set(title="Share of the vote", xlabel="%")
 
 
 def _bars(ax: Any, names: Any, series: dict[str, Any]) -> None:
     places, height = np.arange(len(names)), 0.8 / len(series)
     for index, (label, values) in enumerate(series.items()):
         ax.barh(places - 0.4 + (index + 0.5) * height, values, height, label=label)
-    ax.set_yticks(places, [str(name) for name in names], parse_math=False, usetex=False)
-    ax.invert_yaxis()
+    _name_rows(ax, names)
     if len(series) > 1:
         ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.17), ncols=2, frameon=False)
+
+
+def _name_rows(ax: Any, names: Any) -> None:
+    ax.set_yticks(range(len(names)), list(map(_shorten, names)), parse_math=False, usetex=False)
+    ax.invert_yaxis()
+
+
+def _shorten(name: Any) -> str:
+    """Keep both ends of a long name, as either may be what tells it from the others."""
+    text, half = " ".join(str(name).split()), _MAX_LETTERS // 2
+    return text if len(text) <= _MAX_LETTERS + 3 else f"{text[:half]}...{text[-half:]}"

@@ -46,7 +46,7 @@ def test_a_stored_estimator_gives_its_stored_output(path):
     if kernel := getattr(model, "kernel_", None):
         assert kernel.M_.shape == (kernel.anchors_.shape[0],) * 2
         assert kernel.transform(arrays["target"]).shape == (10, 14)
-    if hasattr(model, "report"):
+    if name.startswith("SDLKClassifier"):
         assert "Expected accuracy" in str(model.report())
         assert len(model.suggest_labels(2)) == 2
     source = arrays["source"].reshape(14, *arrays[f"{name} input"].shape[1:])

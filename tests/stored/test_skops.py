@@ -8,7 +8,7 @@ from sklearn.neighbors import KNeighborsClassifier
 import sdlk
 
 SOURCE, Y, TARGET, _ = domains()
-MODELS = [small(sdlk.SDLKTCA)]
+MODELS = [small(cls) for cls in (sdlk.SDLKTCA, sdlk.SDLKClassifier, sdlk.SDLKRegressor)]
 MODELS += [sdlk.DomainScaler(), sdlk.make_adaptation_pipeline(sdlk.TCA(3), KNeighborsClassifier())]
 
 

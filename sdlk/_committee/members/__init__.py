@@ -1,18 +1,26 @@
-"""The members. Each kind has a file of its own, and the first of each list does not adapt."""
+"""The members. Each kind has a file of its own.
+
+Of those that the user's arguments allow, the first answers alone where there is no sign of a shift.
+"""
 
 from ..protocol import Member
 from .gaussian_process import GaussianProcess
 from .kernel import LearnedKernel
-from .kernel_ridge import KernelRidge
-from .logistic import Logistic
+from .own import Own
 
 FOR_CLASSES: list[Member] = [
-    Logistic(other_shares=False),
-    Logistic(other_shares=True),
+    Own(mapped=False),
+    Own(mapped=False, other_shares=True),
+    Own(mapped=True),
+    Own(mapped=True, other_shares=True),
     LearnedKernel(scaled=False, other_shares=False),
-    LearnedKernel(scaled=False, other_shares=True),
+    LearnedKernel(scaled=False, other_shares=True, objective="graph"),
     LearnedKernel(scaled=True, other_shares=False),
     LearnedKernel(scaled=True, other_shares=True),
-    KernelRidge(),
 ]
-FOR_NUMBERS: list[Member] = [GaussianProcess()]
+FOR_NUMBERS: list[Member] = [
+    Own(mapped=False),
+    Own(mapped=True),
+    GaussianProcess(removes_offset=False),
+    GaussianProcess(removes_offset=True),
+]

@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..._learning.kernel import run_rounds
-from ..._shift.distance import log_distance_ratio
 from ..._shift.shares import count_shares, discount_for_drift
 from ..._typing import Array
-from ..features import kernel_features
-from ..protocol import Assumption, Vote
+from ..assumptions import Assumption
+from ..features import kernel_features, log_distance
+from ..protocol import Vote
+from ..steps import Reweigh, Steps
 from ..task import Task
-from .logistic import unadapted_model
+from .own import Own
 
 # With fewer target rows, their own means and deviations are mostly noise.
 _FEWEST_TO_SCALE = 10
@@ -23,11 +24,12 @@ _TRUSTED_TO_USELESS = 2.0, 3.0
 class LearnedKernel:
     scaled: bool
     other_shares: bool
+    objective: str = "discriminant"
 
     @property
     def name(self) -> str:
         rows, shares = "scaled" if self.scaled else "as given", ("same", "other")[self.other_shares]
-        return f"{rows}, {shares} shares"
+        return f"{rows}, {shares} shares" + ", graph" * (self.objective == "graph")
 
     @property
     def assumes(self) -> frozenset[Assumption]:
@@ -35,30 +37,38 @@ class LearnedKernel:
         return frozenset([Assumption.KERNEL, *held])
 
     def fit(self, task: Task) -> Vote | None:
-        shares, n_target = task.settings.class_shares, task.sample.n_target
-        if shares == "auto":
-            shares = "estimate" if self.other_shares else "same"
-        if task.has_drift is None:
-            is_allowed = not self.scaled or n_target >= _FEWEST_TO_SCALE
-        else:
-            is_allowed = self.scaled == task.has_drift
-        if not (is_allowed and n_target) or (shares != "same") != self.other_shares:
+        sample = task.sample
+        if (
+            self.scaled
+            and sample.n_target < _FEWEST_TO_SCALE
+            and Assumption.DRIFT not in task.facts
+        ):
             return None
-        features = task.shared(kernel_features, self.scaled)
-        settings = replace(task.settings, class_shares=shares, labels_last=True, verbose=0)
-        rounds = run_rounds(features.sample, settings, features.reduction, self._first_shares(task))
-        assert rounds.labeller is not None
-        return Vote(
-            (*features.steps, rounds.labeller), rounds.labeller.scores, rounds.progress.n_iter
+        shares = task.settings.class_shares
+        if isinstance(shares, str):
+            shares = "estimate" if self.other_shares else "same"
+        features = task.unlabelled.shared(kernel_features, self.scaled)
+        settings = replace(
+            task.settings,
+            objective=self.objective,
+            class_shares=shares,
+            labels_last=True,
+            verbose=0,
         )
+        first_shares = task.unlabelled.shared(_first_shares, self.scaled)
+        rounds = run_rounds(sample, settings, features.reduction, first_shares)
+        assert rounds.labeller is not None
+        # The labeller counts rows, whatever they weigh, and has a score for absent classes too.
+        counted = count_shares(task.labels.values, task.labels.n_classes)
+        weighed = sample.source_shares / np.maximum(counted, 1e-12)
+        odds = np.where(counted > 0, 1 if self.other_shares else weighed, task.known_shares > 0)
+        steps: Steps = *features.steps, rounds.labeller, Reweigh(odds)
+        return Vote(steps, steps[-1](rounds.labeller.scores), rounds.progress.n_iter)
 
-    def _first_shares(self, task: Task) -> Array:
-        n_source, labels = task.sample.n_source, task.labels
-        estimate = task.shared(unadapted_model)(task.sample.X[n_source:]).mean(axis=0)
-        drift = self.scaled * np.interp(task.shared(log_distance), _TRUSTED_TO_USELESS, (0, 1))
-        return discount_for_drift(estimate, count_shares(labels.values, labels.n_classes), drift)
 
-
-def log_distance(task: Task) -> float:
-    features = task.shared(kernel_features, False).reduction.base_features
-    return log_distance_ratio(features, task.sample.groups)
+def _first_shares(task: Task, scaled: bool) -> Array:
+    unadapted = Own(mapped=False).fit(task)
+    assert unadapted is not None
+    estimate = np.average(unadapted.on_target, 0, task.target_weights)
+    drift = scaled * np.interp(task.shared(log_distance), _TRUSTED_TO_USELESS, (0, 1))
+    return discount_for_drift(estimate, task.sample.source_shares, drift)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from . import conditional, custom, discriminant, frobenius, gp, marginal
+from . import conditional, custom, discriminant, frobenius, gp, graph, marginal
 from .protocol import Recipe
 
 OBJECTIVES = {
@@ -12,6 +12,7 @@ OBJECTIVES = {
     "frobenius": Recipe(frobenius.build, has_prior=False, uses_eta=True),
     "conditional": Recipe(conditional.build, needs_classes=True, has_closed_form=True),
     "discriminant": Recipe(discriminant.build, needs_classes=True, has_closed_form=True),
+    "graph": Recipe(graph.build, needs_classes=True, has_closed_form=True, clusters_target=True),
     "gp": Recipe(gp.build, needs_classes=True),
 }
 

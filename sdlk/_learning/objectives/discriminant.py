@@ -12,9 +12,14 @@ _HALF_TRUST_ROWS = 500
 
 def build(evidence: Evidence, mu: float, eta: float) -> ScatterObjective:
     scatter, class_means = class_scatter(evidence)
-    # A few target rows give noisy means, and matching those erases what separates the classes.
-    n_target = len(evidence.reduced) - evidence.n_source
-    trust = n_target / (n_target + _HALF_TRUST_ROWS) if n_target else 1.0
     _, sizes, axes = np.linalg.svd(class_means - class_means.mean(axis=0), full_matrices=False)
     contrasts = axes[sizes > 1e-7 * max(evidence.reduced.max(), -evidence.reduced.min())].T
-    return ScatterObjective(np.eye(len(scatter)) + trust * mu * scatter, contrasts, _SEPARATION)
+    return ScatterObjective(
+        np.eye(len(scatter)) + trust(evidence) * mu * scatter, contrasts, _SEPARATION
+    )
+
+
+def trust(evidence: Evidence) -> float:
+    """A few target rows give noisy means, and matching those erases what separates the classes."""
+    n_target = len(evidence.reduced) - evidence.n_source
+    return n_target / (n_target + _HALF_TRUST_ROWS) if n_target else 1.0

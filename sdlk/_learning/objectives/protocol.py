@@ -40,6 +40,8 @@ class Evidence:
     n_classes: int
     source_classes: ClassMoments | None
     labels: Labels | None = None
+    # The source's and the target's unit rows under the last round's kernel.
+    embedding: tuple[Array, Array] | None = None
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,8 @@ class Recipe:
     has_closed_form: bool = False
     has_prior: bool = True
     uses_eta: bool = False
+    # Whether the pseudo-labels heed the target's own clusters.
+    clusters_target: bool = False
 
 
 def symmetrise(matrix: Array) -> Array:

@@ -1,0 +1,97 @@
+"""Fit sdlk's predictors, and keep their members' votes, so that any constants can weigh them."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import compress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from common.tasks import Task
+
+import sdlk
+from sdlk._committee.assumptions import Assumption
+from sdlk._committee.steps import run_steps
+from sdlk._committee.weights import Constants
+
+from .protocol import FROM_THE_SOURCE, Case, quiet, reveal
+
+
+@dataclass(frozen=True)
+class Ballot:
+    """What the weights depend on, and each member's predictions for all of a target's rows."""
+
+    evidence: Any
+    votes: list[Any]
+
+    def predict(self, constants: Constants) -> np.ndarray:
+        """Give what the predictor would, had it these constants."""
+        return self.evidence.committee(constants).combine(self.votes)
+
+    def without_kernels(self) -> "Ballot":
+        return self.keep([Assumption.KERNEL not in each.assumes for each in self.evidence.members])
+
+    def keep(self, is_kept: Sequence[bool]) -> "Ballot":
+        """Give the classifier's ballot with only some members."""
+        old = self.evidence
+        evidence = replace(
+            old,
+            members=tuple(compress(old.members, is_kept)),
+            statistics={k: v[is_kept] if np.ndim(v) else v for k, v in old.statistics.items()},
+            likelihoods=old.likelihoods[is_kept],
+        )
+        return Ballot(evidence, list(compress(self.votes, is_kept)))
+
+
+class _KeepsBallots:
+    ballots: list[Ballot]
+
+    def _fit_site(self, site: Any) -> Any:
+        fit = super()._fit_site(site)  # type: ignore[misc]
+        votes = run_steps(fit.committee.members.values(), site.target.take(slice(None)))
+        self.ballots.append(Ballot(fit.evidence, votes))
+        return fit
+
+
+class _Classifier(_KeepsBallots, sdlk.SDLKClassifier):
+    pass
+
+
+class _Regressor(_KeepsBallots, sdlk.SDLKRegressor):
+    pass
+
+
+def by_source(cases: Sequence[Case]) -> list[tuple[Case, ...]]:
+    """Group the cases that have the same source, so that one fit serves them all."""
+    groups = defaultdict(list)
+    for case in cases:
+        if case.group == "paper":
+            groups[case].append(case)
+        else:
+            is_split = case.condition in FROM_THE_SOURCE
+            groups[case.set, case.prepare, case.source, is_split].append(case)
+    return [tuple(group) for group in groups.values()]
+
+
+def collect_ballots(*cases: Case) -> list[Ballot]:
+    tasks = [case.load() for case in cases]
+    revealed = [case.revealed(task) for case, task in zip(cases, tasks, strict=True)]
+    return fit_ballots(tasks, revealed, cases[0].kind)
+
+
+def fit_ballots(tasks: Sequence[Task], revealed: Sequence[np.ndarray], kind: str) -> list[Ballot]:
+    model = _Classifier() if kind == "classes" else _Regressor()
+    model.ballots = []
+    targets = {place: task.X_target for place, task in enumerate(tasks)}
+    labels = {i: reveal(tasks[i].y_target, rows) for i, rows in enumerate(revealed) if len(rows)}
+    with quiet():
+        model.fit(tasks[0].X_source, tasks[0].y_source, X_target=targets, y_target=labels or None)
+    return model.ballots
+
+
+def code_version() -> str:
+    """Hash sdlk's code without its constants, on which no ballot depends."""
+    paths = sorted(Path(sdlk.__file__).parent.rglob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()

@@ -1,0 +1,41 @@
+"""The options and the first steps that the field benchmarks have in common."""
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+
+from common.runner import check_writable, plain_errors, run_jobs
+from recipes import build_sets
+from recipes.files import CACHE
+
+from .ballots import Ballot, by_source, code_version, collect_ballots
+from .protocol import Case, read_cases
+
+
+def make_parser(description: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        description=description, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument(
+        "--data", type=Path, metavar="DIR", help="prepared sets; default: download and build them"
+    )
+    parser.add_argument("--sets", nargs="+", help="default: all")
+    parser.add_argument("--n-jobs", type=int, default=-1)
+    parser.add_argument("--output", type=Path, default=Path("results", "fields"), metavar="DIR")
+    return parser
+
+
+def find_cases(options: argparse.Namespace) -> list[Case]:
+    check_writable(options.output)
+    with plain_errors():
+        if options.data is None:
+            options.data = CACHE / "sets"
+            options.sets = build_sets(options.data, options.sets)
+        return read_cases(options.data, options.sets)
+
+
+def gather_ballots(cases: Sequence[Case], options: argparse.Namespace) -> dict[Case, Ballot]:
+    groups = by_source(cases)
+    found = run_jobs(collect_ballots, groups, options, code_version())
+    pairs = zip(groups, found, strict=True)
+    return {case: b for group, ballots in pairs for case, b in zip(group, ballots, strict=True)}

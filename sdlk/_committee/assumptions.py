@@ -1,0 +1,12 @@
+"""What a member can take to be true. The weights and the user's arguments refer to these."""
+
+from enum import StrEnum
+
+
+class Assumption(StrEnum):
+    # The columns' offsets, and perhaps their gains, differ between the domains.
+    DRIFT = "drift"
+    # The classes' shares differ.
+    OTHER_SHARES = "other shares"
+    # A kernel that is fitted to both domains predicts better than the own model.
+    KERNEL = "kernel"

@@ -1,0 +1,62 @@
+"""Adaptation bears the burden of proof: with no evidence of a shift, the own model answers."""
+
+import numpy as np
+
+from .._shift.evidence import largest_gap_p_value, mean_gap_p_value
+from .._typing import Array
+from .features import kernel_features, principal_features
+from .steps import Steps, run_steps
+from .task import Task
+
+# The smallest of three p-values: from the first on the members get a say, and from the second on
+# their full one. With no shift, about one task in fifteen passes the first.
+_NONE_TO_FULL = 0.03, 0.001
+
+
+def weigh_evidence(task: Task) -> float:
+    """Say, from 0 to 1, how sure it is that the target differs from the source."""
+    return _as_evidence(min(_gap_p_value(task, None), _predictions_p_value(task)))
+
+
+def weigh_evidence_beyond(task: Task, shares: Array) -> float:
+    """Say how sure it is that the target differs from a source with these class shares too."""
+    return _as_evidence(_gap_p_value(task, shares / np.maximum(task.sample.source_shares, 1e-12)))
+
+
+def _as_evidence(p_value: float) -> float:
+    return float(np.interp(-np.log(p_value + 1e-300), -np.log(_NONE_TO_FULL), (0, 1)))
+
+
+def _gap_p_value(task: Task, class_weights: Array | None) -> float:
+    contrast = task.sample.mean_difference(class_weights)
+    features = task.shared(principal_features)
+    if task.labels.n_classes:
+        features = np.hstack([features, task.shared(kernel_features, False).reduction.reduced])
+    else:
+        # Absolute values show a change of spread, as the kernel's features do for classes.
+        features = np.hstack([features, np.abs(features)])
+    return min(mean_gap_p_value(features, contrast), largest_gap_p_value(task.sample.X, contrast))
+
+
+def fold_predictions(task: Task) -> list[tuple[Array, Array]]:
+    """Give each fold's predictions for its held-out source rows, and for some target rows."""
+    folds, found = task.own.folds, []
+    for index, fold in enumerate(folds):
+        if len(rows := np.arange(index, task.sample.n_target, len(folds))):
+            steps: Steps = *task.blanking, fold.model
+            found.append((fold.predictions, run_steps([steps], task.target[rows])[0]))
+    return found
+
+
+def _predictions_p_value(task: Task) -> float:
+    if not (pairs := task.shared(fold_predictions)):
+        return 1.0
+    folds = task.own.folds
+    source = np.concatenate([task.own.training.weights[f.rows] for f in folds[: len(pairs)]])
+    target = np.concatenate([task.target_weights[i :: len(folds)] for i in range(len(pairs))])
+    # Confidence falls where rows have moved in a way that no mean shows.
+    pairs = [(np.c_[a, a.max(axis=1)], np.c_[b, b.max(axis=1)]) for a, b in pairs]
+    rows = [pair[side] - pair[0].mean(axis=0) for side in (0, 1) for pair in pairs]
+    return largest_gap_p_value(
+        np.vstack(rows), np.r_[source / source.sum(), -target / target.sum()]
+    )

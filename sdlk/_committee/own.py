@@ -1,0 +1,170 @@
+"""The own model: what the user would have without adapting. Adaptation must beat it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+
+from .._blocks.rows import spread_rows
+from .._input.labels import Labels
+from .._input.limits import SAMPLE_ROWS
+from .._learning.settings import KernelSettings
+from .._shift.linear import fit_logistic
+from .._shift.scaling import Scaling
+from .._shift.shares import match_shares
+from .._typing import Array
+from .columns import even_out_columns
+from .process import Means
+from .regression import fit_kernel_regression
+from .steps import Mixture, Reweigh, Steps, run_steps
+from .training import Training
+from .trees import ROWS_A_LEAF, fit_trees, suits_trees
+from .users_model import fit_users_model
+
+# Fits some rows. The flag says that they are a fold, whose model may be rougher.
+Learner = Callable[[Training, bool], Steps]
+
+# How far the trees' weight is pulled from the source's best toward one half. What wins on the
+# source is only a hint of what wins on the target.
+_PULL_FOR_CLASSES, _PULL_FOR_NUMBERS = 0.5, 0.2
+_SCORED_ROWS = 20_000
+# A class of fewer rows is rare to the logistic regression.
+_ENOUGH_ROWS = 20
+
+
+@dataclass(frozen=True)
+class Fold:
+    """A model of one half of the source, and its predictions for rows of the other."""
+
+    model: Mixture
+    rows: Array
+    by_part: Array
+
+    @property
+    def predictions(self) -> Array:
+        return np.tensordot(self.model.weights, self.by_part, 1)
+
+
+@dataclass(frozen=True)
+class OwnModel:
+    training: Training
+    learners: tuple[Learner, ...]
+    model: Mixture
+    # Empty for a source that is too small to halve.
+    folds: tuple[Fold, ...]
+    is_users: bool
+
+    @classmethod
+    def of(cls, training: Training, estimator: Any, settings: KernelSettings) -> Self:
+        learners: tuple[Learner, ...] = (partial(fit_users_model, estimator),)
+        if estimator is None:
+            columns = even_out_columns(training.as_sample(SAMPLE_ROWS))[0]
+            smooth = _fit_linear if training.labels.n_classes else _fit_process
+            learners = partial(smooth, columns, settings), *[fit_trees] * suits_trees(training)
+        return cls._learn(training, learners, estimator is not None)
+
+    def relearn(self, training: Training) -> Self:
+        return self._learn(training, self.learners, self.is_users)
+
+    @classmethod
+    def _learn(cls, training: Training, learners: tuple[Learner, ...], is_users: bool) -> Self:
+        parts = tuple(learn(training, False) for learn in learners)
+        folds = _fit_folds(training, learners)
+        weights = np.ones(1) if len(parts) == 1 else _weigh_trees(training, folds)
+        folds = [replace(fold, model=replace(fold.model, weights=weights)) for fold in folds]
+        return cls(training, learners, _mix(parts, weights, training), tuple(folds), is_users)
+
+    def refit(self, training: Training, is_fold: bool = False) -> Mixture:
+        """Fit on other rows, and keep the weights of the parts."""
+        parts = tuple(learn(training, is_fold) for learn in self.learners)
+        return _mix(parts, self.model.weights, training)
+
+    def held_out(self) -> tuple[Training, Array] | None:
+        """Give source rows, and what a model that never saw them predicts."""
+        if not self.folds:
+            return None
+        rows = np.concatenate([fold.rows for fold in self.folds])
+        return self.training[rows], np.vstack([fold.predictions for fold in self.folds])
+
+
+def as_targets(labels: Labels) -> Array:
+    """Give what a perfect model would predict: one-hot rows, or the outputs."""
+    return np.eye(labels.n_classes)[labels.values] if labels.n_classes else labels.values
+
+
+def _fit_linear(columns: Scaling, _: KernelSettings, training: Training, is_fold: bool) -> Steps:
+    labels, weights = training.labels, training.weights / training.weights.mean()
+    X = columns(training.rows.numbers)
+    # The penalty would flatten a rare class's slopes, so its rows count more, but not its share.
+    boosts = _find_shortfalls(training, _ENOUGH_ROWS)
+    model = fit_logistic(X, labels.values, labels.n_classes, weights * boosts[labels.values])
+    if boosts.max() == 1:
+        return columns, model
+    return columns, model, Reweigh(match_shares(model(X), training.shares, weights))
+
+
+def _find_shortfalls(training: Training, enough: int) -> Array:
+    """Say by what factor each class falls short of so many rows, or of an average class."""
+    counts = np.bincount(training.labels.values, minlength=training.labels.n_classes)
+    goal = min(enough, counts[counts > 0].mean())
+    return np.maximum(goal / np.where(counts > 0, counts, goal), 1)
+
+
+def _mix(parts: tuple[Steps, ...], weights: Array, training: Training) -> Mixture:
+    if len(parts) == 1 or not training.labels.n_classes:
+        return Mixture(parts, weights)
+    # Trees cannot learn a class that does not fill a leaf.
+    rare = _find_shortfalls(training, ROWS_A_LEAF) > 1
+    return Mixture(parts, weights, rare if rare.any() else None)
+
+
+def _fit_process(
+    columns: Scaling, settings: KernelSettings, training: Training, is_fold: bool
+) -> Steps:
+    sample = training.as_sample(SAMPLE_ROWS // (1 + is_fold))
+    fit = fit_kernel_regression(
+        replace(sample, X=columns(sample.X)), training.labels.values[sample.positions], settings
+    )
+    return columns, *fit.steps, Means()
+
+
+def _fit_folds(training: Training, learners: tuple[Learner, ...]) -> list[Fold]:
+    halves, labels, folds = training.halves(), training.labels, []
+    for half in (0, 1):
+        kept, rows = np.flatnonzero(halves != half), np.flatnonzero(halves == half)
+        if labels.n_classes:
+            # A class of one row is in only one half, where nothing can be said of it.
+            rows = rows[np.isin(labels.values[rows], labels.values[kept])]
+        if len(kept) < 2 or not len(rows):
+            continue
+        rows = spread_rows(rows, _SCORED_ROWS // 2)
+        try:
+            parts = tuple(learn(training[kept], True) for learn in learners)
+            by_part = np.array(run_steps(parts, training.rows[rows]))
+        except ValueError:
+            # The user's model has fitted all rows, but may need more than half: enough for its
+            # neighbours or inner folds, or one of each category.
+            continue
+        folds.append(Fold(Mixture(parts, np.ones(len(parts))), rows, by_part))
+    return folds
+
+
+def _weigh_trees(training: Training, folds: list[Fold]) -> Array:
+    """Mix the smooth model and the trees by their out-of-fold log loss, or squared error."""
+    if not folds:
+        return np.full(2, 0.5)
+    rows = np.concatenate([fold.rows for fold in folds])
+    smooth, trees = np.concatenate([fold.by_part for fold in folds], axis=1)
+    labels, shares = training.labels[rows], np.linspace(0, 1, 21)
+    if labels.n_classes:
+        smooth, trees = (each[np.arange(len(rows)), labels.values] for each in (smooth, trees))
+        losses = [-np.log(smooth + share * (trees - smooth) + 1e-4) for share in shares]
+    else:
+        scale = np.where(np.ptp(labels.values, axis=0) > 0, labels.values.std(axis=0), np.inf)
+        errors = [(smooth + share * (trees - smooth) - labels.values) / scale for share in shares]
+        losses = [np.sum(each**2, axis=1) for each in errors]
+    best = shares[np.argmin(np.average(losses, 1, training.weights[rows]).round(9))]
+    share = best + (_PULL_FOR_CLASSES if labels.n_classes else _PULL_FOR_NUMBERS) * (0.5 - best)
+    return np.array([1 - share, share])

@@ -1,0 +1,89 @@
+"""Gaussian-process regression on a PDQK, whose M can maximise the marginal likelihood."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import linalg
+
+from .._blocks.sample import Sample
+from .._learning.features import Reduction
+from .._learning.kernel import reduce_sample, warn_unless_converged
+from .._learning.objectives.gp import LikelihoodObjective, MatchedLikelihood
+from .._learning.rounds import Progress
+from .._learning.settings import KernelSettings
+from .._typing import Array
+from .process import Posterior, fit_process
+from .steps import LinearMap, Steps
+
+_BASE_RANK = 512
+# The learned term's variances against the base kernel's, of which the likelihood picks one.
+_ETAS = (0.0, 0.003, 0.03, 0.3, 3.0)
+
+
+@dataclass(frozen=True)
+class KernelRegression:
+    steps: Steps
+    eta: float
+    n_iter: int
+
+
+def fit_kernel_regression(
+    sample: Sample,
+    targets: Array,
+    settings: KernelSettings,
+    shrink: Callable[[Reduction], Array] | None = None,
+) -> KernelRegression:
+    """Fit the source's targets. ``shrink`` gives a matrix that the base features are to pass."""
+    reduction, n_source = reduce_sample(sample, settings, _BASE_RANK), sample.n_source
+    base, reduced = reduction.base_features[:n_source], reduction.reduced[:n_source]
+    shrinking = np.eye(base.shape[1]) if shrink is None else shrink(reduction)
+    features, weights = np.hstack([base, reduced]), sample.weights[:n_source]
+
+    def mix(eta: float, factor: Array) -> Array:
+        mixing = linalg.block_diag(shrinking, np.sqrt(eta) * factor)
+        return mixing if eta else mixing[:, : base.shape[1]]
+
+    progress = Progress(np.eye(reduced.shape[1]))
+    trials = {
+        eta: fit_process(features @ mix(eta, progress.factor), targets, weights) for eta in _ETAS
+    }
+    eta = max(trials, key=lambda each: round(trials[each].evidence - trials[0].evidence, 6))
+    posterior = trials[eta]
+    if eta and settings.mu and reduced.shape[1]:
+        gap = np.sqrt(eta) * sample.mean_difference() @ reduction.reduced
+        parts = base @ shrinking, np.sqrt(eta) * reduced, targets
+        roots = np.sqrt(weights)[:, None]
+        base, reduced, centred = (roots * (part - np.average(part, 0, weights)) for part in parts)
+        progress = _learn_factor(base, reduced, centred, gap, posterior, settings)
+        learned = fit_process(features @ mix(eta, progress.factor), targets, weights)
+        # M has fitted some of the noise, which new rows will have all the same.
+        posterior = replace(learned, noise=np.maximum(learned.noise, posterior.noise))
+    steps = reduction.space, LinearMap(mix(eta, progress.factor)), posterior
+    return KernelRegression(steps, eta, progress.n_iter)
+
+
+def _learn_factor(
+    base: Array,
+    reduced: Array,
+    targets: Array,
+    gap: Array,
+    first: Posterior,
+    settings: KernelSettings,
+) -> Progress:
+    from .._learning.solver import minimise
+
+    # In units of each output's signal, all share one noise.
+    targets = targets / np.sqrt(first.noise / first.ratios)
+    noise = float(np.exp(np.log(first.ratios).mean()))
+    likelihood = LikelihoodObjective.from_rows(
+        reduced, base, targets, noise, targets.shape[1] / settings.mu
+    )
+    # The domains' mean gap counts as one more observation of zero, with the noise of a mean.
+    objective = MatchedLikelihood(likelihood, gap * np.sqrt(targets.size / noise))
+    factor, n_iter, costs, converged = minimise(
+        objective, np.eye(reduced.shape[1]), settings.tol, settings.max_iter
+    )
+    progress = Progress(factor, n_iter, tuple(costs), converged)
+    warn_unless_converged(progress, settings)
+    return progress

@@ -1,0 +1,129 @@
+"""The fitted steps that members are made of, and how a member's steps are run."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+from scipy import sparse
+
+from .._blocks.rows import as_float
+from .._input.frames import is_frame, read_numbers
+from .._input.tables import Encoding, Table, as_table
+from .._typing import Array, Matrix
+
+# Functions that are applied in turn to rows. For classes, the last gives probabilities. For
+# numbers, it gives a pair: the means and the variances of the standardised outputs. A step gets
+# the rows as numbers, unless it has the attribute `takes_table`.
+Steps = tuple[Callable[[Any], Any], ...]
+
+
+def run_steps(members: Iterable[Steps], X: Any) -> list[Any]:
+    """Give each member's prediction. First steps that several have in common run once."""
+    done: dict[tuple[int, ...], Any] = {(): X}
+    results = []
+    for steps in members:
+        path: tuple[int, ...] = ()
+        for step in steps:
+            before, path = done[path], (*path, id(step))
+            if path in done:
+                continue
+            if hasattr(step, "takes_table"):
+                done[path] = step(as_table(before))
+            else:
+                done[path] = step(before.numbers if isinstance(before, Table) else before)
+        results.append(done[path])
+    return results
+
+
+def count_width(members: Iterable[Steps]) -> int:
+    """Count the most numbers that a step makes of one row, which sets the size of a block."""
+    return max(getattr(step, "width", 1) for steps in members for step in steps)
+
+
+@dataclass(frozen=True)
+class LinearMap:
+    matrix: Array
+
+    def __call__(self, X: Array) -> Array:
+        return X @ self.matrix
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """A weighted mean of several models' predictions."""
+
+    parts: tuple[Steps, ...]
+    weights: Array
+    # Marks the classes whose probabilities the first part gives alone.
+    rare: Array | None = None
+    takes_table = True
+
+    @property
+    def width(self) -> int:
+        return count_width(self.parts)
+
+    def __call__(self, rows: Table) -> Array:
+        parts = run_steps(self.parts, rows)
+        mean = np.tensordot(self.weights, parts, 1)
+        if self.rare is None:
+            return mean
+        left = (parts[0] @ ~self.rare) / (mean @ ~self.rare + 1e-300)
+        return np.where(self.rare, parts[0], mean * left[:, None])
+
+
+@dataclass(frozen=True)
+class Reweigh:
+    """Multiply each class's probability by its odds, as Bayes' rule does for a new prior."""
+
+    odds: Array
+
+    def __call__(self, probabilities: Array) -> Array:
+        # The tiny term serves a row whose only possible classes have odds of zero.
+        weighed = (probabilities + 1e-12) * self.odds
+        return weighed / weighed.sum(axis=1, keepdims=True)
+
+
+@dataclass(frozen=True)
+class Remap:
+    """x -> gains * x + offsets, in some columns of the numbers and in the user's own."""
+
+    columns: Array
+    gains: Array
+    offsets: Array
+    # The same columns' places in the user's table, and the offsets in its units.
+    given_columns: Array
+    given_offsets: Array
+    takes_table = True
+
+    @classmethod
+    def of(cls, encoding: Encoding, columns: Array, gains: Array, offsets: Array) -> "Remap":
+        mean, scale = (0, 1) if encoding.standard is None else encoding.standard[:, columns]
+        given_offsets = scale * offsets + (1 - gains) * mean
+        return cls(columns, gains, offsets, encoding.origins[columns], given_offsets)
+
+    def __call__(self, rows: Table) -> Table:
+        numbers = self._of_matrix(rows.numbers, self.columns, self.offsets)
+        if rows.given is rows.numbers:
+            return Table(numbers, numbers)
+        if not is_frame(rows.given):
+            return Table(numbers, self._of_matrix(rows.given, self.columns, self.offsets))
+        frame = nw.from_native(rows.given, eager_only=True)
+        backend, changed = nw.get_native_namespace(frame), []
+        for place, gain, offset in zip(
+            self.given_columns, self.gains, self.given_offsets, strict=True
+        ):
+            column = frame[:, int(place)]
+            values = gain * read_numbers(column, "X") + offset
+            changed.append(nw.new_series(column.name, values, backend=backend))
+        return Table(numbers, frame.with_columns(changed).to_native())
+
+    def _of_matrix(self, X: Matrix, columns: Array, offsets: Array) -> Matrix:
+        if sparse.issparse(X) and not offsets.any():
+            gains = np.ones(X.shape[1])
+            gains[columns] = self.gains
+            return (X @ sparse.diags(gains)).tocsr()
+        X = as_float(X, keep_sparse=False).copy()
+        X[:, columns] = self.gains * X[:, columns] + offsets
+        return X

@@ -1,0 +1,67 @@
+"""The labelled rows that the own model learns from."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from .._blocks.rows import spread_rows, stack
+from .._blocks.sample import Sample
+from .._input.labels import Labels
+from .._input.tables import Table
+from .._shift.shares import count_shares
+from .._typing import Array
+
+
+@dataclass(frozen=True)
+class Training:
+    """Rows that share a number in ``groups`` are copies, and stay on one side of a fold."""
+
+    rows: Table
+    labels: Labels
+    weights: Array
+    groups: Array
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    def __getitem__(self, rows: Array) -> Self:
+        return type(self)(self.rows[rows], self.labels[rows], self.weights[rows], self.groups[rows])
+
+    @property
+    def shares(self) -> Array:
+        return count_shares(self.labels.values, self.labels.n_classes, self.weights)
+
+    def with_rows(self, rows: Table, labels: Labels, weight: float) -> Self:
+        """Add rows that each count as ``weight`` usual ones."""
+        count = len(labels.values)
+        return type(self)(
+            self.rows.join(rows),
+            replace(labels, values=np.concatenate([self.labels.values, labels.values])),
+            np.r_[self.weights, np.full(count, weight * self.weights.mean())],
+            np.r_[self.groups, self.groups.max() + 1 + np.arange(count)],
+        )
+
+    def halves(self) -> Array:
+        """Give each row's fold, 0 or 1. Each has half of each class, or of each range of y."""
+        _, first, groups = np.unique(self.groups, return_index=True, return_inverse=True)
+        y = self.labels.values.reshape(len(self), -1)[first, 0]
+        order = np.lexsort((np.random.RandomState(0).permutation(len(first)), y))
+        return (np.argsort(order) % 2)[groups]
+
+    def as_sample(self, max_rows: int) -> Sample:
+        """Give some of the rows as a source that has no target."""
+        rows, none = spread_rows(np.arange(len(self)), max_rows), np.arange(0)
+        return Sample(
+            X=stack([self.rows.numbers[rows]]),
+            n_source=len(rows),
+            labels=self.labels[rows],
+            labelled=none,
+            target_labels=self.labels[none],
+            source_sites=np.zeros(len(rows), int),
+            positions=rows,
+            has_extremes=False,
+            drawn_from=(len(self), 0),
+            weights=self.weights[rows] / self.weights[rows].mean(),
+            groups=self.groups[rows],
+        )

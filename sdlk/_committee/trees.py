@@ -1,0 +1,98 @@
+"""scikit-learn's histogram boosting, as one half of the default own model."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+
+from .._blocks.rows import as_float
+from .._input.matrices import column_moments
+from .._typing import Array, Matrix
+from .steps import Steps
+from .training import Training
+
+# The settings for few rows, and for many, between which they move with the log of the rows.
+# Those for many are scikit-learn's defaults.
+_FEW_TO_MANY_ROWS = 1500, 4000
+_LEARNING_RATE, _LEAVES, _BINS, _FEATURES = (0.06, 0.1), (15, 31), (63, 255), (0.3, 1.0)
+_ROUNDS = 100
+ROWS_A_LEAF = 10
+# A round costs columns times trees. Past this, the trees get the columns that y explains best.
+_MAX_COLUMNS_TIMES_TREES = 4000
+# With more trees a round than the first, trees serve only if they can keep all the columns.
+_MANY_TREES, _MAX_TREES = 20, 100
+# Sparse rows are made dense for the trees, up to 1 GB.
+_MAX_DENSE_NUMBERS = 2**27
+
+
+@dataclass(frozen=True)
+class Trees:
+    """One booster for the classes, or one for each output, on some of the columns."""
+
+    boosters: tuple[Any, ...]
+    columns: Array
+    n_classes: int
+
+    def __call__(self, X: Matrix) -> Array:
+        X = as_float(X[:, self.columns], keep_sparse=False)
+        if not self.n_classes:
+            return np.column_stack([booster.predict(X) for booster in self.boosters])
+        probabilities, booster = np.zeros((len(X), self.n_classes)), self.boosters[0]
+        probabilities[:, booster.classes_] = booster.predict_proba(X)[:, : len(booster.classes_)]
+        return probabilities
+
+
+def suits_trees(training: Training) -> bool:
+    n_trees, n_columns = _trees_a_round(training), training.rows.shape[1]
+    is_narrow = n_trees <= _MAX_TREES and n_trees * n_columns <= _MAX_COLUMNS_TIMES_TREES
+    # Each fold must be able to make a split.
+    return (n_trees <= _MANY_TREES or is_narrow) and len(training) >= 4 * ROWS_A_LEAF
+
+
+def fit_trees(training: Training, is_fold: bool) -> Steps:
+    """Boost. A fold takes half as many steps of twice the size, which saves a third of the time."""
+    labels, columns = training.labels, _choose_columns(training)
+    X = training.rows.numbers
+    X = as_float(X if len(columns) == X.shape[1] else X[:, columns], keep_sparse=False)
+    size = np.log(len(training) * (1 + is_fold))
+
+    def by_size(ends: tuple[float, float]) -> float:
+        return float(np.interp(size, np.log(_FEW_TO_MANY_ROWS), ends))
+
+    settings = {
+        "learning_rate": by_size(_LEARNING_RATE) * (1 + is_fold),
+        "max_iter": _ROUNDS // (1 + is_fold),
+        "max_leaf_nodes": round(by_size(_LEAVES)),
+        "max_bins": round(by_size(_BINS)),
+        "max_features": by_size(_FEATURES),
+        "min_samples_leaf": ROWS_A_LEAF,
+        # Without it, a leaf that holds one row of a rare class takes a huge step.
+        "l2_regularization": by_size((0, 1)),
+        "early_stopping": False,
+        "random_state": 0,
+    }
+    weights = training.weights / training.weights.mean() if np.ptp(training.weights) else None
+    kind = HistGradientBoostingClassifier if labels.n_classes else HistGradientBoostingRegressor
+    outputs = labels.values.reshape(len(X), -1).T
+    boosters = tuple(kind(**settings).fit(X, y, weights) for y in outputs)
+    return (Trees(boosters, columns, labels.n_classes),)
+
+
+def _trees_a_round(training: Training) -> int:
+    labels = training.labels
+    return 1 if labels.n_classes == 2 else labels.n_classes or labels.values.shape[1]
+
+
+def _choose_columns(training: Training) -> Array:
+    X, count = training.rows.numbers, _MAX_COLUMNS_TIMES_TREES // _trees_a_round(training)
+    if sparse.issparse(X):
+        count = min(count, _MAX_DENSE_NUMBERS // len(training))
+    variances = column_moments(X)[1]
+    if np.count_nonzero(variances) <= count:
+        return np.flatnonzero(variances) if variances.any() else np.arange(1)
+    Y = as_float(training.labels.as_columns(), keep_sparse=False)
+    Y = (Y - Y.mean(axis=0)) / (Y.std(axis=0) + 1e-12)
+    correlations = np.sum((X.T @ Y) ** 2, axis=1) / np.where(variances > 0, variances, np.inf)
+    return np.sort(np.argsort(-correlations, kind="stable")[:count])

@@ -1,0 +1,150 @@
+"""Tell a user who has no target labels what a classifier's fit did."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._committee.assumptions import Assumption
+from .._committee.classes import ClassFit
+from .._committee.members.own import Own
+from .._shift.shares import estimate_shares
+from .._typing import Array
+from .predictor_input import Site
+from .report import FAR, Section, ShiftReport, as_text, describe_shift
+
+ACCURACY_ERRORS = 0.09, 0.16
+_LISTED_CLASSES = 12
+_LOW_AGREEMENT = 0.8
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Report(ShiftReport):
+    """What adaptation did for one target. Print it, or let a notebook show it.
+
+    Attributes
+    ----------
+    site : object
+        The target's id, or None.
+    n_source, n_target : int
+        The numbers of rows. Past 10,000, the other figures are from a sample.
+    distance : float
+        How many times as far a target row is from its nearest source row as a source row is.
+    columns, shifts, spreads : tuple, ndarray and ndarray
+        The columns that moved most, the change in their means in source deviations, and the
+        ratio of the target's deviation to the source's.
+    standardised : bool
+        Whether columns of very different sizes were first brought to one.
+    scaled_weight : float
+        The share of the vote that went to members which scale each domain by itself.
+    classes, source_shares, target_shares : ndarray
+        The classes, their shares of the source, and their estimated shares of the target.
+    changed : float
+        The share of the answers that differ from the unadapted model's.
+    members, weights, agreements : tuple, ndarray and ndarray
+        Each member's name, its share of the vote, and how often it gives the final answer.
+    agreement : float
+        The mean of ``agreements`` under ``weights``.
+    expected_accuracy : float
+        The mean probability of the answers. It can be far off: the text says how far.
+    notes : tuple of str
+        Further findings: columns and members that were left out, and changes in the gaps.
+    """
+
+    site: Any
+    n_source: int
+    n_target: int
+    distance: float
+    columns: tuple[Any, ...]
+    shifts: Array
+    spreads: Array
+    standardised: bool
+    scaled_weight: float
+    classes: Array
+    source_shares: Array
+    target_shares: Array
+    changed: float
+    members: tuple[str, ...]
+    weights: Array
+    agreements: Array
+    expected_accuracy: float
+    notes: tuple[str, ...] = ()
+
+    @property
+    def agreement(self) -> float:
+        return float(self.weights @ self.agreements)
+
+    def _sections(self) -> list[Section]:
+        moved = np.sort(
+            np.argsort(-np.abs(self.target_shares - self.source_shares))[:_LISTED_CLASSES]
+        )
+        shares = zip(
+            self.classes[moved], self.source_shares[moved], self.target_shares[moved], strict=True
+        )
+        members = zip(self.members, self.weights, self.agreements, strict=True)
+        return [
+            *super()._sections(),
+            (self._scaling(), []),
+            (
+                "Class shares, of which the target's are estimated:"
+                if len(moved) == len(self.classes)
+                else f"Class shares, for the {len(moved)} whose estimate moved most:",
+                [("class", "source", "target")]
+                + [
+                    (as_text(name), f"{ours:.0%}", f"{theirs:.0%}") for name, ours, theirs in shares
+                ],
+            ),
+            (
+                f"Answers: {self.changed:.0%} differ from the unadapted model's "
+                f"({round(self.changed * self.n_target):,} rows). The members agree with "
+                f"{self.agreement:.0%} of them:",
+                [("member", "weight", "agrees")]
+                + [(name, f"{weight:.0%}", f"{agrees:.0%}") for name, weight, agrees in members],
+            ),
+            (self._outlook(), []),
+        ]
+
+    def _scaling(self) -> str:
+        text = "Scaling: no domain was scaled by itself."
+        if self.scaled_weight:
+            text = f"Scaling: each domain by itself, for {self.scaled_weight:.0%} of the vote."
+        return (
+            text + self.standardised * " The columns' sizes differ, so all were standardised first."
+        )
+
+    def _outlook(self) -> str:
+        usual, moved = (round(100 * error) for error in ACCURACY_ERRORS)
+        text = (
+            f"Expected accuracy: {self.expected_accuracy:.0%}. On our benchmark this estimate was "
+            f"off by {usual} points on average, and by {moved} where the class shares had moved."
+        )
+        causes = ["the members disagree"] * (self.agreement < _LOW_AGREEMENT)
+        causes += ["the target is far from the source"] * (self.distance > FAR)
+        if causes:
+            text += f" Take care: {' and '.join(causes)}. Label a few target rows to check."
+        return text
+
+
+def write_report(site: Site, fit: ClassFit) -> Report:
+    task, votes, weights = site.task, fit.poll.votes, fit.committee.weights
+    assert task.labels.classes is not None
+    probabilities, unadapted = fit.probabilities, Own(mapped=False).fit(task)
+    assert unadapted is not None
+    answers = probabilities.argmax(axis=1)
+
+    def agreement(scores: Array) -> float:
+        return float(np.average(scores.argmax(axis=1) == answers, 0, task.target_weights))
+
+    return Report(
+        **describe_shift(site, fit.evidence.shift, fit.poll.excuses),
+        standardised=task.standardised,
+        scaled_weight=float(weights @ [Assumption.DRIFT in member.assumes for member in votes]),
+        classes=task.labels.classes,
+        source_shares=task.own.training.shares,
+        target_shares=estimate_shares(probabilities, task.target_weights),
+        changed=1 - agreement(unadapted.on_target),
+        members=tuple(fit.committee.members),
+        weights=weights,
+        agreements=np.array([agreement(vote.on_target) for vote in votes.values()]),
+        expected_accuracy=float(np.average(probabilities.max(axis=1), 0, task.target_weights)),
+    )

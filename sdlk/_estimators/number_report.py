@@ -1,0 +1,141 @@
+"""Tell a user who has no target labels what a regressor's fit did."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._committee.assumptions import Assumption
+from .._committee.members.own import Own
+from .._committee.numbers import NumberFit
+from .._committee.protocol import CannotServe
+from .._committee.statistics import gap_in_deviations
+from .._committee.weights import load_constants
+from .._typing import Array
+from .predictor_input import Site
+from .report import Section, ShiftReport, as_text, describe_shift
+
+# The two means differ enough to need a decision from this share of the model's error on the source.
+_MATTERS = 0.5
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class RegressionReport(ShiftReport):
+    """What adaptation did for one target. Print it, or let a notebook show it.
+
+    Attributes
+    ----------
+    site, n_source, n_target, distance, columns, shifts, spreads, notes
+        As in :class:`Report`.
+    gap : float
+        The Mahalanobis distance between the domains' means, in the source's deviations.
+    outputs : tuple
+        The outputs' names or numbers. Each array of means has an entry for each.
+    source_mean, source_error : ndarray
+        The source's mean of y, and the own model's out-of-fold RMSE there.
+    mean_kept, mean_removed : ndarray
+        The target's mean prediction if y has moved, so that the offset between the domains is
+        kept, and if the instrument has, so that it is removed.
+    mean : ndarray
+        The target's mean prediction, as the model gives it.
+    removed_weight : float
+        The share of the vote that went to members which remove the offset.
+    n_labelled : int
+        The target rows that ``y_target`` labelled.
+    needs_decision : bool
+        Whether the two means differ by over half of ``source_error``, and neither
+        ``remove_offset`` nor a label has settled which is right.
+    members, weights : tuple and ndarray
+        Each member's name, and its share of the vote.
+    """
+
+    site: Any
+    n_source: int
+    n_target: int
+    distance: float
+    columns: tuple[Any, ...]
+    shifts: Array
+    spreads: Array
+    notes: tuple[str, ...]
+    gap: float
+    outputs: tuple[Any, ...]
+    source_mean: Array
+    source_error: Array
+    mean_kept: Array
+    mean_removed: Array
+    mean: Array
+    removed_weight: float
+    n_labelled: int
+    needs_decision: bool
+    members: tuple[str, ...]
+    weights: Array
+
+    def _sections(self) -> list[Section]:
+        rows = zip(self.source_mean, self.mean_kept, self.mean_removed, self.mean, strict=True)
+        means = [
+            (as_text(name), *(f"{value:.5g}" for value in row))
+            for name, row in zip(self.outputs, rows, strict=True)
+        ]
+        members = zip(self.members, self.weights, strict=True)
+        return [
+            *super()._sections(),
+            (
+                f"Offset: the domains' means are {self.gap:.1f} of the source's deviations apart. "
+                f"{self.removed_weight:.0%} of the vote takes that for drift, and removes it. The "
+                "source's mean, and the target's mean prediction:",
+                [("output", "source", "offset kept", "offset removed", "given"), *means],
+            ),
+            (self._advice(), []),
+            ("Members:", [("member", "weight"), *((name, f"{w:.0%}") for name, w in members)]),
+        ]
+
+    def _advice(self) -> str:
+        if self.needs_decision:
+            return (
+                "You must decide: the two means differ, and the rows alone cannot tell which is "
+                "right. Set remove_offset=True if the instrument changed, or False if y did. If "
+                "you do not know, label the few rows that suggest_labels picks, and give y_target."
+            )
+        if self.n_labelled:
+            return f"The {self.n_labelled:,} labelled rows have corrected the offset and the gain."
+        return "No decision is needed: the two means are close, or remove_offset has made it."
+
+
+def write_report(site: Site, fit: NumberFit, outputs: list[Any] | None) -> RegressionReport:
+    task, committee, errors = site.task, fit.committee, site.task.own_errors
+    kept, removed = (
+        errors.y_mean + errors.y_scale * _mean(site, fit, flag) for flag in (False, True)
+    )
+    voters, error = fit.evidence.members, errors.y_scale * np.sqrt(errors.variances)
+    given = committee.combine([fit.poll.votes[member].on_target for member in voters])
+    is_open = bool(fit.evidence.shift) and not (task.facts or len(task.sample.labelled))
+    return RegressionReport(
+        **describe_shift(site, fit.evidence.shift, fit.poll.excuses),
+        gap=task.unlabelled.shared(gap_in_deviations),
+        outputs=tuple(outputs or range(len(kept))),
+        source_mean=errors.y_mean,
+        source_error=error,
+        mean_kept=kept,
+        mean_removed=removed,
+        mean=np.average(given[:, : len(kept)], 0, task.target_weights),
+        removed_weight=float(committee.weights @ [Assumption.DRIFT in m.assumes for m in voters]),
+        n_labelled=len(task.sample.labelled),
+        needs_decision=is_open and bool(np.any(np.abs(kept - removed) > _MATTERS * error)),
+        members=tuple(committee.members),
+        weights=committee.weights,
+    )
+
+
+def _mean(site: Site, fit: NumberFit, removes: bool) -> Array:
+    """Give the standardised mean prediction of the members that remove the offset, or keep it."""
+    votes = {m: v for m, v in fit.poll.votes.items() if (Assumption.DRIFT in m.assumes) == removes}
+    if not votes:
+        with suppress(CannotServe):
+            if vote := Own(mapped=removes).fit(site.task):
+                votes = {Own(mapped=removes): vote}
+    votes = votes or fit.poll.votes
+    weights = load_constants("numbers").weigh(list(votes), fit.evidence.statistics)
+    return weights @ [
+        np.average(v.on_target[0], 0, site.task.target_weights) for v in votes.values()
+    ]

@@ -1,0 +1,154 @@
+"""Read a predictor's input once, and make each target's task from it."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from .._blocks.replicates import Replicates
+from .._blocks.rows import Rows, spread_rows, stack
+from .._blocks.sample import Domains, gather_domains, order_by_value
+from .._committee.assumptions import Assumption
+from .._committee.own import OwnModel
+from .._committee.task import Source, Task
+from .._committee.training import Training
+from .._input.domains import Split
+from .._input.limits import OWN_MODEL_DASK_ROWS, OWN_MODEL_ROWS, SAMPLE_ROWS
+from .._input.matrices import is_dask, take_rows
+from .._input.tables import Encoding, Table, as_table, count_gaps
+from .._input.warn import warn
+from .._learning.settings import KernelSettings
+from .._shift.scaling import can_centre
+from .._typing import Array, Matrix
+
+
+@dataclass(frozen=True)
+class Site:
+    """One target: its places among all target rows, the source with it alone, and its task."""
+
+    name: Any
+    rows: Array
+    domains: Domains
+    target: Rows
+    task: Task
+    # The user's names, or numbers, for the columns of the table as given.
+    columns: list[Any]
+    # Those columns' shares of gaps, in the source and in this target.
+    gaps: tuple[Array, Array]
+
+
+@dataclass(frozen=True)
+class PredictorInput:
+    """``domains`` holds numbers. ``given`` has the source's and the target's matrix or frame."""
+
+    domains: Domains
+    given: tuple[Any, Any]
+    weights: Array
+    encoding: Encoding
+
+    @classmethod
+    def of(cls, split: Split, weights: Array, target_type: str) -> Self:
+        rows = split.source_rows
+        if not weights.all():
+            kept, sites = np.flatnonzero(weights), split.source_sites
+            rows, weights = kept if rows is None else rows[kept], weights[kept]
+            split = replace(
+                split, source_rows=rows, source_sites=None if sites is None else sites[kept]
+            )
+        given = split.X, split.X if split.X_target is None else split.X_target
+        encoding = Encoding.of(_take(given[0], rows, OWN_MODEL_ROWS))
+        X_target = None if split.X_target is None else encoding(split.X_target, "X_target")
+        split = replace(split, X=encoding(split.X, "X"), X_target=X_target)
+        domains = gather_domains(split, target_type, keeps_sites=True)
+        if len(domains.target):
+            encoding.warn_of_respelt_words(_take(given[1], domains.target.index, SAMPLE_ROWS))
+        return cls(domains, given, weights, encoding)
+
+    @property
+    def columns(self) -> list[Any]:
+        return self.domains.columns or list(range(self.given[0].shape[1]))
+
+    def learn_source(
+        self, estimator: Any, settings: KernelSettings, facts: Mapping[Assumption, bool | None]
+    ) -> Source:
+        if not len(self.domains.target):
+            # With a target, its task's sample warns of outliers and the like.
+            self.domains.sample(SAMPLE_ROWS, settings.random_state)
+        own = OwnModel.of(self._training(estimator is not None, settings), estimator, settings)
+        stated = {assumption: holds for assumption, holds in facts.items() if holds is not None}
+        return Source(own, self.encoding, settings, stated)
+
+    def each_site(self, source: Source) -> Iterator[Site]:
+        if not len(self.domains.target):
+            return
+        gaps = count_gaps(_take(self.given[0], self.domains.source.index, SAMPLE_ROWS))
+        for name, rows, own in self.domains.each_target():
+            named = replace(own, columns=[self.columns[index] for index in self.encoding.origins])
+            sample = named.sample(SAMPLE_ROWS, source.settings.random_state, tames_columns=True)
+            sample = sample.weighted(self.weights[sample.positions[: sample.n_source]])
+            sample, target = sample.distinct()[0], own.target
+            table = as_table(sample.X[sample.n_source :])
+            if source.own.is_users:
+                target = with_given_rows(target, self.given[1])
+                table = as_table(target.take(sample.target_positions))
+            task = Task.of(source, sample, table)
+            own_gaps = count_gaps(_take(self.given[1], own.target.index, SAMPLE_ROWS))
+            site = Site(name, rows, own, target, task, self.columns, (gaps, own_gaps))
+            _warn_of_columns(site)
+            yield site
+
+    def _training(self, is_users: bool, settings: KernelSettings) -> Training:
+        domains = self.domains
+        assert domains.labels is not None
+        limit = OWN_MODEL_DASK_ROWS if is_dask(domains.X) else OWN_MODEL_ROWS
+        rows = np.arange(len(domains.source))
+        if len(rows) > limit:
+            rows = domains.draw_source(limit, settings.random_state)
+        taken = slice(None) if len(rows) == len(domains.source) else rows
+        X, labels, weights = (
+            stack([domains.source.take(taken)]),
+            domains.labels[rows],
+            self.weights[rows],
+        )
+        if is_users:
+            table = as_table(with_given_rows(domains.source, self.given[0]).take(taken))
+            return Training(table, labels, weights, Replicates.of(X, labels).groups)
+        order = order_by_value(X, len(rows), labels)
+        X, labels = X[order], labels[order]
+        copies = Replicates.of(X, labels)
+        # Numbered by their first rows, the groups make the same folds for weights as for copies.
+        groups = np.unique(copies.groups, return_index=True)[1][copies.groups]
+        training = Training(as_table(X), labels, copies.merge(weights[order]), groups)
+        return training if training.weights.all() else training[np.flatnonzero(training.weights)]
+
+
+def with_given_rows(rows: Rows, given: Any) -> Rows:
+    """Let each block of numbers bring the user's own rows along. Dask's are numbers already."""
+    return rows if is_dask(rows.matrix) else Rows(Table(rows.matrix, given), rows.index)
+
+
+def name_columns(site: Site, encoded: Array) -> list[Any]:
+    return [site.columns[index] for index in dict.fromkeys(site.task.encoding.origins[encoded])]
+
+
+def _take(X: Any, rows: Array | None, limit: int) -> Matrix:
+    """Give some rows, evenly spaced if they are over the limit."""
+    if rows is None and X.shape[0] <= limit:
+        return X
+    rows = np.arange(X.shape[0]) if rows is None else rows
+    return take_rows(X, spread_rows(rows, limit))
+
+
+def _warn_of_columns(site: Site) -> None:
+    where = "the target" if site.name is None else f"the target {site.name!r}"
+    if dead := name_columns(site, site.task.dead):
+        warn(
+            f"The columns {dead[:10]} ({len(dead)} in all) vary in the source, and are constant or "
+            f"missing in {where}. They are left out for it. Drop them to silence this."
+        )
+    if site.task.facts.get(Assumption.DRIFT) and not can_centre(site.task.sample.X):
+        warn(
+            "These sparse rows are too many to be centred, so an offset between the domains is "
+            "not removed. Reduce them first, as TruncatedSVD does, or pass dense rows."
+        )

@@ -1,0 +1,49 @@
+"""The discriminant objective, with rows drawn toward their neighbours in the last embedding.
+
+It follows adaptive graph learning with semantic promotability (AGLSP; IEEE TPAMI, 2024).
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+
+from ..._blocks.neighbours import near_by_cosine
+from ..._typing import Array
+from . import discriminant
+from .protocol import Evidence
+from .scatter import ScatterObjective
+
+_SOURCE_NEIGHBOURS, _TARGET_NEIGHBOURS = 8, 10
+# Edges between the domains are wrong more often than those within the target, so they count less.
+_SOURCE_WEIGHT = 0.3
+
+
+def build(evidence: Evidence, mu: float, eta: float) -> ScatterObjective:
+    objective = discriminant.build(evidence, mu, eta)
+    if evidence.embedding is None:
+        return objective
+    scatter = neighbour_scatter(evidence.reduced, *evidence.embedding, evidence.n_classes)
+    return replace(
+        objective, penalty=objective.penalty + discriminant.trust(evidence) * mu * scatter
+    )
+
+
+def neighbour_scatter(features: Array, source: Array, target: Array, n_classes: int) -> Array:
+    """Add up the two graphs' means of (q - q')(q - q')' / 2 over their edges."""
+    n_rows, scatter = len(features), np.zeros((features.shape[1],) * 2)
+    graphs = (
+        (source, 0, _SOURCE_NEIGHBOURS, _SOURCE_WEIGHT),
+        (target, len(source), _TARGET_NEIGHBOURS, 1),
+    )
+    for rows, start, most, weight in graphs:
+        # Small classes cannot fill so many places.
+        if not (count := min(most, len(rows) // n_classes // 2)):
+            continue
+        found = start + near_by_cosine(target, rows, count, among_themselves=rows is target)
+        starts = count * np.r_[np.zeros(len(source), int), : len(target) + 1]
+        graph = sparse.csr_matrix((np.ones(found.size), found.ravel(), starts), (n_rows, n_rows))
+        graph = graph + graph.T
+        laplacian = sparse.diags(np.ravel(graph.sum(axis=1))) - graph
+        scatter += weight * features.T @ (laplacian @ features) / (2 * found.size)
+    return scatter

@@ -1,0 +1,131 @@
+"""Each term of the committee, by the behaviour that it exists for."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+from helpers import assert_close, domains, small
+from sklearn.naive_bayes import GaussianNB
+
+from sdlk import SDLKClassifier, SDLKRegressor
+from sdlk._committee import members, stacking
+from sdlk._committee.assumptions import Assumption
+from sdlk._committee.numbers import mix
+from sdlk._committee.protocol import Vote
+from sdlk._committee.weights import Constants, discount
+
+SOURCE, Y, TARGET, Y_TARGET = domains(120, 90, seed=6)
+
+
+@dataclass(frozen=True)
+class NaiveBayes:
+    """The member that CONTRIBUTING.rst describes."""
+
+    name = "naive Bayes"
+    assumes = frozenset[Assumption]()
+
+    def fit(self, task):
+        sample = task.sample
+        model = GaussianNB().fit(sample.X[: sample.n_source], task.labels.values)
+        on_target = model.predict_proba(sample.X[sample.n_source :])
+        return Vote((task.columns, model.predict_proba), on_target)
+
+
+def test_a_new_member_needs_only_its_class_and_its_line(monkeypatch):
+    before = small(SDLKClassifier).fit(SOURCE, Y, X_target=TARGET)
+    monkeypatch.setattr(members, "FOR_CLASSES", [*members.FOR_CLASSES, NaiveBayes()])
+    model = small(SDLKClassifier).fit(SOURCE, Y, X_target=TARGET)
+    assert model.report().members[-1] == "naive Bayes"
+    assert np.abs(model.predict_proba(TARGET) - before.predict_proba(TARGET)).max() > 1e-3
+    assert_close(model.predict_proba(TARGET), model.label_distributions_)
+
+
+def test_a_log_weight_is_the_sum_of_slopes_times_clipped_statistics():
+    own, other_shares, mapped = members.FOR_CLASSES[:3]
+    slopes = {"bias": {"adapts": -1.0}, "distance": {"drift": 0.5}, "roughness": {"all": 2.0}}
+    constants = Constants({"distance": (1, 2), "roughness": (0, 1)}, slopes)
+    weights = constants.weigh(
+        [own, other_shares, mapped], {"distance": 99, "roughness": np.r_[0, 1, 0], "median gap": 0}
+    )
+    assert_close(np.log(weights / weights[0]), [0, -1 + 2, -1 + 0.5 * 2.5])
+    assert_close(discount(np.array([0.2, 0.8]), 0.25), [0.8, 0.2])
+
+
+@pytest.mark.parametrize("cls", [SDLKClassifier, SDLKRegressor])
+def test_with_no_shift_the_own_model_answers_alone(cls):
+    X, y = domains(240, seed=6)[:2]
+    report = small(cls).fit(X[:120], y[:120], X_target=X[120:]).report()
+    assert report.members == ("unadapted",)
+    assert "No shift was found" in report.notes[0]
+
+
+def test_the_vote_follows_the_kind_of_shift():
+    X, y = domains(600, n_features=8, seed=6)[:2]
+    drifted, thinned = (
+        small(SDLKClassifier).fit(X[:150], y[:150], X_target=target).report()
+        for target in (X[150:] + 8, X[150:][y[150:] > 0])
+    )
+    assert drifted.scaled_weight > 0.8 > 0.3 > thinned.scaled_weight
+
+
+def test_the_kernels_get_more_of_the_vote_where_neighbours_tell_more():
+    rng, y = np.random.default_rng(0), np.arange(400) % 2
+    directions = rng.normal(size=(400, 12))
+    shells = (1 + y[:, None]) * directions / np.linalg.norm(directions, axis=1, keepdims=True)
+    clusters = rng.normal(size=(20, 12))[np.arange(400) % 20] + 0.3 * directions
+    weights = []
+    for X in (shells, clusters):
+        report = small(SDLKClassifier).fit(X[:200], y[:200], X_target=X[200:] + 0.3).report()
+        by_name = dict(zip(report.members, report.weights, strict=True))
+        kernels = [m.name for m in members.FOR_CLASSES if Assumption.KERNEL in m.assumes]
+        weights.append(sum(by_name[name] for name in kernels))
+    assert weights[0] + 0.1 < weights[1]
+
+
+def test_ordered_classes_survive_a_huge_offset():
+    y = np.arange(180) % 3
+    source, target = np.random.default_rng(4).normal(size=(2, 180, 4)) + 2.5 * y[:, None]
+    assert SDLKClassifier().fit(source, y, X_target=target - 30).score(target - 30, y) > 0.93
+
+
+@pytest.mark.parametrize("cls", [SDLKClassifier, SDLKRegressor])
+def test_columns_that_are_constant_in_the_target_are_left_out(cls):
+    source, target = SOURCE + 20, (TARGET + 20) * [0, 1, 1, 0, 1, 1]
+    with pytest.warns(UserWarning, match=r"columns \[0, 3\] .* left out"):
+        model = small(cls).fit(source, Y, X_target=target)
+    kept = [1, 2, 4, 5]
+    without = small(cls).fit(source[:, kept], Y, X_target=target[:, kept])
+    assert model.score(target, Y_TARGET) > without.score(target[:, kept], Y_TARGET) - 0.05
+    assert any("constant or missing" in note for note in model.report().notes)
+
+
+def test_a_class_that_one_site_labels_has_no_probability_at_the_others():
+    targets, known = {"a": TARGET[:45], "b": TARGET[45:]}, {"a": [7, 7] + [None] * 43}
+    model = small(SDLKClassifier).fit(SOURCE, Y, X_target=targets, y_target=known)
+    found = model.predict_proba(TARGET[45:], sample_domain="b")
+    assert_close(found.sum(axis=1), np.ones(45))
+    assert found[:, -1].max() < 0.05
+
+
+def test_labelled_rows_hand_the_vote_to_the_member_that_predicts_them():
+    likelihoods = np.repeat([[0.1], [0.9], [0.1]], 30, axis=1)
+    assert stacking.stack(np.array([0.4, 0.2, 0.4]), likelihoods, 2)[1] > 0.85
+    assert_close(stacking.stack(np.array([0.4, 0.2, 0.4]), np.ones((3, 9)), 3), [0.7, 0.1, 0.2])
+
+
+def test_labelled_rows_are_no_evidence_of_the_shares():
+    y, other = np.arange(200) % 2, np.arange(300) % 2
+    X, target = (
+        np.random.default_rng(len(v)).normal(0.4 * v[:, None], size=(len(v), 4)) for v in (y, other)
+    )
+    known = np.where((other == 1) & (np.arange(300) < 30), 1, np.nan)
+    model = small(SDLKClassifier).fit(X, y, X_target=target, y_target=known)
+    assert model.predict_proba(target)[:, 1].mean() == pytest.approx(0.5, abs=0.05)
+
+
+def test_a_mixtures_variance_holds_the_members_disagreement():
+    votes = [
+        (np.full((1, 1), mean), np.full((1, 1), variance)) for mean, variance in [(0, 1), (4, 3)]
+    ]
+    mean, variance = mix(votes, np.array([0.75, 0.25]), 0.0)
+    assert (mean.item(), variance.item()) == pytest.approx((1, 0.75 * (1 + 1) + 0.25 * (3 + 9)))

@@ -1,0 +1,98 @@
+"""Frames as people have them: words, categories, booleans, dates and gaps."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import assert_close, mixed_table, small
+
+from sdlk import SDLKClassifier, SDLKRegressor
+
+(SOURCE, Y), (TARGET, Y_TARGET) = mixed_table(300), mixed_table(200, shift=8, seed=1)
+both = pytest.mark.parametrize("cls", [SDLKClassifier, SDLKRegressor])
+
+
+def fit(cls, source=SOURCE, target=TARGET):
+    return small(cls).fit(source, Y > 0 if cls is SDLKClassifier else Y, X_target=target)
+
+
+def answers(model, rows):
+    return getattr(model, "predict_proba", model.predict)(rows)
+
+
+def test_every_kind_of_column_is_learned_from():
+    assert fit(SDLKRegressor).score(TARGET, Y_TARGET) > 0.6
+    model = fit(SDLKClassifier)
+    assert model.score(TARGET, Y_TARGET > 0) > 0.8
+    assert model.feature_names_in_.tolist() == list(SOURCE)
+    assert model.report().columns[0] == "age"
+    for column in SOURCE:
+        shuffled = TARGET.assign(**{column: TARGET[column].array[::-1]})
+        assert np.abs(answers(model, shuffled) - answers(model, TARGET)).mean() > 0.02, column
+
+
+@both
+def test_the_frames_library_and_types_change_nothing(cls):
+    pl = pytest.importorskip("polars")
+    expected = answers(fit(cls), TARGET)
+    for convert in (
+        pl.from_pandas,
+        lambda frame: frame.convert_dtypes(),
+        lambda frame: frame.astype({"ward": "category", "smokes": object}),
+        lambda frame: frame.assign(seen=frame.seen.dt.date),
+    ):
+        model = fit(cls, convert(SOURCE), convert(TARGET))
+        assert_close(answers(model, convert(TARGET)), expected, 1e-6)
+        assert_close(answers(model, TARGET.iloc[:1, ::-1]), expected[:1], 1e-6)
+
+
+@both
+def test_a_category_that_only_the_target_has_is_no_error(cls):
+    target = TARGET.assign(ward=TARGET.ward.replace("east", "annex"))
+    assert np.isfinite(answers(fit(cls, target=target), target)).all()
+
+
+@both
+def test_the_report_says_when_gaps_became_more_common(cls):
+    target = TARGET.assign(dose=TARGET.dose.where(np.arange(200) % 2 == 0))
+    assert any("dose from 10% to" in note for note in fit(cls, target=target).report().notes)
+    assert not any("gaps" in note for note in fit(cls).report().notes)
+
+
+@pytest.mark.parametrize(
+    ("column", "values", "message"),
+    [
+        ("dose", "high", r"'dose' of X_target holds \['high'\]"),
+        ("seen", "May", "Parse it as dates"),
+    ],
+)
+def test_a_column_of_another_kind_in_the_target_is_named(column, values, message):
+    with pytest.raises(ValueError, match=message):
+        fit(SDLKClassifier, target=TARGET.assign(**{column: values}))
+
+
+def test_words_in_other_letters_and_among_numbers_are_warned_of():
+    with pytest.warns(UserWarning, match="'EAST' in the target and 'east' in the source"):
+        fit(SDLKClassifier, target=TARGET.assign(ward=TARGET.ward.replace("east", "EAST")))
+    source, target = (
+        X.assign(dose=X.dose.round(1).astype(object).where(X.dose.notna(), "?"))
+        for X in (SOURCE, TARGET)
+    )
+    with pytest.warns(UserWarning, match=r"'dose' holds numbers and also \['\?'\]"):
+        fit(SDLKClassifier, source, target)
+
+
+@both
+def test_an_arrays_gaps_are_the_sources_medians(cls):
+    source, target = (X[["age", "dose"]] for X in (SOURCE, TARGET))
+    filled = [X.fillna(source.median()).to_numpy() for X in (source, target)]
+    found = answers(fit(cls, source.to_numpy(), target.to_numpy()), target.to_numpy())
+    assert_close(found, answers(fit(cls, *filled), filled[1]))
+
+
+def test_a_column_of_ids_costs_few_columns():
+    source, target = (
+        X.assign(id=pd.RangeIndex(len(X)).map("p{}".format)) for X in (SOURCE, TARGET)
+    )
+    model = fit(SDLKClassifier, source, target)
+    assert len(model._encoding.origins) < 60
+    assert model.score(target, Y_TARGET > 0) > 0.75
