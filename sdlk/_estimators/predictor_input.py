@@ -83,8 +83,10 @@ class PredictorInput:
         if not len(self.domains.target):
             return
         gaps = count_gaps(_take(self.given[0], self.domains.source.index, SAMPLE_ROWS))
+        columns = self.columns
+        encoded = [columns[index] for index in self.encoding.origins]
         for name, rows, own in self.domains.each_target():
-            named = replace(own, columns=[self.columns[index] for index in self.encoding.origins])
+            named = replace(own, columns=encoded)
             sample = named.sample(SAMPLE_ROWS, source.settings.random_state, tames_columns=True)
             sample = sample.weighted(self.weights[sample.positions[: sample.n_source]])
             sample, target = sample.distinct()[0], own.target
@@ -94,7 +96,7 @@ class PredictorInput:
                 table = as_table(target.take(sample.target_positions))
             task = Task.of(source, sample, table)
             own_gaps = count_gaps(_take(self.given[1], own.target.index, SAMPLE_ROWS))
-            site = Site(name, rows, own, target, task, self.columns, (gaps, own_gaps))
+            site = Site(name, rows, own, target, task, columns, (gaps, own_gaps))
             _warn_of_columns(site)
             yield site
 
