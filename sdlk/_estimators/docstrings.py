@@ -48,7 +48,7 @@ _SHARED = {
         eta : float, default=2.0
             Weight of the learned term against the base kernel.
         objective : str or callable, default="auto"
-            ``"discriminant"``, ``"conditional"`` and ``"gp"`` need class labels;
+            ``"discriminant"``, ``"graph"``, ``"conditional"`` and ``"gp"`` need class labels;
             ``"marginal"`` and ``"frobenius"`` need none. ``"auto"`` is ``"discriminant"``
             given class labels, else ``"marginal"``. A callable is called as
             ``objective(P, q_source, q_target, y_source)`` with the rows' reduced features,
@@ -75,11 +75,15 @@ _SHARED = {
             The target's class shares, to which the source is reweighted before the means are
             matched: the source's own, estimated ones, or a mapping from each class to its share.
             ``"auto"`` goes 65% of the way to the estimate, if the objective uses classes.
+        teacher : classifier or None, default=None
+            It is cloned, and fitted with the target if it takes one. Its probabilities are then
+            the pseudo-labels, in one round. ``SDLKClassifier()`` makes a projection safer where
+            the kernel's own pseudo-labels run away, and takes about three times as long.
         rescale : bool, default=True
             Give both terms unit variance, so that ``mu`` and ``eta`` mean the same on any
             data. ``False`` gives the paper's raw formula.
         solver : {"trust-region", "closed-form"}, default="trust-region"
-            Only ``"marginal"``, ``"conditional"`` and ``"discriminant"`` have a closed form.
+            All objectives but ``"gp"``, ``"frobenius"`` and a callable have a closed form.
             Their earlier rounds always take it; this chooses the last solve, which gives M.
         tol : float, default=1e-2
             A solve stops when the Riemannian gradient's norm is below this.
@@ -87,15 +91,16 @@ _SHARED = {
             Most trust-region steps in each solve.
         keep_source : bool, default=True
             Keep the source rows that are not anchors, which only the kernel's own ``transform``
-            needs. False makes a stored model smaller.
+            needs. False makes a stored model smaller, but it still holds training rows: the
+            anchors, which are all rows of a small data set. To hand a model on, see :func:`distil`.
         verbose : int, default=0
             Show a progress bar if not 0.
         """,
     "memory": """
         memory : str, path, joblib.Memory or None, default=None
             Caches the work that a search over ``mu`` and ``eta`` would repeat: the features, the
-            learned matrix for each ``mu``, and any neighbour graph. A kernel with a callable
-            argument is never cached.
+            teacher's answers, the learned matrix for each ``mu``, and any neighbour graph. A kernel
+            with a callable argument is never cached.
         """,
     "target_type": """
         target_type : {"auto", "classes", "continuous", "by-value"}, default="auto"

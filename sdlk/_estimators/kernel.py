@@ -22,6 +22,7 @@ from .._learning.settings import KernelSettings
 from .._typing import Array, Matrix
 from .docstrings import with_shared_docs
 from .fitted import read_rows, warn_of_unread_labels
+from .teacher import ask_teacher
 from .transformer import AdaptationTransformer, output_dtype
 
 
@@ -113,6 +114,7 @@ class PDQKKernel(AdaptationTransformer):
         rank: int | str | None = "auto",
         n_rounds: int = 8,
         class_shares: str | Mapping[Any, float] = "auto",
+        teacher: Any = None,
         rescale: bool = True,
         solver: str = "trust-region",
         tol: float = 1e-2,
@@ -134,6 +136,7 @@ class PDQKKernel(AdaptationTransformer):
         self.rank = rank
         self.n_rounds = n_rounds
         self.class_shares = class_shares
+        self.teacher = teacher
         self.rescale = rescale
         self.solver = solver
         self.tol = tol
@@ -166,9 +169,8 @@ class PDQKKernel(AdaptationTransformer):
         """
         settings = KernelSettings.of(self)
         domains = self._read_domains(X, y, X_target, sample_domain, settings.label_type, y_target)
-        learned = fit_kernel_estimator(
-            self, settings, domains, domains.sample(SAMPLE_ROWS, self.random_state)
-        )
+        sample = domains.sample(SAMPLE_ROWS, self.random_state)
+        learned = fit_kernel_estimator(self, settings, X, domains, sample)
         if learned.labeller is None:
             warn_of_unread_labels(self, y_target)
         return self
@@ -227,12 +229,16 @@ class PDQKKernel(AdaptationTransformer):
 def fit_kernel_estimator(
     model: PDQKKernel,
     settings: KernelSettings,
+    X: Any,
     domains: Domains,
     sample: Sample,
     memory: Any = None,
 ) -> Learned:
     """Learn a kernel with the model's arguments, and leave the model fitted with it."""
-    learned = learn_kernel(sample, settings.settle(domains), memory)
+    settings = settings.settle(domains)
+    if model.teacher is not None:
+        sample = ask_teacher(model.teacher, settings, sample, X, memory)
+    learned = learn_kernel(sample, settings, memory)
     remember_columns(model, domains.columns, domains.X.shape[1])
     model._kernel = kernel = learned.kernel
     model.beta_mean_, model.base_scale_ = kernel.beta_mean, kernel.base_scale

@@ -51,7 +51,7 @@ class SDLKTCA(_OnLearnedKernel):
     See Also
     --------
     TCA : The same projection on a fixed kernel.
-    SDLKClassifier : Safer where the classes' shares may have moved.
+    SDLKClassifier : A ready predictor, and the safest ``teacher``.
 
     References
     ----------
@@ -85,6 +85,7 @@ class SDLKTCA(_OnLearnedKernel):
         rank: int | str | None = "auto",
         n_rounds: int = 8,
         class_shares: str | Mapping[Any, float] = "auto",
+        teacher: Any = None,
         rescale: bool = True,
         solver: str = "trust-region",
         tol: float = 1e-2,
@@ -111,6 +112,7 @@ class SDLKTCA(_OnLearnedKernel):
         self.rank = rank
         self.n_rounds = n_rounds
         self.class_shares = class_shares
+        self.teacher = teacher
         self.rescale = rescale
         self.solver = solver
         self.tol = tol
@@ -153,7 +155,7 @@ class SDLKSSTCA(_OnLearnedKernel, SSTCASubspace):
     See Also
     --------
     SSTCA : The same projection on a fixed kernel.
-    SDLKClassifier : Safer where the classes' shares may have moved.
+    SDLKClassifier : A ready predictor, and the safest ``teacher``.
 
     References
     ----------
@@ -187,6 +189,7 @@ class SDLKSSTCA(_OnLearnedKernel, SSTCASubspace):
         rank: int | str | None = "auto",
         n_rounds: int = 8,
         class_shares: str | Mapping[Any, float] = "auto",
+        teacher: Any = None,
         rescale: bool = True,
         solver: str = "trust-region",
         tol: float = 1e-2,
@@ -216,6 +219,7 @@ class SDLKSSTCA(_OnLearnedKernel, SSTCASubspace):
         self.rank = rank
         self.n_rounds = n_rounds
         self.class_shares = class_shares
+        self.teacher = teacher
         self.rescale = rescale
         self.solver = solver
         self.tol = tol
@@ -261,7 +265,7 @@ class SDLKIGLDA(_OnLearnedKernel, IGLDASubspace):
     See Also
     --------
     IGLDA : The same projection on a fixed kernel.
-    SDLKClassifier : Safer where the classes' shares may have moved.
+    SDLKClassifier : A ready predictor, and the safest ``teacher``.
 
     References
     ----------
@@ -295,6 +299,7 @@ class SDLKIGLDA(_OnLearnedKernel, IGLDASubspace):
         rank: int | str | None = "auto",
         n_rounds: int = 8,
         class_shares: str | Mapping[Any, float] = "auto",
+        teacher: Any = None,
         rescale: bool = True,
         solver: str = "trust-region",
         tol: float = 1e-2,
@@ -322,6 +327,7 @@ class SDLKIGLDA(_OnLearnedKernel, IGLDASubspace):
         self.rank = rank
         self.n_rounds = n_rounds
         self.class_shares = class_shares
+        self.teacher = teacher
         self.rescale = rescale
         self.solver = solver
         self.tol = tol

@@ -165,7 +165,7 @@ class SubspaceTransformer(AdaptationTransformer):
             rows = KernelRows(kernel, sample.X)
             self.kernel_params_ = chosen_parameters(kernel, self.kernel_params)
         else:
-            learned = fit_kernel_estimator(learner, learning, domains, sample, self._memory())
+            learned = fit_kernel_estimator(learner, learning, X, domains, sample, self._memory())
             rows, terms = learned.rows, replace(terms, class_weights=learned.class_weights)
             self.kernel_ = learner
             self.kernel_params_ = {

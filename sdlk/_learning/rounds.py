@@ -62,6 +62,8 @@ def learn_matrix(
     _refuse_large_features(reduced, settings.mu, recipe.has_prior)
     given = _given_evidence(reduced, base_features, sample, recipe.needs_classes)
     rule, class_weights = read_share_rule(settings.class_shares, labels), None
+    if (taught := sample.taught) is not None:
+        first_shares = np.average(taught, 0, sample.weights[n_source:])
     if labels is not None and rule.strength and sample.n_target:
         if (first := first_shares) is None:
             first = cache.recall(partial(_first_shares, given, sample), "first shares", sample)
@@ -71,6 +73,8 @@ def learn_matrix(
     if guesses_classes:
         guesser = PseudoLabeller.of(given, settings.labelling_eta, recipe.clusters_target, cache)
     n_rounds = settings.n_rounds if guesses_classes else 0
+    # A teacher's pseudo-labels do not change, so one round takes them all.
+    n_rounds = n_rounds if taught is None else min(n_rounds, 1)
     progress, guide, evidence = Progress(np.eye(reduced.shape[1])), None, given
     bar = tqdm(desc="Learning the kernel", total=n_rounds + 1, disable=not settings.verbose)
     index = 0
@@ -86,6 +90,7 @@ def learn_matrix(
         is_needed = index < n_rounds or guide is None or settings.labels_last
         if guesser is not None and is_needed:
             last, guide = guide, guesser(progress.factor, difference, guide)
+            guide = guide if taught is None else replace(guide, scores=taught)
             guesses, weights = guide.scores.argmax(axis=1), sample.weights[n_source:]
             shares = count_shares(guesses, given.n_classes, weights)
             class_weights = weigh_classes(rule, shares, sample.source_shares, sample.n_target)

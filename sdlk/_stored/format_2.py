@@ -12,7 +12,10 @@ from .._committee.steps import LinearMap, Steps
 # The tags of classes that are gone. Their fields wait in a namespace until `upgrade` reads them.
 RETIRED_TAGS = ("view", "committee", "regression")
 # The arguments that estimators have gained, and which None leaves as they were.
-_NEW_ARGUMENTS = {"estimator": ("SDLKClassifier", "SDLKRegressor")}
+_NEW_ARGUMENTS = {
+    "estimator": ("SDLKClassifier", "SDLKRegressor"),
+    "teacher": ("PDQKKernel", "SDLKTCA", "SDLKSSTCA", "SDLKIGLDA"),
+}
 
 
 def upgrade(cls: type, state: dict[str, Any]) -> dict[str, Any]:

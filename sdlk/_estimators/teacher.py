@@ -1,0 +1,72 @@
+"""Ask a classifier for the target's pseudo-labels, in place of the kernel's own rounds."""
+
+import inspect
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+from sklearn.base import clone
+from sklearn.utils.validation import has_fit_parameter
+
+from .._blocks.rows import as_float
+from .._blocks.sample import Sample
+from .._committee.users_model import check_estimator
+from .._input.frames import is_frame
+from .._input.labels import indicator
+from .._input.memory import Cache
+from .._learning.objectives import needs_classes
+from .._learning.settings import KernelSettings
+from .._typing import Array
+
+
+def ask_teacher(
+    teacher: Any, settings: KernelSettings, sample: Sample, given: Any, memory: Any
+) -> Sample:
+    """Give the sample with the teacher's probabilities. ``given`` is the user's X."""
+    check_estimator(teacher, "predict_proba", "teacher")
+    if not needs_classes(settings.objective):
+        raise ValueError(
+            f"A teacher gives classes, which objective={settings.objective!r} does not use. Pass "
+            "class labels, with the objective 'discriminant', 'graph', 'conditional' or 'gp'."
+        )
+    if not sample.n_target:
+        return sample
+    teacher, rows = clone(teacher), _in_form_of(given, sample)
+    # A function's hash does not follow changes to its code.
+    cache = Cache.of(
+        None if any(map(inspect.isfunction, teacher.get_params().values())) else memory
+    )
+    names = list(given.columns) if is_frame(given) else None
+    teach = partial(_teach, teacher, sample, *rows)
+    return replace(sample, taught=cache.recall(teach, "teacher", teacher, sample, names))
+
+
+def _in_form_of(given: Any, sample: Sample) -> list[Any]:
+    """Give the source's and the target's rows, with the names that a teacher may pick them by."""
+    parts = [sample.X[: sample.n_source], sample.X[sample.n_source :]]
+    if not is_frame(given):
+        return parts
+    frame = nw.from_native(given, eager_only=True)
+    backend, parts = nw.get_native_namespace(frame), [as_float(X, keep_sparse=False) for X in parts]
+    columns = (dict(zip(frame.columns, X.T, strict=True)) for X in parts)
+    return [nw.from_dict(each, backend=backend).to_native() for each in columns]
+
+
+def _teach(teacher: Any, sample: Sample, source: Any, target: Any) -> Array:
+    labels, known, domains = sample.labels, sample.target_labels, {}
+    assert labels is not None and labels.classes is not None and known is not None
+    if has_fit_parameter(teacher, "X_target"):
+        domains["X_target"] = target
+        if len(sample.labelled) and has_fit_parameter(teacher, "y_target"):
+            domains["y_target"] = np.full(sample.n_target, None)
+            domains["y_target"][sample.labelled] = known.decode()
+    teacher.fit(source, labels.decode(), **domains)
+    if not np.isin(teacher.classes_, labels.classes).all():
+        raise ValueError(f"The teacher has the classes {teacher.classes_}, and y {labels.classes}.")
+    probabilities = np.zeros((sample.n_target, labels.n_classes))
+    places = np.searchsorted(labels.classes, teacher.classes_)
+    probabilities[:, places] = teacher.predict_proba(target)
+    probabilities[sample.labelled] = indicator(known.values, labels.n_classes).toarray()
+    return probabilities
