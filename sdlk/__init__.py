@@ -1,6 +1,7 @@
 """Unsupervised domain adaptation with learned kernels."""
 
 from . import datasets, metrics, plot
+from ._distillation.student import distil
 from ._estimators.classifier import SDLKClassifier
 from ._estimators.gptkl import GPTKL
 from ._estimators.kernel import PDQKKernel
@@ -30,6 +31,7 @@ __all__ = [
     "SDLKRegressor",
     "cross_validate_domains",
     "datasets",
+    "distil",
     "make_adaptation_pipeline",
     "make_reverse_validation_scorer",
     "metrics",

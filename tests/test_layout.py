@@ -7,8 +7,9 @@ from pathlib import Path
 
 import sdlk
 
-FLOW = ["_typing", "_input", "_blocks", "_kernels", "_shift", "_learning", "_committee", "_eigen"]
-FLOW += ["_stored", "deep", "_estimators", "_pipeline", "_selection", "metrics", "datasets", "plot"]
+FLOW = ["_typing", "_input", "_blocks", "_kernels", "_shift", "_learning", "_committee"]
+FLOW += ["_assessment", "_eigen", "_stored", "deep", "_estimators", "_pipeline", "_distillation"]
+FLOW += ["_selection", "metrics", "datasets", "plot"]
 # This only gathers the public names.
 FRONTS = {"sdlk"}
 

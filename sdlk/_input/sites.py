@@ -35,6 +35,13 @@ def read_sites(sample_domain: Any, n_rows: int, name: str = "sample_domain") -> 
     return sites.astype(int) if is_whole else sites
 
 
+def read_row_sites(sample_domain: Any, n_rows: int) -> Array:
+    """Give each row's site, where one name may stand for all rows."""
+    if _is_one_name(sample_domain, []):
+        return np.repeat(read_sites([sample_domain], 1), n_rows)
+    return read_sites(sample_domain, n_rows)
+
+
 def number_sites(sites: Array) -> tuple[Array, Array]:
     """Give the distinct names, sorted if they have an order, and each row's place among them."""
     if sites.dtype != object:

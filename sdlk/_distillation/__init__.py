@@ -1,0 +1,1 @@
+"""Teach a plain model the answers of an adapted one."""

@@ -1,0 +1,73 @@
+"""Make further rows between neighbouring ones, in the user's own columns and types."""
+
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+from scipy import sparse
+
+from .._blocks.neighbours import nearest_by_distance
+from .._blocks.rows import as_float
+from .._input.frames import is_frame, read_numbers
+from .._input.matrices import take_rows
+from .._input.tables import Encoding
+from .._kernels.fixed import fit_kernel
+from .._learning.features import base_components, choose_base_rank
+from .._typing import Array
+
+_NEIGHBOURS = 10
+
+
+def can_mix(X: Any) -> bool:
+    """Texts and images have no rows between them."""
+    is_matrix = (isinstance(X, np.ndarray) or sparse.issparse(X)) and X.ndim == 2
+    return is_frame(X) or (is_matrix and X.dtype.kind in "biuf")
+
+
+def find_partners(X: Any, rows: Array, rng: np.random.Generator) -> Array:
+    """Choose one of the nearest other rows for each of these."""
+    numbers = Encoding.of(X)(X, "X")
+    numbers = as_float(numbers, keep_sparse=sparse.issparse(numbers))
+    if not sparse.issparse(numbers):
+        numbers = numbers / np.where(np.ptp(numbers, axis=0) > 0, numbers.std(axis=0), np.inf)
+    linear = fit_kernel("", "linear", None, numbers, centre_linear=True)
+    features = base_components(linear, numbers, choose_base_rank(0))[1]
+    found = nearest_by_distance(features, np.arange(len(features)), _NEIGHBOURS)
+    return found[rows, rng.integers(found.shape[1], size=len(rows))] if found.size else rows
+
+
+def mix_rows(X: Any, rows: Array, partners: Array, rng: np.random.Generator) -> Any:
+    """Move each row part of the way to its partner.
+
+    Words, dates and whole numbers may be categories, so they take one row's value or the other's.
+    """
+    shares = rng.random(len(rows))
+    if sparse.issparse(X):
+        X = X.tocsr()
+        own = X[rows].astype(float)
+        steps = (X[partners] - own).tocoo()
+        moves = shares[steps.row]
+        steps.data *= moves if np.any(X.data % 1) else rng.random(len(moves)) < moves
+        return (own + steps).astype(X.dtype)
+
+    def pick() -> Array:
+        return np.where(rng.random(len(rows)) < shares, partners, rows)
+
+    def blend(values: Array) -> Array:
+        if values.dtype.kind != "f" or not np.any(values % 1 > 0):
+            return values[pick()]
+        between = values[rows] + shares * (values[partners] - values[rows])
+        return np.where(np.isnan(between), values[rows], between).astype(values.dtype)
+
+    if not is_frame(X):
+        return np.column_stack([blend(column) for column in np.asarray(X).T])
+    frame = nw.from_native(X, eager_only=True)
+    backend = nw.get_native_namespace(frame)
+    mixed = nw.maybe_reset_index(nw.from_native(take_rows(X, rows), eager_only=True))
+    columns = [
+        nw.new_series(each.name, blend(read_numbers(each, "X")), backend=backend).cast(each.dtype)
+        if each.dtype.is_float() and not each.null_count()
+        else nw.maybe_reset_index(each[pick()])
+        for each in frame.iter_columns()
+    ]
+    return mixed.with_columns(columns).to_native()

@@ -1,0 +1,173 @@
+"""Fit the student on the teacher's answers for the target's rows, and for rows between them."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
+from sklearn.exceptions import NotFittedError
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+from .._blocks.sample import draw
+from .._committee.users_model import check_estimator, weight_argument
+from .._estimators.scaler import DomainScaler
+from .._estimators.sites import ModelPerTarget
+from .._input.limits import DISTILLED_ROWS
+from .._input.matrices import check_container, count_rows, in_memory, join_rows, take_rows
+from .._input.sites import group_rows, read_row_sites
+from .._pipeline.steps import apply, is_passthrough, takes_target
+from .._stored import Stored
+from .._typing import Array
+from .mixing import can_mix, find_partners, mix_rows
+
+# Mixed rows for each real one, until there are this many rows in all.
+_MIXED_A_ROW, _ENOUGH_ROWS = 3, 4000
+# A row stands once for each of its likeliest classes, weighted by its probability. Past these,
+# one more class is drawn to stand for all the rest.
+_LIKELIEST = 2
+# Early stopping and inner folds need a few rows of each class.
+_FEWEST_A_CLASS = 5
+
+
+def distil(model: Any, student: Any, X: Any, *, sample_domain: Any = None) -> Any:
+    """Teach a model of your own kind to answer as an adapted one does, on its target.
+
+    The result loads without sdlk, and is fitted on no source row. That is all the privacy that it
+    gives: its answers still tell of the source, and a student that keeps its training rows, as
+    nearest neighbours do, keeps those of ``X``.
+
+    Parameters
+    ----------
+    model : SDLKClassifier, SDLKRegressor or adaptation pipeline
+        The teacher, which was fitted with a target.
+    student : classifier, regressor or pipeline
+        It is cloned, and gets rows in the form of ``X``. A classifier learns the teacher's
+        probabilities if its ``fit`` takes ``sample_weight``, and else its answers alone.
+    X : {array-like, sparse matrix, data frame} of shape (n_samples, n_features)
+        Target rows, of which up to 100,000 are used. If they are few, rows that are mixed from
+        neighbouring ones are added.
+    sample_domain : array-like of shape (n_samples,), one name, or None, default=None
+        The target site of each row, or of all. The student is not told of sites, so it serves best
+        with one.
+
+    Returns
+    -------
+    student : object
+        The fitted clone.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from sdlk import SDLKClassifier, distil
+    >>> X, y = load_digits(return_X_y=True)
+    >>> source, target = X[:300] / 16, X[300:600] / 16 + 0.25
+    >>> model = SDLKClassifier().fit(source, y[:300], X_target=target)
+    >>> distil(model, LogisticRegression(), target).score(target, y[300:600]) > 0.8
+    True
+    """
+    model = getattr(model, "best_estimator_", model)
+    _check_models(model, student)
+    X, rng = check_container(X, "X"), np.random.default_rng(0)
+    sites = None if sample_domain is None else read_row_sites(sample_domain, count_rows(X))
+    rows = draw(count_rows(X), DISTILLED_ROWS, 0)
+    X = in_memory(take_rows(X, rows))
+    is_numbers = isinstance(X, list) and np.ndim(X[:1]) == 2
+    X, sites = np.array(X) if is_numbers else X, None if sites is None else sites[rows]
+    if sites is not None:
+        _refuse_source_rows(model, sites)
+    method = "predict_proba" if hasattr(model, "predict_proba") else "predict"
+    # The teacher checks the real rows, before any are made from them.
+    answers = apply(model, method, X, sites)
+    if can_mix(X) and len(rows) < _ENOUGH_ROWS:
+        mixed, mixed_sites = _mix_within_sites(X, sites, rng)
+        answers = np.concatenate([answers, apply(model, method, mixed, mixed_sites)])
+        X = join_rows([X, mixed])
+    student = clone(student)
+    if method == "predict":
+        return student.fit(X, answers)
+    name = weight_argument(student)
+    rows, codes, weights = _as_weighted_rows(answers, rng) if name else _as_rows(answers)
+    return student.fit(
+        take_rows(X, rows), model.classes_[codes], **({name: weights} if name else {})
+    )
+
+
+def _check_models(model: Any, student: Any) -> None:
+    try:
+        check_is_fitted(model)
+    except NotFittedError as error:
+        raise NotFittedError(f"distil needs a fitted model. {error}") from None
+    check_estimator(model, "predict", "model")
+    check_estimator(student, "predict", "student")
+    adapters = [step for step in _each_step(model) if takes_target(step)]
+    if not any(getattr(step, "_domain_sizes", (1, 1))[1] for step in adapters):
+        raise ValueError(f"distil needs a target, and this {type(model).__name__} was given none.")
+    if not isinstance(student, BaseEstimator):
+        return
+    if any(isinstance(each, Stored) for each in (student, *student.get_params().values())):
+        raise ValueError("The student has parts of sdlk in it, so it would not load without sdlk.")
+    if is_regressor(student) if is_classifier(model) else is_classifier(student):
+        kind = "classifier" if is_classifier(model) else "regressor"
+        raise ValueError(f"The student must be a {kind}, as the model is.")
+
+
+def _each_step(model: Any) -> Iterator[Any]:
+    if isinstance(model, FrozenEstimator):
+        yield from _each_step(model.estimator)
+    elif isinstance(model, Pipeline):
+        for _, step in model.steps:
+            yield from _each_step(step)
+    elif not is_passthrough(model):
+        yield model
+
+
+def _refuse_source_rows(model: Any, sites: Array) -> None:
+    sources, targets = ["source"], []
+    for step in _each_step(model):
+        if isinstance(step, DomainScaler):
+            sources += step.sites_[: len(step._source_shares)]
+            targets += step.sites_[len(step._source_shares) :]
+        elif isinstance(step, ModelPerTarget):
+            sources, targets = sources + step._sources, targets + step.target_sites_
+    for name in group_rows(sites):
+        if name not in targets and (name in sources or (isinstance(name, int) and name >= 0)):
+            raise ValueError(f"distil takes target rows alone, but {name!r} marks source rows.")
+
+
+def _mix_within_sites(X: Any, sites: Array | None, rng: np.random.Generator) -> tuple[Any, Any]:
+    n_rows = count_rows(X)
+    share = min(_MIXED_A_ROW, _ENOUGH_ROWS / n_rows - 1)
+    rows, partners = [], []
+    for own in group_rows(np.zeros(n_rows) if sites is None else sites).values():
+        chosen = np.resize(rng.permutation(len(own)), int(np.ceil(share * len(own))))
+        rows.append(own[chosen])
+        partners.append(own[find_partners(take_rows(X, own), chosen, rng)])
+    mixed = mix_rows(X, np.concatenate(rows), np.concatenate(partners), rng)
+    return mixed, None if sites is None else sites[np.concatenate(rows)]
+
+
+def _as_weighted_rows(probabilities: Array, rng: np.random.Generator) -> tuple[Array, Array, Array]:
+    """Give rows, classes and weights whose expected log loss is that of the soft labels."""
+    everyone = np.arange(len(probabilities))
+    best = np.argsort(-probabilities, axis=1, kind="stable")[:, :_LIKELIEST]
+    weights = np.zeros_like(probabilities)
+    weights[everyone[:, None], best] = probabilities[everyone[:, None], best]
+    ends = np.cumsum(probabilities - weights, axis=1)
+    drawn = np.sum(ends[:, :-1] < ends[:, -1:] * rng.random((len(ends), 1)), axis=1)
+    weights[everyone, drawn] += ends[:, -1]
+    for code in np.flatnonzero(np.count_nonzero(weights, axis=0) < _FEWEST_A_CLASS):
+        rows = np.argsort(-probabilities[:, code], kind="stable")[:_FEWEST_A_CLASS]
+        weights[rows, code] = np.maximum(probabilities[rows, code], 1e-6)
+    rows, codes = np.nonzero(weights)
+    return rows, codes, weights[rows, codes]
+
+
+def _as_rows(probabilities: Array) -> tuple[Array, Array, None]:
+    """Give the answers. A class that is never the answer gets a copy of its likeliest row."""
+    answers = probabilities.argmax(axis=1)
+    absent = np.setdiff1d(np.arange(probabilities.shape[1]), answers)
+    rows = np.r_[np.arange(len(answers)), probabilities[:, absent].argmax(axis=0)]
+    return rows, np.r_[answers, absent], None
