@@ -30,7 +30,7 @@ def test_the_figures_are_those_of_the_fit(fitted):
         (target[name].mean() - source[name].mean()) / source[name].std(ddof=0)
     )
     assert report.spreads[0] == pytest.approx(target[name].std(ddof=0) / source[name].std(ddof=0))
-    assert report.expected_accuracy == pytest.approx(model.predict_proba(target).max(axis=1).mean())
+    assert report.accuracy_interval[0] < report.expected_accuracy < report.accuracy_interval[1]
     assert_close(report.target_shares, model.target_shares_)
     scales = ["scaled" in name or "mapped" in name for name in report.members]
     assert report.scaled_weight == pytest.approx(report.weights[scales].sum())

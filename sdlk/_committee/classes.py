@@ -10,6 +10,7 @@ from .._learning.pseudo_labels import Labeller, unit_rows
 from .._shift.shares import match_shares
 from .._typing import Array
 from . import members
+from .assumptions import Assumption
 from .burden import weigh_evidence
 from .calibration import apply_temperature
 from .features import principal_features
@@ -18,7 +19,7 @@ from .protocol import Member, Vote
 from .stacking import held_out_likelihoods, stack
 from .statistics import class_statistics
 from .steps import Reweigh, Steps, count_width, run_steps
-from .suggestions import suggest_rows
+from .suggestions import add_novel_rows, suggest_rows
 from .task import Task
 from .voting import Poll, is_allowed, take_poll
 from .weights import Constants, Statistics, discount, load_constants
@@ -36,6 +37,8 @@ class ClassCommittee:
     last: Reweigh | None = None
     # The sample's target rows, where no kernel member places them.
     principal: Array | None = None
+    # Those of them that may be of a class which the source lacks.
+    novel: Array | None = None
 
     @classmethod
     def of(cls, own: OwnModel, shares: Array | None = None) -> "ClassCommittee":
@@ -60,7 +63,10 @@ class ClassCommittee:
         steps = [step for steps in self.members.values() for step in steps]
         targets = [step.target for step in steps if isinstance(step, Labeller)]
         rows = unit_rows(np.hstack(targets) if self.principal is None else self.principal)
-        return suggest_rows(rows, labelled, count)
+        picks = suggest_rows(rows, labelled, count)
+        if self.novel is None or not len(self.novel):
+            return picks
+        return add_novel_rows(picks, rows, self.novel, labelled)
 
 
 @dataclass(frozen=True)
@@ -96,6 +102,13 @@ class ClassFit:
     def probabilities(self) -> Array:
         """The committee's own, for the sample's target rows."""
         return self.committee.combine([vote.on_target for vote in self.poll.votes.values()])
+
+    @property
+    def scaled_weight(self) -> float:
+        """The share of the vote that went to members which undo a drift."""
+        return float(
+            self.committee.weights @ [Assumption.DRIFT in m.assumes for m in self.poll.votes]
+        )
 
 
 def fit_class_committee(task: Task, n_jobs: int | None) -> ClassFit:

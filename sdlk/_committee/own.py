@@ -41,6 +41,8 @@ class Fold:
     model: Mixture
     rows: Array
     by_part: Array
+    # The number of that other half.
+    half: int
 
     @property
     def predictions(self) -> Array:
@@ -87,6 +89,17 @@ class OwnModel:
             return None
         rows = np.concatenate([fold.rows for fold in self.folds])
         return self.training[rows], np.vstack([fold.predictions for fold in self.folds])
+
+    def held_out_at(self, positions: Array) -> tuple[Array, Array]:
+        """Say which of these source rows a fold left out, and give its answers for them."""
+        _, places, rows = np.intersect1d(positions, self.training.positions, return_indices=True)
+        halves = self.training.halves()[rows]
+        found, answers = [np.arange(0)], [np.empty((0, self.training.labels.n_classes))]
+        for fold in self.folds:
+            if (is_held := halves == fold.half).any():
+                found.append(places[is_held])
+                answers.append(fold.model(self.training.rows[rows[is_held]]))
+        return np.concatenate(found), np.vstack(answers)
 
 
 def as_targets(labels: Labels) -> Array:
@@ -147,7 +160,7 @@ def _fit_folds(training: Training, learners: tuple[Learner, ...]) -> list[Fold]:
             # The user's model has fitted all rows, but may need more than half: enough for its
             # neighbours or inner folds, or one of each category.
             continue
-        folds.append(Fold(Mixture(parts, np.ones(len(parts))), rows, by_part))
+        folds.append(Fold(Mixture(parts, np.ones(len(parts))), rows, by_part, half))
     return folds
 
 

@@ -25,6 +25,16 @@ def suggest_rows(embedding: Array, labelled: Array, count: int) -> Array:
     return candidates[chosen]
 
 
+def add_novel_rows(picks: Array, embedding: Array, novel: Array, labelled: Array) -> Array:
+    """Make the second pick, and every third from there on, a typical one of the ``novel`` rows."""
+    known = np.flatnonzero(np.isin(novel, labelled))
+    count = min((len(picks) + 1) // 3, len(novel) - len(known))
+    added = novel[suggest_rows(embedding[novel], known, count)]
+    others = picks[~np.isin(picks, added)]
+    turns = np.r_[np.arange(len(others)), 2 * np.arange(count) + 0.5]
+    return np.r_[others, added][np.argsort(turns)[: len(picks)]]
+
+
 def suggest_across_range(predictions: Array, labelled: Array, count: int) -> Array:
     """Pick the median prediction, which shows an offset, and then ones far apart, for the gain."""
     centred = predictions - predictions.mean(axis=0)

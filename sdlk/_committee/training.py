@@ -1,6 +1,6 @@
 """The labelled rows that the own model learns from."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Self
 
 import numpy as np
@@ -15,18 +15,22 @@ from .._typing import Array
 
 @dataclass(frozen=True)
 class Training:
-    """Rows that share a number in ``groups`` are copies, and stay on one side of a fold."""
+    """Rows that share a number in ``groups`` are copies, and stay on one side of a fold.
+
+    ``positions`` says which of the user's source rows each is, or -1.
+    """
 
     rows: Table
     labels: Labels
     weights: Array
     groups: Array
+    positions: Array
 
     def __len__(self) -> int:
         return len(self.weights)
 
     def __getitem__(self, rows: Array) -> Self:
-        return type(self)(self.rows[rows], self.labels[rows], self.weights[rows], self.groups[rows])
+        return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
 
     @property
     def shares(self) -> Array:
@@ -40,6 +44,7 @@ class Training:
             replace(labels, values=np.concatenate([self.labels.values, labels.values])),
             np.r_[self.weights, np.full(count, weight * self.weights.mean())],
             np.r_[self.groups, self.groups.max() + 1 + np.arange(count)],
+            np.r_[self.positions, np.full(count, -1)],
         )
 
     def halves(self) -> Array:

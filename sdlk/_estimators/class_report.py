@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from .._committee.assumptions import Assumption
+from .._assessment.estimates import Answers, estimate_scores, spread_for
+from .._assessment.target import NOVEL, are_many_novel
 from .._committee.classes import ClassFit
 from .._committee.members.own import Own
 from .._shift.shares import estimate_shares
@@ -13,7 +14,7 @@ from .._typing import Array
 from .predictor_input import Site
 from .report import FAR, Section, ShiftReport, as_text, describe_shift
 
-ACCURACY_ERRORS = 0.09, 0.16
+_LEVEL = 0.9
 _LISTED_CLASSES = 12
 _LOW_AGREEMENT = 0.8
 
@@ -45,10 +46,13 @@ class Report(ShiftReport):
         Each member's name, its share of the vote, and how often it gives the final answer.
     agreement : float
         The mean of ``agreements`` under ``weights``.
-    expected_accuracy : float
-        The mean probability of the answers. It can be far off: the text says how far.
+    expected_accuracy, accuracy_interval : float and (float, float)
+        What ``estimate_scores`` gives for the target's unlabelled rows, with a 90% interval.
+    novel_share : float
+        The share of the rows whose ``novelty`` is above 0.95.
     notes : tuple of str
-        Further findings: columns and members that were left out, and changes in the gaps.
+        Further findings: columns and members that were left out, changes in the gaps, and
+        novel rows.
     """
 
     site: Any
@@ -68,11 +72,19 @@ class Report(ShiftReport):
     weights: Array
     agreements: Array
     expected_accuracy: float
+    # A report that was stored by version 0.2 lacks these.
     notes: tuple[str, ...] = ()
+    accuracy_interval: tuple[float, float] | None = None
+    novel_share: float = np.nan
 
     @property
     def agreement(self) -> float:
         return float(self.weights @ self.agreements)
+
+    def _accuracy_text(self) -> str:
+        if self.accuracy_interval is None:
+            return f"about {self.expected_accuracy:.0%}"
+        return "{:.0%} to {:.0%}".format(*self.accuracy_interval)
 
     def _sections(self) -> list[Section]:
         moved = np.sort(
@@ -113,19 +125,21 @@ class Report(ShiftReport):
         )
 
     def _outlook(self) -> str:
-        usual, moved = (round(100 * error) for error in ACCURACY_ERRORS)
-        text = (
-            f"Expected accuracy: {self.expected_accuracy:.0%}. On our benchmark this estimate was "
-            f"off by {usual} points on average, and by {moved} where the class shares had moved."
-        )
+        text = f"Expected accuracy: {self._accuracy_text()}."
+        if self.accuracy_interval is not None:
+            text += (
+                f" That is a {_LEVEL:.0%} interval. To narrow it, label some rows at random, and "
+                "pass them to estimate_scores."
+            )
         causes = ["the members disagree"] * (self.agreement < _LOW_AGREEMENT)
         causes += ["the target is far from the source"] * (self.distance > FAR)
         if causes:
-            text += f" Take care: {' and '.join(causes)}. Label a few target rows to check."
+            text += f" Take care: {' and '.join(causes)}."
         return text
 
 
-def write_report(site: Site, fit: ClassFit) -> Report:
+def write_report(site: Site, fit: ClassFit, unlabelled: Array, novelty: Array) -> Report:
+    """``unlabelled`` has the probabilities of the target rows that y_target does not label."""
     task, votes, weights = site.task, fit.poll.votes, fit.committee.weights
     assert task.labels.classes is not None
     probabilities, unadapted = fit.probabilities, Own(mapped=False).fit(task)
@@ -135,10 +149,22 @@ def write_report(site: Site, fit: ClassFit) -> Report:
     def agreement(scores: Array) -> float:
         return float(np.average(scores.argmax(axis=1) == answers, 0, task.target_weights))
 
+    fields = describe_shift(site, fit.evidence.shift, fit.poll.excuses)
+    novel_share = float(np.mean(novelty > NOVEL)) if len(novelty) else np.nan
+    if are_many_novel(novelty):
+        fields["notes"] += (
+            f"Novel rows: {novel_share:.0%} of the target look like no known class, where chance "
+            f"gives {1 - NOVEL:.0%}. They may be of a class that the source lacks, or show a shift "
+            "that was not undone. novelty marks them, and suggest_labels picks some. The expected "
+            "accuracy does not allow for a new class.",
+        )
+    rows = unlabelled if len(unlabelled) else probabilities
+    sites = [Answers(rows, np.full(len(rows), -1), spread_for(fit.evidence.shift))]
+    accuracy, low, high = estimate_scores(sites, task.labels.classes, {"": "accuracy"}, _LEVEL)[""]
     return Report(
-        **describe_shift(site, fit.evidence.shift, fit.poll.excuses),
+        **fields,
         standardised=task.standardised,
-        scaled_weight=float(weights @ [Assumption.DRIFT in member.assumes for member in votes]),
+        scaled_weight=fit.scaled_weight,
         classes=task.labels.classes,
         source_shares=task.own.training.shares,
         target_shares=estimate_shares(probabilities, task.target_weights),
@@ -146,5 +172,7 @@ def write_report(site: Site, fit: ClassFit) -> Report:
         members=tuple(fit.committee.members),
         weights=weights,
         agreements=np.array([agreement(vote.on_target) for vote in votes.values()]),
-        expected_accuracy=float(np.average(probabilities.max(axis=1), 0, task.target_weights)),
+        expected_accuracy=accuracy,
+        accuracy_interval=(low, high),
+        novel_share=novel_share,
     )

@@ -10,6 +10,7 @@ from sklearn.exceptions import DataConversionWarning
 from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_is_fitted
 
+from .._assessment.target import assess, most_novel
 from .._committee.assumptions import Assumption
 from .._committee.classes import ClassCommittee, ClassFit, fit_class_committee
 from .._committee.users_model import check_estimator
@@ -19,21 +20,22 @@ from .._input.warn import warn
 from .._learning.settings import KernelSettings
 from .._shift.shares import estimate_shares, read_share_rule
 from .._typing import Array
+from .assessing import AssessedClassifier
 from .class_report import write_report
 from .docstrings import with_shared_docs
 from .predictor_input import Site
-from .sites import ModelPerTarget
 
 
 @with_shared_docs
-class SDLKClassifier(ClassifierMixin, ModelPerTarget):
+class SDLKClassifier(ClassifierMixin, AssessedClassifier):
     """Classify a target domain by your own model, adapted as far as the evidence allows.
 
     The *own model* is ``estimator``, or a mix of logistic regression and boosting. Where the target
     differs from the source no more than by chance, it answers alone. Otherwise a committee votes:
     the own model as it is, corrected for other class shares, and on target rows that are mapped to
     the source's scale; and learned kernels, with and without each of those two assumptions.
-    :meth:`report` tells what they found.
+    :meth:`report` tells what they found, :meth:`estimate_scores` how good the answers are, and
+    :meth:`novelty` which rows look like no known class.
 
     ``X`` may be a pandas or polars frame with words, categories, dates and gaps. A fitted model
     holds training rows: see :func:`distil` before you hand one on.
@@ -183,12 +185,16 @@ class SDLKClassifier(ClassifierMixin, ModelPerTarget):
         source = data.learn_source(self.estimator, settings, facts)
 
         probabilities, n_iter = np.empty((len(data.domains.target), len(classes))), 0
+        self._assessments = []
         for site in data.each_site(source):
             fit = self._fit_site(site)
             n_iter += sum(vote.n_iter for vote in fit.poll.votes.values())
-            probabilities[site.rows] = replace(site.domains, target=site.target).score_target(
-                site.task.sample, fit.probabilities, fit.committee, fit.committee.width
+            domains, committee = replace(site.domains, target=site.target), fit.committee
+            found = domains.score_target(
+                site.task.sample, fit.probabilities, committee, committee.width
             )
+            probabilities[site.rows] = found
+            self._keep_site(site, fit, found)
         self.classes_, self.n_iter_ = classes, max(n_iter, 1)
         if len(probabilities):
             self.label_distributions_ = probabilities
@@ -200,9 +206,16 @@ class SDLKClassifier(ClassifierMixin, ModelPerTarget):
         return self
 
     def _fit_site(self, site: Site) -> ClassFit:
-        fit = fit_class_committee(site.task, self.n_jobs)
-        self._add_target(site, fit.committee, write_report(site, fit), fit.evidence.members)
-        return fit
+        return fit_class_committee(site.task, self.n_jobs)
+
+    def _keep_site(self, site: Site, fit: ClassFit, probabilities: Array) -> None:
+        assert self._assessments is not None
+        labelled = site.domains.labelled
+        assessment, novelty = assess(site.task, fit, site.domains.target.select(labelled))
+        self._assessments.append(assessment)
+        committee = replace(fit.committee, novel=most_novel(novelty))
+        report = write_report(site, fit, np.delete(probabilities, labelled, axis=0), novelty)
+        self._add_target(site, committee, report, fit.evidence.members)
 
     @with_shared_docs
     def predict_proba(self, X: Any, *, sample_domain: Any = None) -> Array:

@@ -134,6 +134,14 @@ _SHARED = {
             The target site of each row, or of all. Needed only where there are several. Rows
             that are marked ``"source"``, or by a source site's name, get the unadapted answer.
         """,
+    "target_only_rows": """
+        X : {array-like, sparse matrix, Dask array} of shape (n_samples, n_features)
+            Target rows, seen or not, or a data frame of them.
+        """,
+    "target_sites": """
+        sample_domain : array-like of shape (n_samples,), one name, or None, default=None
+            The target site of each row, or of all. Needed only where there are several.
+        """,
     "kernel_settings": """
         base_kernel, beta_kernel : str or callable, default="linear" and "rbf"
             The kernel's fixed term, and the function that compares a row with the anchors.

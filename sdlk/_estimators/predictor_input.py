@@ -115,13 +115,13 @@ class PredictorInput:
         )
         if is_users:
             table = as_table(with_given_rows(domains.source, self.given[0]).take(taken))
-            return Training(table, labels, weights, Replicates.of(X, labels).groups)
+            return Training(table, labels, weights, Replicates.of(X, labels).groups, rows)
         order = order_by_value(X, len(rows), labels)
         X, labels = X[order], labels[order]
         copies = Replicates.of(X, labels)
         # Numbered by their first rows, the groups make the same folds for weights as for copies.
         groups = np.unique(copies.groups, return_index=True)[1][copies.groups]
-        training = Training(as_table(X), labels, copies.merge(weights[order]), groups)
+        training = Training(as_table(X), labels, copies.merge(weights[order]), groups, rows[order])
         return training if training.weights.all() else training[np.flatnonzero(training.weights)]
 
 

@@ -76,7 +76,8 @@ class ModelPerTarget(KeepsSites, Stored, BaseEstimator):
     def suggest_labels(self, n: int) -> Array:
         """Choose the target rows that are most worth labelling: typical ones, far from each other.
 
-        They are no random sample, so their labels cannot measure how good the model is.
+        Where a classifier's report tells of novel rows, a third of the picks are such rows. The
+        picks are no random sample, so their labels cannot measure how good the model is.
 
         Parameters
         ----------

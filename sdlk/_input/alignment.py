@@ -6,18 +6,20 @@ from .columns import align_columns, column_labels
 from .warn import warn
 
 
-def align_target_labels(y_target: Any, X_target: Any, outputs: list[Any] | None) -> Any:
-    """Put ``y_target`` in the order of the target frame's rows, and of y's columns."""
-    y_target = align_outputs(y_target, outputs, "y_target")
-    if not _is_reordered(y_target, X_target):
-        return y_target
+def align_target_labels(
+    y: Any, X: Any, outputs: list[Any] | None, names: tuple[str, str] = ("y_target", "X_target")
+) -> Any:
+    """Put a target's labels in the order of its frame's rows, and of the source's outputs."""
+    y = align_outputs(y, outputs, names[0])
+    if not _is_reordered(y, X):
+        return y
     # An index of 0, 1, 2... may name the rows, or may be what pandas gave a bare array.
-    if not y_target.index.is_unique or list(y_target.index) == list(range(len(y_target))):
+    if not y.index.is_unique or list(y.index) == list(range(len(y))):
         raise ValueError(
-            "y_target's index is X_target's in another order. To match them by index, pass "
-            "y_target.loc[X_target.index]; to match them by position, y_target.to_numpy()."
+            "{0}'s index is {1}'s in another order. To match them by index, pass "
+            "{0}.loc[{1}.index]; to match them by position, {0}.to_numpy().".format(*names)
         )
-    return y_target.loc[X_target.index]
+    return y.loc[X.index]
 
 
 def align_outputs(y: Any, outputs: list[Any] | None, name: str) -> Any:

@@ -2,6 +2,8 @@
 
 from importlib import import_module
 
+from .._assessment.novelty import Novelty
+from .._assessment.target import Assessment
 from .._blocks.copies import SharedCopy
 from .._committee.classes import ClassCommittee
 from .._committee.correction import Correction
@@ -51,6 +53,8 @@ DATA = {
     "user's model": UsersModel,
     "encoding": Encoding,
     "source watch": SourceWatch,
+    "assessment": Assessment,
+    "novelty": Novelty,
 }
 # Subclasses of `Stored`, tagged by their names. Their modules are imported only when needed.
 HOMES = {

@@ -73,7 +73,7 @@ def _draw_classes(ax: Any, members_ax: Any, report: Any) -> None:
     ax.set(title="Class shares", xlabel="%")
     votes = {"weight": 100 * report.weights, "agrees with the answer": 100 * report.agreements}
     _bars(members_ax, report.members, votes)
-    members_ax.set(title=f"Expected accuracy: {report.expected_accuracy:.0%}", xlabel="%")
+    members_ax.set(title=f"Expected accuracy: {report._accuracy_text()}", xlabel="%")
 
 
 def _draw_numbers(ax: Any, members_ax: Any, report: Any) -> None:

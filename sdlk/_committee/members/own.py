@@ -103,7 +103,8 @@ def _on_aligned_sites(task: Task, columns: Array) -> Mixture:
     X = sample.X[: sample.n_source].copy()
     X[:, columns] = aligned[: len(X), columns]
     rows = as_table(run_steps([task.blanking], X)[0])
-    return own.refit(Training(rows, task.labels, sample.weights[: len(X)], sample.groups))
+    weights, positions = sample.weights[: len(X)], sample.positions[: len(X)]
+    return own.refit(Training(rows, task.labels, weights, sample.groups, positions))
 
 
 def drifting_columns(task: Task) -> Array:

@@ -1,0 +1,62 @@
+"""What a classifier keeps of each target, to judge its answers there."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import stats
+
+from .._blocks.fingerprints import fingerprint
+from .._blocks.rows import Rows
+from .._committee.classes import ClassFit
+from .._committee.task import Task
+from .._typing import Array
+from .estimates import spread_for
+from .novelty import Novelty
+
+# A row is novel above this, as one source row in twenty is.
+NOVEL = 0.95
+# Novel rows are reported from this share on, if chance would give so many this rarely.
+_MANY, _BY_CHANCE = 0.15, 1e-3
+
+
+@dataclass(frozen=True)
+class Assessment:
+    spread: float
+    # The fingerprints of the rows that y_target labelled.
+    labelled: Array
+    # None for a source of too few rows.
+    novelty: Novelty | None
+
+    def is_test(self, rows: Rows, has_label: Array) -> Array:
+        """Mark the rows that y_target did not label. Of equal rows, it labelled only so many."""
+        is_test = np.ones(len(rows), bool)
+        if len(self.labelled):
+            prints = _fingerprints(rows)
+            for value, count in zip(*np.unique(self.labelled, return_counts=True), strict=True):
+                equal = np.flatnonzero(prints == value)
+                is_test[equal[np.argsort(~has_label[equal], kind="stable")[:count]]] = False
+        return is_test
+
+
+def assess(task: Task, fit: ClassFit, labelled: Rows) -> tuple[Assessment, Array]:
+    """Give the novelty of the sample's target rows too, which is empty where none can be told."""
+    found = Novelty.fit(task, fit.probabilities, scaled=fit.scaled_weight > 0.5)
+    novelty, values = found or (None, np.empty(0))
+    prints = _fingerprints(labelled) if len(labelled) else np.empty(0)
+    return Assessment(spread_for(fit.evidence.shift), prints, novelty), values
+
+
+def are_many_novel(values: Array) -> bool:
+    count = np.sum(values > NOVEL)
+    is_rare = stats.binom.sf(count - 1, len(values), 1 - NOVEL) < _BY_CHANCE
+    return bool(is_rare and count >= _MANY * len(values))
+
+
+def most_novel(values: Array) -> Array:
+    """Give the tenth of the rows that are most novel, if many more are than chance allows."""
+    count = len(values) // 10 + 1 if are_many_novel(values) else 0
+    return np.sort(np.argsort(-values, kind="stable")[:count])
+
+
+def _fingerprints(rows: Rows) -> Array:
+    return rows.map(lambda X: fingerprint(X)[:, None], 1, rows.matrix.shape[1])[:, 0]

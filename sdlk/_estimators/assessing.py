@@ -1,0 +1,144 @@
+"""The classifier's methods that say how far its answers can be trusted."""
+
+from collections.abc import Iterator
+from functools import partial
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from .._assessment.estimates import Answers, Estimate, estimate_scores
+from .._assessment.novelty import FEWEST_HELD_OUT, Novelty
+from .._assessment.scorers import read_scoring
+from .._assessment.target import Assessment
+from .._blocks.rows import Rows
+from .._committee.classes import ClassCommittee
+from .._input.alignment import align_target_labels
+from .._input.labels import as_label_array, find_labelled, take_labels
+from .._input.tables import as_table
+from .._typing import Array
+from .docstrings import with_shared_docs
+from .sites import ModelPerTarget
+
+
+class AssessedClassifier(ModelPerTarget):
+    classes_: Array
+    # One for each target. A model that was stored by version 0.2 has none.
+    _assessments: list[Assessment] | None = None
+
+    @with_shared_docs
+    def estimate_scores(
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        scoring: Any = ("accuracy",),
+        level: float = 0.9,
+        sample_domain: Any = None,
+    ) -> dict[str, Estimate]:
+        """Estimate the scores on target rows, of which few or none have labels.
+
+        Labels are drawn from the model's probabilities, allowing that these may be too sure, or
+        biased toward some classes. With no labels the interval is wide, and it cannot allow for a
+        class that the source lacks: see :meth:`novelty`.
+
+        Parameters
+        ----------
+        {target_only_rows}
+        y : array-like of shape (n_samples,) or None, default=None
+            The labels of a *random* few rows. None, NaN, ``pd.NA`` and masked entries are
+            unlabelled. Rows from :meth:`suggest_labels` are not random. Rows that ``y_target``
+            labelled in the fit are no test, and are left out.
+        scoring : str, scorer, list of str, or dict, default=("accuracy",)
+            As for :func:`sklearn.model_selection.cross_validate`.
+        level : float, default=0.9
+            The probability with which each interval should hold the true score.
+        {target_sites}
+
+        Returns
+        -------
+        scores : dict
+            ``(estimate, low, high)`` under each scorer's name.
+        """
+        self._require_assessments("estimate_scores")
+        scorers = read_scoring(scoring)
+        if isinstance(level, bool) or not isinstance(level, Real) or not 0 < float(level) < 1:
+            raise ValueError(f"level must be between 0 and 1, such as 0.9, but is {level!r}.")
+        rows = self._read_rows(X)
+        codes, sites = self._read_codes(y, X, len(rows)), []
+        for model, assessment, own in self._each_target("estimate_scores", rows, sample_domain):
+            numbers = Rows(as_table(rows.matrix).numbers, own)
+            if len(own := own[assessment.is_test(numbers, codes[own] >= 0)]):
+                probabilities = rows.select(own).map(model, len(self.classes_), model.width)
+                sites.append(Answers(probabilities, codes[own], assessment.spread))
+        if not sites:
+            raise ValueError("y_target labelled all of these rows in the fit, so none is a test.")
+        return estimate_scores(sites, self.classes_, scorers, float(level))
+
+    @with_shared_docs
+    def novelty(self, X: Any, *, sample_domain: Any = None) -> Array:
+        """Tell which target rows look like no known class.
+
+        Parameters
+        ----------
+        {target_only_rows}
+        {target_sites}
+
+        Returns
+        -------
+        novelty : ndarray of shape (n_samples,)
+            From 0 to 1: the share of held-out source rows that are more typical of their class.
+            With nothing new, about one row in twenty is above 0.95. A shift that the model could
+            not undo raises the values too.
+        """
+        self._require_assessments("novelty")
+        rows = self._read_rows(X)
+        result = np.empty(len(rows))
+        for model, assessment, own in self._each_target("novelty", rows, sample_domain):
+            if (novelty := assessment.novelty) is None:
+                raise ValueError(
+                    f"novelty needs {FEWEST_HELD_OUT} different source rows, and a model that "
+                    "can be fitted on half of them."
+                )
+            rank, width = partial(_rank, novelty, model), max(model.width, novelty.width)
+            result[own] = rows.select(own).map(rank, 1, width)[:, 0]
+        return result
+
+    def _require_assessments(self, method: str) -> None:
+        self._require_target(method)
+        if self._assessments is None:
+            raise ValueError(f"{method} needs a new fit: this model's was made by sdlk 0.2.")
+
+    def _each_target(
+        self, method: str, rows: Rows, sample_domain: Any
+    ) -> Iterator[tuple[ClassCommittee, Assessment, Array]]:
+        assert self._assessments is not None
+        for place, own in self._each_site(rows, sample_domain):
+            if place is None:
+                raise ValueError(f"{method} takes target rows, but sample_domain marks the source.")
+            yield self._models[place], self._assessments[place], own
+
+    def _read_codes(self, y: Any, X: Any, n_rows: int) -> Array:
+        """Give each row's place among the classes, or -1 if it has no label."""
+        codes = np.full(n_rows, -1)
+        if y is None:
+            return codes
+        y = as_label_array(align_target_labels(y, X, None, ("y", "X")))
+        if y.shape not in ((n_rows,), (n_rows, 1)):
+            raise ValueError(
+                f"y has shape {y.shape}, but X has {n_rows} rows. It needs an entry for each, with "
+                "None or NaN on those that have no label."
+            )
+        known, places = find_labelled(y), {c: i for i, c in enumerate(self.classes_.tolist())}
+        labels = take_labels(y.reshape(n_rows), known).tolist()
+        if unknown := [label for label in dict.fromkeys(labels) if label not in places]:
+            raise ValueError(
+                f"y has the labels {unknown[:10]}, but the model knows {list(places)[:10]}. Mark "
+                "unlabelled rows with None or NaN, and teach it a new class through y_target."
+            )
+        codes[known] = [places[label] for label in labels]
+        return codes
+
+
+def _rank(novelty: Novelty, model: ClassCommittee, X: Any) -> Array:
+    return novelty(X, model(X))[:, None]

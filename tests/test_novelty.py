@@ -1,0 +1,64 @@
+import numpy as np
+import pytest
+from helpers import assert_close, domains, mixed_table, small
+from scipy import stats
+from sklearn.metrics import roc_auc_score
+
+from sdlk import SDLKClassifier
+
+X, y, _, _ = domains(800, n_features=8, n_classes=4)
+SOURCE, Y = X[:400][y[:400] < 3], y[:400][y[:400] < 3]
+TARGET, IS_NEW = X[400:], y[400:] == 3
+
+
+def fit(target, **arguments):
+    return small(SDLKClassifier).fit(SOURCE, Y, X_target=target, **arguments)
+
+
+@pytest.mark.parametrize("target", [TARGET, 3 * TARGET + 20], ids=["as it is", "drifted"])
+def test_a_class_that_the_source_lacks_is_marked_reported_and_suggested(target):
+    model = fit(target)
+    novelty = model.novelty(target)
+    assert roc_auc_score(IS_NEW, novelty) > 0.9
+    assert 0 <= novelty.min() < novelty.max() < 1
+    assert model.report().novel_share == pytest.approx(np.mean(novelty > 0.95))
+    assert "Novel rows" in str(model.report())
+    picks = model.suggest_labels(6)
+    assert IS_NEW[picks[[1, 4]]].all()
+    assert len(set(picks)) == 6
+    assert sorted(model.suggest_labels(400)) == list(range(400))
+
+
+@pytest.mark.parametrize("offset", [0, 20])
+def test_with_nothing_new_the_values_are_even_and_the_report_is_quiet(offset):
+    known = TARGET[~IS_NEW] + offset
+    model = fit(known[:150])
+    for rows in (known[:150], known[150:]):
+        assert stats.kstest(model.novelty(rows), "uniform").statistic < 0.25
+    assert "Novel" not in str(model.report())
+
+
+def test_a_rows_value_does_not_depend_on_the_others():
+    model = fit(TARGET[:200])
+    alone = [model.novelty(row[None])[0] for row in TARGET[195:205]]
+    assert_close(alone, model.novelty(TARGET)[195:205])
+
+
+def test_copies_of_the_source_rows_change_nothing():
+    model = small(SDLKClassifier).fit(SOURCE.repeat(2, axis=0), Y.repeat(2), X_target=TARGET)
+    assert_close(model.novelty(TARGET), fit(TARGET).novelty(TARGET), 0.01)
+
+
+def test_frames_and_sites():
+    (source, y), (target, _) = mixed_table(150), mixed_table(120, seed=1)
+    targets = {"a": target[:60], "b": target[60:].assign(age=target.age + 30)}
+    model = small(SDLKClassifier).fit(source, y > 0, X_target=targets)
+    alone = small(SDLKClassifier).fit(source, y > 0, X_target=targets["b"])
+    assert_close(model.novelty(targets["b"], sample_domain="b"), alone.novelty(targets["b"]))
+    assert model.novelty(target[:1].assign(dose=30.0), sample_domain="a")[0] > 0.95
+
+
+def test_a_tiny_source_is_refused():
+    model = small(SDLKClassifier).fit(SOURCE[:6], Y[:6], X_target=TARGET)
+    with pytest.raises(ValueError, match="needs 10 different source rows"):
+        model.novelty(TARGET)
