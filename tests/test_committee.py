@@ -13,6 +13,8 @@ from sdlk._committee.assumptions import Assumption
 from sdlk._committee.numbers import mix
 from sdlk._committee.protocol import Vote
 from sdlk._committee.weights import Constants, discount
+from sdlk._input.labels import read_labels
+from sdlk._shift.distance import median_unexplained_gap
 
 SOURCE, Y, TARGET, Y_TARGET = domains(120, 90, seed=6)
 
@@ -129,3 +131,18 @@ def test_a_mixtures_variance_holds_the_members_disagreement():
     ]
     mean, variance = mix(votes, np.array([0.75, 0.25]), 0.0)
     assert (mean.item(), variance.item()) == pytest.approx((1, 0.75 * (1 + 1) + 0.25 * (3 + 9)))
+
+
+def test_a_few_far_rows_do_not_make_a_drift_certain():
+    source, y, target, _ = domains(90, 90, 20)
+    labels, moved = read_labels(y), source + 30 * (np.arange(90) % 4 == 0)[:, None]
+    assert median_unexplained_gap(np.vstack([source, moved]), labels) < 1
+    assert median_unexplained_gap(np.vstack([source, target + 30]), labels) > 2
+
+
+def test_where_class_shares_explain_the_shift_the_own_model_is_only_reweighted():
+    X, y, _, _ = domains(600)
+    target = X[300:][(y[300:] == 0) | (np.arange(300) % 10 == 1)]
+    report = small(SDLKClassifier).fit(X[:300], y[:300], X_target=target).report()
+    assert report.members[:2] == ("unadapted", "own, other shares")
+    assert report.weights[:2].sum() == pytest.approx(1)

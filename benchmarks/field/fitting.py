@@ -21,7 +21,7 @@ from .scores import LOWEST_PROBABILITY
 FAMILIES = {"wine_quality": "wine", "blood": "cells", "Office-31": "SURF"}
 CONDITION_WEIGHTS = {"found": 1, "mild": 1, "unshifted": 0.5, "thinned": 0.3, "lower": 0.5}
 # The papers' benchmarks are few, but stand for all of images and text.
-_PAPER_WEIGHT = 6
+_PAPER_WEIGHT = 10
 _LOG_TEMPERATURES = np.linspace(-1.2, 1.2, 7)
 _SCORED_ROWS = 200
 _LEVEL = 0.9
@@ -48,7 +48,7 @@ MODELS = {
         + [(name, _GRAPH) for name in ("bias", "columns")],
         ["bias", "kernel weight", "distance", "fall in confidence"],
         regret=3,
-        ridge=1.5e-3,
+        ridge=1e-3,
     ),
     "numbers": Model(
         [(name, trait) for name in ("bias", "gap") for trait in ("drift", "kernel")],

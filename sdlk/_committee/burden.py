@@ -13,17 +13,13 @@ from .task import Task
 _NONE_TO_FULL = 0.03, 0.001
 
 
-def weigh_evidence(task: Task) -> float:
-    """Say, from 0 to 1, how sure it is that the target differs from the source."""
-    return _as_evidence(min(_gap_p_value(task, None), _predictions_p_value(task)))
+def weigh_evidence(task: Task, shares: Array | None = None) -> float:
+    """Say, from 0 to 1, how sure it is that the target differs from the source.
 
-
-def weigh_evidence_beyond(task: Task, shares: Array) -> float:
-    """Say how sure it is that the target differs from a source with these class shares too."""
-    return _as_evidence(_gap_p_value(task, shares / np.maximum(task.sample.source_shares, 1e-12)))
-
-
-def _as_evidence(p_value: float) -> float:
+    With ``shares``, the source is first reweighted to these class shares.
+    """
+    odds = None if shares is None else shares / np.maximum(task.sample.source_shares, 1e-12)
+    p_value = min(_gap_p_value(task, odds), _predictions_p_value(task, odds))
     return float(np.interp(-np.log(p_value + 1e-300), -np.log(_NONE_TO_FULL), (0, 1)))
 
 
@@ -48,11 +44,14 @@ def fold_predictions(task: Task) -> list[tuple[Array, Array]]:
     return found
 
 
-def _predictions_p_value(task: Task) -> float:
+def _predictions_p_value(task: Task, class_weights: Array | None) -> float:
     if not (pairs := task.shared(fold_predictions)):
         return 1.0
     folds = task.own.folds
-    source = np.concatenate([task.own.training.weights[f.rows] for f in folds[: len(pairs)]])
+    training, held = task.own.training, np.concatenate([f.rows for f in folds[: len(pairs)]])
+    source = training.weights[held]
+    if class_weights is not None:
+        source = source * (class_weights[training.labels.values[held]] + 1e-12)
     target = np.concatenate([task.target_weights[i :: len(folds)] for i in range(len(pairs))])
     # Confidence falls where rows have moved in a way that no mean shows.
     pairs = [(np.c_[a, a.max(axis=1)], np.c_[b, b.max(axis=1)]) for a, b in pairs]

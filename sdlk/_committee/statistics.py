@@ -11,7 +11,7 @@ from .._input.labels import indicator
 from .._input.matrices import column_moments
 from .._shift.distance import class_spread_ratio, mahalanobis_gap, median_unexplained_gap
 from .._typing import Array
-from .burden import fold_predictions, weigh_evidence_beyond
+from .burden import fold_predictions, weigh_evidence
 from .features import log_distance, principal_features
 from .members.own import drifting_columns
 from .own import as_targets
@@ -35,7 +35,7 @@ def class_statistics(task: Task, votes: dict[Member, Vote]) -> dict[str, Any]:
         "distance": np.clip(task.shared(log_distance), -1, 4),
         "spread": np.log(np.clip(class_spread_ratio(features, labels), 0.05, 20)),
         "unexplained gap": np.log(gap + 0.01),
-        "beyond shares": weigh_evidence_beyond(task, shares),
+        "beyond shares": weigh_evidence(task, shares),
         "median gap": median_unexplained_gap(task.sample.X, labels),
         "fall in confidence": _fall_in_confidence(task),
         "roughness": _roughness(task, votes),

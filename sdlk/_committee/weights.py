@@ -76,8 +76,16 @@ def certainty_of_drift(statistics: Statistics) -> float:
 
 
 def log_plausibility(members: Sequence[Member], statistics: Statistics) -> Array:
+    """Rule out what the data contradict, whatever the fitted slopes say.
+
+    A certain drift silences the members that deny it. If other class shares explain the whole
+    shift, Bayes' rule on the own model is all that is needed.
+    """
     drifts = np.array([Assumption.DRIFT in member.assumes for member in members])
-    return np.log(np.where(drifts, 1, 1 - certainty_of_drift(statistics)) + 1e-12)
+    goes_further = [bool(member.assumes - {Assumption.OTHER_SHARES}) for member in members]
+    certainty = certainty_of_drift(statistics)
+    need = max(statistics.get("beyond shares", 1), certainty)
+    return np.log(np.where(drifts, 1, 1 - certainty) * np.where(goes_further, need, 1) + 1e-12)
 
 
 def traits(member: Member) -> list[str]:

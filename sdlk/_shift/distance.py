@@ -92,10 +92,13 @@ def median_unexplained_gap(X: Matrix, labels: Labels) -> float:
     if not len(columns := spread_rows(np.flatnonzero(variances > 0), _MEDIAN_COLUMNS)):
         return 0.0
     rows = (as_float(X[:, columns], keep_sparse=False) - mean[columns]) / variances[columns] ** 0.5
-    gap, Y = rows[n_source:].mean(axis=0), labels.as_columns()
-    moves = Y.T @ rows[:n_source]
-    if not labels.n_classes:
-        return float(np.median(np.abs(gap - np.linalg.lstsq(moves.T, gap, rcond=None)[0] @ moves)))
-    counts = np.bincount(labels.values, minlength=labels.n_classes)
-    class_means = moves[counts > 0] / counts[counts > 0, None]
-    return float(np.median(np.abs(gap - class_means), axis=1).min())
+    source, target, Y = rows[:n_source], rows[n_source:], labels.as_columns()
+    # The medians must agree, as a few far rows move the means of a target that stood still.
+    gaps = np.array([target.mean(axis=0), np.median(target, axis=0) - np.median(source, axis=0)])
+    moves = Y.T @ source
+    if labels.n_classes:
+        counts = np.bincount(labels.values, minlength=labels.n_classes)
+        left = gaps[:, None] - moves[counts > 0] / counts[counts > 0, None]
+    else:
+        left = gaps - np.linalg.lstsq(moves.T, gaps.T, rcond=None)[0].T @ moves
+    return float(np.median(np.abs(left), axis=-1).min())

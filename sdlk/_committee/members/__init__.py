@@ -16,7 +16,7 @@ FOR_CLASSES: list[Member] = [
     LearnedKernel(scaled=False, other_shares=False),
     LearnedKernel(scaled=False, other_shares=True, objective="graph"),
     LearnedKernel(scaled=True, other_shares=False),
-    LearnedKernel(scaled=True, other_shares=True),
+    LearnedKernel(scaled=True, other_shares=True, objective="graph"),
 ]
 FOR_NUMBERS: list[Member] = [
     Own(mapped=False),
