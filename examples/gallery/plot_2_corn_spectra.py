@@ -27,9 +27,9 @@ for name, predicted in (("Ridge", plain), ("SDLKRegressor", mean)):
 print(f"The 90% intervals hold {np.mean(np.abs(mean - y_target) < 1.645 * std):.0%} of the assays.")
 
 # %%
-# The regressor takes the gap between the instruments' means for drift. That is right here, where
-# both saw the same kind of corn. If the corn itself had changed, pass ``remove_offset=False``, or a
-# few assays as ``y_target``.
+# The gap between the instruments is far larger than any change in the corn could make, so the
+# regressor removes it. That is right here, where both saw the same kind of corn. Had the corn
+# changed too, only a few assays, passed as ``y_target``, could tell by how much.
 _, (left, right) = plt.subplots(1, 2, figsize=(10, 4), layout="constrained")
 for X, colour, name in ((X_source, "C0", "source"), (X_target, "C1", "target")):
     left.plot(np.arange(1100, 2500, 2), X.T, colour, lw=0.4)[0].set_label(name)

@@ -24,9 +24,8 @@ figure = plt.figure(figsize=(12, 7.5), layout="constrained")
 for (name, X_target), row in zip(targets.items(), figure.subfigures(2), strict=True):
     model = SDLKClassifier().fit(X_source, y_source, X_target=X_target)
     report, accuracy = model.report(), model.score(X_target, y_target)
-    print(
-        f"{name}: members agree on {report.agreement:.0%}; expected {report.expected_accuracy:.0%}"
-    )
+    low, high = report.accuracy_interval
+    print(f"{name}: members agree on {report.agreement:.0%}; expected {low:.0%} to {high:.0%}")
     ReportDisplay(report).plot(axes=row.subplots(1, 3))
     row.suptitle(f"{name}: the true accuracy is {accuracy:.0%}", fontweight="bold")
 plt.show()
