@@ -21,6 +21,7 @@ VARIANTS = {
         for objective, solver in SOLVERS.items()
         for suffix, rounds in ((", no pseudo-labels", {"n_rounds": 0}), ("", {}))
     },
+    "graph": {"objective": "graph", "solver": "closed-form"},
 }
 
 

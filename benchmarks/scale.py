@@ -1,7 +1,7 @@
-"""Time and memory of the default SDLKTCA up to a million rows, and what landmarks cost.
+"""Time and memory of the default models up to a million rows, and what landmarks cost.
 
-The rows are ten shifted Gaussian classes in 64 features. Time is fit plus transform of all rows;
-memory is the peak beyond the input and the output. Landmarks are compared on the real tasks.
+The rows are ten shifted Gaussian classes in 64 features. Half are the source. Memory is the peak
+beyond the input and any embedding. Landmarks are compared on the real tasks.
 """
 
 import argparse
@@ -19,21 +19,21 @@ from common.tasks import DIGITS, REUTERS, load_task, score_models
 from matplotlib.figure import Figure
 from tqdm.auto import tqdm
 
-from sdlk import SDLKTCA
+from sdlk import SDLKTCA, SDLKClassifier, SDLKRegressor
+
+MODELS = {each.__name__: each for each in (SDLKTCA, SDLKClassifier, SDLKRegressor)}
 
 
-def measure(n_rows: int) -> dict:
+def measure(name: str, n_rows: int) -> dict:
     rng = np.random.default_rng(0)
     y, marks = rng.integers(10, size=n_rows), np.where(np.arange(n_rows) % 2, 1, -1)
     X = rng.normal(size=(n_rows, 64)) + rng.normal(0, 0.5, (10, 64))[y] + 0.3 * marks[:, None]
-    SDLKTCA().fit(X[:200], y[:200], sample_domain=marks[:200])
-    peaks = []
-
-    def job() -> None:
-        peaks.append(peak_bytes(lambda: SDLKTCA().fit_transform(X, y, sample_domain=marks)))
-
-    time = seconds(job)
-    return {"rows": n_rows, "seconds": time, "extra GB": (peaks[0] - 8 * 30 * n_rows) / 1e9}
+    model, peaks = MODELS[name](), []
+    fit = getattr(model, "fit_transform", model.fit)
+    fit(X[:200], y[:200], sample_domain=marks[:200])
+    time = seconds(lambda: peaks.append(peak_bytes(lambda: fit(X, y, sample_domain=marks))))
+    extra = peaks[0] - 8 * getattr(model, "n_components", 0) * n_rows
+    return {"model": name, "rows": n_rows, "seconds": time, "extra GB": extra / 1e9}
 
 
 def compare_landmarks(options: argparse.Namespace) -> None:
@@ -48,20 +48,24 @@ def compare_landmarks(options: argparse.Namespace) -> None:
 
 
 def grow_rows(options: argparse.Namespace) -> None:
-    table = pd.DataFrame(in_own_process(measure, n_rows) for n_rows in tqdm(options.rows))
-    table["time against the line above"] = table.seconds / table.seconds.shift()
+    runs = [(name, n_rows) for name in options.models for n_rows in options.rows]
+    table = pd.DataFrame(in_own_process(measure, *run) for run in tqdm(runs))
+    table["time against the line above"] = table.seconds / table.groupby("model").seconds.shift()
     print(table.round(2).to_string(index=False))
     write_csv(table, options.output / "scale.csv")
     figure = Figure(figsize=(10, 4), layout="constrained")
     for ax, column in zip(figure.subplots(1, 2), ("seconds", "extra GB"), strict=True):
-        ax.semilogx(table["rows"], table[column], marker="o")
+        for name, rows in table.groupby("model"):
+            ax.semilogx(rows["rows"], rows[column], marker="o", label=name)
         ax.set(xlabel="rows", ylabel=column, ylim=(0, None))
+    ax.legend()
     figure.savefig(options.output / "scale.png")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, nargs="+", default=[10_000, 100_000, 1_000_000])
+    parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS))
     parser.add_argument("--only", choices=["rows", "landmarks"], help="run one of the two parts")
     parser.add_argument("--output", type=Path, default=Path("results", "scale"))
     parser.set_defaults(n_jobs=1)

@@ -82,6 +82,20 @@ def test_fields_scores_every_condition_and_goes_on_where_it_stopped(run, fields)
     assert {path: path.stat().st_mtime_ns for path in finished} == finished != {}
 
 
+def test_the_studies(run, fields):
+    with np.load(fields / "blobs.npz") as arrays:
+        parts = [
+            pd.DataFrame(arrays[f"X_{name}"]).assign(domain=name, label=arrays[f"y_{name}"])
+            for name in "abc"
+        ]
+    pd.concat(parts).to_csv(fields / "blobs.csv.gz", index=False)
+    run("studies", "--data", fields, "--n-jobs", 1, "--sets", "blobs", "--output", fields)
+    found = {path.stem: pd.read_csv(path) for path in fields.glob("*.csv")}
+    assert set(found) == {"tasks", "intervals", "teacher", "novelty", "distil", "tables"}
+    assert found["tables"]["accuracy, raw less coded"].abs().max() < 5
+    assert found["intervals"].cover.mean() > 50
+
+
 def test_a_peers_failure_is_counted_apart(run, fields, monkeypatch):
     with sklearn.config_context():
         pytest.importorskip("skada")

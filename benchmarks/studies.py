@@ -1,0 +1,83 @@
+"""Measure teacher=, estimate_scores, novelty, distil and raw tables on the field sets.
+
+Each set is scored with constants that were fitted without it. field/studies.py has the methods.
+"""
+
+import argparse
+from collections.abc import Callable, Sequence
+
+import harness  # noqa: F401
+import pandas as pd
+
+# isort: split
+from common.report import write_csv
+from common.runner import run_jobs
+from field import estimates, studies
+from field.command import find_cases, gather_ballots, make_parser
+from field.left_out import constants_for
+from field.protocol import Case, under_conditions
+
+Cases = Sequence[Case]
+
+
+def run(function: Callable, cases: Cases, options: argparse.Namespace) -> pd.DataFrame:
+    """Give a row for each condition and set, with the mean of its tasks."""
+    found = run_jobs(function, [(case,) for case in cases], options)
+    rows = [
+        {"condition": case.condition, "set": case.set, **row}
+        for case, each in zip(cases, found, strict=True)
+        for row in each
+    ]
+    return pd.DataFrame(rows).groupby(["condition", "set"]).mean() if rows else pd.DataFrame()
+
+
+def teacher(cases: Cases, options: argparse.Namespace) -> pd.DataFrame:
+    cases = under_conditions([case for case in cases if case.number < 2], ["found", "thinned"])
+    return run(studies.gains_of_projections, cases, options)
+
+
+def novelty(cases: Cases, options: argparse.Namespace) -> pd.DataFrame:
+    cases = under_conditions([case for case in cases if case.number == 0], ["found", "unshifted"])
+    return run(studies.find_hidden_classes, cases, options)
+
+
+def distil(cases: Cases, options: argparse.Namespace) -> pd.DataFrame:
+    return run(studies.compare_student, [case for case in cases if case.number == 0], options)
+
+
+def tables(cases: Cases, options: argparse.Namespace) -> pd.DataFrame:
+    cases = [case for case in cases if case.path.with_suffix(".csv.gz").exists()]
+    return run(studies.compare_raw_table, cases, options)
+
+
+def intervals(cases: Cases, options: argparse.Namespace) -> pd.DataFrame:
+    ballots = gather_ballots(under_conditions(cases, ["found", "thinned", "unshifted"]), options)
+    jobs = [(c, b.predict(constants_for(c)), b.evidence.shift) for c, b in ballots.items()]
+    found = run_jobs(estimates.score_intervals, jobs, options)
+    return estimates.with_spread_left_out(pd.DataFrame([row for rows in found for row in rows]))
+
+
+STUDIES = {each.__name__: each for each in (intervals, teacher, novelty, distil, tables)}
+
+
+def main() -> None:
+    parser = make_parser(__doc__)
+    parser.add_argument("--studies", nargs="+", choices=STUDIES, default=list(STUDIES))
+    options = parser.parse_args()
+    cases = [case for case in find_cases(options) if case.kind == "classes"]
+    for name in options.studies:
+        if (by_set := STUDIES[name](cases, options)).empty:
+            print(f"\n{name}: none of these sets suits it.")
+            continue
+        write_csv(by_set.reset_index(), options.output / f"{name}.csv")
+        groups = by_set.groupby(by_set.index.names[:-1])
+        table = (
+            groups.mean()
+            if name == "intervals"
+            else groups.agg(["mean", "min", "count"]).stack(0, future_stack=True)
+        )
+        print(f"\n{name}, over the sets:\n{table.dropna().round(3).to_string()}")
+
+
+if __name__ == "__main__":
+    main()
