@@ -45,6 +45,5 @@ rows = sorted({*model.suggest_labels(9), *top[:5]})
 y_target = [truth[row] if row in rows else None for row in range(len(truth))]
 model.fit(X_source[kept], y_source[kept], X_target=X_target, y_target=y_target)
 others = [row for row in range(len(truth)) if is_new[row] and row not in rows]
-print(
-    f"With {len(rows)} labels, {model.score(X_target[others], truth[others]):.0%} of the other delta cells are found."
-)
+found = model.score(X_target[others], truth[others])
+print(f"With {len(rows)} labels, {found:.0%} of the other delta cells are found.")

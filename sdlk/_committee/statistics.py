@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from scipy import optimize
+from scipy import optimize, stats
 
 from .._blocks.neighbours import nearest_by_distance
 from .._blocks.rows import as_float, spread_rows
@@ -37,6 +37,7 @@ def class_statistics(task: Task, votes: dict[Member, Vote]) -> dict[str, Any]:
         "unexplained gap": np.log(gap + 0.01),
         "beyond shares": weigh_evidence(task, shares),
         "median gap": median_unexplained_gap(task.sample.X, labels),
+        "variety": _variety(task, next(iter(votes.values()))),
         "fall in confidence": _fall_in_confidence(task),
         "roughness": _roughness(task, votes),
         "columns": np.log(task.sample.X.shape[1]),
@@ -106,6 +107,12 @@ def _fall_in_confidence(task: Task) -> float:
     pairs = task.shared(fold_predictions)
     falls = [source.max(axis=1).mean() - target.max(axis=1).mean() for source, target in pairs]
     return float(np.mean(falls)) if falls else 0.0
+
+
+def _variety(task: Task, vote: Vote) -> float:
+    """Give the effective number of classes in a member's answers, over that in the source."""
+    counts = np.bincount(vote.on_target.argmax(axis=1))
+    return float(np.exp(stats.entropy(counts) - stats.entropy(task.sample.source_shares)))
 
 
 def _roughness(task: Task, votes: dict[Member, Vote]) -> Array:

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from .._shift.distance import collapse_evidence
 from .._typing import Array
 from .assumptions import Assumption
 from .protocol import Member
@@ -76,16 +77,16 @@ def certainty_of_drift(statistics: Statistics) -> float:
 
 
 def log_plausibility(members: Sequence[Member], statistics: Statistics) -> Array:
-    """Rule out what the data contradict, whatever the fitted slopes say.
-
-    A certain drift silences the members that deny it. If other class shares explain the whole
-    shift, Bayes' rule on the own model is all that is needed.
-    """
+    """Discount the members that the data contradict, whatever the fitted slopes say."""
+    drift = certainty_of_drift(statistics)
+    spread, variety = np.exp(statistics.get("spread", 0)), statistics.get("variety", 1)
+    collapse = collapse_evidence(statistics["distance"], spread, variety)
+    # Where class shares explain the shift, Bayes' rule on the own model is all that it takes. The
+    # other members would split a target of few classes among them all.
+    need = max(statistics.get("beyond shares", 1) * (1 - collapse), drift)
     drifts = np.array([Assumption.DRIFT in member.assumes for member in members])
     goes_further = [bool(member.assumes - {Assumption.OTHER_SHARES}) for member in members]
-    certainty = certainty_of_drift(statistics)
-    need = max(statistics.get("beyond shares", 1), certainty)
-    return np.log(np.where(drifts, 1, 1 - certainty) * np.where(goes_further, need, 1) + 1e-12)
+    return np.log(np.where(drifts, 1, 1 - drift) * np.where(goes_further, need, 1) + 1e-12)
 
 
 def traits(member: Member) -> list[str]:
