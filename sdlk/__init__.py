@@ -14,7 +14,7 @@ from ._pipeline.pipeline import make_adaptation_pipeline
 from ._selection.reverse import make_reverse_validation_scorer
 from ._selection.sites import cross_validate_domains
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "GPTKL",

@@ -244,3 +244,12 @@ def test_memory_keeps_a_neighbour_graph_for_its_own_rows_and_count(tmp_path, mon
         cached = clone(model).set_params(memory=tmp_path, **each)
         assert_close(embed(cached, SOURCE, Y, rows), embedding)
     assert len(calls) == 3
+
+
+def test_without_labels_a_large_mu_has_only_one_direction_to_remove():
+    source, _, target, _ = domains()
+    unlearned, large, larger = (
+        small(PDQKKernel, objective="marginal", mu=mu).fit(source, X_target=target)(target)
+        for mu in (0, 1e4, 2e5)
+    )
+    assert np.linalg.norm(larger - large) < 0.01 * np.linalg.norm(large - unlearned)
