@@ -13,7 +13,7 @@ from .protocol import Case
 
 SCORERS = {"accuracy": "accuracy", "AUC": "roc_auc_ovr", "F1": "f1_macro"}
 # The candidates for the prior's spread under a shift. The narrowest that covers enough is taken.
-_CANDIDATES, _ENOUGH_COVER = (0.8, 1.0, 1.25), 88
+_CANDIDATES, _ENOUGH_COVER = (0.7, 0.85, 1.0), 90
 _LABELS, _DRAWS = 30, 2
 
 

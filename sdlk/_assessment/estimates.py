@@ -13,7 +13,7 @@ from .truths import draw_errors, draw_truths
 
 # The spread of the prior on the probabilities' errors, with no shift and with a certain one.
 # benchmarks/studies.py chooses them.
-SPREADS = 0.3, 1.0
+SPREADS = 0.4, 1.0
 _DRAWS = 400
 # Unlabelled rows past this many probabilities are stood for by a sample.
 _MAX_NUMBERS, _FEWEST_ROWS = 40_000, 1000

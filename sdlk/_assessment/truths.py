@@ -1,8 +1,8 @@
 """Draw labels that a target's rows may well have, given the model's probabilities.
 
 The true probabilities are taken to be softmax((1 + t) log p + a [answer] + b). t is the error of
-the temperature, a that of the trust in the answer, and b each class's bias. Their prior is a scale
-mixture of Gaussians about 0. Labelled rows update each Gaussian, by Laplace's approximation.
+the temperature, a that of the trust in the answer, and b each class's bias. Their prior is a
+mixture of Gaussians. Labelled rows update each Gaussian, by Laplace's approximation.
 """
 
 from collections.abc import Iterator
@@ -14,9 +14,10 @@ from scipy import linalg, optimize, special
 from .._typing import Array
 
 # The prior's deviations of t, a and b, at a spread of 1.
-_DEVIATIONS = 0.3, 0.3, 0.6
-# Equally likely multiples of the spread. Most shifts mislead a model a little, and some a lot.
-_SCALES = 0.5, 1.0, 2.0
+_DEVIATIONS = 0.2, 0.45, 0.3
+# Equally likely cases, as a mean of t and a multiple of the spread: a model that is better than it
+# thinks, one that is about as good, and one that is worse. They were chosen on the field sets.
+_CASES = (1.0, 2.0), (0.0, 1.0), (-0.3, 1.0)
 # Over all classes: a model that is surer than this is no more often right.
 _FLOOR = 1e-3
 
@@ -35,7 +36,8 @@ def draw_errors(
     """Draw rows (t, a, b...), given some rows' probabilities and their true classes."""
     deviations = spread * np.repeat(_DEVIATIONS, [1, 1, probabilities.shape[1]])
     terms = _terms(probabilities)
-    parts = [_update(terms, codes, scale * deviations) for scale in _SCALES]
+    is_t = np.arange(len(deviations)) == 0
+    parts = [_update(terms, codes, spread * t * is_t, scale * deviations) for t, scale in _CASES]
     ends = count * np.cumsum(special.softmax([part.log_evidence for part in parts]))
     noises = np.split(rng.standard_normal((count, len(deviations))), ends[:-1].round().astype(int))
     return np.vstack(
@@ -62,22 +64,23 @@ def _terms(probabilities: Array) -> Array:
     return np.array([np.log(probabilities + _FLOOR / probabilities.shape[1]), is_answer])
 
 
-def _update(terms: Array, codes: Array, deviations: Array) -> _Gaussian:
+def _update(terms: Array, codes: Array, means: Array, deviations: Array) -> _Gaussian:
     truth = np.arange(terms.shape[2]) == codes[:, None]
 
     def log_probabilities(errors: Array) -> Array:
         return special.log_softmax(terms[0] + np.tensordot(errors[:2], terms, 1) + errors[2:], 1)
 
     def cost(scores: Array) -> tuple[float, Array]:
-        logs = log_probabilities(deviations * scores)
+        logs = log_probabilities(means + deviations * scores)
         gaps = np.exp(logs) - truth
         gradient = np.r_[np.tensordot(terms, gaps, 2), gaps.sum(axis=0)]
         return scores @ scores / 2 - logs[truth].sum(), scores + deviations * gradient
 
     if not len(codes):
-        return _Gaussian(0 * deviations, np.diag(1 / deviations), 0.0)
+        return _Gaussian(means, np.diag(1 / deviations), 0.0)
     found = optimize.minimize(cost, 0 * deviations, jac=True, method="L-BFGS-B")
-    fitted = np.exp(log_probabilities(deviations * found.x))
+    mode = means + deviations * found.x
+    fitted = np.exp(log_probabilities(mode))
     centred = terms - np.sum(fitted * terms, axis=2, keepdims=True)
     mixed = np.sum(fitted * centred, axis=1)
     hessian = np.block(
@@ -87,6 +90,4 @@ def _update(terms: Array, codes: Array, deviations: Array) -> _Gaussian:
         ]
     )
     root = np.linalg.cholesky(hessian + np.diag(deviations**-2))
-    return _Gaussian(
-        deviations * found.x, root, -found.fun - np.log(deviations * np.diag(root)).sum()
-    )
+    return _Gaussian(mode, root, -found.fun - np.log(deviations * np.diag(root)).sum())
