@@ -21,7 +21,7 @@ from .scores import LOWEST_PROBABILITY
 FAMILIES = {"wine_quality": "wine", "blood": "cells", "Office-31": "SURF"}
 CONDITION_WEIGHTS = {"found": 1, "mild": 1, "unshifted": 0.5, "thinned": 0.3, "lower": 0.5}
 # The papers' benchmarks are few, but stand for all of images and text.
-_PAPER_WEIGHT = 10
+_PAPER_WEIGHT = 20
 _LOG_TEMPERATURES = np.linspace(-1.2, 1.2, 7)
 _SCORED_ROWS = 200
 _LEVEL = 0.9

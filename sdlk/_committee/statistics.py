@@ -110,9 +110,9 @@ def _fall_in_confidence(task: Task) -> float:
 
 
 def _variety(task: Task, vote: Vote) -> float:
-    """Give the effective number of classes in a member's answers, over that in the source."""
+    """Give the entropy of a member's answers, over that of the source's labels."""
     counts = np.bincount(vote.on_target.argmax(axis=1))
-    return float(np.exp(stats.entropy(counts) - stats.entropy(task.sample.source_shares)))
+    return float(stats.entropy(counts) / (stats.entropy(task.sample.source_shares) or 1))
 
 
 def _roughness(task: Task, votes: dict[Member, Vote]) -> Array:

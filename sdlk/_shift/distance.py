@@ -19,8 +19,8 @@ _SMALLEST_SQUARE = 1e-6
 NEAR_TO_FAR = 1.5, 2.5
 # The spreads between which a target goes from holding few of the classes to holding all.
 _NARROW_TO_WIDE = 0.4, 0.9
-# The shares of the classes, from a few to half, that a target is answered with.
-_FEW_TO_HALF = 0.25, 0.5
+# The varieties between which a model's answers go from one or two classes to many.
+_FEW_TO_MANY = 0.25, 0.5
 
 
 def log_distance_ratio(features: Array, groups: Array) -> float:
@@ -71,11 +71,11 @@ def collapse_evidence(log_distance: float, spread: float, variety: float) -> flo
     """Say, from 0 to 1, how surely the target holds only a few of the classes.
 
     It is then near the source and narrow, and a model's answers fall into those classes.
-    ``variety`` is the effective number of classes in the answers, over that in the source.
+    ``variety`` is the entropy of the answers, over that of the source's labels.
     """
     near = np.interp(log_distance, NEAR_TO_FAR, (1, 0))
     narrow = np.interp(spread, _NARROW_TO_WIDE, (1, 0))
-    return float(near * narrow * np.interp(variety, _FEW_TO_HALF, (1, 0)))
+    return float(near * narrow * np.interp(variety, _FEW_TO_MANY, (1, 0)))
 
 
 def mahalanobis_gap(source: Array, target: Array) -> float:
