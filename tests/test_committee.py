@@ -146,3 +146,30 @@ def test_where_class_shares_explain_the_shift_the_own_model_is_only_reweighted()
     report = small(SDLKClassifier).fit(X[:300], y[:300], X_target=target).report()
     assert report.members[:2] == ("unadapted", "own, other shares")
     assert report.weights[:2].sum() == pytest.approx(1)
+
+
+def statistics_of(source, y, target):
+    class Watched(SDLKClassifier):
+        def _fit_site(self, site):
+            self.found = super()._fit_site(site)
+            return self.found
+
+    return small(Watched).fit(source, y, X_target=target).found.evidence.statistics
+
+
+def test_the_statistics_have_the_signs_that_their_names_say():
+    rng, y = np.random.default_rng(0), np.arange(300) % 2
+    # One column of thirty tells the class, which suits the own model and not the neighbours.
+    source, target = rng.normal(size=(2, 300, 30)) + 3 * (y[:, None] - 0.5) * (np.arange(30) == 0)
+    blurred = statistics_of(source, y, target * np.where(np.arange(30) == 0, 0.2, 1))
+    assert blurred["fall in confidence"] > 0.1
+    assert blurred["neighbours' skill"] < -0.02 < 0.5 < blurred["skill"]
+    assert blurred["spread"] < -1
+
+
+def test_a_shift_that_only_the_own_models_confidence_shows_is_evidence():
+    rng, y = np.random.default_rng(1), np.arange(300) % 2
+    source, target = rng.normal(size=(2, 300, 100))
+    source[:, 0] = 2 * y - 1 + 0.1 * source[:, 0]
+    report = small(SDLKClassifier).fit(source, y, X_target=target).report()
+    assert len(report.members) > 1

@@ -1,6 +1,7 @@
 """The own model: what the user would have without adapting. Adaptation must beat it."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
@@ -30,6 +31,8 @@ Learner = Callable[[Training, bool], Steps]
 # source is only a hint of what wins on the target.
 _PULL_FOR_CLASSES, _PULL_FOR_NUMBERS = 0.5, 0.2
 _SCORED_ROWS = 20_000
+# For the Gaussian process. The trees beside it learn the detail that more anchors would.
+_MOST_ANCHORS = 600
 # A class of fewer rows is rare to the logistic regression.
 _ENOUGH_ROWS = 20
 
@@ -96,9 +99,11 @@ class OwnModel:
         halves = self.training.halves()[rows]
         found, answers = [np.arange(0)], [np.empty((0, self.training.labels.n_classes))]
         for fold in self.folds:
-            if (is_held := halves == fold.half).any():
-                found.append(places[is_held])
-                answers.append(fold.model(self.training.rows[rows[is_held]]))
+            # As in `_fit_folds`, the user's model may refuse a category that its half lacked.
+            with suppress(ValueError):
+                if (is_held := halves == fold.half).any():
+                    answers.append(fold.model(self.training.rows[rows[is_held]]))
+                    found.append(places[is_held])
         return np.concatenate(found), np.vstack(answers)
 
 
@@ -137,6 +142,8 @@ def _fit_process(
     columns: Scaling, settings: KernelSettings, training: Training, is_fold: bool
 ) -> Steps:
     sample = training.as_sample(SAMPLE_ROWS // (1 + is_fold))
+    most = _MOST_ANCHORS // (1 + is_fold)
+    settings = replace(settings, n_anchors=min(settings.n_anchors or most, most))
     fit = fit_kernel_regression(
         replace(sample, X=columns(sample.X)), training.labels.values[sample.positions], settings
     )

@@ -1,11 +1,13 @@
 """scikit-learn's histogram boosting, as one half of the default own model."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from threadpoolctl import ThreadpoolController
 
 from .._blocks.rows import as_float
 from .._input.matrices import column_moments
@@ -17,7 +19,10 @@ from .training import Training
 # Those for many are scikit-learn's defaults.
 _FEW_TO_MANY_ROWS = 1500, 4000
 _LEARNING_RATE, _LEAVES, _BINS, _FEATURES = (0.06, 0.1), (15, 31), (63, 255), (0.3, 1.0)
-_ROUNDS = 100
+# Fewer rounds take larger steps. They serve where a round has many trees, and in a fold.
+_ROUNDS, _ROUNDS_FOR_MANY, _ROUNDS_FOR_A_FOLD = 100, 66, 25
+# On fewer numbers than this, threads cost a booster more time than they save.
+_WORTH_THREADS = 500_000
 ROWS_A_LEAF = 10
 # A round costs columns times trees. Past this, the trees get the columns that y explains best.
 _MAX_COLUMNS_TIMES_TREES = 4000
@@ -52,18 +57,20 @@ def suits_trees(training: Training) -> bool:
 
 
 def fit_trees(training: Training, is_fold: bool) -> Steps:
-    """Boost. A fold takes half as many steps of twice the size, which saves a third of the time."""
     labels, columns = training.labels, _choose_columns(training)
     X = training.rows.numbers
     X = as_float(X if len(columns) == X.shape[1] else X[:, columns], keep_sparse=False)
     size = np.log(len(training) * (1 + is_fold))
+    rounds = (
+        _ROUNDS_FOR_A_FOLD if is_fold else _ROUNDS_FOR_MANY if labels.n_classes > 2 else _ROUNDS
+    )
 
     def by_size(ends: tuple[float, float]) -> float:
         return float(np.interp(size, np.log(_FEW_TO_MANY_ROWS), ends))
 
     settings = {
-        "learning_rate": by_size(_LEARNING_RATE) * (1 + is_fold),
-        "max_iter": _ROUNDS // (1 + is_fold),
+        "learning_rate": by_size(_LEARNING_RATE) * _ROUNDS / rounds,
+        "max_iter": rounds,
         "max_leaf_nodes": round(by_size(_LEAVES)),
         "max_bins": round(by_size(_BINS)),
         "max_features": by_size(_FEATURES),
@@ -76,8 +83,15 @@ def fit_trees(training: Training, is_fold: bool) -> Steps:
     weights = training.weights / training.weights.mean() if np.ptp(training.weights) else None
     kind = HistGradientBoostingClassifier if labels.n_classes else HistGradientBoostingRegressor
     outputs = labels.values.reshape(len(X), -1).T
-    boosters = tuple(kind(**settings).fit(X, y, weights) for y in outputs)
+    with _thread_pools().limit(limits=1 if X.size < _WORTH_THREADS else None):
+        boosters = tuple(kind(**settings).fit(X, y, weights) for y in outputs)
     return (Trees(boosters, columns, labels.n_classes),)
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    # OpenMP's limit belongs to the calling thread, so the user's other threads do not see it.
+    return ThreadpoolController().select(user_api="openmp")
 
 
 def _trees_a_round(training: Training) -> int:

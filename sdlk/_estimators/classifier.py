@@ -57,6 +57,8 @@ class SDLKClassifier(ClassifierMixin, AssessedClassifier):
         Weight of each kernel's learned term against its base kernel.
     n_rounds : int, default=5
         Rounds of pseudo-labelling the target.
+    n_anchors : int or None, default=2000
+        Most anchors to draw from the rows.
     {kernel_settings}
     n_jobs : int or None, default=None
         Threads that learn the kernels.

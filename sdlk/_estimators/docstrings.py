@@ -147,8 +147,6 @@ _SHARED = {
             The kernel's fixed term, and the function that compares a row with the anchors.
         base_kernel_params, beta_kernel_params : dict or None, default=None
             Their keyword arguments, as for :class:`PDQKKernel`.
-        n_anchors : int or None, default=2000
-            Most anchors to draw from the rows.
         rank : "auto", int or None, default="auto"
             Highest rank of M.
         tol : float, default=1e-2

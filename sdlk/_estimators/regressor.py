@@ -48,6 +48,8 @@ class SDLKRegressor(RegressorMixin, ModelPerTarget):
     mu : float, default=0.0
         How far the kernel's M may move from its prior. 0 leaves it there, as learning M made no
         measurable difference on our benchmark. Much more than 0.01 overfits.
+    n_anchors : int or None, default=1000
+        Most anchors to draw from the rows.
     {kernel_settings}
     {random_state}
 
@@ -94,7 +96,7 @@ class SDLKRegressor(RegressorMixin, ModelPerTarget):
         base_kernel_params: dict[str, Any] | None = None,
         beta_kernel: str | Callable[..., Any] = "rbf",
         beta_kernel_params: dict[str, Any] | None = None,
-        n_anchors: int | None = 2000,
+        n_anchors: int | None = 1000,
         rank: int | str | None = "auto",
         tol: float = 1e-2,
         max_iter: int = 100,

@@ -13,6 +13,7 @@ from sklearn.utils.validation import has_fit_parameter
 from .._blocks.rows import as_float
 from .._blocks.sample import Sample
 from .._committee.users_model import check_estimator
+from .._input.columns import column_labels
 from .._input.frames import is_frame
 from .._input.labels import indicator
 from .._input.memory import Cache
@@ -38,9 +39,10 @@ def ask_teacher(
     cache = Cache.of(
         None if any(map(inspect.isfunction, teacher.get_params().values())) else memory
     )
-    names = list(given.columns) if is_frame(given) else None
     teach = partial(_teach, teacher, sample, *rows)
-    return replace(sample, taught=cache.recall(teach, "teacher", teacher, sample, names))
+    return replace(
+        sample, taught=cache.recall(teach, "teacher", teacher, sample, column_labels(given))
+    )
 
 
 def _in_form_of(given: Any, sample: Sample) -> list[Any]:
