@@ -38,12 +38,12 @@ class Model:
 
 
 _TRAITS = "adapts", "drift", "other shares", "kernel"
-_OF_THE_SOURCE = "skill", "neighbours' skill", "measured share", "classes", "columns"
-_OF_THE_SHIFT = "distance", "spread", "unexplained gap", "fall in confidence", "target rows"
+_OF_THE_TASK = "skill", "neighbours' skill", "measured share", "classes", "columns", "target rows"
+_OF_THE_SHIFT = "distance", "spread", "unexplained gap", "fall in confidence", "variety"
 _GRAPH = "as given, other shares, graph"
 MODELS = {
     "classes": Model(
-        [(name, trait) for name in ("bias", *_OF_THE_SOURCE, *_OF_THE_SHIFT) for trait in _TRAITS]
+        [(name, trait) for name in ("bias", *_OF_THE_TASK, *_OF_THE_SHIFT) for trait in _TRAITS]
         + [("roughness", "all"), ("confidence", "all")]
         + [(name, _GRAPH) for name in ("bias", "columns")],
         ["bias", "kernel weight", "distance", "fall in confidence"],
