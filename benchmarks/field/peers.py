@@ -55,7 +55,9 @@ def predict_with_skada(case: Case, adapter: str, model: str) -> np.ndarray | Non
         except (ValueError, RuntimeError):
             return None
     probabilities = np.zeros((len(task.y_target), len(classes)))
-    probabilities[:, fitted.classes_] = fitted.predict_proba(X[marks < 0])
+    # Boosting gives two columns even where an adapter has left it one class.
+    found = fitted.predict_proba(X[marks < 0])[:, : len(fitted.classes_)]
+    probabilities[:, fitted.classes_] = found
     return probabilities
 
 
