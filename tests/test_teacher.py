@@ -83,3 +83,15 @@ def test_a_teacher_that_cannot_serve_is_refused_by_name():
         small(SDLKTCA, teacher=LinearSVC()).fit(X, y, X_target=Z)
     with pytest.raises(ValueError, match="A teacher gives classes"):
         small(SDLKTCA, teacher=LogisticRegression()).fit(X, X[:, 0], X_target=Z)
+
+
+def test_with_a_teacher_the_estimated_shares_are_believed_in_full():
+    target = domains(n_target=150)[2][np.arange(150) % 3 > 0]
+    auto, estimate, same = (
+        small(PDQKKernel, teacher=LogisticRegression(), class_shares=shares)
+        .fit(X, y, X_target=target)
+        .M_
+        for shares in ("auto", "estimate", "same")
+    )
+    assert_close(auto, estimate)
+    assert not np.array_equal(auto, same)

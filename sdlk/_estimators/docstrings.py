@@ -74,11 +74,12 @@ _SHARED = {
         class_shares : {"auto", "same", "estimate"} or mapping, default="auto"
             The target's class shares, to which the source is reweighted before the means are
             matched: the source's own, estimated ones, or a mapping from each class to its share.
-            ``"auto"`` goes 65% of the way to the estimate, if the objective uses classes.
+            ``"auto"`` goes 65% of the way to the estimate, if the objective uses classes, and all
+            the way with a ``teacher``.
         teacher : classifier or None, default=None
             It is cloned, and fitted with the target if it takes one. Its probabilities are then
             the pseudo-labels, in one round. ``SDLKClassifier()`` makes a projection safer where
-            the kernel's own pseudo-labels run away, and takes about three times as long.
+            the kernel's own pseudo-labels run away, at the cost of the classifier's fit.
         rescale : bool, default=True
             Give both terms unit variance, so that ``mu`` and ``eta`` mean the same on any
             data. ``False`` gives the paper's raw formula.

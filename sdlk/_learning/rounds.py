@@ -19,7 +19,7 @@ from .objectives.scatter import ScatterObjective
 from .pseudo_labels import Labeller, PseudoLabeller, most_confident
 from .settings import KernelSettings
 
-# A labelled target row counts as this many guessed ones.
+# A target row that the user or a teacher labels counts as this many guessed ones.
 _LABELLED_COPIES = 5
 # Once a round changes no more than this share of the pseudo-labels, three rounds are taken as one.
 # On the papers' benchmarks that saves an eighth of the time, and costs no accuracy.
@@ -64,6 +64,8 @@ def learn_matrix(
     rule, class_weights = read_share_rule(settings.class_shares, labels), None
     if (taught := sample.taught) is not None:
         first_shares = np.average(taught, 0, sample.weights[n_source:])
+        # "auto" holds back for fear of runaway pseudo-labels, which a teacher's are not.
+        rule = replace(rule, strength=1.0) if rule.strength else rule
     if labels is not None and rule.strength and sample.n_target:
         if (first := first_shares) is None:
             first = cache.recall(partial(_first_shares, given, sample), "first shares", sample)
@@ -82,6 +84,8 @@ def learn_matrix(
         difference, step = sample.mean_difference(class_weights), 1
         if guide is not None:
             kept, guesses = most_confident(guide.scores, index / n_rounds)
+            if taught is not None:
+                kept, guesses = (np.tile(each, _LABELLED_COPIES) for each in (kept, guesses))
             rows, codes = np.r_[given.rows, n_source + kept], np.r_[given.codes, guesses]
             embedding = guide.source[:n_source], guide.target
             evidence = replace(given, rows=rows, codes=codes, embedding=embedding)
