@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import stats
 
 from .._blocks.fingerprints import fingerprint
 from .._blocks.rows import Rows
@@ -15,8 +14,11 @@ from .novelty import Novelty
 
 # A row is novel above this, as one source row in twenty is.
 NOVEL = 0.95
-# Novel rows are reported from this share on, if chance would give so many this rarely.
-_MANY, _BY_CHANCE = 0.15, 1e-3
+# Novel rows are reported from this share on, if that is three standard errors above chance.
+_MANY = 0.18
+# Neighbours share their values, and the source's ranks are a sample too, so the share varies this
+# many times as much as that of independent rows.
+_OVERDISPERSION = 6
 
 
 @dataclass(frozen=True)
@@ -47,9 +49,10 @@ def assess(task: Task, fit: ClassFit, labelled: Rows) -> tuple[Assessment, Array
 
 
 def are_many_novel(values: Array) -> bool:
-    count = np.sum(values > NOVEL)
-    is_rare = stats.binom.sf(count - 1, len(values), 1 - NOVEL) < _BY_CHANCE
-    return bool(is_rare and count >= _MANY * len(values))
+    if not len(values):
+        return False
+    error = np.sqrt(_OVERDISPERSION * NOVEL * (1 - NOVEL) / len(values))
+    return bool(np.mean(values > NOVEL) >= max(_MANY, 1 - NOVEL + 3 * error))
 
 
 def most_novel(values: Array) -> Array:
