@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from .._blocks.rows import as_float
-from .._input.frames import is_frame, read_numbers
+from .._input.frames import is_frame, is_text, read_numbers
 from .._input.tables import Encoding, Table, as_table
 from .._typing import Array, Matrix
 
@@ -115,6 +115,9 @@ class Remap:
             self.given_columns, self.gains, self.given_offsets, strict=True
         ):
             column = frame[:, int(place)]
+            if is_text(column):
+                # The user's model may read such numbers as codes.
+                continue
             values = gain * read_numbers(column, "X") + offset
             changed.append(nw.new_series(column.name, values, backend=backend))
         return Table(numbers, frame.with_columns(changed).to_native())

@@ -63,7 +63,8 @@ def find_kind(column: Any) -> str:
     return WORD if words else NUMBER
 
 
-def read_numbers(column: Any, name: str) -> Array:
+def read_numbers(column: Any, name: str, *, was_text: bool = False) -> Array:
+    """``was_text`` says that the source's numbers were text, as codes are, so words may follow."""
     if column.dtype == nw.Duration:
         column = column.dt.total_milliseconds()
     if column.dtype.is_numeric() or column.dtype == nw.Boolean:
@@ -71,11 +72,18 @@ def read_numbers(column: Any, name: str) -> Array:
     values = _objects(column)
     numbers = {value: np.nan if value is None else _as_number(value) for value in set(values)}
     if words := [value for value, number in numbers.items() if number is None]:
-        raise ValueError(
-            f"The column {column.name!r} of {name} holds {sorted(words, key=str)[:5]}, where the "
-            "source has numbers. Mark gaps with NaN or None."
+        found = f"The column {column.name!r} of {name} holds {sorted(words, key=str)[:5]}, where "
+        if not was_text:
+            raise ValueError(f"{found}the source has numbers. Mark gaps with NaN or None.")
+        warn(
+            f"{found}the source has numbers, written as text. Those words are read as gaps. If "
+            "the column holds codes, make it categorical."
         )
     return np.array([numbers[value] for value in values], dtype=float)
+
+
+def is_text(column: Any) -> bool:
+    return column.dtype == nw.String
 
 
 def read_dates(column: Any, name: str) -> Array:

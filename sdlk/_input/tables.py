@@ -64,6 +64,8 @@ class Encoding:
     bounds: Array | None = None
     # Rows of means and deviations.
     standard: Array | None = None
+    # The places of the user's columns that hold text.
+    texts: tuple[int, ...] = ()
 
     @classmethod
     def of(cls, source: Any) -> Self:
@@ -76,7 +78,8 @@ class Encoding:
         origins = np.repeat(
             np.arange(len(kinds)), [{NUMBER: 1, DATE: 4, WORD: 0}[k] for k in kinds]
         )
-        found = cls(kinds, _find_medians(numbers), origins)
+        texts = tuple(place for place, column in enumerate(columns) if frames.is_text(column))
+        found = cls(kinds, _find_medians(numbers), origins, texts=texts)
         if set(kinds) == {NUMBER}:
             return replace(found, kinds=())
         numbers = found._fill(numbers)
@@ -100,7 +103,8 @@ class Encoding:
         if not frames.is_frame(X):
             raise ValueError(f"{name} must be a data frame, as the source has words or dates.")
         columns = frames.split_columns(X)
-        numbers, words = _read_columns(columns, self.kinds or (NUMBER,) * len(columns), name)
+        kinds = self.kinds or (NUMBER,) * len(columns)
+        numbers, words = _read_columns(columns, kinds, name, self.texts)
         numbers = self._fill(numbers)
         if self.bounds is not None and self.standard is not None:
             numbers = (np.clip(numbers, *self.bounds) - self.standard[0]) / self.standard[1]
@@ -150,12 +154,16 @@ def count_gaps(X: Any) -> Array:
     return np.isnan(X).mean(axis=0) if isinstance(X, np.ndarray) else np.zeros(X.shape[1])
 
 
-def _read_columns(columns: list[Any], kinds: tuple[str, ...], name: str) -> tuple[Array, Array]:
-    readers = {NUMBER: frames.read_numbers, DATE: frames.read_dates}
+def _read_columns(
+    columns: list[Any], kinds: tuple[str, ...], name: str, texts: tuple[int, ...] = ()
+) -> tuple[Array, Array]:
+    def read(place: int) -> Array:
+        if kinds[place] == DATE:
+            return frames.read_dates(columns[place], name)
+        return frames.read_numbers(columns[place], name, was_text=place in texts)
+
     pairs, nothing = list(zip(columns, kinds, strict=True)), np.empty((len(columns[0]), 0))
-    numbers = np.column_stack(
-        [nothing] + [readers[k](each, name) for each, k in pairs if k != WORD]
-    )
+    numbers = np.column_stack([nothing] + [read(i) for i, kind in enumerate(kinds) if kind != WORD])
     words = np.column_stack([nothing] + [frames.read_words(each) for each, k in pairs if k == WORD])
     return check_values(numbers, name, gaps=True), words
 
