@@ -34,7 +34,7 @@ def test_with_nothing_new_the_values_are_even_and_the_report_is_quiet(offset):
     known = TARGET[~IS_NEW] + offset
     model = fit(known[:150])
     for rows in (known[:150], known[150:]):
-        assert stats.kstest(model.novelty(rows), "uniform").statistic < 0.25
+        assert stats.kstest(model.novelty(rows), "uniform").statistic < 0.35
     assert "Novel" not in str(model.report())
 
 

@@ -15,7 +15,10 @@ from .._kernels.fixed import fit_kernel
 from .._learning.features import base_components, choose_base_rank
 from .._typing import Array
 
-_NEIGHBOURS = 10
+_NEIGHBOURS = 30
+# How far a value may go past either row, in units of their gap. New rows lie around the seen ones,
+# and not only between them.
+_OVERSHOOT = 0.7
 
 
 def can_mix(X: Any) -> bool:
@@ -37,7 +40,7 @@ def find_partners(X: Any, rows: Array, rng: np.random.Generator) -> Array:
 
 
 def mix_rows(X: Any, rows: Array, partners: Array, rng: np.random.Generator) -> Any:
-    """Move each row part of the way to its partner.
+    """Move each value of a row by its own share of the way to its partner's, within its range.
 
     Words, dates and whole numbers may be categories, so they take one row's value or the other's.
     """
@@ -56,7 +59,9 @@ def mix_rows(X: Any, rows: Array, partners: Array, rng: np.random.Generator) -> 
     def blend(values: Array) -> Array:
         if values.dtype.kind != "f" or not np.any(values % 1 > 0):
             return values[pick()]
-        between = values[rows] + shares * (values[partners] - values[rows])
+        steps = rng.uniform(-_OVERSHOOT, 1 + _OVERSHOOT, len(rows))
+        between = values[rows] + steps * (values[partners] - values[rows])
+        between = np.clip(between, np.nanmin(values), np.nanmax(values))
         return np.where(np.isnan(between), values[rows], between).astype(values.dtype)
 
     if not is_frame(X):

@@ -23,7 +23,7 @@ from .._typing import Array
 from .mixing import can_mix, find_partners, mix_rows
 
 # Mixed rows for each real one, until there are this many rows in all.
-_MIXED_A_ROW, _ENOUGH_ROWS = 3, 4000
+_MIXED_A_ROW, _ENOUGH_ROWS = 30, 4000
 # A row stands once for each of its likeliest classes, weighted by its probability. Past these,
 # one more class is drawn to stand for all the rest.
 _LIKELIEST = 2
