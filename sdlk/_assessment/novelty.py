@@ -59,8 +59,8 @@ class Novelty:
         source, target = np.split(features.reduction.base_features, [sample.n_source])
         rows, nothing = np.vstack([source[kept], spread_rows(target, _MAX_ROWS)]), np.empty(0)
         spacings = _neighbours(source[kept], source[kept], _IN_SOURCE)[0]
-        steps, usual_doubt = (*features.steps[:-1], base_map), float(np.median(_doubt(on_target)))
-        found = cls(steps, rows, spacings, nothing, nothing, usual_doubt)
+        steps: Steps = *features.steps[:-1], base_map
+        found = cls(steps, rows, spacings, nothing, nothing, float(np.median(_doubt(on_target))))
         strangeness, neighbours = found._by_itself(rows)
         doubt = _doubt(held_out) - np.median(_doubt(held_out))
         scores = _score(strangeness[places], strangeness[neighbours[places]], doubt)
