@@ -52,7 +52,7 @@ def predict_with_skada(case: Case, adapter: str, model: str) -> np.ndarray | Non
             rows = y >= 0
             weights = None if weights is None else weights[rows] / weights[rows].mean()
             fitted = MODELS[model]().fit(check_array(X)[rows], y[rows], sample_weight=weights)
-        except (ValueError, RuntimeError):
+        except Exception:  # A peer may fail in any way, and that is a result.
             return None
     probabilities = np.zeros((len(task.y_target), len(classes)))
     # Boosting gives two columns even where an adapter has left it one class.
