@@ -75,7 +75,7 @@ def test_100_000_sparse_features_stay_sparse(cls):
         sparse.csr_matrix(target) @ spread,
     )
     expected, found = embed(small(cls), source, y, target), []
-    assert peak_bytes(lambda: found.append(embed(small(cls), wide_source, y, wide_target))) < 35e6
+    assert peak_bytes(lambda: found.append(embed(small(cls), wide_source, y, wide_target))) < 30e6
     assert_close(found[0], expected, 1e-6)
 
 

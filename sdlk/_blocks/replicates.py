@@ -69,7 +69,8 @@ def _group_rows(X: Matrix, labels: Labels | None, n_classes: int) -> Array:
     # Columns that hardly vary hold little but the replicates' own noise.
     floor = 0.01 * np.quantile(variances[variances > 0], 0.5, method="lower")
     factors = (variances > 0) / np.sqrt(np.maximum(variances, floor))
-    projection = factors[:, None] * np.random.RandomState(0).randn(X.shape[1], _DIMENSIONS)
+    projection = np.random.RandomState(0).randn(X.shape[1], _DIMENSIONS)
+    projection *= factors[:, None]
     # Unlike BLAS, einsum rounds a row alike wherever it stands.
     probe = projection[:, 0].copy()
     key = X @ probe if sparse.issparse(X) else np.einsum("ij,j->i", X, probe)

@@ -8,8 +8,8 @@ import numpy as np
 from .._blocks.algebra import centre_gram, orthonormalise
 from .._typing import Array
 
-# Up to this many rows, a full decomposition is as quick as subspace iteration.
-_EXACT_ROWS = 300
+# Up to this many rows, a full decomposition is about as quick as subspace iteration.
+_EXACT_ROWS = 400
 _OVERSAMPLING = 32
 _STEPS = 3
 
