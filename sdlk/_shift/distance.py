@@ -20,7 +20,7 @@ NEAR_TO_FAR = 1.5, 2.5
 # The spreads between which a target goes from holding few of the classes to holding all.
 _NARROW_TO_WIDE = 0.4, 0.9
 # The varieties between which a model's answers go from one or two classes to many.
-_FEW_TO_MANY = 0.25, 0.5
+_FEW_TO_MANY = 0.35, 0.55
 
 
 def log_distance_ratio(features: Array, groups: Array) -> float:
