@@ -12,6 +12,7 @@ from sdlk._committee import members, stacking
 from sdlk._committee.assumptions import Assumption
 from sdlk._committee.numbers import mix
 from sdlk._committee.protocol import Vote
+from sdlk._committee.steps import run_steps
 from sdlk._committee.weights import Constants, discount
 from sdlk._input.labels import read_labels
 from sdlk._shift.distance import median_unexplained_gap
@@ -173,3 +174,21 @@ def test_a_shift_that_only_the_own_models_confidence_shows_is_evidence():
     source[:, 0] = 2 * y - 1 + 0.1 * source[:, 0]
     report = small(SDLKClassifier).fit(source, y, X_target=target).report()
     assert len(report.members) > 1
+
+
+def votes_of(model, rows):
+    committee = model._models[0]
+    return dict(zip(committee.members, run_steps(committee.members.values(), rows), strict=True))
+
+
+def test_the_own_model_for_other_shares_leans_toward_the_commoner_class():
+    rng, y, z = np.random.default_rng(0), np.arange(300) % 2, 1 * (np.arange(300) % 10 > 0)
+    source, target = (rng.normal(labels[:, None], size=(300, 2)) for labels in (y, z))
+    votes = votes_of(small(SDLKClassifier).fit(source, y, X_target=target), target)
+    assert votes["own, other shares"][:, 1].mean() > votes["unadapted"][:, 1].mean() + 0.05
+
+
+def test_the_mapped_member_undoes_an_offset_and_a_gain_exactly():
+    model = small(SDLKClassifier).fit(SOURCE, Y, X_target=3 * SOURCE + 5)
+    expected = model.predict_proba(SOURCE, sample_domain="source")
+    assert_close(votes_of(model, 3 * SOURCE + 5)["own, target mapped"], expected, 0.05)
