@@ -1,6 +1,7 @@
 """Each term of the committee, by the behaviour that it exists for."""
 
 from dataclasses import dataclass
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from sklearn.naive_bayes import GaussianNB
 from sdlk import SDLKClassifier, SDLKRegressor
 from sdlk._committee import members, stacking
 from sdlk._committee.assumptions import Assumption
+from sdlk._committee.members import gaussian_process
 from sdlk._committee.numbers import mix
 from sdlk._committee.protocol import Vote
 from sdlk._committee.steps import run_steps
@@ -149,12 +151,13 @@ def test_where_class_shares_explain_the_shift_the_own_model_is_only_reweighted()
     assert report.weights[:2].sum() == pytest.approx(1)
 
 
-def statistics_of(source, y, target):
-    class Watched(SDLKClassifier):
-        def _fit_site(self, site):
-            self.found = super()._fit_site(site)
-            return self.found
+class Watched(SDLKClassifier):
+    def _fit_site(self, site):
+        self.found = super()._fit_site(site)
+        return self.found
 
+
+def statistics_of(source, y, target):
     return small(Watched).fit(source, y, X_target=target).found.evidence.statistics
 
 
@@ -192,3 +195,16 @@ def test_the_mapped_member_undoes_an_offset_and_a_gain_exactly():
     model = small(SDLKClassifier).fit(SOURCE, Y, X_target=3 * SOURCE + 5)
     expected = model.predict_proba(SOURCE, sample_domain="source")
     assert_close(votes_of(model, 3 * SOURCE + 5)["own, target mapped"], expected, 0.05)
+
+
+def test_the_process_shrinks_the_direction_of_the_offset_and_no_other():
+    reduction = SimpleNamespace(base_map=lambda X: X, base_features=np.array([[1.0, 1], [-1, -1]]))
+    matrix = gaussian_process._distrust_offset(np.array([[0.0, 0], [3, 0]]), 2, reduction)
+    assert matrix[0, 0] < 0.05
+    assert_close(matrix[:, 1], [0, 1])
+
+
+def test_a_member_gains_nothing_by_favouring_the_class_that_was_labelled():
+    known = np.where((Y_TARGET == 1) & (np.arange(90) < 18), 1, np.nan)
+    model = small(Watched).fit(SOURCE, Y, X_target=TARGET, y_target=known)
+    assert_close(model.found.evidence.likelihoods, np.ones((7, 6)))

@@ -111,3 +111,11 @@ def test_refusals(teacher):
         distil(teacher, Ridge(), TARGET)
     with pytest.raises(ValueError, match="would not load without sdlk"):
         distil(teacher, make_pipeline(DomainScaler(), LogisticRegression()), TARGET)
+
+
+def test_the_student_learns_the_probabilities_and_not_only_the_answers():
+    rng, y = np.random.default_rng(0), np.arange(200) % 2
+    source, target = rng.normal(0.7 * y[:, None], size=(2, 200, 2))
+    model = small(SDLKClassifier, estimator=LogisticRegression()).fit(source, y, X_target=target)
+    student = distil(model, LogisticRegression(), target)
+    assert_close(student.predict_proba(target), model.predict_proba(target), 0.02)
