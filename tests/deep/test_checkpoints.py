@@ -10,6 +10,7 @@ from sdlk import GPTKL
 
 torch = pytest.importorskip("torch")
 
+from sdlk._stored import FORMAT_VERSION  # noqa: E402
 from sdlk.deep import _training  # noqa: E402
 
 SOURCE, Y, TARGET, _ = domains()
@@ -49,7 +50,7 @@ def test_a_run_killed_while_saving_goes_on_to_the_same_model(tmp_path, monkeypat
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(torch, "save", dying_save)
         run(tmp_path, data)
-    assert torch.load(tmp_path / "checkpoint.pt", weights_only=True)["format"] == 2
+    assert torch.load(tmp_path / "checkpoint.pt", weights_only=True)["format"] == FORMAT_VERSION
     assert len(list(tmp_path.iterdir())) == 1
 
     steps, step = [], _training.Trainer.step
@@ -84,8 +85,8 @@ def test_other_settings_or_data_are_refused(tmp_path, change, name):
 
 def test_newer_and_damaged_checkpoints_are_refused(tmp_path):
     path = tmp_path / "checkpoint.pt"
-    torch.save({"format": 3}, path)
-    with pytest.raises(ValueError, match="format 3 by a newer sdlk"):
+    torch.save({"format": FORMAT_VERSION + 1}, path)
+    with pytest.raises(ValueError, match="by a newer sdlk"):
         run(tmp_path)
     path.write_bytes(path.read_bytes()[:100])
     with pytest.raises(ValueError, match="damaged"):
