@@ -22,7 +22,8 @@ X_source, y_source, X_target = 3 * normalize(X_source[::2]), y_source[::2], 3 * 
 def adapted(rows: np.ndarray) -> SDLKClassifier:
     y_target = np.full(len(truth), None)
     y_target[rows] = truth[rows]
-    return SDLKClassifier().fit(X_source, y_source, X_target=X_target, y_target=y_target)
+    model = SDLKClassifier(estimator=LogisticRegression())
+    return model.fit(X_source, y_source, X_target=X_target, y_target=y_target)
 
 
 def plain(rows: np.ndarray) -> LogisticRegression:
@@ -33,7 +34,7 @@ def plain(rows: np.ndarray) -> LogisticRegression:
 # %%
 # ``suggest_labels`` picks typical rows that lie far from each other. Every model is scored on the
 # same rows, which none was told.
-counts = [0, 10, 20, 40]
+counts = [0, 15, 40]
 suggested = adapted(np.arange(0)).suggest_labels(counts[-1])
 random = np.random.default_rng(0).choice(len(truth), counts[-1], replace=False)
 rest = np.delete(np.arange(len(truth)), np.r_[suggested, random])
