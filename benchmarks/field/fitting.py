@@ -11,7 +11,8 @@ from functools import cached_property
 import numpy as np
 from scipy import optimize, special, stats
 
-from sdlk._committee.weights import Constants, discount, kernel_weight, log_plausibility, traits
+from sdlk._committee.assumptions import Assumption
+from sdlk._committee.weights import Constants, discount, log_plausibility, share_of_vote, traits
 
 from .ballots import Ballot
 from .protocol import Case
@@ -187,7 +188,7 @@ def _fit_temperature(examples: Sequence[Example], model: Model, constants: Const
     for evidence in (each.ballot.evidence for each in examples):
         scores = constants.standardise(evidence.statistics)
         weights = evidence.committee(constants).weights
-        scores["kernel weight"] = kernel_weight(evidence.members, weights)
+        scores["kernel weight"] = share_of_vote(evidence.members, weights, Assumption.KERNEL)
         design.append([scores[name] for name in model.temperature])
 
     def cost(slopes: np.ndarray) -> float:

@@ -22,7 +22,7 @@ from .steps import Reweigh, Steps, count_width, run_steps
 from .suggestions import add_novel_rows, suggest_rows
 from .task import Task
 from .voting import Poll, is_allowed, take_poll
-from .weights import Constants, Statistics, discount, load_constants
+from .weights import Constants, Statistics, discount, load_constants, share_of_vote
 
 
 @dataclass(frozen=True)
@@ -106,9 +106,7 @@ class ClassFit:
     @property
     def scaled_weight(self) -> float:
         """The share of the vote that went to members which undo a drift."""
-        return float(
-            self.committee.weights @ [Assumption.DRIFT in m.assumes for m in self.poll.votes]
-        )
+        return share_of_vote(self.poll.votes, self.committee.weights, Assumption.DRIFT)
 
 
 def fit_class_committee(task: Task, n_jobs: int | None) -> ClassFit:

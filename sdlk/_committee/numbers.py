@@ -20,7 +20,7 @@ from .steps import Steps, count_width, run_steps
 from .suggestions import suggest_across_range
 from .task import Task
 from .voting import Poll, is_allowed, take_poll
-from .weights import Constants, Statistics, discount, load_constants
+from .weights import Constants, Statistics, discount, load_constants, share_of_vote
 
 # Each member's least say in the intervals. An unlikely assumption may still be the true one.
 _LEAST_SAY = 0.05
@@ -107,7 +107,7 @@ class NumberEvidence:
         overall = np.array([means.mean(axis=0, keepdims=True) for means, _ in self.votes])
         offsets = overall - np.tensordot(weights, overall, 1)
         # Removing the offset also removes the part of it that is chance.
-        removed = weights @ [Assumption.DRIFT in member.assumes for member in self.members]
+        removed = share_of_vote(self.members, weights, Assumption.DRIFT)
         offset_variance = _says(weights) @ offsets[:, 0] ** 2 + removed * self.chance
         means, variances = mix(self.votes, weights, offsets)
         known = means[self.labelled], variances[self.labelled], self.truth

@@ -5,7 +5,7 @@ constants are in constants.json, which benchmarks/fields.py fits and writes.
 """
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -64,7 +64,8 @@ class Constants:
     def temperature(
         self, members: Sequence[Member], weights: Array, statistics: Statistics
     ) -> float:
-        scores = self.standardise(statistics) | {"kernel weight": kernel_weight(members, weights)}
+        scores = self.standardise(statistics)
+        scores["kernel weight"] = share_of_vote(members, weights, Assumption.KERNEL)
         return float(
             np.exp(sum(slope * scores[name] for name, slope in self.log_temperature.items()))
         )
@@ -94,8 +95,8 @@ def traits(member: Member) -> list[str]:
     return ["all", member.name, *sorted(member.assumes), *["adapts"] * bool(member.assumes)]
 
 
-def kernel_weight(members: Sequence[Member], weights: Array) -> float:
-    return float(weights @ [Assumption.KERNEL in member.assumes for member in members])
+def share_of_vote(members: Iterable[Member], weights: Array, assumption: Assumption) -> float:
+    return float(weights @ [assumption in member.assumes for member in members])
 
 
 def discount(weights: Array, evidence: Array | float) -> Array:

@@ -11,7 +11,7 @@ from .._committee.members.own import Own
 from .._committee.numbers import NumberFit
 from .._committee.protocol import CannotServe
 from .._committee.statistics import gap_in_deviations
-from .._committee.weights import load_constants
+from .._committee.weights import load_constants, share_of_vote
 from .._typing import Array
 from .predictor_input import Site
 from .report import Section, ShiftReport, as_text, describe_shift
@@ -119,7 +119,7 @@ def write_report(site: Site, fit: NumberFit, outputs: list[Any] | None) -> Regre
         mean_kept=kept,
         mean_removed=removed,
         mean=np.average(given[:, : len(kept)], 0, task.target_weights),
-        removed_weight=float(committee.weights @ [Assumption.DRIFT in m.assumes for m in voters]),
+        removed_weight=share_of_vote(voters, committee.weights, Assumption.DRIFT),
         n_labelled=len(task.sample.labelled),
         needs_decision=is_open and bool(np.any(np.abs(kept - removed) > _MATTERS * error)),
         members=tuple(committee.members),
