@@ -1,13 +1,21 @@
-"""Write the current format's fixtures. Run it once for a new format; never rewrite an old one."""
+"""Write the current format's fixtures. Never rewrite those of a release.
+
+PYTHONPATH=tests python tests/stored/make_fixtures.py
+"""
 
 import gzip
 import pickle
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+from helpers import domains, mixed_table
 from scipy import sparse
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV
-from sklearn.preprocessing import FunctionTransformer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
 import sdlk
 from sdlk._stored import FORMAT_VERSION
@@ -75,6 +83,58 @@ def store_with_sites(folder, neural):
     np.savez(folder / "expected.npz", **arrays)
 
 
+def store_with_options(folder):
+    """Store fits on raw tables, with weights, with the user's own estimator, and with a teacher."""
+    folder.mkdir()
+    expected = {}
+    for name, (model, X, y, arguments) in fits_with_options().items():
+        model.fit(X, y, **arguments)
+        found = answers_with_options(model, X, arguments["X_target"])
+        expected |= {f"{name} {key}": each for key, each in found.items()}
+        dump(model, folder / f"{name}.pkl.gz")
+    np.savez(folder / "expected.npz", **expected)
+
+
+def fits_with_options():
+    """The tests rebuild these rows, so they must stay as they are."""
+    (table, y), (other, _) = mixed_table(90), mixed_table(60, shift=25, seed=1)
+    source, codes, target, _ = domains(90, 60)
+    weights, numbers = 1 + np.arange(90) % 3, np.sin(source[:, 0]) + source[:, 1]
+    named = make_column_transformer((StandardScaler(), ["age"]), (OneHotEncoder(), ["smokes"]))
+    classifier = partial(sdlk.SDLKClassifier, **SMALL)
+    regressor = partial(sdlk.SDLKRegressor, rank=5)
+    raw, plain = {"X_target": other}, {"X_target": 2 * target}
+    weighed = plain | {"sample_weight": weights}
+    dead = {"X_target": target * (np.arange(6) > 0)}
+    logistic, ridge = (make_pipeline(named, last) for last in (LogisticRegression(), Ridge()))
+    return {
+        "classifier-table": (classifier(), table, y > 0, raw),
+        "regressor-table": (regressor(), table, y, raw),
+        "classifier-weights": (classifier(), source, codes, weighed),
+        "regressor-weights": (regressor(), source, numbers, weighed),
+        "classifier-estimator": (classifier(estimator=logistic), table, y > 0, raw),
+        "regressor-estimator": (regressor(estimator=ridge), table, y, raw),
+        "classifier-dead": (classifier(estimator=LogisticRegression()), source, codes, dead),
+        "teacher": (sdlk.SDLKTCA(2, teacher=classifier(), **SMALL), source, codes, plain),
+    }
+
+
+def answers_with_options(model, source, target):
+    found = {"target": answer(model, target)}
+    if hasattr(model, "target_sites_"):
+        report = model.report()
+        found["report"] = np.r_[report.distance, report.weights, report.shifts]
+        found["suggestions"] = model.suggest_labels(4)
+    if hasattr(model, "novelty"):
+        found["source"] = model.predict_proba(source, sample_domain="source")
+        found["novelty"] = model.novelty(target)
+        found["estimate"] = np.array(model.estimate_scores(target)["accuracy"])
+    elif hasattr(model, "eta_"):
+        found["source"] = np.array(model.predict(source, return_std=True, sample_domain="source"))
+        found["deviations"] = model.predict(target, return_std=True)[1]
+    return found
+
+
 def main():
     import torch
 
@@ -115,6 +175,7 @@ def main():
     store("GPTKL-images", sdlk.GPTKL(**steps), lambda X: X.reshape(-1, 1, 2, 2))
     np.savez(folder / "expected.npz", **arrays)
     store_with_sites(folder / "sites", sdlk.GPTKL(backbone=torch.nn.Identity(), **steps))
+    store_with_options(folder / "options")
 
 
 if __name__ == "__main__":

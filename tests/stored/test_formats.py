@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from helpers import ROOT, assert_close, domains, run_python, small
-from make_fixtures import all_answers, answer
+from make_fixtures import all_answers, answer, answers_with_options, fits_with_options
 from sklearn.base import clone
 
 import sdlk
@@ -19,6 +19,7 @@ from sdlk import GPTKL, _stored
 FORMATS = sorted(Path(__file__).parent.glob("format_*"))
 PICKLES = [path for folder in FORMATS for path in sorted(folder.glob("*.pkl.gz"))]
 WITH_SITES = [path for folder in FORMATS for path in sorted(folder.glob("sites/*.pkl.gz"))]
+WITH_OPTIONS = [path for folder in FORMATS for path in sorted(folder.glob("options/*.pkl.gz"))]
 
 needs_numpy_2 = pytest.mark.skipif(
     int(np.__version__.split(".")[0]) < 2, reason="NumPy 1 cannot open the arrays that 2 pickles"
@@ -67,6 +68,17 @@ def test_a_fit_with_sites_and_target_labels_gives_its_stored_answers(path):
     model = pickle.loads(gzip.decompress(path.read_bytes()))
     for each in (model, pickle.loads(pickle.dumps(model))):
         for key, found in all_answers(each, arrays["rows"]).items():
+            assert_close(found, arrays[f"{name} {key}"], 1e-5)
+
+
+@needs_numpy_2
+@pytest.mark.parametrize("path", WITH_OPTIONS, ids=lambda path: f"{path.parts[-3]}/{path.name}")
+def test_a_fit_with_tables_weights_or_an_estimator_gives_its_stored_answers(path):
+    name, arrays = path.name.split(".")[0], np.load(path.parent / "expected.npz")
+    _, source, _, arguments = fits_with_options()[name]
+    model = pickle.loads(gzip.decompress(path.read_bytes()))
+    for each in (model, pickle.loads(pickle.dumps(model))):
+        for key, found in answers_with_options(each, source, arguments["X_target"]).items():
             assert_close(found, arrays[f"{name} {key}"], 1e-5)
 
 
