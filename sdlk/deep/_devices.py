@@ -44,6 +44,7 @@ def own_modes(device: torch.device, *, learns: bool) -> Iterator[None]:
         torch.set_grad_enabled(learns),
         torch.autocast(device.type, enabled=False),
     ):
+        torch.clear_autocast_cache()
         yield
 
 

@@ -78,6 +78,9 @@ class Trainer:
         """Take one step. Rows of ``inputs`` past those that ``codes`` labels are the target's."""
         recipe, n_source = self.recipe, len(codes)
         inputs, codes = (part.to(self.device, non_blocking=True) for part in (inputs, codes))
+        # torch keeps its casts of the weights until the outermost autocast block ends, and a fit
+        # is one such block.
+        torch.clear_autocast_cache()
         if recipe.augment is not None:
             inputs = recipe.augment(inputs)
         # One batch of both domains, so that batch normalisation sees both.
