@@ -83,6 +83,9 @@ class GPTKL(
         other settings or data is refused.
     device : str or torch.device, default="auto"
         ``"cpu"`` or a CUDA device. ``"auto"`` takes a GPU where there is one.
+    precision : {"float32", "bfloat16"}, default="float32"
+        ``"bfloat16"`` trains in mixed precision. That is quicker on a recent GPU, but rounds a
+        layer's inputs to 8 bits, so standardise those of your own module. Predictions never use it.
     n_workers : int, default=0
         Processes that read a ``Dataset`` ahead, each through its own copy. It changes no result.
         Inside another pool's worker, none are started.
@@ -140,6 +143,7 @@ class GPTKL(
         max_steps: int = 2500,
         checkpoint_dir: str | os.PathLike[str] | None = None,
         device: Any = "auto",
+        precision: str = "float32",
         n_workers: int = 0,
         random_state: Any = None,
         verbose: int = 0,
@@ -158,6 +162,7 @@ class GPTKL(
         self.max_steps = max_steps
         self.checkpoint_dir = checkpoint_dir
         self.device = device
+        self.precision = precision
         self.n_workers = n_workers
         self.random_state = random_state
         self.verbose = verbose
@@ -270,6 +275,7 @@ class GPTKL(
         check_integer("max_steps", self.max_steps, 0 if self.pretrain_steps else 1)
         if not isinstance(self.checkpoint_dir, str | os.PathLike | None):
             raise ValueError(f"checkpoint_dir must be a path or None, got {self.checkpoint_dir!r}.")
+        check_choice("precision", self.precision, ["float32", "bfloat16"])
         check_integer("n_workers", self.n_workers, 0)
         check_seed(self.random_state)
         check_verbose(self.verbose)

@@ -10,10 +10,10 @@ from types import SimpleNamespace
 from typing import Any
 
 from .._input.memory import build_id
-from . import format_1, format_2
+from . import format_1, format_2, format_3
 from .tags import DATA, HOMES, find_class
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 
 def check_format(version: int, what: str) -> None:
@@ -51,6 +51,8 @@ class Stored:
             state = format_1.upgrade(type(self), state)
         if version <= 2:
             state = format_2.upgrade(type(self), state)
+        if version <= 3:
+            state = format_3.upgrade(type(self), state)
         getattr(super(), "__setstate__", vars(self).update)(state)
 
 

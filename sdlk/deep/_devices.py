@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -38,24 +38,31 @@ def choose_device(device: Any, *, or_cpu: bool = False) -> torch.device:
 
 @contextmanager
 def own_modes(device: torch.device, *, learns: bool) -> Iterator[None]:
-    """Leave the caller's autocast and inference modes."""
+    """Leave the caller's autocast and inference modes, and compute in true float32."""
     with (
         torch.inference_mode(False),
         torch.set_grad_enabled(learns),
+        torch.autocast("cpu", enabled=False),
         torch.autocast(device.type, enabled=False),
+        _without_tf32() if device.type == "cuda" else nullcontext(),
     ):
         torch.clear_autocast_cache()
         yield
 
 
-def mixed_precision(device: torch.device) -> torch.autocast:
-    # bfloat16 has float32's range, so the loss needs no scaling.
-    enabled = False
-    if device.type == "cuda":
-        # torch answers for the current GPU, which need not be the chosen one.
-        with torch.cuda.device(device):
-            enabled = torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.autocast(device.type, torch.bfloat16, enabled=enabled)
+@contextmanager
+def _without_tf32() -> Iterator[None]:
+    """By default cuDNN rounds the float32 inputs of a convolution to 11 bits."""
+    try:
+        rounds = torch.backends.cudnn.allow_tf32
+    except RuntimeError:
+        # The user has chosen a precision for each kind of layer, and that stands.
+        rounds = False
+    with ExitStack() as stack:
+        if rounds:
+            torch.backends.cudnn.allow_tf32 = False
+            stack.callback(setattr, torch.backends.cudnn, "allow_tf32", True)
+        yield
 
 
 def infer(

@@ -44,6 +44,7 @@ class Settings:
     backbone_learning_rate: float | str
     pretrain_steps: int
     max_steps: int
+    precision: str
     checkpoint_dir: Any
     random_state: Any
     verbose: int
@@ -126,6 +127,7 @@ def make_recipe(settings: Settings, is_image: bool) -> Recipe:
         pretrain_steps=int(settings.pretrain_steps),
         adapt_steps=int(settings.max_steps),
         frozen=frozen,
+        mixed_precision=settings.precision == "bfloat16",
         augment=augment if callable(augment) else random_affine if augment else None,
     )
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +14,6 @@ from tqdm.auto import tqdm
 
 from ._batches import StepBatches
 from ._checkpoints import Checkpoint
-from ._devices import mixed_precision
 from ._gradients import mutual_information_gradient, transfer_kernel_gradient
 from ._networks import Network
 from ._randomness import seed_generators
@@ -38,6 +38,7 @@ class Recipe:
     pretrain_steps: int
     adapt_steps: int
     frozen: bool
+    mixed_precision: bool
     augment: Callable[[Tensor], Tensor] | None
 
 
@@ -83,8 +84,10 @@ class Trainer:
         torch.clear_autocast_cache()
         if recipe.augment is not None:
             inputs = recipe.augment(inputs)
-        # One batch of both domains, so that batch normalisation sees both.
-        with mixed_precision(self.device):
+        # bfloat16 has float32's range, so the loss needs no scaling.
+        mixed = recipe.mixed_precision
+        with torch.autocast(self.device.type, torch.bfloat16) if mixed else nullcontext():
+            # One batch of both domains, so that batch normalisation sees both.
             features, logits = (self.network.head if recipe.frozen else self.network)(inputs)
         logits = logits.float()
         cross_entropy = functional.cross_entropy(logits[:n_source], codes)

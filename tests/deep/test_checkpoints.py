@@ -70,6 +70,7 @@ def test_an_unseeded_run_goes_on_too(tmp_path):
     ("change", "name"),
     [
         ({"noise": 0.1}, "noise"),
+        ({"precision": "bfloat16"}, "precision"),
         ({"random_state": 1}, "random_state"),
         ({"backbone": torch.nn.Linear(6, 4)}, "backbone"),
         ({"data": (SOURCE + (np.arange(45) == 44)[:, None], Y, TARGET)}, "X"),

@@ -343,22 +343,3 @@ def test_a_column_that_hardly_varies_in_the_source(cell):
     source[5, 0] = cell
     model = GPTKL(pretrain_steps=100, max_steps=200, random_state=0)
     assert model.fit(source, y[::2], X_target=target).score(target, y[1::2]) > 0.9
-
-
-def test_bfloat16_support_is_asked_of_the_chosen_gpu(monkeypatch):
-    from contextlib import contextmanager
-
-    from sdlk.deep._devices import mixed_precision
-
-    current = [0]
-
-    @contextmanager
-    def use(device):
-        current.append(device.index)
-        yield
-        current.pop()
-
-    monkeypatch.setattr(torch.cuda, "device", use)
-    monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda **_: current[-1] == 1)
-    monkeypatch.setattr(torch, "autocast", lambda *_, enabled: enabled)
-    assert [mixed_precision(torch.device("cuda", index)) for index in (0, 1)] == [False, True]

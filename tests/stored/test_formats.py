@@ -117,7 +117,7 @@ def test_a_newer_format_is_refused(item, monkeypatch):
         pickle.loads(stored)
 
 
-@pytest.mark.parametrize("release", ["723c571", "5f6f18e"])
+@pytest.mark.parametrize("release", ["723c571", "5f6f18e", "de22132"])
 def test_an_older_release_refuses_this_format_by_name(tmp_path, release):
     command = ["git", "-C", ROOT, "archive", "--format=zip", "-o", tmp_path / "old.zip", release]
     if not shutil.which("git") or subprocess.run(command, capture_output=True).returncode:
