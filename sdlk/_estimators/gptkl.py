@@ -210,7 +210,7 @@ class GPTKL(
             )
         settings = {field.name: getattr(self, field.name) for field in fields(_fitting.Settings)}
         self._unit_pixels = _fitting.is_timm_name(self.backbone)
-        with _randomness.borrowed_generators(device), _devices.own_modes(device, learns=True):
+        with _randomness.borrowed_generators(device), _devices.own_modes(device):
             data = _inputs.read_training_samples(
                 X, y, X_target, sample_domain, y_target, self._reading()
             )
@@ -245,12 +245,13 @@ class GPTKL(
         from ..deep import _devices, _inputs
 
         X = align_columns(X, self._columns, "X")
-        samples = _inputs.read_samples(X, "X", self._reading())
-        if len(self._shape) == 1:
-            check_columns(self, column_labels(X), samples.sample_shape[0], "X")
-        _inputs.check_shape(samples, self._shape)
         device = _devices.choose_device(self.device, or_cpu=True)
-        return _devices.infer(self._network, lambda net, batch: net(batch)[output], samples, device)
+        with _devices.own_modes(device):
+            samples = _inputs.read_samples(X, "X", self._reading())
+            if len(self._shape) == 1:
+                check_columns(self, column_labels(X), samples.sample_shape[0], "X")
+            _inputs.check_shape(samples, self._shape)
+            return _devices.infer(self._network, lambda net, x: net(x)[output], samples, device)
 
     def _reading(self) -> Any:
         from ..deep._inputs import Reading

@@ -2,7 +2,8 @@
 
 import copy
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from ._workers import load
 # Inference reads about this many numbers at a time.
 _BATCH_NUMBERS = 2**21
 _MAX_BATCH = 256
+_HAS_DEFAULT_DEVICE = ContextVar("has_default_device", default=False)
 
 
 def choose_device(device: Any, *, or_cpu: bool = False) -> torch.device:
@@ -37,17 +39,33 @@ def choose_device(device: Any, *, or_cpu: bool = False) -> torch.device:
 
 
 @contextmanager
-def own_modes(device: torch.device, *, learns: bool) -> Iterator[None]:
-    """Leave the caller's autocast and inference modes, and compute in true float32."""
+def own_modes(device: torch.device) -> Iterator[None]:
+    """Leave the caller's autocast, inference mode and default device, for true float32."""
     with (
         torch.inference_mode(False),
-        torch.set_grad_enabled(learns),
+        torch.enable_grad(),
         torch.autocast("cpu", enabled=False),
         torch.autocast(device.type, enabled=False),
         _without_tf32() if device.type == "cuda" else nullcontext(),
+        _cpu_by_default(),
     ):
         torch.clear_autocast_cache()
         yield
+
+
+@contextmanager
+def _cpu_by_default() -> Iterator[None]:
+    """Samples are read, and weights drawn, on the CPU."""
+    with ExitStack() as stack:
+        if torch.empty(0).device.type != "cpu":
+            stack.enter_context(torch.device("cpu"))
+            stack.callback(_HAS_DEFAULT_DEVICE.reset, _HAS_DEFAULT_DEVICE.set(True))
+        yield
+
+
+def users_default(device: torch.device) -> AbstractContextManager[Any]:
+    """A user who sets a default device expects a module's new tensors beside its inputs."""
+    return device if _HAS_DEFAULT_DEVICE.get() else nullcontext()
 
 
 @contextmanager
@@ -71,21 +89,20 @@ def infer(
     samples: Samples,
     device: torch.device,
 ) -> Array:
-    """Apply a function of the network to all samples, a batch at a time, in full precision."""
+    """Apply a function of the network to all samples, a batch at a time, in `own_modes`."""
     if next(network.classifier.parameters()).device.type != device.type:
         network = copy.deepcopy(network).to(device)
     network.eval()
     size = int(np.clip(_BATCH_NUMBERS // np.prod(samples.sample_shape), 1, _MAX_BATCH))
     keys = [slice(start, start + size) for start in range(0, len(samples), size)]
     result = None
-    with own_modes(device, learns=False):
-        for key, batch in zip(
-            keys, load(_Slices(samples), keys, device, samples.n_workers), strict=True
-        ):
+    batches = load(_Slices(samples), keys, device, samples.n_workers)
+    for key, batch in zip(keys, batches, strict=True):
+        with torch.no_grad(), users_default(device):
             values = function(network, batch.to(device, non_blocking=True)).cpu().numpy()
-            if result is None:
-                result = np.empty((len(samples), values.shape[1]), values.dtype)
-            result[key] = values
+        if result is None:
+            result = np.empty((len(samples), values.shape[1]), values.dtype)
+        result[key] = values
     assert result is not None
     if not np.isfinite(result).all():
         raise ValueError(f"The network's output on {samples.name} is not finite. Check its scale.")

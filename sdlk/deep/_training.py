@@ -14,6 +14,7 @@ from tqdm.auto import tqdm
 
 from ._batches import StepBatches
 from ._checkpoints import Checkpoint
+from ._devices import users_default
 from ._gradients import mutual_information_gradient, transfer_kernel_gradient
 from ._networks import Network
 from ._randomness import seed_generators
@@ -67,7 +68,8 @@ class Trainer:
         unread = []
         for step, (inputs, codes) in enumerate(loader, start):
             seed_generators(batches.seed, step, 2, device=self.device)
-            unread.append(self.step(step, inputs, codes))
+            with users_default(self.device):
+                unread.append(self.step(step, inputs, codes))
             done = step + 1
             if done % _READ_EVERY == 0 or done == end:
                 self._record(unread)

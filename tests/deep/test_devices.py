@@ -80,6 +80,47 @@ def test_a_modules_raw_inputs_keep_their_digits(device):
 def test_cudnn_does_not_round_within_a_fit():
     from sdlk.deep._devices import own_modes
 
-    with own_modes(torch.device("cuda"), learns=True):
+    with own_modes(torch.device("cuda")):
         assert not torch.backends.cudnn.allow_tf32
     assert torch.backends.cudnn.allow_tf32
+
+
+class Rows(torch.utils.data.Dataset):
+    """Makes each item on torch's default device."""
+
+    def __len__(self):
+        return 60
+
+    def __getitem__(self, index):
+        return torch.tensor(DIGITS[index]), torch.tensor(CLASSES[index])
+
+
+def jitter(batch):
+    return batch + torch.randn(batch.shape)
+
+
+@pytest.mark.filterwarnings("ignore:The target's predictions have collapsed")
+@pytest.mark.parametrize("default", ["meta", *DEVICES[1:]])
+@pytest.mark.parametrize(
+    ("X", "params"),
+    [
+        (DIGITS[:60], {"augment": jitter}),
+        (DIGITS[:60].reshape(-1, 1, 8, 8), {}),
+        (Rows(), {"backbone": nn.Linear(64, 8), "freeze_backbone": True}),
+    ],
+    ids=["rows", "images", "data set"],
+)
+def test_a_default_device_changes_nothing(X, params, default, tmp_path):
+    def answers(folder):
+        model = short(pretrain_steps=3, max_steps=3, checkpoint_dir=folder, **params)
+        return pickle.loads(pickle.dumps(model.fit(X, CLASSES[:60], X_target=X))).transform(X)
+
+    expected = answers(None)
+    with torch.device(default):
+        assert np.array_equal(answers(tmp_path), expected)
+    torch.set_default_device(default)
+    try:
+        assert np.array_equal(answers(tmp_path), expected)
+        assert torch.empty(0).device.type == default
+    finally:
+        torch.set_default_device(None)
