@@ -1,6 +1,5 @@
 """The GPTKL estimator. It imports torch only when it is fitted or used."""
 
-import copy
 import os
 import secrets
 import sys
@@ -56,7 +55,7 @@ class GPTKL(
         Compute the backbone's features once, and train only the head.
     augment : "auto", bool or callable, default="auto"
         Scale, turn and shift training images at random. ``"auto"`` does so unless the backbone
-        is frozen. A callable maps a batch tensor to a new one.
+        is frozen. A callable, which is copied to the device, maps a batch tensor to a new one.
     tkl_weight : float, default=0.1
         Weight of :func:`sdlk.deep.transfer_kernel_loss`, reached after 40% of ``max_steps``.
     mi_weight : float, default=0.1
@@ -288,9 +287,11 @@ class GPTKL(
 
     def __getstate__(self) -> dict[str, Any]:
         state = dict(super().__getstate__())
-        # The user's own module may be on a GPU that the reader of the pickle lacks.
-        if "torch" in sys.modules and isinstance(self.backbone, sys.modules["torch"].nn.Module):
-            state["backbone"] = copy.deepcopy(self.backbone).cpu()
+        if "torch" in sys.modules:
+            from ..deep._copies import copy_to
+
+            # The user's own modules may be on a GPU that the reader of the pickle lacks.
+            state |= {name: copy_to(state[name], "cpu") for name in ("backbone", "augment")}
         return state
 
     def __sklearn_is_fitted__(self) -> bool:

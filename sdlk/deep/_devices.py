@@ -1,6 +1,5 @@
 """Choose a device, and run a network on it."""
 
-import copy
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from contextvars import ContextVar
@@ -12,6 +11,7 @@ from torch import Tensor
 from torch.utils.data import Dataset
 
 from .._typing import Array
+from ._copies import copy_to
 from ._inputs import Samples
 from ._networks import Network
 from ._workers import load
@@ -91,7 +91,7 @@ def infer(
 ) -> Array:
     """Apply a function of the network to all samples, a batch at a time, in `own_modes`."""
     if next(network.classifier.parameters()).device.type != device.type:
-        network = copy.deepcopy(network).to(device)
+        network = copy_to(network, device)
     network.eval()
     size = int(np.clip(_BATCH_NUMBERS // np.prod(samples.sample_shape), 1, _MAX_BATCH))
     keys = [slice(start, start + size) for start in range(0, len(samples), size)]

@@ -14,6 +14,7 @@ from .._typing import Array
 from ._augment import random_affine
 from ._batches import StepBatches
 from ._checkpoints import Checkpoint
+from ._copies import copy_to
 from ._devices import infer
 from ._identity import describe
 from ._inputs import Samples, TrainingData, warn_of_extreme_samples
@@ -79,7 +80,7 @@ def fit_network(
     by_column = len(source.sample_shape) == 1 and (settings.backbone != "auto" or adapted is None)
     warned = target is not None and warn_of_extreme_samples(source, target, columns, by_column)
     seed_generators(seed, device=device)
-    network = build_network(settings.backbone, source, adapted, len(data.classes)).to(device)
+    network = copy_to(build_network(settings.backbone, source, adapted, len(data.classes)), device)
     data = replace(data, target=adapted)
     if recipe.frozen:
         source = _encode(network, source, device)
@@ -101,7 +102,8 @@ def fit_network(
     if settings.backbone == "auto" and len(source.sample_shape) == 1:
         # scikit-learn expects a row's result not to depend on its batch, even by rounding.
         network.use_doubles()
-    return network.cpu().eval(), {name: np.array(value) for name, value in trainer.history.items()}
+    history = {name: np.array(value) for name, value in trainer.history.items()}
+    return copy_to(network, "cpu").eval(), history
 
 
 def make_recipe(settings: Settings, is_image: bool) -> Recipe:

@@ -1,6 +1,5 @@
 """The backbones and the head."""
 
-import copy
 import math
 from typing import Any
 
@@ -8,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from .._stored import Stored
+from ._copies import copy_to
 from ._inputs import Samples, check_feature_count
 
 _HIDDEN = 256
@@ -76,7 +76,7 @@ def build_network(
     prepare: nn.Module = nn.Identity()
     shape = source.sample_shape
     if isinstance(backbone, nn.Module):
-        backbone = copy.deepcopy(backbone).cpu().float()
+        backbone = copy_to(backbone, "cpu").float()
     elif backbone == "auto":
         backbone = _dense_layer(shape[0]) if len(shape) == 1 else _small_cnn(shape)
         prepare = _standardise_like(source, target)

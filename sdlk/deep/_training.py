@@ -14,6 +14,7 @@ from tqdm.auto import tqdm
 
 from ._batches import StepBatches
 from ._checkpoints import Checkpoint
+from ._copies import copy_to
 from ._devices import users_default
 from ._gradients import mutual_information_gradient, transfer_kernel_gradient
 from ._networks import Network
@@ -48,6 +49,7 @@ class Trainer:
 
     def __init__(self, network: Network, recipe: Recipe, device: torch.device) -> None:
         self.network, self.recipe, self.device = network.to(device).train(), recipe, device
+        self.augment = copy_to(recipe.augment, device)
         head = [*network.hidden.parameters(), *network.classifier.parameters()]
         backbone = [] if recipe.frozen else list(network.backbone.parameters())
         self.optimiser = torch.optim.Adam([{"params": head}, {"params": backbone}], fused=True)
@@ -84,8 +86,8 @@ class Trainer:
         # torch keeps its casts of the weights until the outermost autocast block ends, and a fit
         # is one such block.
         torch.clear_autocast_cache()
-        if recipe.augment is not None:
-            inputs = recipe.augment(inputs)
+        if self.augment is not None:
+            inputs = self.augment(inputs)
         # bfloat16 has float32's range, so the loss needs no scaling.
         mixed = recipe.mixed_precision
         with torch.autocast(self.device.type, torch.bfloat16) if mixed else nullcontext():

@@ -1,6 +1,8 @@
 """What a GPU asks of GPTKL. In most tests the CPU and the meta device stand in for one."""
 
+import io
 import pickle
+from functools import partial
 
 import numpy as np
 import pytest
@@ -124,3 +126,94 @@ def test_a_default_device_changes_nothing(X, params, default, tmp_path):
         assert torch.empty(0).device.type == default
     finally:
         torch.set_default_device(None)
+
+
+class Cached(nn.Linear):
+    """Keeps tensors that `Module.to` does not know of, as timm's LeViT does."""
+
+    def __init__(self):
+        super().__init__(64, 64)
+        self.register_buffer("size", torch.tensor([0.1]))
+        self.offset, self.cache = torch.ones(64), {"doubled": 2 * self.bias}
+
+    def forward(self, rows):
+        return rows + self.size * super().forward(rows.float() + self.offset)
+
+
+def apply(module, batch):
+    return module(batch)
+
+
+HOLDERS = {
+    "module": lambda module: module,
+    "method": lambda module: module.forward,
+    "partial": lambda module: partial(apply, module),
+}
+
+
+def devices_in(value):
+    """Give the device of each tensor that a pickle of this would hold."""
+    found = []
+
+    class Watching(pickle.Pickler):
+        def persistent_id(self, item):
+            if isinstance(item, torch.Tensor):
+                found.append(item.device.type)
+                return len(found)
+
+    Watching(io.BytesIO()).dump(value)
+    return set(found)
+
+
+@pytest.mark.parametrize("hold", HOLDERS.values(), ids=HOLDERS)
+def test_a_copy_takes_every_tensor_to_the_device(hold):
+    from sdlk.deep._copies import copy_to
+
+    held = hold(Cached())
+    assert devices_in(copy_to(held, "meta")) == {"meta"}
+    assert devices_in(held) == {"cpu"}
+
+
+def test_a_step_runs_the_users_modules_on_the_device():
+    from sdlk.deep._fitting import make_recipe
+    from sdlk.deep._networks import Network
+    from sdlk.deep._training import Trainer
+
+    rows = torch.tensor(DIGITS[:8])
+    network = Network(nn.Identity(), nn.Identity(), rows, 10)
+    trainer = Trainer(network, make_recipe(GPTKL(augment=Cached()), False), torch.device("meta"))
+    # The fused optimiser needs real numbers.
+    trainer.optimiser.step = lambda: None
+    assert trainer.step(0, rows, torch.arange(8)).is_meta
+
+
+@pytest.mark.parametrize("name", ["backbone", "augment"])
+def test_the_users_modules_are_brought_to_the_cpu_for_a_pickle(name):
+    with torch.device("meta"):
+        model = GPTKL(**{name: Cached()})
+    # The meta device stands in for a GPU, but has no numbers to bring back.
+    with pytest.raises(NotImplementedError, match="copy out of meta"):
+        pickle.dumps(model)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("home", DEVICES)
+def test_a_fit_with_the_users_modules_opens_on_the_cpu(home, device):
+    with torch.device(home):
+        model = short(backbone=Cached(), augment=Cached(), device=device)
+    model.fit(DIGITS[:900], CLASSES[:900], X_target=DIGITS[900:])
+    assert model.score(DIGITS[900:], CLASSES[900:]) > 0.9
+    assert devices_in(model) == {"cpu"}
+    opened = pickle.loads(pickle.dumps(model)).set_params(device="cpu")
+    assert_close(opened.predict_proba(DIGITS[900:]), model.predict_proba(DIGITS[900:]), 1e-4)
+
+
+@pytest.mark.parametrize("name", ["levit_128s", "tiny_vit_5m_224"])
+def test_timms_cached_attention_biases_follow_the_module(name):
+    from sdlk.deep._copies import copy_to
+
+    backbone = pytest.importorskip("timm").create_model(name, num_classes=0).eval()
+    with torch.no_grad():
+        backbone(torch.zeros(1, 3, 224, 224))
+    assert any(getattr(layer, "attention_bias_cache", None) for layer in backbone.modules())
+    assert devices_in(copy_to(backbone, "meta")) == {"meta"}

@@ -235,17 +235,6 @@ def test_a_model_that_asks_for_an_absent_gpu_still_predicts():
         model.fit(SOURCE, Y, X_target=TARGET)
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
-def test_a_gpu_fit_pickles_no_gpu_tensor():
-    data = TensorDataset(torch.tensor(IMAGES[0])), Y, TensorDataset(torch.tensor(IMAGES[2]))
-    model = quick(device="auto", backbone=nn.Conv2d(1, 2, 3).cuda())
-    expected = features(model, *data)
-    restored = pickle.loads(pickle.dumps(model)).set_params(device="cpu")
-    tensors = [*restored.backbone.parameters(), *restored._network.state_dict().values()]
-    assert not any(tensor.is_cuda for tensor in tensors)
-    assert_close(restored.transform(data[2]), expected, 1e-2)
-
-
 def test_fits_in_threads_equal_fits_in_turn():
     def fit(seed):
         return features(quick(random_state=seed, max_steps=30), SOURCE, Y, TARGET)
