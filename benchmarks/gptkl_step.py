@@ -25,7 +25,7 @@ def step_ratio(name: str, device: torch.device) -> float:
     inputs, codes = torch.rand(64, *shape), torch.arange(64) % 10
     backbone = timm.create_model(name, num_classes=0) if timm.is_model(name) else "auto"
     network = build_network(backbone, read_samples(inputs, "X", Reading()), None, 10)
-    trainer = Trainer(network, make_recipe(GPTKL(augment=False), len(shape) == 3), device)
+    trainer = Trainer(network, make_recipe(GPTKL(augment=False), (1, 1), len(shape) == 3), device)
 
     def step(n_labelled: int) -> None:
         # Reading the losses waits for a GPU to finish.

@@ -73,8 +73,8 @@ def plot_features(results: dict[str, dict], path: Path) -> None:
 def main() -> None:
     parser = make_parser(__doc__, TASKS, repeats=3, n_jobs=1)
     parser.add_argument("--ablation", action="store_true", help="also train with each loss alone")
-    parser.add_argument("--pretrain-steps", type=int, default=GPTKL().pretrain_steps)
-    parser.add_argument("--max-steps", type=int, default=GPTKL().max_steps)
+    parser.add_argument("--pretrain-steps", type=int, default=500)
+    parser.add_argument("--max-steps", type=int, default=2500)
     options = parser.parse_args()
     with plain_errors():
         for domain in {domain for task in options.tasks for domain in task.split("-")}:

@@ -89,10 +89,8 @@ def main() -> None:
             model = GPTKL(**variants[variant], augment=False, random_state=seed)
             n_source = len(pair[0][1])
             model.set_params(
-                pretrain_steps=count_steps(
-                    n_source, options.pretrain_steps, model.pretrain_steps, 1
-                ),
-                max_steps=count_steps(n_source, options.max_steps, model.max_steps, 5),
+                pretrain_steps=count_steps(n_source, options.pretrain_steps, 500, 1),
+                max_steps=count_steps(n_source, options.max_steps, 2500, 5),
             )
             if options.freeze:
                 model.set_params(backbone=nn.Identity(), freeze_backbone=True)

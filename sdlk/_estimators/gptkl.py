@@ -73,10 +73,11 @@ class GPTKL(
     backbone_learning_rate : "auto" or float, default="auto"
         The backbone's own rate. ``"auto"`` is a hundredth of ``learning_rate`` for a timm name,
         and all of it otherwise. For a pretrained module, the paper's rates are 2e-4 and 2e-6.
-    pretrain_steps : int, default=500
-        Steps on the source alone.
-    max_steps : int, default=2500
-        Steps on both domains, after those.
+    pretrain_steps : "auto" or int, default="auto"
+        Steps on the source alone. ``"auto"`` is 500, but the small MLP, which soon learns rows by
+        heart, takes one epoch or ten steps a class if both are fewer.
+    max_steps : "auto" or int, default="auto"
+        Steps on both domains, after those. ``"auto"`` is five times that count.
     checkpoint_dir : path or None, default=None
         Folder that the run is saved to every 250 steps, and goes on from. A checkpoint from
         other settings or data is refused.
@@ -138,8 +139,8 @@ class GPTKL(
         batch_size: int = 32,
         learning_rate: float | str = "auto",
         backbone_learning_rate: float | str = "auto",
-        pretrain_steps: int = 500,
-        max_steps: int = 2500,
+        pretrain_steps: int | str = "auto",
+        max_steps: int | str = "auto",
         checkpoint_dir: str | os.PathLike[str] | None = None,
         device: Any = "auto",
         precision: str = "float32",
@@ -271,8 +272,9 @@ class GPTKL(
         for name in ("learning_rate", "backbone_learning_rate"):
             if (rate := getattr(self, name)) != "auto":
                 check_positive(name, rate)
-        check_integer("pretrain_steps", self.pretrain_steps, 0)
-        check_integer("max_steps", self.max_steps, 0 if self.pretrain_steps else 1)
+        for name, fewest in (("pretrain_steps", 0), ("max_steps", int(not self.pretrain_steps))):
+            if (steps := getattr(self, name)) != "auto":
+                check_integer(name, steps, fewest)
         if not isinstance(self.checkpoint_dir, str | os.PathLike | None):
             raise ValueError(f"checkpoint_dir must be a path or None, got {self.checkpoint_dir!r}.")
         check_choice("precision", self.precision, ["float32", "bfloat16"])

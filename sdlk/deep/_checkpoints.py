@@ -4,24 +4,23 @@ import os
 import pickle
 import uuid
 import zipfile
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from .._stored import FORMAT_VERSION, check_format
+from .._stored.checkpoints import upgrade_checkpoint
 
 _DAMAGE = pickle.UnpicklingError, zipfile.BadZipFile, RuntimeError, OSError, EOFError, LookupError
-_ADDED_SINCE_FORMAT_1: dict[str, str] = {"backbone_learning_rate": "auto", "y_target": "None"}
 
 
 class Checkpoint:
-    """The one file of a run. ``identify`` describes its settings and data in a given format."""
+    """The one file of a run. ``identity`` describes its settings and data."""
 
-    def __init__(self, folder: Any, identify: Callable[[int], dict[str, str]]) -> None:
+    def __init__(self, folder: Any, identity: dict[str, str]) -> None:
         self.path = Path(folder).expanduser() / "checkpoint.pt"
-        self.identify, self.identity = identify, identify(FORMAT_VERSION)
+        self.identity = identity
         self.path.parent.mkdir(parents=True, exist_ok=True)
 
     def load(self) -> dict[str, Any] | None:
@@ -33,9 +32,8 @@ class Checkpoint:
         except _DAMAGE as error:
             raise ValueError(f"{self.path} is not a GPTKL checkpoint, or is damaged.") from error
         check_format(version, str(self.path))
-        ours = self.identity if version == FORMAT_VERSION else self.identify(version)
-        stored = _ADDED_SINCE_FORMAT_1 | state["identity"]
-        if changed := [name for name, value in stored.items() if ours.get(name) != value]:
+        state, ours = upgrade_checkpoint(state, self.identity), self.identity
+        if changed := [name for name, text in state["identity"].items() if ours.get(name) != text]:
             raise ValueError(
                 f"{self.path} is from a run with other settings or data: {', '.join(changed)}. "
                 "Delete it, or choose another checkpoint_dir."

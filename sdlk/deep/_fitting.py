@@ -1,7 +1,6 @@
 """Turn a GPTKL's arguments and validated samples into a trained network."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -26,6 +25,8 @@ _FRESH_RATE = 1e-3
 _PRETRAINED_RATE = 2e-4
 _HEAD_SPEED = 100
 _WATCHED_SAMPLES = 1024
+# Of the source alone. Both domains get five times as many.
+_USUAL_STEPS, _STEPS_A_CLASS = 500, 10
 _FREE_TO_CHANGE = ("checkpoint_dir", "verbose", "random_state")
 
 
@@ -43,8 +44,8 @@ class Settings:
     batch_size: int
     learning_rate: float | str
     backbone_learning_rate: float | str
-    pretrain_steps: int
-    max_steps: int
+    pretrain_steps: int | str
+    max_steps: int | str
     precision: str
     checkpoint_dir: Any
     random_state: Any
@@ -68,13 +69,14 @@ def fit_network(
             f"backbone must be 'auto', a timm name or an nn.Module, got {settings.backbone!r}."
         )
     source, codes, target = data.source, data.codes, data.target
-    recipe = make_recipe(settings, is_image=len(source.sample_shape) == 3)
-    checkpoint, state = None, None
+    is_small_mlp = settings.backbone == "auto" and len(source.sample_shape) == 1
+    steps, checkpoint, state = _count_steps(settings, data, is_small_mlp), None, None
     if settings.checkpoint_dir is not None:
-        checkpoint = Checkpoint(settings.checkpoint_dir, partial(_identity, settings, data, seed))
+        checkpoint = Checkpoint(settings.checkpoint_dir, _identity(settings, data, seed))
         # Refuse another run's checkpoint before a frozen backbone's long pass.
         if (state := checkpoint.load()) is not None:
-            seed = state["seed"]
+            seed, steps = state["seed"], state["steps"]
+    recipe = make_recipe(settings, steps, is_image=len(source.sample_shape) == 3)
     adapted = target if settings.tkl_weight or settings.mi_weight else None
     # The small networks scale each column with the target in view.
     by_column = len(source.sample_shape) == 1 and (settings.backbone != "auto" or adapted is None)
@@ -87,7 +89,7 @@ def fit_network(
         adapted, known = (part and _encode(network, part, device) for part in (adapted, data.known))
         data = replace(data, source=source, target=adapted, known=known)
     batches = StepBatches(
-        data, size=settings.batch_size, pretrain_steps=settings.pretrain_steps, seed=seed
+        data, size=settings.batch_size, pretrain_steps=recipe.pretrain_steps, seed=seed
     )
     trainer = Trainer(network, recipe, device)
     if state is not None:
@@ -99,14 +101,25 @@ def fit_network(
         watched = adapted.spread(_WATCHED_SAMPLES)
         logits = infer(network, lambda net, batch: forward(net, batch)[1], watched, device)
         _warn_if_collapsed(logits.argmax(axis=1), codes)
-    if settings.backbone == "auto" and len(source.sample_shape) == 1:
+    if is_small_mlp:
         # scikit-learn expects a row's result not to depend on its batch, even by rounding.
         network.use_doubles()
     history = {name: np.array(value) for name, value in trainer.history.items()}
     return copy_to(network, "cpu").eval(), history
 
 
-def make_recipe(settings: Settings, is_image: bool) -> Recipe:
+def _count_steps(settings: Settings, data: TrainingData, is_small_mlp: bool) -> tuple[int, int]:
+    """Give the steps on the source alone, and those on both domains."""
+    usual = _USUAL_STEPS
+    if is_small_mlp:
+        # With more, it learns the source's rows by heart, and the target's first guesses too.
+        epoch = len(data.source) // settings.batch_size
+        usual = min(usual, max(epoch, _STEPS_A_CLASS * len(data.classes)))
+    first, second = settings.pretrain_steps, settings.max_steps
+    return int(usual if first == "auto" else first), int(5 * usual if second == "auto" else second)
+
+
+def make_recipe(settings: Settings, steps: tuple[int, int], is_image: bool) -> Recipe:
     frozen, augment = settings.freeze_backbone, settings.augment
     if isinstance(augment, str):
         augment = is_image and not frozen
@@ -126,22 +139,22 @@ def make_recipe(settings: Settings, is_image: bool) -> Recipe:
         noise=float(settings.noise),
         head_rate=float(rate),
         backbone_rate=float(backbone_rate),
-        pretrain_steps=int(settings.pretrain_steps),
-        adapt_steps=int(settings.max_steps),
+        pretrain_steps=steps[0],
+        adapt_steps=steps[1],
         frozen=frozen,
         mixed_precision=settings.precision == "bfloat16",
         augment=augment if callable(augment) else random_affine if augment else None,
     )
 
 
-def _identity(settings: Settings, data: TrainingData, seed: int, version: int) -> dict[str, str]:
+def _identity(settings: Settings, data: TrainingData, seed: int) -> dict[str, str]:
     parts = {k: v for k, v in vars(settings).items() if k not in _FREE_TO_CHANGE}
     parts.update(X=data.source, y=_as_samples(data.codes[:, None]), X_target=data.target)
     parts["y_target"] = data.known and _as_samples(np.c_[data.known.index, data.known_codes])
     parts["random_state"] = None if settings.random_state is None else seed
     # A data set's random transforms must draw the same on each reading.
     seed_generators(0)
-    return {name: describe(value, version) for name, value in parts.items()}
+    return {name: describe(value) for name, value in parts.items()}
 
 
 def _as_samples(values: Array) -> Samples:

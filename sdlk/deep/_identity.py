@@ -19,8 +19,7 @@ _PROBED_ITEMS = 64
 _MAX_DEPTH = 8
 
 
-def describe(value: Any, version: int) -> str:
-    """Describe a value as checkpoints of this format do."""
+def describe(value: Any) -> str:
     if isinstance(value, Samples):
         read = value.spread(_PROBED_ITEMS) if value.is_lazy else value
         return f"{len(value)} x {value.sample_shape} {_digest(read.batches(_PROBED_ITEMS))}"
@@ -32,7 +31,7 @@ def describe(value: Any, version: int) -> str:
         parts: Any = list(value.modules())
     else:
         outline, parts = getattr(value, "__qualname__", None) or _repr(value), value
-    return outline if version == 1 else f"{outline} {_settings(parts, _MAX_DEPTH)}"
+    return f"{outline} {_settings(parts, _MAX_DEPTH)}"
 
 
 def _settings(value: Any, depth: int) -> str:

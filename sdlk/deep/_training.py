@@ -143,4 +143,5 @@ class Trainer:
             "optimiser": self.optimiser.state_dict(),
             "history": self.history,
             "seed": seed,
+            "steps": (self.recipe.pretrain_steps, self.recipe.adapt_steps),
         }

@@ -11,7 +11,7 @@ from sdlk import GPTKL
 torch = pytest.importorskip("torch")
 
 from sdlk._stored import FORMAT_VERSION  # noqa: E402
-from sdlk.deep import _training  # noqa: E402
+from sdlk.deep import _checkpoints, _training  # noqa: E402
 
 SOURCE, Y, TARGET, _ = domains()
 pytestmark = pytest.mark.filterwarnings("ignore:The target's predictions have collapsed")
@@ -122,3 +122,23 @@ def test_the_settings_inside_a_module_or_function_count(tmp_path, name, build):
     run(tmp_path, **{name: build(0.1)})
     with pytest.raises(ValueError, match=f"other settings or data: {name}"):
         run(tmp_path, **{name: build(0.5)})
+
+
+def test_a_run_of_format_3_keeps_the_steps_that_were_then_the_default(tmp_path, monkeypatch):
+    path, save = tmp_path / "checkpoint.pt", _checkpoints.Checkpoint.save
+
+    def save_and_die(checkpoint, state):
+        save(checkpoint, state)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(_checkpoints.Checkpoint, "save", save_and_die)
+    with pytest.raises(KeyboardInterrupt):
+        run(tmp_path, pretrain_steps=500)
+    state = torch.load(path, weights_only=True)
+    del state["steps"], state["identity"]["precision"]
+    torch.save(state | {"format": 3}, path)
+    with pytest.raises(KeyboardInterrupt):
+        run(tmp_path, pretrain_steps="auto")
+    monkeypatch.undo()
+    resumed, expected = run(tmp_path, pretrain_steps="auto"), run(None, pretrain_steps=500)
+    assert np.array_equal(resumed.transform(TARGET), expected.transform(TARGET))

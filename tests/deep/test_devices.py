@@ -181,7 +181,9 @@ def test_a_step_runs_the_users_modules_on_the_device():
 
     rows = torch.tensor(DIGITS[:8])
     network = Network(nn.Identity(), nn.Identity(), rows, 10)
-    trainer = Trainer(network, make_recipe(GPTKL(augment=Cached()), False), torch.device("meta"))
+    trainer = Trainer(
+        network, make_recipe(GPTKL(augment=Cached()), (1, 1), False), torch.device("meta")
+    )
     # The fused optimiser needs real numbers.
     trainer.optimiser.step = lambda: None
     assert trainer.step(0, rows, torch.arange(8)).is_meta

@@ -13,9 +13,10 @@ import pytest
 from helpers import assert_close, domains
 from scipy import sparse
 from sklearn.datasets import load_digits
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, cross_val_predict
 from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import StandardScaler, normalize
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from sdlk import GPTKL, make_adaptation_pipeline, make_reverse_validation_scorer
@@ -332,3 +333,32 @@ def test_a_column_that_hardly_varies_in_the_source(cell):
     source[5, 0] = cell
     model = GPTKL(pretrain_steps=100, max_steps=200, random_state=0)
     assert model.fit(source, y[::2], X_target=target).score(target, y[1::2]) > 0.9
+
+
+@pytest.mark.parametrize(
+    ("n_rows", "n_classes", "params", "expected"),
+    [
+        (60, 2, {}, (20, 100)),
+        (60, 3, {"max_steps": 7}, (30, 7)),
+        (100, 2, {"batch_size": 4}, (25, 125)),
+        (1200, 2, {"batch_size": 2, "max_steps": 1}, (500, 1)),
+        (60, 2, {"backbone": nn.Identity(), "max_steps": 1}, (500, 1)),
+    ],
+)
+def test_the_small_mlps_steps_follow_the_rows_and_classes(n_rows, n_classes, params, expected):
+    source, y, target, _ = domains(n_rows, n_classes=n_classes)
+    history = GPTKL(**params, random_state=0).fit(source, y, X_target=target).history_
+    assert (len(history["cross_entropy"]) - len(history["tkl"]), len(history["tkl"])) == expected
+
+
+@pytest.mark.slow
+def test_on_few_wide_rows_it_keeps_up_with_a_logistic_regression(real_data):
+    folder, gaps = real_data("fields") / "fields", []
+    tasks = pd.read_csv(folder / "tasks.csv").query("set in ('sentences', 'amazon')")
+    for task in tasks.itertuples():
+        arrays = np.load(folder / f"{task.set}.npz")
+        X, Z = (normalize(arrays[f"X_{name}"].astype(float)) for name in (task.source, task.target))
+        y, z = (arrays[f"y_{name}"] for name in (task.source, task.target))
+        ours = GPTKL(random_state=0).fit(X, y, X_target=Z).score(Z, z)
+        gaps.append(ours - LogisticRegression().fit(X, y).score(Z, z))
+    assert len(gaps) == 6 and np.mean(gaps) > -0.01
