@@ -39,9 +39,11 @@ class Trees:
     boosters: tuple[Any, ...]
     columns: Array
     n_classes: int
+    # The boosters get these of the columns as bin numbers, each with the edges of its bins.
+    edges: tuple[tuple[int, Array], ...] = ()
 
     def __call__(self, X: Matrix) -> Array:
-        X = as_float(X[:, self.columns], keep_sparse=False)
+        X = _to_bins(as_float(X[:, self.columns], keep_sparse=False), self.edges)
         if not self.n_classes:
             return np.column_stack([booster.predict(X) for booster in self.boosters])
         probabilities, booster = np.zeros((len(X), self.n_classes)), self.boosters[0]
@@ -81,11 +83,33 @@ def fit_trees(training: Training, is_fold: bool) -> Steps:
         "random_state": 0,
     }
     weights = training.weights / training.weights.mean() if np.ptp(training.weights) else None
+    edges = () if weights is None else _weighted_edges(X, weights, round(by_size(_BINS)))
+    X = _to_bins(X, edges)
     kind = HistGradientBoostingClassifier if labels.n_classes else HistGradientBoostingRegressor
     outputs = labels.values.reshape(len(X), -1).T
     with _thread_pools().limit(limits=1 if X.size < _WORTH_THREADS else None):
         boosters = tuple(kind(**settings).fit(X, y, weights) for y in outputs)
-    return (Trees(boosters, columns, labels.n_classes),)
+    return (Trees(boosters, columns, labels.n_classes, edges),)
+
+
+def _weighted_edges(X: Array, weights: Array, n_bins: int) -> tuple[tuple[int, Array], ...]:
+    """Find weighted quantiles with one sort a column. scikit-learn 1.9 takes one for each bin."""
+    goals, found = np.arange(1, n_bins) * weights.sum() / n_bins, []
+    for column in range(X.shape[1]):
+        values, places = np.unique(X[:, column], return_inverse=True)
+        if len(values) > n_bins:
+            # A quantile that falls between two values is their mean.
+            totals = np.cumsum(np.bincount(places, weights))
+            below, above = (values[np.searchsorted(totals, goals + gap)] for gap in (-1e-9, 1e-9))
+            found.append((column, np.unique((below + above) / 2)))
+    return tuple(found)
+
+
+def _to_bins(X: Array, edges: tuple[tuple[int, Array], ...]) -> Array:
+    X = X.copy() if edges else X
+    for column, own in edges:
+        X[:, column] = np.searchsorted(own, X[:, column])
+    return X
 
 
 @cache
