@@ -1,6 +1,6 @@
 """Unsupervised domain adaptation with learned kernels."""
 
-from . import datasets, metrics, plot
+from . import _stored, datasets, metrics, plot
 from ._distillation.student import distil
 from ._estimators.classifier import SDLKClassifier
 from ._estimators.gptkl import GPTKL
@@ -15,6 +15,7 @@ from ._selection.reverse import make_reverse_validation_scorer
 from ._selection.sites import cross_validate_domains
 
 __version__ = "0.3.0"
+_stored.register_classes()
 
 __all__ = [
     "GPTKL",

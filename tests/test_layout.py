@@ -7,8 +7,8 @@ from pathlib import Path
 
 import sdlk
 
-FLOW = ["_typing", "_input", "_blocks", "_kernels", "_shift", "_learning", "_committee"]
-FLOW += ["_assessment", "_eigen", "_stored", "deep", "_estimators", "_pipeline", "_distillation"]
+FLOW = ["_typing", "_input", "_blocks", "_stored", "_kernels", "_shift", "_learning", "_committee"]
+FLOW += ["_assessment", "_eigen", "deep", "_estimators", "_pipeline", "_distillation"]
 FLOW += ["_selection", "metrics", "datasets", "plot"]
 # This only gathers the public names.
 FRONTS = {"sdlk"}
@@ -42,6 +42,9 @@ def test_no_import_cycle():
 
 def test_no_import_against_the_flow():
     def layer(module):
+        # Every estimator is `Stored`, and the migrations build any class.
+        if module.startswith("sdlk._stored.format_"):
+            return len(FLOW)
         return FLOW.index(module.split(".")[1])
 
     edges = [(module, other) for module, used in imports().items() for other in used]

@@ -1,17 +1,18 @@
 """How objects are pickled: as stable tags and plain fields, under a format version.
 
 Pickles name `_restore` and `_rebuild` by this module's path, so those two never move.
+The modules `format_N` build the library's own classes, so they are imported by name when needed.
 """
 
 import copyreg
 from dataclasses import fields
 from functools import partial
+from importlib import import_module
 from types import SimpleNamespace
 from typing import Any
 
 from .._input.memory import build_id
-from . import format_1, format_2, format_3
-from .tags import DATA, HOMES, find_class
+from .tags import DATA, HOMES, RETIRED, find_class
 
 FORMAT_VERSION = 4
 
@@ -47,12 +48,8 @@ class Stored:
         state = dict(state)
         version, _ = state.pop("_stored_by", (1, None))
         check_format(version, f"This {type(self).__name__}")
-        if version == 1:
-            state = format_1.upgrade(type(self), state)
-        if version <= 2:
-            state = format_2.upgrade(type(self), state)
-        if version <= 3:
-            state = format_3.upgrade(type(self), state)
+        for old in range(version, FORMAT_VERSION):
+            state = import_module(f".format_{old}", __name__).upgrade(type(self), state)
         getattr(super(), "__setstate__", vars(self).update)(state)
 
 
@@ -64,7 +61,7 @@ def _restore(kind: Any, version: int) -> Stored:
 
 def _rebuild(tag: str, version: int, values: dict[str, Any]) -> Any:
     check_format(version, f"This {tag}")
-    return (SimpleNamespace if tag in format_2.RETIRED_TAGS else find_class(tag))(**values)
+    return (SimpleNamespace if tag in RETIRED else find_class(tag))(**values)
 
 
 def _reduce_data(tag: str, data: Any) -> tuple[Any, ...]:
@@ -72,6 +69,8 @@ def _reduce_data(tag: str, data: Any) -> tuple[Any, ...]:
     return _rebuild, (tag, FORMAT_VERSION, values)
 
 
-for _tag, _class in DATA.items():
-    copyreg.pickle(_class, partial(_reduce_data, _tag))
-format_1.answer_to_old_paths()
+def register_classes() -> None:
+    """Tell pickle how to store each class of plain data, and where to find those that moved."""
+    for tag in DATA:
+        copyreg.pickle(find_class(tag), partial(_reduce_data, tag))
+    import_module(".format_1", __name__).answer_to_old_paths()

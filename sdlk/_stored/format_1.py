@@ -2,7 +2,6 @@
 
 import inspect
 import sys
-from functools import partial
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
@@ -13,24 +12,17 @@ from .._kernels.fixed import LinearExpansion, LinearKernel, RBFKernel
 from .._kernels.protocol import Expansion, FeatureMap, Kernel, KernelRows, RowExpansion
 from .._kernels.quadratic import QuadraticExpansion, QuadraticKernel, anchored_features
 from .._typing import Array
+from .tags import DATA, HOMES, find_class
 
 
 class _Record(SimpleNamespace):
     """The fields of a class that is gone, until `upgrade` builds today's from them."""
 
 
-# Each path that is gone, and today's module for the classes that it had.
-MOVED = {
-    "sdlk._gptkl": "sdlk._estimators.gptkl",
-    "sdlk._sdlk": "sdlk._estimators.learned",
-    "sdlk._subspace": "sdlk._estimators",
-    "sdlk._subspace.estimators": "sdlk._estimators.plain",
-    "sdlk._kernels.pdqk": "sdlk._estimators.kernel",
-    "sdlk._subspace.projection": __name__,
-    "sdlk._kernels.base": __name__,
-    "sdlk._kernels.basis": __name__,
-    "sdlk._kernels.learned": __name__,
-}
+# The modules that are gone. Their classes are found by name.
+MOVED = [f"sdlk.{name}" for name in ("_gptkl", "_sdlk", "_subspace")]
+MOVED += [f"sdlk._subspace.{name}" for name in ("estimators", "projection")]
+MOVED += [f"sdlk._kernels.{name}" for name in ("pdqk", "base", "basis", "learned")]
 _RECORDS = ("Projection", "Expansion", "Features", "LearnedKernel")
 # Arguments that format 1 lacks, with the values that keep its behaviour.
 ADDED_ARGUMENTS: dict[str, Any] = {
@@ -45,13 +37,16 @@ ADDED_ARGUMENTS: dict[str, Any] = {
 def answer_to_old_paths() -> None:
     for path in MOVED:
         sys.modules[path] = module = ModuleType(path)
-        vars(module)["__getattr__"] = partial(_find_moved, path)
+        vars(module)["__getattr__"] = _find_moved
 
 
-def _find_moved(path: str, name: str) -> Any:
-    if name.startswith("__"):
+def _find_moved(name: str) -> Any:
+    if name in _RECORDS:
+        return _Record
+    tags = {tag: tag for tag in HOMES} | {path.split(".")[-1]: tag for tag, path in DATA.items()}
+    if name not in tags:
         raise AttributeError(name)
-    return _Record if name in _RECORDS else getattr(sys.modules[MOVED[path]], name)
+    return find_class(tags[name])
 
 
 def upgrade(cls: type, state: dict[str, Any]) -> dict[str, Any]:

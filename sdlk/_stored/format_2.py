@@ -9,8 +9,6 @@ from .._committee.classes import ClassCommittee
 from .._committee.numbers import NumberCommittee
 from .._committee.steps import LinearMap, Steps
 
-# The tags of classes that are gone. Their fields wait in a namespace until `upgrade` reads them.
-RETIRED_TAGS = ("view", "committee", "regression")
 # The arguments that estimators have gained, and which None leaves as they were.
 _NEW_ARGUMENTS = {
     "estimator": ("SDLKClassifier", "SDLKRegressor"),

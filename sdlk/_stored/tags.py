@@ -1,68 +1,49 @@
 """The stable name of each class that pickles hold. To move a class, change its entry here."""
 
-from importlib import import_module
-
-from .._assessment.novelty import Novelty
-from .._assessment.target import Assessment
-from .._blocks.copies import SharedCopy
-from .._committee.classes import ClassCommittee
-from .._committee.correction import Correction
-from .._committee.numbers import NumberCommittee
-from .._committee.process import Means, Posterior
-from .._committee.residuals import WithErrors
-from .._committee.steps import LinearMap, Mixture, Remap, Reweigh
-from .._committee.trees import Trees
-from .._committee.users_model import UsersModel
-from .._input.tables import Encoding
-from .._kernels.fixed import FunctionKernel, LinearExpansion, LinearKernel, RBFKernel
-from .._kernels.protocol import FeatureMap, KernelRows, RowExpansion
-from .._kernels.quadratic import QuadraticExpansion, QuadraticKernel
-from .._learning.features import FeatureSpace
-from .._learning.pseudo_labels import Labeller
-from .._shift.linear import SoftmaxModel
-from .._shift.scaling import Scaling
-from .._shift.source_watch import SourceWatch
+from pkgutil import resolve_name
 
 # Plain data, which is stored as a tag and its fields.
 DATA = {
-    "linear kernel": LinearKernel,
-    "RBF kernel": RBFKernel,
-    "function kernel": FunctionKernel,
-    "quadratic kernel": QuadraticKernel,
-    "kernel rows": KernelRows,
-    "row expansion": RowExpansion,
-    "linear expansion": LinearExpansion,
-    "quadratic expansion": QuadraticExpansion,
-    "feature map": FeatureMap,
-    "feature space": FeatureSpace,
-    "labeller": Labeller,
-    "softmax model": SoftmaxModel,
-    "shared copy": SharedCopy,
-    "scaling": Scaling,
-    "linear map": LinearMap,
-    "class committee": ClassCommittee,
-    "posterior": Posterior,
-    "correction": Correction,
-    "number committee": NumberCommittee,
-    "means": Means,
-    "with errors": WithErrors,
-    "mixture": Mixture,
-    "remap": Remap,
-    "reweigh": Reweigh,
-    "trees": Trees,
-    "user's model": UsersModel,
-    "encoding": Encoding,
-    "source watch": SourceWatch,
-    "assessment": Assessment,
-    "novelty": Novelty,
+    "linear kernel": "sdlk._kernels.fixed.LinearKernel",
+    "RBF kernel": "sdlk._kernels.fixed.RBFKernel",
+    "function kernel": "sdlk._kernels.fixed.FunctionKernel",
+    "quadratic kernel": "sdlk._kernels.quadratic.QuadraticKernel",
+    "kernel rows": "sdlk._kernels.protocol.KernelRows",
+    "row expansion": "sdlk._kernels.protocol.RowExpansion",
+    "linear expansion": "sdlk._kernels.fixed.LinearExpansion",
+    "quadratic expansion": "sdlk._kernels.quadratic.QuadraticExpansion",
+    "feature map": "sdlk._kernels.protocol.FeatureMap",
+    "feature space": "sdlk._learning.features.FeatureSpace",
+    "labeller": "sdlk._learning.pseudo_labels.Labeller",
+    "softmax model": "sdlk._shift.linear.SoftmaxModel",
+    "shared copy": "sdlk._blocks.copies.SharedCopy",
+    "scaling": "sdlk._shift.scaling.Scaling",
+    "linear map": "sdlk._committee.steps.LinearMap",
+    "class committee": "sdlk._committee.classes.ClassCommittee",
+    "posterior": "sdlk._committee.process.Posterior",
+    "correction": "sdlk._committee.correction.Correction",
+    "number committee": "sdlk._committee.numbers.NumberCommittee",
+    "means": "sdlk._committee.process.Means",
+    "with errors": "sdlk._committee.residuals.WithErrors",
+    "mixture": "sdlk._committee.steps.Mixture",
+    "remap": "sdlk._committee.steps.Remap",
+    "reweigh": "sdlk._committee.steps.Reweigh",
+    "trees": "sdlk._committee.trees.Trees",
+    "user's model": "sdlk._committee.users_model.UsersModel",
+    "encoding": "sdlk._input.tables.Encoding",
+    "source watch": "sdlk._shift.source_watch.SourceWatch",
+    "assessment": "sdlk._assessment.target.Assessment",
+    "novelty": "sdlk._assessment.novelty.Novelty",
 }
-# Subclasses of `Stored`, tagged by their names. Their modules are imported only when needed.
+# The tags of classes that are gone. Their fields wait in a namespace until a migration reads them.
+RETIRED = ("view", "committee", "regression")
+# Subclasses of `Stored`, tagged by their names, and their modules.
 HOMES = {
     **dict.fromkeys(["TCA", "SSTCA", "IGLDA", "SDLKTCA", "SDLKSSTCA", "SDLKIGLDA"], "sdlk"),
     **dict.fromkeys(["PDQKKernel", "GPTKL", "SDLKClassifier", "DomainScaler", "Pooled"], "sdlk"),
     "SDLKRegressor": "sdlk",
-    "AdaptationPipeline": "sdlk._pipeline",
-    "ReverseValidation": "sdlk._selection",
+    "AdaptationPipeline": "sdlk._pipeline.pipeline",
+    "ReverseValidation": "sdlk._selection.reverse",
     "Report": "sdlk._estimators.class_report",
     "RegressionReport": "sdlk._estimators.number_report",
     "Reports": "sdlk._estimators.report",
@@ -72,4 +53,4 @@ HOMES = {
 
 
 def find_class(tag: str) -> type:
-    return DATA[tag] if tag in DATA else getattr(import_module(HOMES[tag]), tag)
+    return resolve_name(DATA.get(tag) or f"{HOMES[tag]}.{tag}")
