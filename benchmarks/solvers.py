@@ -18,7 +18,7 @@ from harness import seconds
 from scipy.sparse.linalg import LinearOperator, eigsh, lobpcg
 from speed import load, make_job
 
-from sdlk._blocks.sample import Sample, read_domains
+from sdlk._data.sample import Sample, read_domains
 from sdlk._eigen.exact import solve_exact
 from sdlk._eigen.problem import Components
 from sdlk._eigen.terms import Terms

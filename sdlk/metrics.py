@@ -5,15 +5,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.utils import check_random_state, gen_batches
 
-from ._blocks.replicates import Replicates
-from ._blocks.rows import Rows, stack
-from ._blocks.sample import order_by_value
-from ._estimators.fitted import read_rows
+from ._data.columns import align_columns, check_width, column_labels
+from ._data.fitted import read_rows
+from ._data.limits import MAX_MMD_ROWS
+from ._data.matrices import read_matrix
+from ._data.parameters import check_flag, check_integer, check_seed
+from ._data.replicates import Replicates
+from ._data.rows import Rows, stack
+from ._data.sample import order_by_value
 from ._estimators.kernel import PDQKKernel, fitted_kernel
-from ._input.columns import align_columns, check_width, column_labels
-from ._input.limits import MAX_MMD_ROWS
-from ._input.matrices import read_matrix
-from ._input.parameters import check_flag, check_integer, check_seed
 from ._kernels.fixed import check_kernel, fit_kernel
 from ._kernels.protocol import KernelRows
 from ._typing import Array

@@ -6,7 +6,7 @@ import pytest
 from helpers import assert_close, domains, embed, small
 
 from sdlk import SDLKTCA, PDQKKernel
-from sdlk._input.labels import read_labels
+from sdlk._data.labels import read_labels
 from sdlk._shift.shares import read_share_rule, shrink_shares, weigh_classes
 
 SOURCE, Y, TARGET, Y_TARGET = domains(90, 150, n_features=20)

@@ -19,10 +19,10 @@ from sklearn.preprocessing import StandardScaler, normalize
 from test_properties import problems
 
 from sdlk import SDLKClassifier, make_adaptation_pipeline, make_reverse_validation_scorer
-from sdlk._blocks.sample import read_domains
 from sdlk._committee import members
 from sdlk._committee.assumptions import Assumption
 from sdlk._committee.steps import run_steps
+from sdlk._data.sample import read_domains
 from sdlk._shift import distance, linear, scaling, shares
 
 SOURCE, Y, TARGET, Y_TARGET = domains(60, 48)

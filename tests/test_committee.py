@@ -16,7 +16,7 @@ from sdlk._committee.numbers import mix
 from sdlk._committee.protocol import Vote
 from sdlk._committee.steps import run_steps
 from sdlk._committee.weights import Constants, discount
-from sdlk._input.labels import read_labels
+from sdlk._data.labels import read_labels
 from sdlk._shift.distance import median_unexplained_gap
 
 SOURCE, Y, TARGET, Y_TARGET = domains(120, 90, seed=6)

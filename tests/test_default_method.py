@@ -9,7 +9,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import normalize
 
 from sdlk import SDLKTCA, PDQKKernel
-from sdlk._blocks.sample import read_domains
+from sdlk._data.sample import read_domains
 from sdlk._eigen.terms import graph_penalty
 from sdlk._kernels.fixed import fit_kernel, fit_rbf_with_gram
 from sdlk._learning import components, features, pseudo_labels, rounds

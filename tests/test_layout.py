@@ -7,7 +7,16 @@ from pathlib import Path
 
 import sdlk
 
-FLOW = ["_typing", "_input", "_blocks", "_stored", "_kernels", "_shift", "_learning", "_committee"]
+FLOW = [
+    "_typing",
+    "_docstrings",
+    "_data",
+    "_stored",
+    "_kernels",
+    "_shift",
+    "_learning",
+    "_committee",
+]
 FLOW += ["_assessment", "_eigen", "deep", "_estimators", "_pipeline", "_distillation"]
 FLOW += ["_selection", "metrics", "datasets", "plot"]
 # This only gathers the public names.

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from sdlk import PDQKKernel
-from sdlk._input.matrices import column_moments
+from sdlk._data.matrices import column_moments
 from sdlk.metrics import squared_mmd
 
 pytestmark = pytest.mark.filterwarnings(

@@ -7,8 +7,8 @@ from scipy import sparse
 from sklearn.datasets import load_diabetes
 
 from sdlk import SSTCA, PDQKKernel, SDLKClassifier, SDLKRegressor
-from sdlk._blocks.replicates import Replicates
-from sdlk._input.labels import Labels
+from sdlk._data.labels import Labels
+from sdlk._data.replicates import Replicates
 from sdlk.metrics import mmd_permutation_test
 
 RNG = np.random.default_rng(5)

@@ -21,9 +21,9 @@ from scipy import sparse
 from sklearn.neighbors import KNeighborsClassifier
 
 from sdlk import TCA, PDQKKernel
+from sdlk._data import limits
 from sdlk._eigen.projection import count_landmarks
 from sdlk._estimators import subspace
-from sdlk._input import limits
 
 
 def peak_bytes(function):

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._blocks.rows import spread_rows
+from .._data.rows import spread_rows
 from .._typing import Array
 from .scorers import make_score
 from .truths import draw_errors, draw_truths

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._blocks.fingerprints import fingerprint
-from .._blocks.rows import Rows
 from .._committee.classes import ClassFit
 from .._committee.task import Task
+from .._data.fingerprints import fingerprint
+from .._data.rows import Rows
 from .._typing import Array
 from .estimates import spread_for
 from .novelty import Novelty

@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .._blocks.rows import Rows, as_float, spread_rows
-from .._blocks.sample import Sample
-from .._input.labels import indicator
-from .._input.matrices import column_moments
+from .._data.labels import indicator
+from .._data.matrices import column_moments
+from .._data.rows import Rows, as_float, spread_rows
+from .._data.sample import Sample
 from .._kernels.fixed import fit_kernel
 from .._learning.features import base_components, choose_base_rank
 from .._shift.linear import fit_ridge

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._input.plausibility import warn_of_other_scale
+from .._data.plausibility import warn_of_other_scale
 from .._typing import Array
 from . import members
 from .assumptions import Assumption

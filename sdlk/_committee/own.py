@@ -8,9 +8,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._blocks.rows import spread_rows
-from .._input.labels import Labels
-from .._input.limits import SAMPLE_ROWS
+from .._data.labels import Labels
+from .._data.limits import SAMPLE_ROWS
+from .._data.rows import spread_rows
 from .._learning.settings import KernelSettings
 from .._shift.linear import fit_logistic
 from .._shift.scaling import Scaling

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import linalg
 
-from .._blocks.sample import Sample
+from .._data.sample import Sample
 from .._learning.features import Reduction
 from .._learning.kernel import reduce_sample, warn_unless_converged
 from .._learning.objectives.gp import LikelihoodObjective, MatchedLikelihood

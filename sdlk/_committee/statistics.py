@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from scipy import optimize, stats
 
-from .._blocks.neighbours import nearest_by_distance
-from .._blocks.rows import as_float, spread_rows
-from .._input.labels import indicator
-from .._input.matrices import column_moments
+from .._data.labels import indicator
+from .._data.matrices import column_moments
+from .._data.neighbours import nearest_by_distance
+from .._data.rows import as_float, spread_rows
 from .._shift.distance import class_spread_ratio, mahalanobis_gap, median_unexplained_gap
 from .._typing import Array
 from .burden import fold_predictions, weigh_evidence

@@ -8,9 +8,9 @@ import narwhals as nw
 import numpy as np
 from scipy import sparse
 
-from .._blocks.rows import as_float
-from .._input.frames import is_frame, is_text, read_numbers
-from .._input.tables import Encoding, Table, as_table
+from .._data.frames import is_frame, is_text, read_numbers
+from .._data.rows import as_float
+from .._data.tables import Encoding, Table, as_table
 from .._typing import Array, Matrix
 
 # Functions that are applied in turn to rows. For classes, the last gives probabilities. For

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.stats import qmc
 
-from .._blocks.rows import spread_rows
+from .._data.rows import spread_rows
 from .._typing import Array
 
 

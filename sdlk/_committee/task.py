@@ -9,10 +9,10 @@ from typing import Any, Self, TypeVar
 import numpy as np
 from scipy import sparse
 
-from .._blocks.rows import column_means
-from .._blocks.sample import Sample
-from .._input.labels import Labels
-from .._input.tables import Encoding, Table
+from .._data.labels import Labels
+from .._data.rows import column_means
+from .._data.sample import Sample
+from .._data.tables import Encoding, Table
 from .._learning.settings import KernelSettings
 from .._shift.scaling import Scaling
 from .._shift.shares import read_share_rule

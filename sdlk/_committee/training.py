@@ -5,10 +5,10 @@ from typing import Self
 
 import numpy as np
 
-from .._blocks.rows import spread_rows, stack
-from .._blocks.sample import Sample
-from .._input.labels import Labels
-from .._input.tables import Table
+from .._data.labels import Labels
+from .._data.rows import spread_rows, stack
+from .._data.sample import Sample
+from .._data.tables import Table
 from .._shift.shares import count_shares
 from .._typing import Array
 

@@ -9,8 +9,8 @@ from scipy import sparse
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from threadpoolctl import ThreadpoolController
 
-from .._blocks.rows import as_float
-from .._input.matrices import column_moments
+from .._data.matrices import column_moments
+from .._data.rows import as_float
 from .._typing import Array, Matrix
 from .steps import Steps
 from .training import Training

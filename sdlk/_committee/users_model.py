@@ -9,7 +9,7 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
-from .._input.tables import Table
+from .._data.tables import Table
 from .._typing import Array
 from .steps import Steps
 from .training import Training

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from .._blocks.jobs import run_jobs
+from .._data.jobs import run_jobs
 from .protocol import CannotServe, Member, Vote
 from .task import Task
 

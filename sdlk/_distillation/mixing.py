@@ -6,11 +6,11 @@ import narwhals as nw
 import numpy as np
 from scipy import sparse
 
-from .._blocks.neighbours import nearest_by_distance
-from .._blocks.rows import as_float
-from .._input.frames import is_frame, read_numbers
-from .._input.matrices import take_rows
-from .._input.tables import Encoding
+from .._data.frames import is_frame, read_numbers
+from .._data.matrices import take_rows
+from .._data.neighbours import nearest_by_distance
+from .._data.rows import as_float
+from .._data.tables import Encoding
 from .._kernels.fixed import fit_kernel
 from .._learning.features import base_components, choose_base_rank
 from .._typing import Array

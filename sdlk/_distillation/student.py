@@ -10,13 +10,13 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from .._blocks.sample import draw
 from .._committee.users_model import check_estimator, weight_argument
+from .._data.limits import DISTILLED_ROWS
+from .._data.matrices import check_container, count_rows, in_memory, join_rows, take_rows
+from .._data.sample import draw
+from .._data.sites import group_rows, read_row_sites
 from .._estimators.scaler import DomainScaler
 from .._estimators.sites import ModelPerTarget
-from .._input.limits import DISTILLED_ROWS
-from .._input.matrices import check_container, count_rows, in_memory, join_rows, take_rows
-from .._input.sites import group_rows, read_row_sites
 from .._pipeline.steps import apply, is_passthrough, takes_target
 from .._stored import Stored
 from .._typing import Array

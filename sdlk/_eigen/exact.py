@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._blocks.sample import Sample
+from .._data.sample import Sample
 from .._kernels.protocol import KernelRows
 from .._typing import Array, Matrix
 from .gram import Gram, hold_gram

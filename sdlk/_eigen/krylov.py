@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .._blocks.algebra import orthonormalise
+from .._data.algebra import orthonormalise
 from .._typing import Array
 
 _SPARE_BLOCKS = 7

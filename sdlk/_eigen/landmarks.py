@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from .._blocks.algebra import inverse_root
-from .._blocks.rows import Sums
-from .._blocks.sample import Domains, Sample, source_weights
+from .._data.algebra import inverse_root
+from .._data.rows import Sums
+from .._data.sample import Domains, Sample, source_weights
 from .._kernels.protocol import Expansion, KernelRows
 from .._typing import Array, Matrix
 from .exact import nonzero_eigenpairs

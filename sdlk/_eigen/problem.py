@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from .._blocks.algebra import inverse_root
+from .._data.algebra import inverse_root
 from .._typing import Array
 from .terms import Terms
 

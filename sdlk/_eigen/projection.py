@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._blocks.sample import Domains, Sample, draw
-from .._input.limits import AUTO_EXACT_ROWS, AUTO_LANDMARKS, MAX_EXACT_ROWS, describe_square
-from .._input.warn import warn
+from .._data.limits import AUTO_EXACT_ROWS, AUTO_LANDMARKS, MAX_EXACT_ROWS, describe_square
+from .._data.sample import Domains, Sample, draw
+from .._data.warn import warn
 from .._kernels.protocol import FeatureMap, KernelRows
 from .._typing import Array
 from .exact import solve_exact

@@ -16,12 +16,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._blocks.algebra import centre_gram
-from .._blocks.neighbours import adjacency, nearest
-from .._blocks.rows import spread_rows
-from .._blocks.sample import Sample
-from .._input.labels import Labels, indicator
-from .._input.memory import Cache
+from .._data.algebra import centre_gram
+from .._data.labels import Labels, indicator
+from .._data.memory import Cache
+from .._data.neighbours import adjacency, nearest
+from .._data.rows import spread_rows
+from .._data.sample import Sample
 from .._kernels.fixed import distances_from_mean, for_distances
 from .._kernels.protocol import KernelRows
 from .._typing import Array, Matrix

@@ -6,7 +6,7 @@ features FA. With A'GA = LL', the basis V = FA inv(L') is orthonormal, and its i
 
 import numpy as np
 
-from .._blocks.algebra import inverse_root
+from .._data.algebra import inverse_root
 from .._kernels.factor import Factor
 from .._typing import Array
 from .krylov import Basis, count_block, power_steps

@@ -11,13 +11,13 @@ from .._assessment.estimates import Answers, Estimate, estimate_scores
 from .._assessment.novelty import FEWEST_HELD_OUT, Novelty
 from .._assessment.scorers import read_scoring
 from .._assessment.target import Assessment
-from .._blocks.rows import Rows
 from .._committee.classes import ClassCommittee
-from .._input.alignment import align_target_labels
-from .._input.labels import as_label_array, find_labelled, take_labels
-from .._input.tables import as_table
+from .._data.alignment import align_target_labels
+from .._data.labels import as_label_array, find_labelled, take_labels
+from .._data.rows import Rows
+from .._data.tables import as_table
+from .._docstrings import with_shared_docs
 from .._typing import Array
-from .docstrings import with_shared_docs
 from .sites import ModelPerTarget
 
 

@@ -14,15 +14,15 @@ from .._assessment.target import assess, most_novel
 from .._committee.assumptions import Assumption
 from .._committee.classes import ClassCommittee, ClassFit, fit_class_committee
 from .._committee.users_model import check_estimator
-from .._input.labels import require_classes, take_labels
-from .._input.parameters import check_jobs, read_auto_flag
-from .._input.warn import warn
+from .._data.labels import require_classes, take_labels
+from .._data.parameters import check_jobs, read_auto_flag
+from .._data.warn import warn
+from .._docstrings import with_shared_docs
 from .._learning.settings import KernelSettings
 from .._shift.shares import estimate_shares, read_share_rule
 from .._typing import Array
 from .assessing import AssessedClassifier
 from .class_report import write_report
-from .docstrings import with_shared_docs
 from .predictor_input import Site
 
 

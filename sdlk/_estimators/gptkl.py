@@ -19,8 +19,8 @@ from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from .._input.columns import align_columns, check_columns, column_labels, remember_columns
-from .._input.parameters import (
+from .._data.columns import align_columns, check_columns, column_labels, remember_columns
+from .._data.parameters import (
     check_choice,
     check_flag,
     check_integer,
@@ -29,7 +29,7 @@ from .._input.parameters import (
     check_seed,
     check_verbose,
 )
-from .._input.warn import warn
+from .._data.warn import warn
 from .._stored import Stored
 from .._typing import Array
 

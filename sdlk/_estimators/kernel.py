@@ -7,12 +7,14 @@ import numpy as np
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._blocks.copies import SharedCopy
-from .._blocks.rows import map_rows
-from .._blocks.sample import Domains, Sample
-from .._input.columns import remember_columns
-from .._input.limits import MAX_EXACT_ROWS, MAX_GUESSES, SAMPLE_ROWS, describe_square
-from .._input.matrices import in_memory
+from .._data.columns import remember_columns
+from .._data.copies import SharedCopy
+from .._data.fitted import read_rows, warn_of_unread_labels
+from .._data.limits import MAX_EXACT_ROWS, MAX_GUESSES, SAMPLE_ROWS, describe_square
+from .._data.matrices import in_memory
+from .._data.rows import map_rows
+from .._data.sample import Domains, Sample
+from .._docstrings import with_shared_docs
 from .._kernels.fixed import chosen_parameters
 from .._kernels.protocol import KernelRows
 from .._kernels.quadratic import QuadraticKernel
@@ -20,8 +22,6 @@ from .._learning.kernel import Learned, learn_kernel, score_target
 from .._learning.objectives import needs_classes
 from .._learning.settings import KernelSettings
 from .._typing import Array, Matrix
-from .docstrings import with_shared_docs
-from .fitted import read_rows, warn_of_unread_labels
 from .teacher import ask_teacher
 from .transformer import AdaptationTransformer, output_dtype
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from .docstrings import with_shared_docs
+from .._docstrings import with_shared_docs
 from .kernel import PDQKKernel
 from .methods import IGLDASubspace, SSTCASubspace
 from .subspace import SubspaceTransformer

@@ -2,9 +2,9 @@
 
 from sklearn.utils import Tags
 
-from .._blocks.sample import Sample
+from .._data.parameters import check_integer, check_non_negative
+from .._data.sample import Sample
 from .._eigen.terms import Terms, graph_penalty, intra_class_penalty
-from .._input.parameters import check_integer, check_non_negative
 from .subspace import SubspaceTransformer
 
 _MAX_NEIGHBORS = 1000

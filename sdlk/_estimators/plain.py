@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from .docstrings import with_shared_docs
+from .._docstrings import with_shared_docs
 from .methods import IGLDASubspace, SSTCASubspace
 from .subspace import SubspaceTransformer
 

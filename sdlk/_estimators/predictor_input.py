@@ -6,18 +6,18 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._blocks.replicates import Replicates
-from .._blocks.rows import Rows, spread_rows, stack
-from .._blocks.sample import Domains, gather_domains, order_by_value
 from .._committee.assumptions import Assumption
 from .._committee.own import OwnModel
 from .._committee.task import Source, Task
 from .._committee.training import Training
-from .._input.domains import Split
-from .._input.limits import OWN_MODEL_DASK_ROWS, OWN_MODEL_ROWS, SAMPLE_ROWS
-from .._input.matrices import is_dask, take_rows
-from .._input.tables import Encoding, Table, as_table, count_gaps
-from .._input.warn import warn
+from .._data.domains import Split
+from .._data.limits import OWN_MODEL_DASK_ROWS, OWN_MODEL_ROWS, SAMPLE_ROWS
+from .._data.matrices import is_dask, take_rows
+from .._data.replicates import Replicates
+from .._data.rows import Rows, spread_rows, stack
+from .._data.sample import Domains, gather_domains, order_by_value
+from .._data.tables import Encoding, Table, as_table, count_gaps
+from .._data.warn import warn
 from .._learning.settings import KernelSettings
 from .._shift.scaling import can_centre
 from .._typing import Array, Matrix

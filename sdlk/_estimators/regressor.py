@@ -14,12 +14,12 @@ from .._committee.assumptions import Assumption
 from .._committee.members.gaussian_process import fit_on_centred_domains
 from .._committee.numbers import NumberCommittee, NumberFit, fit_number_committee
 from .._committee.users_model import check_estimator
-from .._input.alignment import align_outputs
-from .._input.columns import column_labels
-from .._input.labels import as_label_array, take_labels
-from .._input.parameters import read_auto_flag
+from .._data.alignment import align_outputs
+from .._data.columns import column_labels
+from .._data.labels import as_label_array, take_labels
+from .._data.parameters import read_auto_flag
+from .._docstrings import with_shared_docs
 from .._learning.settings import KernelSettings
-from .docstrings import with_shared_docs
 from .number_report import write_report
 from .predictor_input import Site
 from .sites import ModelPerTarget

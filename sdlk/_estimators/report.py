@@ -10,7 +10,7 @@ import numpy as np
 
 from .._committee.assumptions import Assumption
 from .._committee.features import log_distance
-from .._input.matrices import column_moments
+from .._data.matrices import column_moments
 from .._shift.scaling import can_centre
 from .._stored import Stored
 from .._typing import Array

@@ -9,22 +9,22 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._blocks.rows import Rows
-from .._blocks.sample import Domains, read_domains
-from .._input.columns import check_width
-from .._input.labels import read_labels
-from .._input.matrices import read_matrix
-from .._input.parameters import check_flag, check_non_negative
-from .._input.sites import assign_sites, group_rows
-from .._input.warn import warn
+from .._data.columns import check_width
+from .._data.fitted import forget_fit, read_rows, remember_input
+from .._data.labels import read_labels
+from .._data.matrices import read_matrix
+from .._data.parameters import check_flag, check_non_negative
+from .._data.rows import Rows
+from .._data.sample import Domains, read_domains
+from .._data.sites import assign_sites, group_rows
+from .._data.warn import warn
+from .._docstrings import with_shared_docs
 from .._shift.moments import Moments, floor_variances, pool_within
 from .._shift.scaling import Scaling, scale_by_site
 from .._shift.source_sites import share_explained_by_sites
 from .._shift.source_watch import SourceWatch
 from .._stored import Stored
 from .._typing import Array, Matrix
-from .docstrings import with_shared_docs
-from .fitted import forget_fit, read_rows, remember_input
 from .sites import KeepsSites
 
 # The share of y's variance between the source's sites from which scaling them apart does harm.

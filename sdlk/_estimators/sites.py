@@ -9,21 +9,21 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._blocks.rows import Rows
 from .._committee.protocol import Member
 from .._committee.task import Source
-from .._input.columns import align_columns, check_columns, column_labels, remember_columns
-from .._input.domains import split_domains
-from .._input.frames import read_table
-from .._input.parameters import check_integer
-from .._input.sites import assign_sites, group_rows, number_sites
-from .._input.tables import Encoding, as_table
-from .._input.warn import warn
-from .._input.weights import read_weights
+from .._data.columns import align_columns, check_columns, column_labels, remember_columns
+from .._data.domains import split_domains
+from .._data.fitted import forget_fit, read_rows
+from .._data.frames import read_table
+from .._data.parameters import check_integer
+from .._data.rows import Rows
+from .._data.sites import assign_sites, group_rows, number_sites
+from .._data.tables import Encoding, as_table
+from .._data.warn import warn
+from .._data.weights import read_weights
 from .._shift.source_watch import SourceWatch
 from .._stored import Stored
 from .._typing import Array, Matrix
-from .fitted import forget_fit, read_rows
 from .predictor_input import PredictorInput, Site, with_given_rows
 from .report import Reports
 

@@ -6,26 +6,26 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import clone
 
-from .._blocks.rows import can_hold
-from .._blocks.sample import Sample
-from .._eigen.projection import ProjectionSettings, count_landmarks, fit_projection
-from .._eigen.terms import Terms
-from .._input.labels import TARGET_TYPES, settle_target_type
-from .._input.limits import MAX_COMPONENTS, MAX_LANDMARKS, SAMPLE_ROWS
-from .._input.matrices import is_dask
-from .._input.parameters import (
+from .._data.fitted import read_rows, warn_of_unread_labels
+from .._data.labels import TARGET_TYPES, settle_target_type
+from .._data.limits import MAX_COMPONENTS, MAX_LANDMARKS, SAMPLE_ROWS
+from .._data.matrices import is_dask
+from .._data.parameters import (
     check_choice,
     check_integer,
     check_non_negative,
     check_positive,
     check_seed,
 )
+from .._data.rows import can_hold
+from .._data.sample import Sample
+from .._docstrings import with_shared_docs
+from .._eigen.projection import ProjectionSettings, count_landmarks, fit_projection
+from .._eigen.terms import Terms
 from .._kernels.fixed import check_kernel, chosen_parameters, fit_kernel
 from .._kernels.protocol import KernelRows
 from .._learning.settings import KernelSettings
 from .._typing import Array, Matrix
-from .docstrings import with_shared_docs
-from .fitted import read_rows, warn_of_unread_labels
 from .kernel import PDQKKernel, fit_kernel_estimator
 from .transformer import AdaptationTransformer, output_dtype
 

@@ -10,13 +10,13 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
-from .._blocks.rows import as_float
-from .._blocks.sample import Sample
 from .._committee.users_model import check_estimator
-from .._input.columns import column_labels
-from .._input.frames import is_frame
-from .._input.labels import indicator
-from .._input.memory import Cache
+from .._data.columns import column_labels
+from .._data.frames import is_frame
+from .._data.labels import indicator
+from .._data.memory import Cache
+from .._data.rows import as_float
+from .._data.sample import Sample
 from .._learning.objectives import needs_classes
 from .._learning.settings import KernelSettings
 from .._typing import Array

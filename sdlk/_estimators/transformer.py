@@ -6,10 +6,10 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 
-from .._blocks.sample import Domains, read_domains
+from .._data.fitted import forget_fit, remember_input
+from .._data.sample import Domains, read_domains
 from .._stored import Stored
 from .._typing import Matrix
-from .fitted import forget_fit, remember_input
 
 
 class AdaptationTransformer(

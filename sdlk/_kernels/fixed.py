@@ -11,10 +11,10 @@ from scipy.spatial.distance import squareform
 from sklearn.metrics.pairwise import kernel_metrics, pairwise_kernels
 from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
-from .._blocks.rows import as_float, column_means, spread_rows
-from .._input.limits import MAX_KERNEL_VALUE
-from .._input.matrices import column_moments, refuse_masked, squared_distances
-from .._input.parameters import check_choice, check_positive
+from .._data.limits import MAX_KERNEL_VALUE
+from .._data.matrices import column_moments, refuse_masked, squared_distances
+from .._data.parameters import check_choice, check_positive
+from .._data.rows import as_float, column_means, spread_rows
 from .._typing import Array, Matrix
 from .factor import Factor
 from .protocol import Expansion, Kernel, KernelRows

@@ -8,7 +8,7 @@ from typing import Any, Protocol, Self
 
 import numpy as np
 
-from .._blocks.rows import batches, block_rows, blocks, map_rows
+from .._data.rows import batches, block_rows, blocks, map_rows
 from .._typing import Array, Matrix
 from .factor import Factor
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._blocks.algebra import centre_gram, orthonormalise
+from .._data.algebra import centre_gram, orthonormalise
 from .._typing import Array
 
 # Up to this many rows, a full decomposition is about as quick as subspace iteration.

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._blocks.rows import Rows, spread_rows
+from .._data.rows import Rows, spread_rows
 from .._kernels.fixed import FunctionKernel, KernelSpec, LinearKernel, fit_kernel, fit_rbf_with_gram
 from .._kernels.protocol import FeatureMap, Kernel, KernelRows
 from .._kernels.quadratic import anchored_features

@@ -8,12 +8,12 @@ import numpy as np
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
-from .._blocks.rows import as_float
-from .._blocks.sample import Domains, Sample, draw
-from .._input.limits import MAX_ANCHORS, MAX_RANK, describe_square
-from .._input.matrices import in_memory
-from .._input.memory import Cache
-from .._input.warn import warn
+from .._data.limits import MAX_ANCHORS, MAX_RANK, describe_square
+from .._data.matrices import in_memory
+from .._data.memory import Cache
+from .._data.rows import as_float
+from .._data.sample import Domains, Sample, draw
+from .._data.warn import warn
 from .._kernels.protocol import KernelRows
 from .._kernels.quadratic import QuadraticKernel, QuadraticRows
 from .._shift.shares import read_share_rule

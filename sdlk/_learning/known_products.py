@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import partial
 
-from .._input.memory import Cache
+from .._data.memory import Cache
 from .._kernels.factor import block_products, mix_last_block
 from .._typing import Array
 from .features import Reduction

@@ -6,9 +6,9 @@ from typing import Self
 import numpy as np
 from scipy import special
 
-from .._blocks.neighbours import adjacency, near_by_cosine, nearest_by_cosine
-from .._input.labels import indicator
-from .._input.memory import Cache
+from .._data.labels import indicator
+from .._data.memory import Cache
+from .._data.neighbours import adjacency, near_by_cosine, nearest_by_cosine
 from .._typing import Array
 from .objectives.protocol import Evidence
 

@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 from tqdm.auto import tqdm
 
-from .._blocks.sample import Sample
-from .._input.memory import Cache
+from .._data.memory import Cache
+from .._data.sample import Sample
 from .._shift.distance import class_spread_ratio, drift_evidence, log_distance_ratio
 from .._shift.linear import fit_logistic
 from .._shift.shares import count_shares, discount_for_drift, read_share_rule, weigh_classes

@@ -6,12 +6,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._blocks.sample import Domains
-from .._input.columns import align_columns, check_width
-from .._input.labels import TARGET_TYPES, settle_target_type
-from .._input.limits import MAX_ANCHORS
-from .._input.matrices import read_matrix
-from .._input.parameters import (
+from .._data.columns import align_columns, check_width
+from .._data.labels import TARGET_TYPES, settle_target_type
+from .._data.limits import MAX_ANCHORS
+from .._data.matrices import read_matrix
+from .._data.parameters import (
     check_choice,
     check_flag,
     check_integer,
@@ -20,6 +19,7 @@ from .._input.parameters import (
     check_seed,
     check_verbose,
 )
+from .._data.sample import Domains
 from .._kernels.fixed import KernelSpec, check_kernel
 from .._shift.shares import check_class_shares
 from .objectives import OBJECTIVES, find_recipe, needs_classes

@@ -8,10 +8,9 @@ from sklearn.base import BaseEstimator, is_classifier, is_regressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
-from .._estimators.transformer import AdaptationTransformer
-from .._input.domains import NoTarget, OfferedLabels, SitedRows, split_domains
-from .._input.labels import as_label_array, find_labelled, join_labels, take_labels
-from .._input.matrices import (
+from .._data.domains import NoTarget, OfferedLabels, SitedRows, split_domains
+from .._data.labels import as_label_array, find_labelled, join_labels, take_labels
+from .._data.matrices import (
     check_container,
     count_rows,
     is_list_of_matrices,
@@ -20,7 +19,8 @@ from .._input.matrices import (
     refuse_masked,
     take_rows,
 )
-from .._input.plausibility import warn_of_implausible
+from .._data.plausibility import warn_of_implausible
+from .._estimators.transformer import AdaptationTransformer
 from .._stored import Stored
 from .._typing import Array
 from .steps import keeps_sites, takes_target, takes_target_labels

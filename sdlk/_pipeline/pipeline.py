@@ -12,9 +12,9 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.utils.metadata_routing import MetadataRequest, process_routing
 from sklearn.utils.metaestimators import available_if
 
-from .._input.labels import expected_target_type, expecting
-from .._input.matrices import refuse_masked
-from .._input.memory import Cache
+from .._data.labels import expected_target_type, expecting
+from .._data.matrices import refuse_masked
+from .._data.memory import Cache
 from .._stored import Stored
 from .inputs import FitInputs, read_fit_inputs
 from .steps import (

@@ -9,8 +9,8 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
+from .._data.labels import expected_target_type
 from .._estimators.sites import KeepsSites
-from .._input.labels import expected_target_type
 
 # skada's wrappers that need no domain marks.
 _SKADA_PLAIN = ("Shared", "SelectSource")

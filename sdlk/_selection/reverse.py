@@ -9,10 +9,10 @@ from sklearn.base import clone, is_classifier
 from sklearn.metrics import check_scoring, get_scorer_names
 from sklearn.pipeline import Pipeline
 
-from .._input.columns import align_columns, column_labels
-from .._input.matrices import count_rows, refuse_empty, refuse_masked
-from .._input.parameters import check_choice
-from .._input.warn import warn
+from .._data.columns import align_columns, column_labels
+from .._data.matrices import count_rows, refuse_empty, refuse_masked
+from .._data.parameters import check_choice
+from .._data.warn import warn
 from .._pipeline.pipeline import make_adaptation_pipeline
 from .._stored import Stored
 

@@ -7,14 +7,14 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.metrics import check_scoring
 
-from .._blocks.jobs import run_jobs
-from .._input.alignment import warn_of_other_order
-from .._input.domains import NoTarget
-from .._input.labels import check_label_count, take_labels
-from .._input.matrices import check_container, count_rows, in_memory, take_rows
-from .._input.parameters import check_jobs, check_verbose
-from .._input.sites import number_sites, read_sites
-from .._input.warn import warn
+from .._data.alignment import warn_of_other_order
+from .._data.domains import NoTarget
+from .._data.jobs import run_jobs
+from .._data.labels import check_label_count, take_labels
+from .._data.matrices import check_container, count_rows, in_memory, take_rows
+from .._data.parameters import check_jobs, check_verbose
+from .._data.sites import number_sites, read_sites
+from .._data.warn import warn
 from .._pipeline.pipeline import make_adaptation_pipeline
 from .._pipeline.steps import keeps_sites, refuse_unreachable_adapters, takes_target
 from .._typing import Array

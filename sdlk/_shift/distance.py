@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from .._blocks.neighbours import nearest
-from .._blocks.rows import as_float, spread_rows
-from .._input.labels import Labels, indicator
-from .._input.matrices import column_moments
+from .._data.labels import Labels, indicator
+from .._data.matrices import column_moments
+from .._data.neighbours import nearest
+from .._data.rows import as_float, spread_rows
 from .._kernels.fixed import for_distances
 from .._typing import Array, Matrix
 

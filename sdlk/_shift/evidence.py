@@ -7,7 +7,7 @@ target's. Each gives a p-value under the hypothesis that the rows were dealt out
 import numpy as np
 from scipy import special
 
-from .._input.matrices import column_moments
+from .._data.matrices import column_moments
 from .._typing import Array, Matrix
 
 

@@ -6,9 +6,9 @@ import numpy as np
 from scipy import sparse, special
 from sklearn.linear_model import LogisticRegression
 
-from .._blocks.rows import spread_rows
-from .._input.labels import indicator
-from .._input.matrices import column_moments
+from .._data.labels import indicator
+from .._data.matrices import column_moments
+from .._data.rows import spread_rows
 from .._typing import Array, Matrix
 from .shares import count_shares
 

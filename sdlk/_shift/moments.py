@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 from scipy import sparse, special
 
-from .._blocks.rows import Rows, Sums, as_float, spread_rows
-from .._input.matrices import column_moments
+from .._data.matrices import column_moments
+from .._data.rows import Rows, Sums, as_float, spread_rows
 from .._typing import Array, Matrix
 
 # Sites of up to the first size are shrunk in full, and those from the second on not at all.

@@ -9,10 +9,10 @@ from scipy import sparse
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import row_norms
 
-from .._blocks.rows import Rows, as_float, map_rows, stack
-from .._blocks.sample import Sample
-from .._input.matrices import column_moments, is_dask
-from .._input.sites import group_rows
+from .._data.matrices import column_moments, is_dask
+from .._data.rows import Rows, as_float, map_rows, stack
+from .._data.sample import Sample
+from .._data.sites import group_rows
 from .._typing import Array, Matrix
 from .moments import Moments, typical_ratio
 from .source_sites import align_source_sites

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from .._input.labels import Labels
-from .._input.parameters import check_choice, check_non_negative, check_positive
+from .._data.labels import Labels
+from .._data.parameters import check_choice, check_non_negative, check_positive
 from .._typing import Array
 
 

@@ -9,10 +9,10 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from .._blocks.rows import Rows, as_float, stack
-from .._blocks.sample import Sample
-from .._input.labels import Labels, indicator
-from .._input.sites import group_rows, number_sites
+from .._data.labels import Labels, indicator
+from .._data.rows import Rows, as_float, stack
+from .._data.sample import Sample
+from .._data.sites import group_rows, number_sites
 from .._typing import Array, Matrix
 from .moments import Moments, floor_variances
 

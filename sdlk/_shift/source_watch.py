@@ -5,9 +5,9 @@ from typing import Self
 
 import numpy as np
 
-from .._blocks.rows import Rows, spread_rows, stack
-from .._input.matrices import column_moments, is_dask
-from .._input.warn import warn
+from .._data.matrices import column_moments, is_dask
+from .._data.rows import Rows, spread_rows, stack
+from .._data.warn import warn
 from .._typing import Array, Matrix
 
 _MAX_ROWS, _FEWEST_ROWS = 1000, 10

@@ -11,7 +11,7 @@ from importlib import import_module
 from types import SimpleNamespace
 from typing import Any
 
-from .._input.memory import build_id
+from .._data.memory import build_id
 from .tags import DATA, HOMES, RETIRED, find_class
 
 FORMAT_VERSION = 4

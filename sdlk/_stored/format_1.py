@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._blocks.copies import SharedCopy
+from .._data.copies import SharedCopy
 from .._kernels.fixed import LinearExpansion, LinearKernel, RBFKernel
 from .._kernels.protocol import Expansion, FeatureMap, Kernel, KernelRows, RowExpansion
 from .._kernels.quadratic import QuadraticExpansion, QuadraticKernel, anchored_features

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from .._input.parameters import check_choice
-from .._input.warn import warn
+from .._data.parameters import check_choice
+from .._data.warn import warn
 from .._typing import Array
 from ._files import Folder
 from ._images import find_pictures, read_image

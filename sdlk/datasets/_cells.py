@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._input.parameters import check_choice
+from .._data.parameters import check_choice
 from .._typing import Array
 from ._files import Folder, locate
 

@@ -5,7 +5,7 @@ import gzip
 import numpy as np
 from scipy.io import loadmat
 
-from .._input.parameters import check_choice
+from .._data.parameters import check_choice
 from .._typing import Array
 from ._files import Folder, locate
 

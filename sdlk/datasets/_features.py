@@ -5,7 +5,7 @@ from scipy import sparse
 from scipy.io import loadmat
 from sklearn.preprocessing import normalize, scale
 
-from .._input.parameters import check_choice
+from .._data.parameters import check_choice
 from .._typing import Array, Matrix
 from ._files import Folder, locate
 

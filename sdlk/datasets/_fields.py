@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.io import loadmat
 
-from .._input.parameters import check_choice, check_flag
+from .._data.parameters import check_choice, check_flag
 from .._typing import Array
 from ._files import Folder, locate
 

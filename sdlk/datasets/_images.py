@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._input.parameters import check_choice
+from .._data.parameters import check_choice
 from .._typing import Array
 from ._files import Folder
 

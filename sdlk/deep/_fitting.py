@@ -8,7 +8,7 @@ import torch
 from scipy import stats
 from torch import nn
 
-from .._input.warn import warn
+from .._data.warn import warn
 from .._typing import Array
 from ._augment import random_affine
 from ._batches import StepBatches

@@ -11,11 +11,11 @@ from scipy import sparse
 from torch import Tensor
 from torch.utils.data import Dataset, IterableDataset, Subset
 
-from .._input.domains import split_domains, warn_of_lost_target
-from .._input.extremes import warn_of_extremes
-from .._input.labels import read_all_labels, require_classes
-from .._input.limits import MAX_DEEP_FEATURES
-from .._input.matrices import (
+from .._data.domains import split_domains, warn_of_lost_target
+from .._data.extremes import warn_of_extremes
+from .._data.labels import read_all_labels, require_classes
+from .._data.limits import MAX_DEEP_FEATURES
+from .._data.matrices import (
     check_values,
     count_rows,
     in_memory,

@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor
 
-from .._input.parameters import check_positive
+from .._data.parameters import check_positive
 
 
 def transfer_kernel_loss(

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from ..._blocks.rows import Rows
-from ..._input.tables import as_table
+from ..._data.rows import Rows
+from ..._data.tables import as_table
 from ..._shift.moments import Moments, count_distinct_values
 from ..._shift.scaling import MAX_DENSE_COLUMNS
 from ..._shift.shares import shares_by_em

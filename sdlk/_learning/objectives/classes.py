@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from ..._input.labels import indicator
+from ..._data.labels import indicator
 from ..._typing import Array
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..._input.labels import indicator
+from ..._data.labels import indicator
 from ..._typing import Array
 from .protocol import Derivatives, Evidence, log_det, symmetrise
 

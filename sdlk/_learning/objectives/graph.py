@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from ..._blocks.neighbours import near_by_cosine
+from ..._data.neighbours import near_by_cosine
 from ..._typing import Array
 from . import discriminant
 from .protocol import Evidence

@@ -11,7 +11,7 @@ from typing import Protocol
 
 import numpy as np
 
-from ..._input.labels import Labels
+from ..._data.labels import Labels
 from ..._typing import Array
 from .classes import ClassMoments
 

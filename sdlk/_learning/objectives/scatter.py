@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..._blocks.algebra import inverse_root
+from ..._data.algebra import inverse_root
 from ..._typing import Array
 from .classes import ClassMoments
 from .protocol import Derivatives, Evidence, log_det

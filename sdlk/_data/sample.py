@@ -8,16 +8,16 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_random_state
 
-from .._input.domains import Split, split_domains, warn_of_lost_target
-from .._input.extremes import warn_of_extremes
-from .._input.labels import Labels, indicator, read_all_labels
-from .._input.limits import MAX_MAGNITUDE
-from .._input.matrices import column_moments, read_matrix
-from .._input.plausibility import warn_of_recoding
-from .._input.sites import group_rows
 from .._typing import Array, Matrix
+from .domains import Split, split_domains, warn_of_lost_target
+from .extremes import warn_of_extremes
+from .labels import Labels, indicator, read_all_labels
+from .limits import MAX_MAGNITUDE
+from .matrices import column_moments, read_matrix
+from .plausibility import warn_of_recoding
 from .replicates import Replicates
 from .rows import Rows, as_float, column_means, stack
+from .sites import group_rows
 
 # Of the mean weight.
 _LEAST_WEIGHT = 0.25

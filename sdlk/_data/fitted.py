@@ -4,13 +4,13 @@ from typing import Any
 
 from sklearn.utils.validation import check_is_fitted
 
-from .._blocks.sample import Domains
-from .._input.columns import align_columns, check_columns, column_labels, remember_columns
-from .._input.domains import OfferedLabels
-from .._input.labels import as_label_array, is_missing
-from .._input.matrices import read_matrix
-from .._input.warn import warn
 from .._typing import Matrix
+from .columns import align_columns, check_columns, column_labels, remember_columns
+from .domains import OfferedLabels
+from .labels import as_label_array, is_missing
+from .matrices import read_matrix
+from .sample import Domains
+from .warn import warn
 
 
 def forget_fit(model: Any) -> None:

@@ -9,9 +9,9 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
-from .._input.labels import Labels
-from .._input.matrices import column_moments
 from .._typing import Array, Matrix
+from .labels import Labels
+from .matrices import column_moments
 from .rows import batches, spread_rows
 
 # Equal rows are separate observations if chance alone gives this share of the rows an equal.

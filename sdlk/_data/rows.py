@@ -9,8 +9,8 @@ import numpy as np
 from scipy import sparse
 from sklearn import get_config
 
-from .._input.matrices import in_memory, is_dask
 from .._typing import Array, Matrix
+from .matrices import in_memory, is_dask
 
 Sums = tuple[Array, ...]
 

@@ -1,1 +1,0 @@
-"""Work on rows a block at a time: in memory, on disk or on a cluster."""

@@ -1,1 +1,0 @@
-"""Validate what users pass, once, for every estimator."""
