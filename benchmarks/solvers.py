@@ -22,8 +22,8 @@ from sdlk._data.sample import Sample, read_domains
 from sdlk._eigen.exact import solve_exact
 from sdlk._eigen.problem import Components
 from sdlk._eigen.terms import Terms
-from sdlk._kernels.fixed import fit_kernel
-from sdlk._kernels.protocol import KernelRows, mirror_panels
+from sdlk._kernel.fixed import fit_kernel
+from sdlk._kernel.protocol import KernelRows, mirror_panels
 
 COMPONENTS, RIDGE = 30, 0.1
 # Long enough for the last solver's threads to stop spinning.

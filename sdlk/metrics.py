@@ -14,8 +14,8 @@ from ._data.replicates import Replicates
 from ._data.rows import Rows, stack
 from ._data.sample import order_by_value
 from ._estimators.kernel import PDQKKernel, fitted_kernel
-from ._kernels.fixed import check_kernel, fit_kernel
-from ._kernels.protocol import KernelRows
+from ._kernel.fixed import check_kernel, fit_kernel
+from ._kernel.protocol import KernelRows
 from ._typing import Array
 
 __all__ = ["MMDTestResult", "mmd_permutation_test", "squared_mmd"]

@@ -11,11 +11,11 @@ from sklearn.preprocessing import normalize
 from sdlk import SDLKTCA, PDQKKernel
 from sdlk._data.sample import read_domains
 from sdlk._eigen.terms import graph_penalty
-from sdlk._kernels.fixed import fit_kernel, fit_rbf_with_gram
-from sdlk._learning import components, features, pseudo_labels, rounds
-from sdlk._learning.objectives import discriminant, gp
-from sdlk._learning.objectives.classes import ClassMoments
-from sdlk._learning.objectives.protocol import Evidence
+from sdlk._kernel import components, features, pseudo_labels, rounds
+from sdlk._kernel.fixed import fit_kernel, fit_rbf_with_gram
+from sdlk._kernel.objectives import discriminant, gp
+from sdlk._kernel.objectives.classes import ClassMoments
+from sdlk._kernel.objectives.protocol import Evidence
 
 SOURCE, Y, TARGET, Y_TARGET = domains(60, 48)
 X, CODES = np.vstack([SOURCE, TARGET]), np.r_[Y, Y_TARGET]
@@ -110,7 +110,7 @@ def test_the_rounds_match_the_domains_means():
 
 
 def test_each_round_labels_a_larger_share(solves, monkeypatch):
-    monkeypatch.setattr("sdlk._learning.rounds._SETTLED", -1)
+    monkeypatch.setattr("sdlk._kernel.rounds._SETTLED", -1)
     small(PDQKKernel, n_rounds=4).fit(SOURCE, Y, X_target=TARGET)
     counts = np.array([len(evidence.rows) - 60 for evidence, _ in solves])
     assert counts[0] == 0

@@ -9,10 +9,10 @@ from helpers import assert_close, domains, small
 from sklearn.preprocessing import normalize
 
 from sdlk import PDQKKernel
-from sdlk._learning.objectives import discriminant, graph
-from sdlk._learning.objectives.classes import ClassMoments
-from sdlk._learning.objectives.custom import AutogradObjective
-from sdlk._learning.objectives.protocol import Evidence, symmetrise
+from sdlk._kernel.objectives import discriminant, graph
+from sdlk._kernel.objectives.classes import ClassMoments
+from sdlk._kernel.objectives.custom import AutogradObjective
+from sdlk._kernel.objectives.protocol import Evidence, symmetrise
 
 SOURCE, Y, TARGET, Y_TARGET = domains(60, 66)
 FEATURES = np.vstack([SOURCE, TARGET]) / 10

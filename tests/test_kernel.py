@@ -14,10 +14,10 @@ from sklearn.svm import SVC
 
 from sdlk import SDLKSSTCA, SDLKTCA, TCA, PDQKKernel, make_adaptation_pipeline
 from sdlk._eigen import terms
-from sdlk._learning import features, pseudo_labels, rounds
-from sdlk._learning.objectives import conditional
-from sdlk._learning.objectives.classes import ClassMoments
-from sdlk._learning.objectives.protocol import Evidence
+from sdlk._kernel import features, pseudo_labels, rounds
+from sdlk._kernel.objectives import conditional
+from sdlk._kernel.objectives.classes import ClassMoments
+from sdlk._kernel.objectives.protocol import Evidence
 from sdlk.metrics import squared_mmd
 
 SOURCE, Y, TARGET, Y_TARGET = domains()

@@ -12,9 +12,8 @@ FLOW = [
     "_docstrings",
     "_data",
     "_stored",
-    "_kernels",
     "_shift",
-    "_learning",
+    "_kernel",
     "_committee",
 ]
 FLOW += ["_assessment", "_eigen", "deep", "_estimators", "_pipeline", "_distillation"]

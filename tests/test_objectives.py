@@ -6,12 +6,12 @@ import pytest
 from helpers import assert_close
 from pymanopt.manifolds import SymmetricPositiveDefinite
 
-from sdlk._learning.objectives.custom import AutogradObjective
-from sdlk._learning.objectives.frobenius import FrobeniusObjective
-from sdlk._learning.objectives.gp import LikelihoodObjective
-from sdlk._learning.objectives.protocol import symmetrise
-from sdlk._learning.objectives.scatter import ScatterObjective
-from sdlk._learning.solver import FactoredSPD, RiemannianModel, minimise
+from sdlk._kernel.objectives.custom import AutogradObjective
+from sdlk._kernel.objectives.frobenius import FrobeniusObjective
+from sdlk._kernel.objectives.gp import LikelihoodObjective
+from sdlk._kernel.objectives.protocol import symmetrise
+from sdlk._kernel.objectives.scatter import ScatterObjective
+from sdlk._kernel.solver import FactoredSPD, RiemannianModel, minimise
 
 RANK, ROWS, CLASSES = 6, 15, 3
 rng = np.random.default_rng(0)

@@ -12,8 +12,8 @@ from test_properties import problems
 
 from sdlk import SDLKRegressor
 from sdlk._committee import correction, process
-from sdlk._learning.objectives.custom import AutogradObjective
-from sdlk._learning.objectives.gp import LikelihoodObjective, MatchedLikelihood
+from sdlk._kernel.objectives.custom import AutogradObjective
+from sdlk._kernel.objectives.gp import LikelihoodObjective, MatchedLikelihood
 
 rng = np.random.default_rng(0)
 SOURCE, CLEAN = rng.normal(size=(2, 200, 5))

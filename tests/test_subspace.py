@@ -12,8 +12,8 @@ from sdlk import IGLDA, SDLKIGLDA, SDLKSSTCA, SDLKTCA, SSTCA, TCA, PDQKKernel
 from sdlk._eigen.gram import FactoredGram, hold_gram
 from sdlk._eigen.terms import Terms
 from sdlk._eigen.thin import solve_thin
-from sdlk._kernels.factor import Factor
-from sdlk._kernels.protocol import KernelRows
+from sdlk._kernel.factor import Factor
+from sdlk._kernel.protocol import KernelRows
 
 
 def naive_embedding(model, X_source, y, X_target):

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._learning.pseudo_labels import Labeller, unit_rows
+from .._kernel.pseudo_labels import Labeller, unit_rows
 from .._shift.shares import match_shares
 from .._typing import Array
 from . import members

@@ -8,8 +8,8 @@ from .._data.labels import indicator
 from .._data.matrices import column_moments
 from .._data.rows import Rows, as_float, spread_rows
 from .._data.sample import Sample
-from .._kernels.fixed import fit_kernel
-from .._learning.features import base_components, choose_base_rank
+from .._kernel.features import base_components, choose_base_rank
+from .._kernel.fixed import fit_kernel
 from .._shift.linear import fit_ridge
 from .._shift.moments import count_distinct_values
 from .._shift.scaling import Scaling

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from .._kernels.fixed import fit_kernel
-from .._learning.features import Reduction, base_components, choose_base_rank
-from .._learning.kernel import reduce_sample
+from .._kernel.features import Reduction, base_components, choose_base_rank
+from .._kernel.fixed import fit_kernel
+from .._kernel.learning import reduce_sample
 from .._shift.distance import log_distance_ratio
 from .._shift.scaling import scale_each_domain
 from .._typing import Array

@@ -11,7 +11,7 @@ import numpy as np
 from .._data.labels import Labels
 from .._data.limits import SAMPLE_ROWS
 from .._data.rows import spread_rows
-from .._learning.settings import KernelSettings
+from .._kernel.settings import KernelSettings
 from .._shift.linear import fit_logistic
 from .._shift.scaling import Scaling
 from .._shift.shares import match_shares

@@ -7,11 +7,11 @@ import numpy as np
 from scipy import linalg
 
 from .._data.sample import Sample
-from .._learning.features import Reduction
-from .._learning.kernel import reduce_sample, warn_unless_converged
-from .._learning.objectives.gp import LikelihoodObjective, MatchedLikelihood
-from .._learning.rounds import Progress
-from .._learning.settings import KernelSettings
+from .._kernel.features import Reduction
+from .._kernel.learning import reduce_sample, warn_unless_converged
+from .._kernel.objectives.gp import LikelihoodObjective, MatchedLikelihood
+from .._kernel.rounds import Progress
+from .._kernel.settings import KernelSettings
 from .._typing import Array
 from .process import Posterior, fit_process
 from .steps import LinearMap, Steps
@@ -71,7 +71,7 @@ def _learn_factor(
     first: Posterior,
     settings: KernelSettings,
 ) -> Progress:
-    from .._learning.solver import minimise
+    from .._kernel.solver import minimise
 
     # In units of each output's signal, all share one noise.
     targets = targets / np.sqrt(first.noise / first.ratios)

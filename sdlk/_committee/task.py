@@ -13,7 +13,7 @@ from .._data.labels import Labels
 from .._data.rows import column_means
 from .._data.sample import Sample
 from .._data.tables import Encoding, Table
-from .._learning.settings import KernelSettings
+from .._kernel.settings import KernelSettings
 from .._shift.scaling import Scaling
 from .._shift.shares import read_share_rule
 from .._typing import Array

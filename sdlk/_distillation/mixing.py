@@ -11,8 +11,8 @@ from .._data.matrices import take_rows
 from .._data.neighbours import nearest_by_distance
 from .._data.rows import as_float
 from .._data.tables import Encoding
-from .._kernels.fixed import fit_kernel
-from .._learning.features import base_components, choose_base_rank
+from .._kernel.features import base_components, choose_base_rank
+from .._kernel.fixed import fit_kernel
 from .._typing import Array
 
 _NEIGHBOURS = 30

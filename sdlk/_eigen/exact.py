@@ -3,7 +3,7 @@
 import numpy as np
 
 from .._data.sample import Sample
-from .._kernels.protocol import KernelRows
+from .._kernel.protocol import KernelRows
 from .._typing import Array, Matrix
 from .gram import Gram, hold_gram
 from .krylov import Basis, count_block, new_directions, power_steps

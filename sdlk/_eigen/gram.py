@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from .._kernels.factor import Factor
-from .._kernels.protocol import KernelRows, mirror_panels
+from .._kernel.factor import Factor
+from .._kernel.protocol import KernelRows, mirror_panels
 from .._typing import Array
 
 

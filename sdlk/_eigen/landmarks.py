@@ -12,7 +12,7 @@ from scipy import sparse
 from .._data.algebra import inverse_root
 from .._data.rows import Sums
 from .._data.sample import Domains, Sample, source_weights
-from .._kernels.protocol import Expansion, KernelRows
+from .._kernel.protocol import Expansion, KernelRows
 from .._typing import Array, Matrix
 from .exact import nonzero_eigenpairs
 from .problem import Components, Moments, solve_reduced

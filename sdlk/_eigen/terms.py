@@ -22,8 +22,8 @@ from .._data.memory import Cache
 from .._data.neighbours import adjacency, nearest
 from .._data.rows import spread_rows
 from .._data.sample import Sample
-from .._kernels.fixed import distances_from_mean, for_distances
-from .._kernels.protocol import KernelRows
+from .._kernel.fixed import distances_from_mean, for_distances
+from .._kernel.protocol import KernelRows
 from .._typing import Array, Matrix
 
 _AUTO_RIDGE = 0.3

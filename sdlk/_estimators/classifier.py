@@ -18,7 +18,7 @@ from .._data.labels import require_classes, take_labels
 from .._data.parameters import check_jobs, read_auto_flag
 from .._data.warn import warn
 from .._docstrings import with_shared_docs
-from .._learning.settings import KernelSettings
+from .._kernel.settings import KernelSettings
 from .._shift.shares import estimate_shares, read_share_rule
 from .._typing import Array
 from .assessing import AssessedClassifier

@@ -15,12 +15,12 @@ from .._data.matrices import in_memory
 from .._data.rows import map_rows
 from .._data.sample import Domains, Sample
 from .._docstrings import with_shared_docs
-from .._kernels.fixed import chosen_parameters
-from .._kernels.protocol import KernelRows
-from .._kernels.quadratic import QuadraticKernel
-from .._learning.kernel import Learned, learn_kernel, score_target
-from .._learning.objectives import needs_classes
-from .._learning.settings import KernelSettings
+from .._kernel.fixed import chosen_parameters
+from .._kernel.learning import Learned, learn_kernel, score_target
+from .._kernel.objectives import needs_classes
+from .._kernel.protocol import KernelRows
+from .._kernel.quadratic import QuadraticKernel
+from .._kernel.settings import KernelSettings
 from .._typing import Array, Matrix
 from .teacher import ask_teacher
 from .transformer import AdaptationTransformer, output_dtype

@@ -18,7 +18,7 @@ from .._data.rows import Rows, spread_rows, stack
 from .._data.sample import Domains, gather_domains, order_by_value
 from .._data.tables import Encoding, Table, as_table, count_gaps
 from .._data.warn import warn
-from .._learning.settings import KernelSettings
+from .._kernel.settings import KernelSettings
 from .._shift.scaling import can_centre
 from .._typing import Array, Matrix
 

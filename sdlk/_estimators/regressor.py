@@ -19,7 +19,7 @@ from .._data.columns import column_labels
 from .._data.labels import as_label_array, take_labels
 from .._data.parameters import read_auto_flag
 from .._docstrings import with_shared_docs
-from .._learning.settings import KernelSettings
+from .._kernel.settings import KernelSettings
 from .number_report import write_report
 from .predictor_input import Site
 from .sites import ModelPerTarget

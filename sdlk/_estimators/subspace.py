@@ -22,9 +22,9 @@ from .._data.sample import Sample
 from .._docstrings import with_shared_docs
 from .._eigen.projection import ProjectionSettings, count_landmarks, fit_projection
 from .._eigen.terms import Terms
-from .._kernels.fixed import check_kernel, chosen_parameters, fit_kernel
-from .._kernels.protocol import KernelRows
-from .._learning.settings import KernelSettings
+from .._kernel.fixed import check_kernel, chosen_parameters, fit_kernel
+from .._kernel.protocol import KernelRows
+from .._kernel.settings import KernelSettings
 from .._typing import Array, Matrix
 from .kernel import PDQKKernel, fit_kernel_estimator
 from .transformer import AdaptationTransformer, output_dtype

@@ -17,8 +17,8 @@ from .._data.labels import indicator
 from .._data.memory import Cache
 from .._data.rows import as_float
 from .._data.sample import Sample
-from .._learning.objectives import needs_classes
-from .._learning.settings import KernelSettings
+from .._kernel.objectives import needs_classes
+from .._kernel.settings import KernelSettings
 from .._typing import Array
 
 

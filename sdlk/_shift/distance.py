@@ -6,7 +6,6 @@ from .._data.labels import Labels, indicator
 from .._data.matrices import column_moments
 from .._data.neighbours import nearest
 from .._data.rows import as_float, spread_rows
-from .._kernels.fixed import for_distances
 from .._typing import Array, Matrix
 
 # Rows of each domain whose nearest source row is found. A median needs no more.
@@ -32,14 +31,17 @@ def log_distance_ratio(features: Array, groups: Array) -> float:
     features, n_source = features[np.r_[firsts, len(groups) : len(features)]], len(firsts)
     if n_source < 2 or not features.any():
         return 0.0
-    rows = for_distances(features)
-    source = rows[:n_source]
+    rows = features - features.mean(axis=0)
+    source, squares = rows[:n_source], np.sum(rows**2, axis=1)
 
     def median_log_square(positions: Array, rank: int) -> float:
-        queries = rows[spread_rows(positions, _QUERY_ROWS)]
-        shape = len(queries), n_source
-        negated_squares = nearest(lambda batch: queries[batch].products(source), shape, rank)[1]
-        return float(np.median(np.log(_SMALLEST_SQUARE - negated_squares[:, -1])))
+        queries = spread_rows(positions, _QUERY_ROWS)
+        closeness = nearest(
+            lambda batch: 2 * rows[queries[batch]] @ source.T - squares[:n_source],
+            (len(queries), n_source),
+            rank,
+        )[1]
+        return float(np.median(np.log(_SMALLEST_SQUARE + squares[queries] - closeness[:, -1])))
 
     # A source row's nearest is itself, so it takes the second.
     of_target = median_log_square(np.arange(n_source, len(features)), 1)

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from .._data.copies import SharedCopy
-from .._kernels.fixed import LinearExpansion, LinearKernel, RBFKernel
-from .._kernels.protocol import Expansion, FeatureMap, Kernel, KernelRows, RowExpansion
-from .._kernels.quadratic import QuadraticExpansion, QuadraticKernel, anchored_features
+from .._kernel.fixed import LinearExpansion, LinearKernel, RBFKernel
+from .._kernel.protocol import Expansion, FeatureMap, Kernel, KernelRows, RowExpansion
+from .._kernel.quadratic import QuadraticExpansion, QuadraticKernel, anchored_features
 from .._typing import Array
 from .tags import DATA, HOMES, find_class
 
@@ -20,9 +20,9 @@ class _Record(SimpleNamespace):
 
 
 # The modules that are gone. Their classes are found by name.
-MOVED = [f"sdlk.{name}" for name in ("_gptkl", "_sdlk", "_subspace")]
+MOVED = [f"sdlk.{name}" for name in ("_gptkl", "_sdlk", "_subspace", "_kernels")]
 MOVED += [f"sdlk._subspace.{name}" for name in ("estimators", "projection")]
-MOVED += [f"sdlk._kernels.{name}" for name in ("pdqk", "base", "basis", "learned")]
+MOVED += [f"sdlk._kernels.{name}" for name in ("pdqk", "fixed", "base", "basis", "learned")]
 _RECORDS = ("Projection", "Expansion", "Features", "LearnedKernel")
 # Arguments that format 1 lacks, with the values that keep its behaviour.
 ADDED_ARGUMENTS: dict[str, Any] = {

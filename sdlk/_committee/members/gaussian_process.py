@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from ..._data.rows import column_means
-from ..._learning.features import Reduction
+from ..._kernel.features import Reduction
 from ..._shift.scaling import Scaling, scale_each_domain
 from ..._typing import Array
 from ..assumptions import Assumption

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..._learning.kernel import run_rounds
+from ..._kernel.learning import run_rounds
 from ..._shift.shares import count_shares, discount_for_drift
 from ..._typing import Array
 from ..assumptions import Assumption

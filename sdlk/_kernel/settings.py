@@ -20,8 +20,8 @@ from .._data.parameters import (
     check_verbose,
 )
 from .._data.sample import Domains
-from .._kernels.fixed import KernelSpec, check_kernel
 from .._shift.shares import check_class_shares
+from .fixed import KernelSpec, check_kernel
 from .objectives import OBJECTIVES, find_recipe, needs_classes
 
 # The largest mu or eta. Past this, the prior is lost in the rounding of mu S.

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from functools import partial
 
 from .._data.memory import Cache
-from .._kernels.factor import block_products, mix_last_block
 from .._typing import Array
+from .factor import block_products, mix_last_block
 from .features import Reduction
 
 

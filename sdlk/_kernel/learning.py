@@ -14,14 +14,14 @@ from .._data.memory import Cache
 from .._data.rows import as_float
 from .._data.sample import Domains, Sample, draw
 from .._data.warn import warn
-from .._kernels.protocol import KernelRows
-from .._kernels.quadratic import QuadraticKernel, QuadraticRows
 from .._shift.shares import read_share_rule
 from .._typing import Array, Matrix
 from .features import Reduction, choose_base_rank, choose_rank, reduce_rows, unit_variance_scale
 from .known_products import KnownProducts
 from .objectives import needs_classes
+from .protocol import KernelRows
 from .pseudo_labels import Labeller
+from .quadratic import QuadraticKernel, QuadraticRows
 from .rounds import Progress, Rounds, learn_matrix
 from .settings import KernelSettings
 

@@ -7,11 +7,11 @@ from typing import Any, Self
 import numpy as np
 
 from .._data.rows import Rows, spread_rows
-from .._kernels.fixed import FunctionKernel, KernelSpec, LinearKernel, fit_kernel, fit_rbf_with_gram
-from .._kernels.protocol import FeatureMap, Kernel, KernelRows
-from .._kernels.quadratic import anchored_features
 from .._typing import Array, Matrix
 from .components import is_small, principal_weights, singular_weights, weights_from_factor
+from .fixed import FunctionKernel, KernelSpec, LinearKernel, fit_kernel, fit_rbf_with_gram
+from .protocol import FeatureMap, Kernel, KernelRows
+from .quadratic import anchored_features
 
 # With this many rows a column, an SVD is quicker than the Gram matrix's eigenvectors.
 _LONG = 3

@@ -1,1 +1,0 @@
-"""Evaluate kernels. Nothing here learns."""

@@ -1,1 +1,0 @@
-"""Learn the kernel's matrix M from a sample of both domains."""
