@@ -19,11 +19,11 @@ from scipy.sparse.linalg import LinearOperator, eigsh, lobpcg
 from speed import load, make_job
 
 from sdlk._data.sample import Sample, read_domains
-from sdlk._eigen.exact import solve_exact
-from sdlk._eigen.problem import Components
-from sdlk._eigen.terms import Terms
 from sdlk._kernel.fixed import fit_kernel
 from sdlk._kernel.protocol import KernelRows, mirror_panels
+from sdlk._transformers.eigen.exact import solve_exact
+from sdlk._transformers.eigen.problem import Components
+from sdlk._transformers.eigen.terms import Terms
 
 COMPONENTS, RIDGE = 30, 0.1
 # Long enough for the last solver's threads to stop spinning.
@@ -90,7 +90,7 @@ def time_against_ours(job: Callable[[Callable], object], repeats: int) -> np.nda
 
 
 def fit_with(fit: Callable[[], object], solve: Callable) -> None:
-    with patch("sdlk._eigen.projection.solve_exact", solve):
+    with patch("sdlk._transformers.eigen.projection.solve_exact", solve):
         fit()
 
 

@@ -2,17 +2,17 @@
 
 from . import _stored, datasets, metrics, plot
 from ._distillation.student import distil
-from ._estimators.classifier import SDLKClassifier
 from ._estimators.gptkl import GPTKL
-from ._estimators.kernel import PDQKKernel
-from ._estimators.learned import SDLKIGLDA, SDLKSSTCA, SDLKTCA
-from ._estimators.plain import IGLDA, SSTCA, TCA
 from ._estimators.pooled import Pooled
-from ._estimators.regressor import SDLKRegressor
-from ._estimators.scaler import DomainScaler
 from ._pipeline.pipeline import make_adaptation_pipeline
+from ._predictors.classifier import SDLKClassifier
+from ._predictors.regressor import SDLKRegressor
 from ._selection.reverse import make_reverse_validation_scorer
 from ._selection.sites import cross_validate_domains
+from ._transformers.learned import SDLKIGLDA, SDLKSSTCA, SDLKTCA
+from ._transformers.pdqk import PDQKKernel
+from ._transformers.plain import IGLDA, SSTCA, TCA
+from ._transformers.scaler import DomainScaler
 
 __version__ = "0.3.0"
 _stored.register_classes()

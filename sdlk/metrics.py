@@ -13,9 +13,9 @@ from ._data.parameters import check_flag, check_integer, check_seed
 from ._data.replicates import Replicates
 from ._data.rows import Rows, stack
 from ._data.sample import order_by_value
-from ._estimators.kernel import PDQKKernel, fitted_kernel
 from ._kernel.fixed import check_kernel, fit_kernel
 from ._kernel.protocol import KernelRows
+from ._transformers.pdqk import PDQKKernel, fitted_kernel
 from ._typing import Array
 
 __all__ = ["MMDTestResult", "mmd_permutation_test", "squared_mmd"]

@@ -10,12 +10,12 @@ from sklearn.preprocessing import normalize
 
 from sdlk import SDLKTCA, PDQKKernel
 from sdlk._data.sample import read_domains
-from sdlk._eigen.terms import graph_penalty
 from sdlk._kernel import components, features, pseudo_labels, rounds
 from sdlk._kernel.fixed import fit_kernel, fit_rbf_with_gram
 from sdlk._kernel.objectives import discriminant, gp
 from sdlk._kernel.objectives.classes import ClassMoments
 from sdlk._kernel.objectives.protocol import Evidence
+from sdlk._transformers.eigen.terms import graph_penalty
 
 SOURCE, Y, TARGET, Y_TARGET = domains(60, 48)
 X, CODES = np.vstack([SOURCE, TARGET]), np.r_[Y, Y_TARGET]

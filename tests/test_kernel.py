@@ -13,11 +13,11 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC
 
 from sdlk import SDLKSSTCA, SDLKTCA, TCA, PDQKKernel, make_adaptation_pipeline
-from sdlk._eigen import terms
 from sdlk._kernel import features, pseudo_labels, rounds
 from sdlk._kernel.objectives import conditional
 from sdlk._kernel.objectives.classes import ClassMoments
 from sdlk._kernel.objectives.protocol import Evidence
+from sdlk._transformers.eigen import terms
 from sdlk.metrics import squared_mmd
 
 SOURCE, Y, TARGET, Y_TARGET = domains()
@@ -196,7 +196,7 @@ def test_memory_reuses_what_mu_and_eta_leave_unchanged(tmp_path, monkeypatch):
 @pytest.mark.parametrize("sample_rows", [10_000, 60], ids=["all rows", "a sample"])
 @pytest.mark.parametrize("n_rounds", [0, 2])
 def test_the_guesses_come_in_the_users_order(sample_rows, n_rounds, monkeypatch):
-    monkeypatch.setattr("sdlk._estimators.kernel.SAMPLE_ROWS", sample_rows)
+    monkeypatch.setattr("sdlk._transformers.pdqk.SAMPLE_ROWS", sample_rows)
     names = np.array(["c", "a", "b"])
     kernel = small(PDQKKernel, n_rounds=n_rounds).fit(SOURCE, names[Y], X_target=TARGET)
     assert kernel.classes_.tolist() == ["a", "b", "c"]

@@ -16,7 +16,7 @@ FLOW = [
     "_kernel",
     "_committee",
 ]
-FLOW += ["_assessment", "_eigen", "deep", "_estimators", "_pipeline", "_distillation"]
+FLOW += ["_transformers", "_predictors", "deep", "_estimators", "_pipeline", "_distillation"]
 FLOW += ["_selection", "metrics", "datasets", "plot"]
 # This only gathers the public names.
 FRONTS = {"sdlk"}

@@ -59,7 +59,7 @@ def test_a_noisy_column_in_large_units_does_not_hide_two_rings():
 
 
 def test_it_learns_from_more_rows_than_the_kernels_sample(monkeypatch):
-    monkeypatch.setattr("sdlk._estimators.predictor_input.SAMPLE_ROWS", 60)
+    monkeypatch.setattr("sdlk._predictors.inputs.SAMPLE_ROWS", 60)
     model = small(SDLKClassifier, estimator=KNeighborsClassifier()).fit(SOURCE, Y, X_target=TARGET)
     assert model._source_model.members["unadapted"][0].parts[0][0].estimator.n_samples_fit_ == 150
 

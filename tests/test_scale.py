@@ -22,8 +22,8 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from sdlk import TCA, PDQKKernel
 from sdlk._data import limits
-from sdlk._eigen.projection import count_landmarks
-from sdlk._estimators import subspace
+from sdlk._transformers import subspace
+from sdlk._transformers.eigen.projection import count_landmarks
 
 
 def peak_bytes(function):

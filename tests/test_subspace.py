@@ -9,11 +9,11 @@ from scipy.spatial.distance import cdist, pdist
 from sklearn.metrics.pairwise import polynomial_kernel, rbf_kernel
 
 from sdlk import IGLDA, SDLKIGLDA, SDLKSSTCA, SDLKTCA, SSTCA, TCA, PDQKKernel
-from sdlk._eigen.gram import FactoredGram, hold_gram
-from sdlk._eigen.terms import Terms
-from sdlk._eigen.thin import solve_thin
 from sdlk._kernel.factor import Factor
 from sdlk._kernel.protocol import KernelRows
+from sdlk._transformers.eigen.gram import FactoredGram, hold_gram
+from sdlk._transformers.eigen.terms import Terms
+from sdlk._transformers.eigen.thin import solve_thin
 
 
 def naive_embedding(model, X_source, y, X_target):

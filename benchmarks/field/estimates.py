@@ -5,8 +5,8 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from sdlk._assessment.estimates import SPREADS, Answers, estimate_scores
-from sdlk._assessment.scorers import make_score
+from sdlk._predictors.reports.estimates import SPREADS, Answers, estimate_scores
+from sdlk._predictors.reports.scorers import make_score
 
 from .fitting import family_of
 from .protocol import Case

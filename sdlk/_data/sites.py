@@ -106,3 +106,7 @@ def _plain_name(name: Any) -> Any:
         # In nanoseconds, item() would give an integer.
         name = name.astype(f"{name.dtype.kind}8[us]")
     return name.item() if isinstance(name, np.generic) else name
+
+
+class KeepsSites:
+    """Marks an estimator that treats each site by itself, where the others pool them."""

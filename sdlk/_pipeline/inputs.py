@@ -20,8 +20,8 @@ from .._data.matrices import (
     take_rows,
 )
 from .._data.plausibility import warn_of_implausible
-from .._estimators.transformer import AdaptationTransformer
 from .._stored import Stored
+from .._transformers.base import AdaptationTransformer
 from .._typing import Array
 from .steps import keeps_sites, takes_target, takes_target_labels
 

@@ -10,7 +10,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from .._data.labels import expected_target_type
-from .._estimators.sites import KeepsSites
+from .._data.sites import KeepsSites
 
 # skada's wrappers that need no domain marks.
 _SKADA_PLAIN = ("Shared", "SelectSource")

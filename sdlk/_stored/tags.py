@@ -32,8 +32,8 @@ DATA = {
     "user's model": "sdlk._committee.users_model.UsersModel",
     "encoding": "sdlk._data.tables.Encoding",
     "source watch": "sdlk._shift.source_watch.SourceWatch",
-    "assessment": "sdlk._assessment.target.Assessment",
-    "novelty": "sdlk._assessment.novelty.Novelty",
+    "assessment": "sdlk._predictors.reports.assessment.Assessment",
+    "novelty": "sdlk._predictors.reports.novelty.Novelty",
 }
 # The tags of classes that are gone. Their fields wait in a namespace until a migration reads them.
 RETIRED = ("view", "committee", "regression")
@@ -44,9 +44,9 @@ HOMES = {
     "SDLKRegressor": "sdlk",
     "AdaptationPipeline": "sdlk._pipeline.pipeline",
     "ReverseValidation": "sdlk._selection.reverse",
-    "Report": "sdlk._estimators.class_report",
-    "RegressionReport": "sdlk._estimators.number_report",
-    "Reports": "sdlk._estimators.report",
+    "Report": "sdlk._predictors.reports.classification",
+    "RegressionReport": "sdlk._predictors.reports.regression",
+    "Reports": "sdlk._predictors.reports.shift",
     "Network": "sdlk.deep._networks",
     "Standardise": "sdlk.deep._networks",
 }

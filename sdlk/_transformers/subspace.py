@@ -20,14 +20,14 @@ from .._data.parameters import (
 from .._data.rows import can_hold
 from .._data.sample import Sample
 from .._docstrings import with_shared_docs
-from .._eigen.projection import ProjectionSettings, count_landmarks, fit_projection
-from .._eigen.terms import Terms
 from .._kernel.fixed import check_kernel, chosen_parameters, fit_kernel
 from .._kernel.protocol import KernelRows
 from .._kernel.settings import KernelSettings
 from .._typing import Array, Matrix
-from .kernel import PDQKKernel, fit_kernel_estimator
-from .transformer import AdaptationTransformer, output_dtype
+from .base import AdaptationTransformer, output_dtype
+from .eigen.projection import ProjectionSettings, count_landmarks, fit_projection
+from .eigen.terms import Terms
+from .pdqk import PDQKKernel, fit_kernel_estimator
 
 
 class SubspaceTransformer(AdaptationTransformer):

@@ -16,7 +16,7 @@ from .._data.matrices import read_matrix
 from .._data.parameters import check_flag, check_non_negative
 from .._data.rows import Rows
 from .._data.sample import Domains, read_domains
-from .._data.sites import assign_sites, group_rows
+from .._data.sites import KeepsSites, assign_sites, group_rows
 from .._data.warn import warn
 from .._docstrings import with_shared_docs
 from .._shift.moments import Moments, floor_variances, pool_within
@@ -25,7 +25,6 @@ from .._shift.source_sites import share_explained_by_sites
 from .._shift.source_watch import SourceWatch
 from .._stored import Stored
 from .._typing import Array, Matrix
-from .sites import KeepsSites
 
 # The share of y's variance between the source's sites from which scaling them apart does harm.
 _CONFOUNDED = 0.3

@@ -16,15 +16,15 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._data.algebra import centre_gram
-from .._data.labels import Labels, indicator
-from .._data.memory import Cache
-from .._data.neighbours import adjacency, nearest
-from .._data.rows import spread_rows
-from .._data.sample import Sample
-from .._kernel.fixed import distances_from_mean, for_distances
-from .._kernel.protocol import KernelRows
-from .._typing import Array, Matrix
+from ..._data.algebra import centre_gram
+from ..._data.labels import Labels, indicator
+from ..._data.memory import Cache
+from ..._data.neighbours import adjacency, nearest
+from ..._data.rows import spread_rows
+from ..._data.sample import Sample
+from ..._kernel.fixed import distances_from_mean, for_distances
+from ..._kernel.protocol import KernelRows
+from ..._typing import Array, Matrix
 
 _AUTO_RIDGE = 0.3
 _MARGIN = 10

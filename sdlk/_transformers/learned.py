@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from .._docstrings import with_shared_docs
-from .kernel import PDQKKernel
 from .methods import IGLDASubspace, SSTCASubspace
+from .pdqk import PDQKKernel
 from .subspace import SubspaceTransformer
 
 

@@ -6,9 +6,9 @@ features FA. With A'GA = LL', the basis V = FA inv(L') is orthonormal, and its i
 
 import numpy as np
 
-from .._data.algebra import inverse_root
-from .._kernel.factor import Factor
-from .._typing import Array
+from ..._data.algebra import inverse_root
+from ..._kernel.factor import Factor
+from ..._typing import Array
 from .krylov import Basis, count_block, power_steps
 from .problem import Components, Moments, solve_reduced
 from .terms import Terms

@@ -10,7 +10,6 @@ from sklearn.exceptions import DataConversionWarning
 from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_is_fitted
 
-from .._assessment.target import assess, most_novel
 from .._committee.assumptions import Assumption
 from .._committee.classes import ClassCommittee, ClassFit, fit_class_committee
 from .._committee.users_model import check_estimator
@@ -22,8 +21,9 @@ from .._kernel.settings import KernelSettings
 from .._shift.shares import estimate_shares, read_share_rule
 from .._typing import Array
 from .assessing import AssessedClassifier
-from .class_report import write_report
-from .predictor_input import Site
+from .inputs import Site
+from .reports.assessment import assess, most_novel
+from .reports.classification import write_report
 
 
 @with_shared_docs

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from .._assessment.estimates import Answers, estimate_scores, spread_for
-from .._assessment.target import NOVEL, are_many_novel
-from .._committee.classes import ClassFit
-from .._committee.members.own import Own
-from .._shift.shares import estimate_shares
-from .._typing import Array
-from .predictor_input import Site
-from .report import FAR, Section, ShiftReport, as_text, describe_shift
+from ..._committee.classes import ClassFit
+from ..._committee.members.own import Own
+from ..._shift.shares import estimate_shares
+from ..._typing import Array
+from ..inputs import Site
+from .assessment import NOVEL, are_many_novel
+from .estimates import Answers, estimate_scores, spread_for
+from .shift import FAR, Section, ShiftReport, as_text, describe_shift
 
 _LEVEL = 0.9
 _LISTED_CLASSES = 12

@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from .._committee.assumptions import Assumption
-from .._committee.members.own import Own
-from .._committee.numbers import NumberFit
-from .._committee.protocol import CannotServe
-from .._committee.statistics import gap_in_deviations
-from .._committee.weights import load_constants, share_of_vote
-from .._typing import Array
-from .predictor_input import Site
-from .report import Section, ShiftReport, as_text, describe_shift
+from ..._committee.assumptions import Assumption
+from ..._committee.members.own import Own
+from ..._committee.numbers import NumberFit
+from ..._committee.protocol import CannotServe
+from ..._committee.statistics import gap_in_deviations
+from ..._committee.weights import load_constants, share_of_vote
+from ..._typing import Array
+from ..inputs import Site
+from .shift import Section, ShiftReport, as_text, describe_shift
 
 # The two means differ enough to need a decision from this share of the model's error on the source.
 _MATTERS = 0.5

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from .._committee.assumptions import Assumption
-from .._committee.features import log_distance
-from .._data.matrices import column_moments
-from .._shift.scaling import can_centre
-from .._stored import Stored
-from .._typing import Array
-from .predictor_input import Site, name_columns
+from ..._committee.assumptions import Assumption
+from ..._committee.features import log_distance
+from ..._data.matrices import column_moments
+from ..._shift.scaling import can_centre
+from ..._stored import Stored
+from ..._typing import Array
+from ..inputs import Site, name_columns
 
 # A paragraph, and the table under it, whose first row is its heading.
 Section = tuple[str, Sequence[tuple[str, ...]]]

@@ -7,10 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from .._assessment.estimates import Answers, Estimate, estimate_scores
-from .._assessment.novelty import FEWEST_HELD_OUT, Novelty
-from .._assessment.scorers import read_scoring
-from .._assessment.target import Assessment
 from .._committee.classes import ClassCommittee
 from .._data.alignment import align_target_labels
 from .._data.labels import as_label_array, find_labelled, take_labels
@@ -18,7 +14,11 @@ from .._data.rows import Rows
 from .._data.tables import as_table
 from .._docstrings import with_shared_docs
 from .._typing import Array
-from .sites import ModelPerTarget
+from .base import ModelPerTarget
+from .reports.assessment import Assessment
+from .reports.estimates import Answers, Estimate, estimate_scores
+from .reports.novelty import FEWEST_HELD_OUT, Novelty
+from .reports.scorers import read_scoring
 
 
 class AssessedClassifier(ModelPerTarget):

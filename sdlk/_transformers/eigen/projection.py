@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._data.limits import AUTO_EXACT_ROWS, AUTO_LANDMARKS, MAX_EXACT_ROWS, describe_square
-from .._data.sample import Domains, Sample, draw
-from .._data.warn import warn
-from .._kernel.protocol import FeatureMap, KernelRows
-from .._typing import Array
+from ..._data.limits import AUTO_EXACT_ROWS, AUTO_LANDMARKS, MAX_EXACT_ROWS, describe_square
+from ..._data.sample import Domains, Sample, draw
+from ..._data.warn import warn
+from ..._kernel.protocol import FeatureMap, KernelRows
+from ..._typing import Array
 from .exact import solve_exact
 from .landmarks import solve_on_landmarks
 from .terms import Terms, with_ridge

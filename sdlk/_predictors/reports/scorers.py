@@ -11,7 +11,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import get_scorer
 
-from .._typing import Array
+from ..._typing import Array
 
 # Takes each row's true class, as its place among the classes.
 Score = Callable[[Array], float]

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from .._data.algebra import inverse_root
-from .._data.rows import Sums
-from .._data.sample import Domains, Sample, source_weights
-from .._kernel.protocol import Expansion, KernelRows
-from .._typing import Array, Matrix
+from ..._data.algebra import inverse_root
+from ..._data.rows import Sums
+from ..._data.sample import Domains, Sample, source_weights
+from ..._kernel.protocol import Expansion, KernelRows
+from ..._typing import Array, Matrix
 from .exact import nonzero_eigenpairs
 from .problem import Components, Moments, solve_reduced
 from .terms import Terms

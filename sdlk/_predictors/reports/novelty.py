@@ -10,12 +10,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._committee.features import kernel_features
-from .._committee.steps import Steps, count_width, run_steps
-from .._committee.task import Task
-from .._data.neighbours import nearest
-from .._data.rows import spread_rows
-from .._typing import Array
+from ..._committee.features import kernel_features
+from ..._committee.steps import Steps, count_width, run_steps
+from ..._committee.task import Task
+from ..._data.neighbours import nearest
+from ..._data.rows import spread_rows
+from ..._typing import Array
 
 # Of each domain, as the neighbours that rows are compared with.
 _MAX_ROWS = 2500

@@ -22,8 +22,8 @@ from .._kernel.protocol import KernelRows
 from .._kernel.quadratic import QuadraticKernel
 from .._kernel.settings import KernelSettings
 from .._typing import Array, Matrix
+from .base import AdaptationTransformer, output_dtype
 from .teacher import ask_teacher
-from .transformer import AdaptationTransformer, output_dtype
 
 
 @with_shared_docs

@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from .._data.algebra import inverse_root
-from .._typing import Array
+from ..._data.algebra import inverse_root
+from ..._typing import Array
 from .terms import Terms
 
 # Relative to a column's own size: what rounding in a sum of squares can amount to.

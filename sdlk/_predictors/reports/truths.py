@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg, optimize, special
 
-from .._typing import Array
+from ..._typing import Array
 
 # The prior's deviations of t, a and b, at a spread of 1.
 _DEVIATIONS = 0.2, 0.45, 0.3

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .._data.algebra import orthonormalise
-from .._typing import Array
+from ..._data.algebra import orthonormalise
+from ..._typing import Array
 
 _SPARE_BLOCKS = 7
 _EXTRA_VECTORS = 8

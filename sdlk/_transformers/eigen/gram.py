@@ -5,9 +5,9 @@ from typing import Self
 
 import numpy as np
 
-from .._kernel.factor import Factor
-from .._kernel.protocol import KernelRows, mirror_panels
-from .._typing import Array
+from ..._kernel.factor import Factor
+from ..._kernel.protocol import KernelRows, mirror_panels
+from ..._typing import Array
 
 
 @dataclass(frozen=True)

@@ -20,9 +20,9 @@ from .._data.labels import as_label_array, take_labels
 from .._data.parameters import read_auto_flag
 from .._docstrings import with_shared_docs
 from .._kernel.settings import KernelSettings
-from .number_report import write_report
-from .predictor_input import Site
-from .sites import ModelPerTarget
+from .base import ModelPerTarget
+from .inputs import Site
+from .reports.regression import write_report
 
 
 @with_shared_docs

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from .._data.rows import spread_rows
-from .._typing import Array
+from ..._data.rows import spread_rows
+from ..._typing import Array
 from .scorers import make_score
 from .truths import draw_errors, draw_truths
 

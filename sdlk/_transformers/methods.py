@@ -4,7 +4,7 @@ from sklearn.utils import Tags
 
 from .._data.parameters import check_integer, check_non_negative
 from .._data.sample import Sample
-from .._eigen.terms import Terms, graph_penalty, intra_class_penalty
+from .eigen.terms import Terms, graph_penalty, intra_class_penalty
 from .subspace import SubspaceTransformer
 
 _MAX_NEIGHBORS = 1000

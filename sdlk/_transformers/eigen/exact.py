@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from .._data.sample import Sample
-from .._kernel.protocol import KernelRows
-from .._typing import Array, Matrix
+from ..._data.sample import Sample
+from ..._kernel.protocol import KernelRows
+from ..._typing import Array, Matrix
 from .gram import Gram, hold_gram
 from .krylov import Basis, count_block, new_directions, power_steps
 from .problem import Components, Moments, solve_reduced

@@ -17,19 +17,15 @@ from .._data.fitted import forget_fit, read_rows
 from .._data.frames import read_table
 from .._data.parameters import check_integer
 from .._data.rows import Rows
-from .._data.sites import assign_sites, group_rows, number_sites
+from .._data.sites import KeepsSites, assign_sites, group_rows, number_sites
 from .._data.tables import Encoding, as_table
 from .._data.warn import warn
 from .._data.weights import read_weights
 from .._shift.source_watch import SourceWatch
 from .._stored import Stored
 from .._typing import Array, Matrix
-from .predictor_input import PredictorInput, Site, with_given_rows
-from .report import Reports
-
-
-class KeepsSites:
-    """Marks an estimator that treats each site by itself, where the others pool them."""
+from .inputs import PredictorInput, Site, with_given_rows
+from .reports.shift import Reports
 
 
 class ModelPerTarget(KeepsSites, Stored, BaseEstimator):

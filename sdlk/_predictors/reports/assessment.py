@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._committee.classes import ClassFit
-from .._committee.task import Task
-from .._data.fingerprints import fingerprint
-from .._data.rows import Rows
-from .._typing import Array
+from ..._committee.classes import ClassFit
+from ..._committee.task import Task
+from ..._data.fingerprints import fingerprint
+from ..._data.rows import Rows
+from ..._typing import Array
 from .estimates import spread_for
 from .novelty import Novelty
 

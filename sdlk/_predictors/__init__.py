@@ -1,0 +1,1 @@
+"""The ready classifier and regressor, which hold a committee for each target."""

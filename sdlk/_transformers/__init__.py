@@ -1,0 +1,1 @@
+"""The steps that go ahead of a model: the kernel, the projections, and the scaler."""
