@@ -1,14 +1,14 @@
 """Unsupervised domain adaptation with learned kernels."""
 
 from . import _stored, datasets, metrics, plot
-from ._distillation.student import distil
+from ._compose.cross_validation import cross_validate_domains
+from ._compose.distillation import distil
+from ._compose.pipeline import make_adaptation_pipeline
+from ._compose.pooled import Pooled
+from ._compose.reverse_validation import make_reverse_validation_scorer
 from ._estimators.gptkl import GPTKL
-from ._estimators.pooled import Pooled
-from ._pipeline.pipeline import make_adaptation_pipeline
 from ._predictors.classifier import SDLKClassifier
 from ._predictors.regressor import SDLKRegressor
-from ._selection.reverse import make_reverse_validation_scorer
-from ._selection.sites import cross_validate_domains
 from ._transformers.learned import SDLKIGLDA, SDLKSSTCA, SDLKTCA
 from ._transformers.pdqk import PDQKKernel
 from ._transformers.plain import IGLDA, SSTCA, TCA

@@ -21,7 +21,7 @@ from sdlk import (
     distil,
     make_adaptation_pipeline,
 )
-from sdlk._distillation.student import _as_weighted_rows
+from sdlk._compose.distillation import _as_weighted_rows
 
 SOURCE, Y, ROWS, _ = domains(120, 240)
 TARGET, UNSEEN = np.split(2 * ROWS + 5, 2)

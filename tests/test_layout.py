@@ -16,8 +16,8 @@ FLOW = [
     "_kernel",
     "_committee",
 ]
-FLOW += ["_transformers", "_predictors", "deep", "_estimators", "_pipeline", "_distillation"]
-FLOW += ["_selection", "metrics", "datasets", "plot"]
+FLOW += ["_transformers", "_predictors", "deep", "_estimators", "_compose"]
+FLOW += ["metrics", "datasets", "plot"]
 # This only gathers the public names.
 FRONTS = {"sdlk"}
 

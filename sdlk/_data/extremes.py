@@ -93,7 +93,7 @@ def _other_scale(source: Moments, target: Moments) -> str:
         f"The target's scale ({scales[1]:.3g}) is more than ten times off the source's "
         f"({scales[0]:.3g}). Check that both domains are in the same units."
     )
-    if is_called_from("sdlk._pipeline"):
+    if is_called_from("sdlk._compose.pipeline"):
         return message
     return (
         f"{message} If this step is in a plain Pipeline, X_target has not passed through the "

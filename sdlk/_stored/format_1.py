@@ -21,6 +21,7 @@ class _Record(SimpleNamespace):
 
 # The modules that are gone. Their classes are found by name.
 MOVED = [f"sdlk.{name}" for name in ("_gptkl", "_sdlk", "_subspace", "_kernels")]
+MOVED += ["sdlk._pipeline", "sdlk._selection"]
 MOVED += [f"sdlk._subspace.{name}" for name in ("estimators", "projection")]
 MOVED += [f"sdlk._kernels.{name}" for name in ("pdqk", "fixed", "base", "basis", "learned")]
 _RECORDS = ("Projection", "Expansion", "Features", "LearnedKernel")

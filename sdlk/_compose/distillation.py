@@ -15,12 +15,12 @@ from .._data.limits import DISTILLED_ROWS
 from .._data.matrices import check_container, count_rows, in_memory, join_rows, take_rows
 from .._data.sample import draw
 from .._data.sites import group_rows, read_row_sites
-from .._pipeline.steps import apply, is_passthrough, takes_target
 from .._predictors.base import ModelPerTarget
 from .._stored import Stored
 from .._transformers.scaler import DomainScaler
 from .._typing import Array
-from .mixing import can_mix, find_partners, mix_rows
+from .mixed_rows import can_mix, find_partners, mix_rows
+from .steps import apply, is_passthrough, takes_target
 
 # Mixed rows for each real one, until there are this many rows in all.
 _MIXED_A_ROW, _ENOUGH_ROWS = 30, 4000

@@ -16,7 +16,7 @@ from .._data.labels import expected_target_type, expecting
 from .._data.matrices import refuse_masked
 from .._data.memory import Cache
 from .._stored import Stored
-from .inputs import FitInputs, read_fit_inputs
+from .fit_inputs import FitInputs, read_fit_inputs
 from .steps import (
     apply,
     ends_in_transformer,

@@ -13,8 +13,8 @@ from .._data.columns import align_columns, column_labels
 from .._data.matrices import count_rows, refuse_empty, refuse_masked
 from .._data.parameters import check_choice
 from .._data.warn import warn
-from .._pipeline.pipeline import make_adaptation_pipeline
 from .._stored import Stored
+from .pipeline import make_adaptation_pipeline
 
 
 def make_reverse_validation_scorer(X_target: Any, *, scoring: Any = None) -> "ReverseValidation":

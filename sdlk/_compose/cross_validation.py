@@ -15,9 +15,9 @@ from .._data.matrices import check_container, count_rows, in_memory, take_rows
 from .._data.parameters import check_jobs, check_verbose
 from .._data.sites import number_sites, read_sites
 from .._data.warn import warn
-from .._pipeline.pipeline import make_adaptation_pipeline
-from .._pipeline.steps import keeps_sites, refuse_unreachable_adapters, takes_target
 from .._typing import Array
+from .pipeline import make_adaptation_pipeline
+from .steps import keeps_sites, refuse_unreachable_adapters, takes_target
 
 
 def cross_validate_domains(

@@ -1,0 +1,1 @@
+"""What is built around the estimators: the pipeline, pooling, model selection and distilling."""

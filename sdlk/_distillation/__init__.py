@@ -1,1 +1,0 @@
-"""Teach a plain model the answers of an adapted one."""
