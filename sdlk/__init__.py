@@ -6,13 +6,13 @@ from ._compose.distillation import distil
 from ._compose.pipeline import make_adaptation_pipeline
 from ._compose.pooled import Pooled
 from ._compose.reverse_validation import make_reverse_validation_scorer
-from ._estimators.gptkl import GPTKL
 from ._predictors.classifier import SDLKClassifier
 from ._predictors.regressor import SDLKRegressor
 from ._transformers.learned import SDLKIGLDA, SDLKSSTCA, SDLKTCA
 from ._transformers.pdqk import PDQKKernel
 from ._transformers.plain import IGLDA, SSTCA, TCA
 from ._transformers.scaler import DomainScaler
+from .deep._estimator import GPTKL
 
 __version__ = "0.3.0"
 _stored.register_classes()

@@ -16,7 +16,7 @@ FLOW = [
     "_kernel",
     "_committee",
 ]
-FLOW += ["_transformers", "_predictors", "deep", "_estimators", "_compose"]
+FLOW += ["_transformers", "_predictors", "deep", "_compose"]
 FLOW += ["metrics", "datasets", "plot"]
 # This only gathers the public names.
 FRONTS = {"sdlk"}

@@ -32,6 +32,7 @@ from .._data.parameters import (
 from .._data.warn import warn
 from .._stored import Stored
 from .._typing import Array
+from ._extra import require_torch
 
 _MAX_BATCH_SIZE = 4096
 
@@ -199,7 +200,8 @@ class GPTKL(
         self : object
             The fitted estimator.
         """
-        from ..deep import _devices, _fitting, _inputs, _randomness
+        require_torch()
+        from . import _devices, _fitting, _inputs, _randomness
 
         self._check_parameters()
         self.__dict__.pop("_network", None)
@@ -242,7 +244,7 @@ class GPTKL(
 
     def _infer(self, X: Any, output: int) -> Array:
         check_is_fitted(self)
-        from ..deep import _devices, _inputs
+        from . import _devices, _inputs
 
         X = align_columns(X, self._columns, "X")
         device = _devices.choose_device(self.device, or_cpu=True)
@@ -254,7 +256,7 @@ class GPTKL(
             return _devices.infer(self._network, lambda net, x: net(x)[output], samples, device)
 
     def _reading(self) -> Any:
-        from ..deep._inputs import Reading
+        from ._inputs import Reading
 
         return Reading(self._unit_pixels, not isinstance(self.backbone, str), self.n_workers)
 
@@ -290,7 +292,7 @@ class GPTKL(
     def __getstate__(self) -> dict[str, Any]:
         state = dict(super().__getstate__())
         if "torch" in sys.modules:
-            from ..deep._copies import copy_to
+            from ._copies import copy_to
 
             # The user's own modules may be on a GPU that the reader of the pickle lacks.
             state |= {name: copy_to(state[name], "cpu") for name in ("backbone", "augment")}
