@@ -12,8 +12,8 @@ from sdlk import SDLKClassifier, SDLKRegressor
 from sdlk._committee import members, stacking
 from sdlk._committee.assumptions import Assumption
 from sdlk._committee.members import gaussian_process
-from sdlk._committee.numbers import mix
 from sdlk._committee.protocol import Vote
+from sdlk._committee.regression_committee import mix
 from sdlk._committee.steps import run_steps
 from sdlk._committee.weights import Constants, discount
 from sdlk._data.labels import read_labels
@@ -147,7 +147,7 @@ def test_where_class_shares_explain_the_shift_the_own_model_is_only_reweighted()
     X, y, _, _ = domains(600)
     target = X[300:][(y[300:] == 0) | (np.arange(300) % 10 == 1)]
     report = small(SDLKClassifier).fit(X[:300], y[:300], X_target=target).report()
-    assert report.members[:2] == ("unadapted", "own, other shares")
+    assert report.members[:2] == ("unadapted", "baseline, other shares")
     assert report.weights[:2].sum() == pytest.approx(1)
 
 
@@ -163,7 +163,7 @@ def statistics_of(source, y, target):
 
 def test_the_statistics_have_the_signs_that_their_names_say():
     rng, y = np.random.default_rng(0), np.arange(300) % 2
-    # One column of thirty tells the class, which suits the own model and not the neighbours.
+    # One column of thirty tells the class, which suits the baseline and not the neighbours.
     source, target = rng.normal(size=(2, 300, 30)) + 3 * (y[:, None] - 0.5) * (np.arange(30) == 0)
     blurred = statistics_of(source, y, target * np.where(np.arange(30) == 0, 0.2, 1))
     assert blurred["fall in confidence"] > 0.1
@@ -188,13 +188,13 @@ def test_the_own_model_for_other_shares_leans_toward_the_commoner_class():
     rng, y, z = np.random.default_rng(0), np.arange(300) % 2, 1 * (np.arange(300) % 10 > 0)
     source, target = (rng.normal(labels[:, None], size=(300, 2)) for labels in (y, z))
     votes = votes_of(small(SDLKClassifier).fit(source, y, X_target=target), target)
-    assert votes["own, other shares"][:, 1].mean() > votes["unadapted"][:, 1].mean() + 0.05
+    assert votes["baseline, other shares"][:, 1].mean() > votes["unadapted"][:, 1].mean() + 0.05
 
 
 def test_the_mapped_member_undoes_an_offset_and_a_gain_exactly():
     model = small(SDLKClassifier).fit(SOURCE, Y, X_target=3 * SOURCE + 5)
     expected = model.predict_proba(SOURCE, sample_domain="source")
-    assert_close(votes_of(model, 3 * SOURCE + 5)["own, target mapped"], expected, 0.05)
+    assert_close(votes_of(model, 3 * SOURCE + 5)["baseline, target mapped"], expected, 0.05)
 
 
 def test_the_process_shrinks_the_direction_of_the_offset_and_no_other():

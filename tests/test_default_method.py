@@ -14,13 +14,13 @@ from sdlk._kernel import components, features, pseudo_labels, rounds
 from sdlk._kernel.fixed import fit_kernel, fit_rbf_with_gram
 from sdlk._kernel.objectives import discriminant, gp
 from sdlk._kernel.objectives.classes import ClassMoments
-from sdlk._kernel.objectives.protocol import Evidence
+from sdlk._kernel.objectives.protocol import ObjectiveData
 from sdlk._transformers.eigen.terms import graph_penalty
 
 SOURCE, Y, TARGET, Y_TARGET = domains(60, 48)
 X, CODES = np.vstack([SOURCE, TARGET]), np.r_[Y, Y_TARGET]
 G = np.repeat([1 / 60, -1 / 48], [60, 48])
-EVIDENCE = Evidence(
+EVIDENCE = ObjectiveData(
     X, X[:, :2] ** 2, G @ X, 60, np.arange(108), CODES, 3, ClassMoments.of(SOURCE, Y, 3)
 )
 FACTOR = np.eye(6) + 0.1 * np.random.default_rng(0).normal(size=(6, 6))
@@ -144,7 +144,7 @@ def test_the_scores_of_the_rounds_are_mixed(solves):
 def test_an_unseen_row_mixes_its_votes_with_its_neighbours_scores():
     source, target, rows = normalize(SOURCE), normalize(TARGET), normalize(TARGET[:5] + 0.3)
     scores = pseudo_labels.score_classes(source, Y, target, 3, (Y[:0], Y[:0]))
-    labeller = pseudo_labels.Labeller(np.eye(6), np.zeros(6), source, Y, target, scores)
+    labeller = pseudo_labels.PseudoLabels(np.eye(6), np.zeros(6), source, Y, target, scores)
     centres = normalize([source[c == Y].mean(axis=0) for c in range(3)])
     votes = np.eye(3)[Y][np.argsort(-rows @ source.T)[:, :5]].mean(axis=1)
     votes += special.softmax(10 * rows @ centres.T, axis=1)

@@ -12,7 +12,7 @@ from sdlk import PDQKKernel
 from sdlk._kernel.objectives import discriminant, graph
 from sdlk._kernel.objectives.classes import ClassMoments
 from sdlk._kernel.objectives.custom import AutogradObjective
-from sdlk._kernel.objectives.protocol import Evidence, symmetrise
+from sdlk._kernel.objectives.protocol import ObjectiveData, symmetrise
 
 SOURCE, Y, TARGET, Y_TARGET = domains(60, 66)
 FEATURES = np.vstack([SOURCE, TARGET]) / 10
@@ -33,7 +33,7 @@ def pairs():
 def test_the_cost_adds_the_edges_squared_lengths_and_has_autograds_derivatives():
     classes = ClassMoments.of(FEATURES[:60], Y, 3)
     difference = FEATURES[:60].mean(axis=0) - FEATURES[60:].mean(axis=0)
-    given = Evidence(FEATURES, FEATURES, difference, 60, np.arange(60), Y, 3, classes, None)
+    given = ObjectiveData(FEATURES, FEATURES, difference, 60, np.arange(60), Y, 3, classes, None)
     plain = discriminant.build(given, 50, 1)
     found = graph.build(replace(given, embedding=EMBEDDING), 50, 1)
     weights, first, second = map(np.array, zip(*pairs(), strict=True))

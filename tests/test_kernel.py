@@ -16,7 +16,7 @@ from sdlk import SDLKSSTCA, SDLKTCA, TCA, PDQKKernel, make_adaptation_pipeline
 from sdlk._kernel import features, pseudo_labels, rounds
 from sdlk._kernel.objectives import conditional
 from sdlk._kernel.objectives.classes import ClassMoments
-from sdlk._kernel.objectives.protocol import Evidence
+from sdlk._kernel.objectives.protocol import ObjectiveData
 from sdlk._transformers.eigen import terms
 from sdlk.metrics import squared_mmd
 
@@ -105,7 +105,7 @@ def test_callable_objective_equals_the_built_in_one():
 def test_conditional_scatter_equals_its_definition(guessed):
     codes, v = np.r_[Y, guessed], SOURCE.mean(axis=0) - TARGET.mean(axis=0)
     classes = ClassMoments.of(SOURCE, Y, 5)
-    evidence = Evidence(X, X[:, :0], v, len(SOURCE), np.arange(len(X)), codes, 5, classes)
+    evidence = ObjectiveData(X, X[:, :0], v, len(SOURCE), np.arange(len(X)), codes, 5, classes)
     S = np.outer(v, v)
     for c in np.unique(codes):
         S += np.cov(X[codes == c].T, bias=True) * np.mean(codes == c)

@@ -1,4 +1,4 @@
-"""The own model: the default's trees, the user's estimator, and the rows' weights."""
+"""The baseline: the default's trees, the user's estimator, and the rows' weights."""
 
 import numpy as np
 import pytest
@@ -93,7 +93,7 @@ def test_a_pipeline_may_pick_columns_by_name(cls, last):
     )
     own = make_pipeline(columns, last)
     model = small(cls, estimator=own).fit(source, y, X_target=target)
-    assert "own, target mapped" in model.report().members
+    assert "baseline, target mapped" in model.report().members
     unadapted = model.predict(target, sample_domain="source")
     assert_close(1.0 * unadapted, 1.0 * own.fit(source, y).predict(target))
 
@@ -101,7 +101,7 @@ def test_a_pipeline_may_pick_columns_by_name(cls, last):
 def test_a_member_that_cannot_serve_the_users_model_is_named_in_the_report():
     source, target = sparse.csr_matrix(SOURCE), sparse.csr_matrix(TARGET)
     model = small(SDLKClassifier, estimator=LogisticRegression()).fit(source, Y, X_target=target)
-    assert any('"own, target mapped" was left out' in note for note in model.report().notes)
+    assert any('"baseline, target mapped" was left out' in note for note in model.report().notes)
 
 
 def test_a_model_with_no_probabilities_is_refused_by_name():

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from sklearn.ensemble import HistGradientBoostingClassifier
 
 from sdlk import SDLKClassifier
-from sdlk._committee.trees import _weighted_edges
+from sdlk._committee.baseline.trees import _weighted_edges
 
 
 @given(st.lists(st.integers(1, 4), min_size=9, max_size=40), st.sampled_from([2, 4, 8]))

@@ -1,6 +1,6 @@
 """Fit the committee's constants to the ballots.
 
-The weights minimise each task's error, plus a multiple of what it loses against the own model.
+The weights minimise each task's error, plus a multiple of what it loses against the baseline.
 Fitted for the mean error alone, they gain more on these sets and lose heavily on some others.
 """
 
@@ -166,7 +166,7 @@ def _fit_slopes(examples: Sequence[Example], model: Model, constants: Constants)
         weights = discount(free, shifts)
         pulls = np.einsum("tij,tj->ti", products, weights)
         squares = np.sum(weights * pulls, axis=1)
-        # A softplus, so that the cost is smooth where the committee ties with the own model.
+        # A softplus, so that the cost is smooth where the committee ties with the baseline.
         excess = (squares**power - products[:, 0, 0] ** power) / 1e-3
         losses = squares**power + model.regret * 1e-3 * np.logaddexp(0, excess)
         rates = counts * (1 + model.regret * special.expit(excess)) * power * squares ** (power - 1)

@@ -29,7 +29,7 @@ def constants_for(case: Case) -> Constants:
 @contextmanager
 def left_out(case: Case) -> Iterator[None]:
     """Make the predictors fit with the constants that never saw this case's set."""
-    module = f"sdlk._committee.{_KINDS[case.kind]}"
+    module = f"sdlk._committee.{'class' if case.kind == 'classes' else 'regression'}_committee"
     with mock.patch(f"{module}.load_constants", return_value=constants_for(case)):
         yield
 

@@ -8,5 +8,5 @@ class Assumption(StrEnum):
     DRIFT = "drift"
     # The classes' shares differ.
     OTHER_SHARES = "other shares"
-    # A kernel that is fitted to both domains predicts better than the own model.
+    # A kernel that is fitted to both domains predicts better than the baseline.
     KERNEL = "kernel"

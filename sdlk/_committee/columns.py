@@ -14,7 +14,7 @@ from .._shift.linear import fit_ridge
 from .._shift.moments import count_distinct_values
 from .._shift.scaling import Scaling
 from .._typing import Array, Matrix
-from .process import unexplained_share
+from .gp_posterior import unexplained_share
 
 # A column is shrunk until the target lies at most this many of its deviations from the source.
 _MAX_REACH = 5

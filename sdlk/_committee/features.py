@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from .._kernel.features import Reduction, base_components, choose_base_rank
+from .._kernel.features import KernelFeatures, base_components, choose_base_rank
 from .._kernel.fixed import fit_kernel
 from .._kernel.learning import reduce_sample
 from .._shift.distance import log_distance_ratio
@@ -13,29 +13,29 @@ from .task import Task
 
 
 @dataclass(frozen=True)
-class KernelFeatures:
+class TaskFeatures:
     """A sample's features, and the steps that take further target rows to theirs."""
 
-    reduction: Reduction
+    reduction: KernelFeatures
     steps: Steps
 
 
-def kernel_features(task: Task, scaled: bool) -> KernelFeatures:
+def kernel_features(task: Task, scaled: bool) -> TaskFeatures:
     sample, steps = task.sample, [task.columns]
     if scaled:
         sample, scaling = scale_each_domain(sample, gains=True)
         steps.append(scaling)
     reduction = reduce_sample(sample, task.settings, choose_base_rank(task.labels.n_classes))
-    return KernelFeatures(reduction, (*steps, reduction.space))
+    return TaskFeatures(reduction, (*steps, reduction.space))
 
 
 def log_distance(task: Task) -> float:
-    return log_distance_ratio(task.shared(principal_features), task.sample.groups)
+    return log_distance_ratio(task.cached(principal_features), task.sample.groups)
 
 
 def principal_features(task: Task) -> Array:
     """Give the sample's leading principal components, with unit total variance."""
     if task.labels.n_classes:
-        return task.shared(kernel_features, False).reduction.base_features
+        return task.cached(kernel_features, False).reduction.base_features
     linear = fit_kernel("", "linear", None, task.sample.X, centre_linear=True)
     return base_components(linear, task.sample.X, choose_base_rank(0))[1]

@@ -38,9 +38,9 @@ def held_out_likelihoods(members: Sequence[Member], task: Task, n_jobs: int | No
 
 def stack(prior: Array, likelihoods: Array, n_classes: int) -> Array:
     """Find the mixture that best explains the labels, by EM under a Dirichlet prior."""
-    # With a few labels a class the own model can mend itself, so it starts with half of the vote.
-    own = min(likelihoods.shape[1] / (_ENOUGH_A_CLASS * n_classes), 1) / 2
-    weights = prior = (1 - own) * prior + own * (np.arange(len(prior)) == 0)
+    # With a few labels a class the baseline can mend itself, so it starts with half of the vote.
+    baseline = min(likelihoods.shape[1] / (_ENOUGH_A_CLASS * n_classes), 1) / 2
+    weights = prior = (1 - baseline) * prior + baseline * (np.arange(len(prior)) == 0)
     for _ in range(_EM_STEPS):
         counts = weights * (likelihoods @ (1 / (weights @ likelihoods))) + _PRIOR_ROWS * prior
         weights = counts / counts.sum()

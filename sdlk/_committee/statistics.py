@@ -11,11 +11,11 @@ from .._data.neighbours import nearest_by_distance
 from .._data.rows import as_float, spread_rows
 from .._shift.distance import class_spread_ratio, mahalanobis_gap, median_unexplained_gap
 from .._typing import Array
-from .burden import fold_predictions, weigh_evidence
+from .baseline.model import as_targets
 from .features import log_distance, principal_features
-from .members.own import drifting_columns
-from .own import as_targets
+from .members.baseline import drifting_columns
 from .protocol import Member, Vote
+from .shift_test import fold_predictions, shift_confidence
 from .task import Task
 
 _NEIGHBOURS = 5
@@ -24,7 +24,7 @@ _GAP_COLUMNS = 1000
 
 
 def class_statistics(task: Task, votes: dict[Member, Vote]) -> dict[str, Any]:
-    features, labels = task.shared(principal_features), task.labels
+    features, labels = task.cached(principal_features), task.labels
     skill, (shares, gap) = _own_skill(task), _nearest_mix(task)
     return {
         "skill": skill,
@@ -32,10 +32,10 @@ def class_statistics(task: Task, votes: dict[Member, Vote]) -> dict[str, Any]:
         "measured share": drifting_columns(task).mean(),
         "classes": np.log(labels.n_classes),
         "target rows": np.log(task.sample.n_target),
-        "distance": np.clip(task.shared(log_distance), -1, 4),
+        "distance": np.clip(task.cached(log_distance), -1, 4),
         "spread": np.log(np.clip(class_spread_ratio(features, labels), 0.05, 20)),
         "unexplained gap": np.log(gap + 0.01),
-        "beyond shares": weigh_evidence(task, shares),
+        "beyond shares": shift_confidence(task, shares),
         "median gap": median_unexplained_gap(task.sample.X, labels),
         "variety": _variety(task, next(iter(votes.values()))),
         "fall in confidence": _fall_in_confidence(task),
@@ -47,9 +47,9 @@ def class_statistics(task: Task, votes: dict[Member, Vote]) -> dict[str, Any]:
 
 def number_statistics(task: Task) -> dict[str, Any]:
     return {
-        "gap": np.log(max(task.shared(gap_in_deviations), 1)),
+        "gap": np.log(max(task.cached(gap_in_deviations), 1)),
         "median gap": median_unexplained_gap(task.sample.X, task.labels),
-        "distance": np.clip(task.shared(log_distance), -1, 4),
+        "distance": np.clip(task.cached(log_distance), -1, 4),
     }
 
 
@@ -65,7 +65,7 @@ def gap_in_deviations(task: Task) -> float:
 
 
 def _own_skill(task: Task) -> float:
-    if (held_out := task.own.held_out()) is None:
+    if (held_out := task.baseline.held_out()) is None:
         return 0.0
     return _brier_skill(held_out[1], as_targets(held_out[0].labels), held_out[0].weights)
 
@@ -80,7 +80,7 @@ def _brier_skill(probabilities: Array, truth: Array, weights: Array) -> float:
 def _neighbours_skill(task: Task) -> float:
     """Give the Brier skill of each source row's neighbours, which the kernels' labeller asks."""
     rows = np.sort(np.unique(task.sample.groups, return_index=True)[1])
-    features, codes = task.shared(principal_features)[rows], task.labels.values[rows]
+    features, codes = task.cached(principal_features)[rows], task.labels.values[rows]
     queries = spread_rows(np.arange(len(rows)), _QUERY_ROWS)
     if not (found := nearest_by_distance(features, queries, _NEIGHBOURS)).size:
         return 0.0
@@ -91,7 +91,7 @@ def _neighbours_skill(task: Task) -> float:
 
 def _nearest_mix(task: Task) -> tuple[Array, float]:
     """Give the mix of the class means that is nearest the target's, and its squared distance."""
-    features, labels = task.shared(principal_features), task.labels
+    features, labels = task.cached(principal_features), task.labels
     source, target = np.split(features, [task.sample.n_source])
     counts = np.bincount(labels.values, minlength=labels.n_classes)
     means = (indicator(labels.values, labels.n_classes).T @ source)[counts > 0]
@@ -104,7 +104,7 @@ def _nearest_mix(task: Task) -> tuple[Array, float]:
 
 
 def _fall_in_confidence(task: Task) -> float:
-    pairs = task.shared(fold_predictions)
+    pairs = task.cached(fold_predictions)
     falls = [source.max(axis=1).mean() - target.max(axis=1).mean() for source, target in pairs]
     return float(np.mean(falls)) if falls else 0.0
 
@@ -117,7 +117,7 @@ def _variety(task: Task, vote: Vote) -> float:
 
 def _roughness(task: Task, votes: dict[Member, Vote]) -> Array:
     """Give how often each member parts neighbouring target rows, against pairs drawn at random."""
-    target = task.shared(principal_features)[task.sample.n_source :]
+    target = task.cached(principal_features)[task.sample.n_source :]
     queries = spread_rows(np.arange(len(target)), _QUERY_ROWS)
     found, values = nearest_by_distance(target, queries, _NEIGHBOURS), []
     for vote in votes.values():

@@ -18,9 +18,9 @@ from .._shift.scaling import Scaling
 from .._shift.shares import read_share_rule
 from .._typing import Array
 from .assumptions import Assumption
+from .baseline.model import Baseline
+from .baseline.residuals import WithErrors
 from .columns import even_out_columns, find_dead_columns
-from .own import OwnModel
-from .residuals import WithErrors
 from .steps import Remap, Steps
 
 T = TypeVar("T")
@@ -30,11 +30,11 @@ T = TypeVar("T")
 class Source:
     """What all targets of a fit have in common."""
 
-    own: OwnModel
+    baseline: Baseline
     encoding: Encoding
     settings: KernelSettings
     # The assumptions that the user's arguments declare true or false.
-    facts: Mapping[Assumption, bool]
+    user_assumptions: Mapping[Assumption, bool]
 
 
 @dataclass
@@ -42,17 +42,17 @@ class Task:
     """A sample of the source and of one target.
 
     ``sample`` is ``given_sample`` after ``columns`` has scaled it. ``target`` holds its target rows
-    as a member's steps get them. The own model has learned without the ``dead`` columns, and
+    as a member's steps get them. The baseline has learned without the ``dead`` columns, and
     ``blanking`` hides them from it.
     """
 
     sample: Sample
     given_sample: Sample
     target: Table
-    own: OwnModel
+    baseline: Baseline
     encoding: Encoding
     settings: KernelSettings
-    facts: Mapping[Assumption, bool]
+    user_assumptions: Mapping[Assumption, bool]
     columns: Scaling
     standardised: bool
     dead: Array
@@ -60,12 +60,12 @@ class Task:
     # Whether some target labels are held out, so that a rougher fit will do.
     is_fold: bool = False
     _unlabelled: "Task | None" = None
-    _shared: dict[Any, Any] = field(default_factory=dict)
+    _cached: dict[Any, Any] = field(default_factory=dict)
     _lock: Any = field(default_factory=RLock)
 
     @classmethod
     def of(cls, source: Source, sample: Sample, target: Table) -> Self:
-        own, blanking = source.own, []
+        baseline, blanking = source.baseline, []
         columns, standardised = even_out_columns(sample)
         if len(dead := find_dead_columns(sample, source.encoding.measured)):
             columns = Scaling(np.where(np.isin(np.arange(columns.width), dead), 0, columns.factors))
@@ -73,15 +73,17 @@ class Task:
                 not sparse.issparse(sample.X)
             )
             blanking.append(Remap.of(source.encoding, dead, np.zeros(len(dead)), values))
-            own = own.relearn(replace(own.training, rows=blanking[0](own.training.rows)))
+            baseline = baseline.relearn(
+                replace(baseline.training, rows=blanking[0](baseline.training.rows))
+            )
         return cls(
             replace(sample, X=columns(sample.X)),
             sample,
             target,
-            own,
+            baseline,
             source.encoding,
             source.settings,
-            source.facts,
+            source.user_assumptions,
             columns,
             standardised,
             dead,
@@ -105,17 +107,17 @@ class Task:
     def known_shares(self) -> Array:
         """The source's class shares. A class that only the target has gets its labelled rows'."""
         assert self.sample.target_labels is not None
-        shares = self.own.training.shares
+        shares = self.baseline.training.shares
         counts = np.bincount(self.sample.target_labels.values, minlength=len(shares))
         shares = np.where(shares > 0, shares, counts / max(counts.sum(), 1) / 2)
         return shares / shares.sum()
 
     @cached_property
-    def own_errors(self) -> WithErrors:
-        return WithErrors.of(self.own)
+    def baseline_errors(self) -> WithErrors:
+        return WithErrors.of(self.baseline)
 
     def standardise(self, y: Array) -> Array:
-        return (y - self.own_errors.y_mean) / self.own_errors.y_scale
+        return (y - self.baseline_errors.y_mean) / self.baseline_errors.y_scale
 
     @property
     def unlabelled(self) -> "Task":
@@ -131,12 +133,12 @@ class Task:
         """Give the task with only these of its target labels."""
         return replace(self._with_labels(kept, self.unlabelled), is_fold=True)
 
-    def shared(self, compute: Callable[..., T], *arguments: Any) -> T:
+    def cached(self, compute: Callable[..., T], *arguments: Any) -> T:
         """Give ``compute(self, *arguments)``, which runs once however many members ask."""
         with self._lock:
-            if (key := (compute, *arguments)) not in self._shared:
-                self._shared[key] = compute(self, *arguments)
-            return self._shared[key]
+            if (key := (compute, *arguments)) not in self._cached:
+                self._cached[key] = compute(self, *arguments)
+            return self._cached[key]
 
     def _with_labels(self, kept: Array, unlabelled: "Task | None") -> "Task":
         sample = self.sample
@@ -144,4 +146,4 @@ class Task:
         sample = replace(
             sample, labelled=sample.labelled[kept], target_labels=sample.target_labels[kept]
         )
-        return replace(self, sample=sample, _unlabelled=unlabelled, _shared={}, _lock=RLock())
+        return replace(self, sample=sample, _unlabelled=unlabelled, _cached={}, _lock=RLock())

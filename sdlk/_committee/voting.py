@@ -14,12 +14,15 @@ class Poll:
     """The votes of the members that served, and why any other could not."""
 
     votes: dict[Member, Vote]
-    excuses: dict[str, str]
+    skipped: dict[str, str]
 
 
 def is_allowed(member: Member, task: Task) -> bool:
     """An argument that states a fact binds every member."""
-    return all((assumption in member.assumes) == holds for assumption, holds in task.facts.items())
+    return all(
+        (assumption in member.assumes) == holds
+        for assumption, holds in task.user_assumptions.items()
+    )
 
 
 def take_poll(

@@ -82,7 +82,7 @@ def log_plausibility(members: Sequence[Member], statistics: Statistics) -> Array
     drift = certainty_of_drift(statistics)
     spread, variety = np.exp(statistics.get("spread", 0)), statistics.get("variety", 1)
     collapse = collapse_evidence(statistics["distance"], spread, variety)
-    # Where class shares explain the shift, Bayes' rule on the own model is all that it takes. The
+    # Where class shares explain the shift, Bayes' rule on the baseline is all that it takes. The
     # other members would split a target of few classes among them all.
     need = max(statistics.get("beyond shares", 1) * (1 - collapse), drift)
     drifts = np.array([Assumption.DRIFT in member.assumes for member in members])

@@ -10,7 +10,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from .._committee.users_model import check_estimator, weight_argument
+from .._committee.baseline.users_model import check_estimator, weight_argument
 from .._data.limits import DISTILLED_ROWS
 from .._data.matrices import check_container, count_rows, in_memory, join_rows, take_rows
 from .._data.sample import draw

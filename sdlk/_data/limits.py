@@ -2,9 +2,9 @@
 
 # Rows that the kernel's learning, neighbour graphs and class covariances look at.
 SAMPLE_ROWS = 10_000
-# Source rows that a predictor's own model learns from: in memory or on disk, and on Dask.
-OWN_MODEL_ROWS = 1_000_000
-OWN_MODEL_DASK_ROWS = 100_000
+# Source rows that a predictor's baseline learns from: in memory or on disk, and on Dask.
+BASELINE_ROWS = 1_000_000
+BASELINE_DASK_ROWS = 100_000
 # Target rows that distil teaches the student on.
 DISTILLED_ROWS = 100_000
 AUTO_EXACT_ROWS = 5_000

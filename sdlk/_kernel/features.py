@@ -43,7 +43,7 @@ class FeatureSpace:
 
 
 @dataclass(frozen=True)
-class Reduction:
+class KernelFeatures:
     """The fitted fixed parts of the kernel, and a sample's features under each."""
 
     base: Kernel
@@ -93,7 +93,7 @@ def reduce_rows(
     rank: int | None,
     rescale: bool,
     base_rank: int,
-) -> Reduction:
+) -> KernelFeatures:
     """Do the work that ``mu`` and ``eta`` leave unchanged.
 
     ``anchor_rows`` says which rows of X the anchors are, and is empty for the user's own.
@@ -119,7 +119,7 @@ def reduce_rows(
     base_map, base_features = None, np.empty((X.shape[0], 0))
     if base_rank:
         base_map, base_features = base_components(base, X, base_rank, base_gram)
-    return Reduction(
+    return KernelFeatures(
         base, base_scale, rows, anchor_rows, *features, base_map, base_features, base_gram
     )
 

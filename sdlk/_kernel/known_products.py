@@ -6,14 +6,14 @@ from functools import partial
 from .._data.memory import Cache
 from .._typing import Array
 from .factor import block_products, mix_last_block
-from .features import Reduction
+from .features import KernelFeatures
 
 
 @dataclass(frozen=True)
 class KnownProducts:
     """For a sample whose learned ``features`` are its reduced ones times ``mixing``."""
 
-    reduction: Reduction
+    reduction: KernelFeatures
     mixing: Array
     features: Array
     cache: Cache

@@ -16,11 +16,17 @@ from .._data.sample import Domains, Sample, draw
 from .._data.warn import warn
 from .._shift.shares import read_share_rule
 from .._typing import Array, Matrix
-from .features import Reduction, choose_base_rank, choose_rank, reduce_rows, unit_variance_scale
+from .features import (
+    KernelFeatures,
+    choose_base_rank,
+    choose_rank,
+    reduce_rows,
+    unit_variance_scale,
+)
 from .known_products import KnownProducts
 from .objectives import needs_classes
 from .protocol import KernelRows
-from .pseudo_labels import Labeller
+from .pseudo_labels import PseudoLabels
 from .quadratic import QuadraticKernel, QuadraticRows
 from .rounds import Progress, Rounds, learn_matrix
 from .settings import KernelSettings
@@ -35,8 +41,8 @@ class Learned:
     kernel: QuadraticKernel
     rows: KernelRows
     progress: Progress
-    reduction: Reduction
-    labeller: Labeller | None
+    reduction: KernelFeatures
+    labeller: PseudoLabels | None
     class_weights: Array | None
     # The sample without its copies, which is what the labeller has scored.
     distinct: Sample
@@ -70,7 +76,7 @@ def learn_kernel(sample: Sample, settings: KernelSettings, memory: Any = None) -
     )
 
 
-def reduce_sample(sample: Sample, settings: KernelSettings, base_rank: int = 0) -> Reduction:
+def reduce_sample(sample: Sample, settings: KernelSettings, base_rank: int = 0) -> KernelFeatures:
     """Compute the features alone, which kernels with other weights and shares have in common.
 
     ``base_rank`` asks for that many of the base kernel's components, where the objective would not.
@@ -81,7 +87,7 @@ def reduce_sample(sample: Sample, settings: KernelSettings, base_rank: int = 0) 
 def run_rounds(
     sample: Sample,
     settings: KernelSettings,
-    reduction: Reduction,
+    reduction: KernelFeatures,
     first_shares: Array | None = None,
     cache: Cache = _NO_CACHE,
 ) -> Rounds:
@@ -96,7 +102,7 @@ def run_rounds(
 
 def _recall_reduction(
     sample: Sample, settings: KernelSettings, cache: Cache, base_rank: int = 0
-) -> tuple[Reduction, Cache]:
+) -> tuple[KernelFeatures, Cache]:
     """Give the features, and a cache for the results that depend on them."""
     reweights, n_classes = read_share_rule(settings.class_shares, sample.labels).strength, 0
     if sample.labels is not None and (needs_classes(settings.objective) or reweights):
@@ -113,7 +119,7 @@ def _recall_reduction(
     )
     cache = cache.within(cache.digest(sample.X, None if len(anchor_rows) else anchors, arguments))
 
-    def reduce() -> tuple[Reduction, str]:
+    def reduce() -> tuple[KernelFeatures, str]:
         found = reduce_rows(sample.X, anchors, *arguments)
         # Computed anew, the features may have other signs, which later results would not fit.
         return found.with_anchors(None), cache.digest(found.reduced, found.base_features)

@@ -10,7 +10,7 @@ from .._data.labels import indicator
 from .._data.memory import Cache
 from .._data.neighbours import adjacency, near_by_cosine, nearest_by_cosine
 from .._typing import Array
-from .objectives.protocol import Evidence
+from .objectives.protocol import ObjectiveData
 
 # The numbers here were chosen on the papers' benchmarks; benchmarks/defaults.py varies some.
 # A round's say in the class scores. The rest stays with the earlier rounds.
@@ -32,7 +32,7 @@ _LABELLED_PULL = 5
 
 
 @dataclass(frozen=True)
-class Labeller:
+class PseudoLabels:
     """One round's embedding, with both domains in it and the target's class scores."""
 
     axes: Array
@@ -65,7 +65,7 @@ class Labeller:
 class PseudoLabeller:
     """A sample's centred base and reduced features F, and a root of F'F, for all rounds."""
 
-    source: Evidence
+    source: ObjectiveData
     features: Array
     mean: Array
     root: Array
@@ -73,7 +73,7 @@ class PseudoLabeller:
     clusters: bool
 
     @classmethod
-    def of(cls, source: Evidence, eta: float, clusters: bool, cache: Cache) -> Self:
+    def of(cls, source: ObjectiveData, eta: float, clusters: bool, cache: Cache) -> Self:
         features = np.hstack([source.base, source.reduced])
         mean = features.mean(axis=0)
         features -= mean
@@ -81,13 +81,15 @@ class PseudoLabeller:
         root = (vectors * np.sqrt(np.maximum(values, 0))).T
         return cls(source, features, mean, root, eta, clusters)
 
-    def __call__(self, factor: Array, mean_difference: Array, last: Labeller | None) -> Labeller:
+    def __call__(
+        self, factor: Array, mean_difference: Array, last: PseudoLabels | None
+    ) -> PseudoLabels:
         """Score the target under the kernel whose P has this factor."""
         source, n_base = self.source, self.source.base.shape[1]
         learned = self.root[:, n_base:] @ factor
         variance = np.vdot(learned, learned) / len(self.features)
         scale = np.sqrt(self.eta / variance) if variance > 0 else 1.0
-        # A root of the products stays one however the factor stretches it.
+        # If R'R = F'F, then (RL)'(RL) = (FL)'(FL).
         root = np.hstack([self.root[:, :n_base], scale * learned])
         difference = mean_difference @ self.features
         difference[n_base:] = scale * difference[n_base:] @ factor
@@ -100,7 +102,7 @@ class PseudoLabeller:
         if last is not None:
             # Earlier rounds keep a say, so that one round's mistake does not confirm itself.
             scores = last.scores + _NEW_SCORES * (scores - last.scores)
-        return Labeller(axes, self.mean @ axes, voters, source.codes, target, scores)
+        return PseudoLabels(axes, self.mean @ axes, voters, source.codes, target, scores)
 
 
 def find_axes(root: Array, mean_difference: Array, n_classes: int) -> Array:

@@ -14,9 +14,9 @@ from .._shift.shares import count_shares, discount_for_drift, read_share_rule, w
 from .._typing import Array
 from .objectives import find_recipe
 from .objectives.classes import ClassMoments
-from .objectives.protocol import Evidence
+from .objectives.protocol import ObjectiveData
 from .objectives.scatter import ScatterObjective
-from .pseudo_labels import Labeller, PseudoLabeller, most_confident
+from .pseudo_labels import PseudoLabeller, PseudoLabels, most_confident
 from .settings import KernelSettings
 
 # A target row that the user or a teacher labels counts as this many guessed ones.
@@ -41,7 +41,7 @@ class Rounds:
     """What the rounds found. There is a labeller only if they guessed the target's classes."""
 
     progress: Progress
-    labeller: Labeller | None
+    labeller: PseudoLabels | None
     class_weights: Array | None
 
 
@@ -106,7 +106,9 @@ def learn_matrix(
     return Rounds(progress, guide and guide.without_ties(), class_weights)
 
 
-def _given_evidence(reduced: Array, base: Array, sample: Sample, needs_classes: bool) -> Evidence:
+def _given_evidence(
+    reduced: Array, base: Array, sample: Sample, needs_classes: bool
+) -> ObjectiveData:
     labels, known, n_classes = sample.labels, sample.target_labels, 0
     rows = codes = np.arange(0)
     if labels is not None and known is not None and (n_classes := labels.n_classes):
@@ -117,10 +119,12 @@ def _given_evidence(reduced: Array, base: Array, sample: Sample, needs_classes: 
     n_source, classes = sample.n_source, None
     if needs_classes:
         classes = ClassMoments.of(reduced[:n_source], codes[:n_source], n_classes)
-    return Evidence(reduced, base, difference, n_source, rows, codes, n_classes, classes, labels)
+    return ObjectiveData(
+        reduced, base, difference, n_source, rows, codes, n_classes, classes, labels
+    )
 
 
-def _first_shares(given: Evidence, sample: Sample) -> Array:
+def _first_shares(given: ObjectiveData, sample: Sample) -> Array:
     """Give the mean probabilities of a model that does not adapt, unless drift has misled it."""
     features = given.base if given.base.shape[1] else np.zeros((len(given.base), 1))
     weights = sample.weights[given.rows]
@@ -133,7 +137,7 @@ def _first_shares(given: Evidence, sample: Sample) -> Array:
 
 
 def _solve(
-    progress: Progress, evidence: Evidence, settings: KernelSettings, is_last: bool
+    progress: Progress, evidence: ObjectiveData, settings: KernelSettings, is_last: bool
 ) -> Progress:
     if len(progress.factor) == 0:
         return progress

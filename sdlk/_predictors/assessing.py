@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._committee.classes import ClassCommittee
+from .._committee.class_committee import ClassCommittee
 from .._data.alignment import align_target_labels
 from .._data.labels import as_label_array, find_labelled, take_labels
 from .._data.rows import Rows

@@ -124,7 +124,7 @@ class ModelPerTarget(KeepsSites, Stored, BaseEstimator):
             self._watch = SourceWatch.of(site.domains.source, site.domains.target)
 
     def _finish(self, source: Source, source_model: Any) -> None:
-        self._source_model, self._takes_table = source_model, source.own.is_users
+        self._source_model, self._takes_table = source_model, source.baseline.is_users
         self._models = self._models or [source_model]
         self.target_sites_ = self._names or [None]
         del self._names

@@ -11,8 +11,8 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_is_fitted
 
 from .._committee.assumptions import Assumption
-from .._committee.classes import ClassCommittee, ClassFit, fit_class_committee
-from .._committee.users_model import check_estimator
+from .._committee.baseline.users_model import check_estimator
+from .._committee.class_committee import ClassCommittee, ClassFit, fit_class_committee
 from .._data.labels import require_classes, take_labels
 from .._data.parameters import check_jobs, read_auto_flag
 from .._data.warn import warn
@@ -30,9 +30,9 @@ from .reports.classification import write_report
 class SDLKClassifier(ClassifierMixin, AssessedClassifier):
     """Classify a target domain by your own model, adapted as far as the evidence allows.
 
-    The *own model* is ``estimator``, or a mix of logistic regression and boosting. Where the target
+    The *baseline* is ``estimator``, or a mix of logistic regression and boosting. Where the target
     differs from the source no more than by chance, it answers alone. Otherwise a committee votes:
-    the own model as it is, corrected for other class shares, and on target rows that are mapped to
+    the baseline as it is, corrected for other class shares, and on target rows that are mapped to
     the source's scale; and learned kernels, with and without each of those two assumptions.
     :meth:`report` tells what they found, :meth:`estimate_scores` how good the answers are, and
     :meth:`novelty` which rows look like no known class.
@@ -43,7 +43,7 @@ class SDLKClassifier(ClassifierMixin, AssessedClassifier):
     Parameters
     ----------
     estimator : classifier, pipeline or None, default=None
-        The own model, which is cloned, and gets the rows as you gave them. It needs
+        The baseline, which is cloned, and gets the rows as you gave them. It needs
         ``predict_proba``.
     class_shares : {"auto", "same", "estimate"} or mapping, default="auto"
         The target's class shares: the source's, estimated ones, or a mapping from each class to
@@ -183,8 +183,8 @@ class SDLKClassifier(ClassifierMixin, AssessedClassifier):
         settings = settings.settle(data.domains)
         rule = read_share_rule(settings.class_shares, data.domains.labels)
         other_shares = None if settings.class_shares == "auto" else bool(rule.strength)
-        facts = {Assumption.DRIFT: has_drift, Assumption.OTHER_SHARES: other_shares}
-        source = data.learn_source(self.estimator, settings, facts)
+        user_assumptions = {Assumption.DRIFT: has_drift, Assumption.OTHER_SHARES: other_shares}
+        source = data.learn_source(self.estimator, settings, user_assumptions)
 
         probabilities, n_iter = np.empty((len(data.domains.target), len(classes))), 0
         self._assessments = []
@@ -203,8 +203,8 @@ class SDLKClassifier(ClassifierMixin, AssessedClassifier):
             self.transduction_ = classes[probabilities.argmax(axis=1)]
             self.target_shares_ = estimate_shares(probabilities)
         else:
-            self._models = [ClassCommittee.of(source.own, rule.given)]
-        self._finish(source, ClassCommittee.of(source.own))
+            self._models = [ClassCommittee.of(source.baseline, rule.given)]
+        self._finish(source, ClassCommittee.of(source.baseline))
         return self
 
     def _fit_site(self, site: Site) -> ClassFit:

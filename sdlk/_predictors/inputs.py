@@ -7,11 +7,11 @@ from typing import Any, Self
 import numpy as np
 
 from .._committee.assumptions import Assumption
-from .._committee.own import OwnModel
+from .._committee.baseline.model import Baseline
+from .._committee.baseline.training import TrainingSet
 from .._committee.task import Source, Task
-from .._committee.training import Training
 from .._data.domains import Split
-from .._data.limits import OWN_MODEL_DASK_ROWS, OWN_MODEL_ROWS, SAMPLE_ROWS
+from .._data.limits import BASELINE_DASK_ROWS, BASELINE_ROWS, SAMPLE_ROWS
 from .._data.matrices import is_dask, take_rows
 from .._data.replicates import Replicates
 from .._data.rows import Rows, spread_rows, stack
@@ -57,7 +57,7 @@ class PredictorInput:
                 split, source_rows=rows, source_sites=None if sites is None else sites[kept]
             )
         given = split.X, split.X if split.X_target is None else split.X_target
-        encoding = Encoding.of(_take(given[0], rows, OWN_MODEL_ROWS))
+        encoding = Encoding.of(_take(given[0], rows, BASELINE_ROWS))
         X_target = None if split.X_target is None else encoding(split.X_target, "X_target")
         split = replace(split, X=encoding(split.X, "X"), X_target=X_target)
         domains = gather_domains(split, target_type, keeps_sites=True)
@@ -70,14 +70,19 @@ class PredictorInput:
         return self.domains.columns or list(range(self.given[0].shape[1]))
 
     def learn_source(
-        self, estimator: Any, settings: KernelSettings, facts: Mapping[Assumption, bool | None]
+        self,
+        estimator: Any,
+        settings: KernelSettings,
+        user_assumptions: Mapping[Assumption, bool | None],
     ) -> Source:
         if not len(self.domains.target):
             # With a target, its task's sample warns of outliers and the like.
             self.domains.sample(SAMPLE_ROWS, settings.random_state)
-        own = OwnModel.of(self._training(estimator is not None, settings), estimator, settings)
-        stated = {assumption: holds for assumption, holds in facts.items() if holds is not None}
-        return Source(own, self.encoding, settings, stated)
+        baseline = Baseline.of(self._training(estimator is not None, settings), estimator, settings)
+        stated = {
+            assumption: holds for assumption, holds in user_assumptions.items() if holds is not None
+        }
+        return Source(baseline, self.encoding, settings, stated)
 
     def each_site(self, source: Source) -> Iterator[Site]:
         if not len(self.domains.target):
@@ -91,7 +96,7 @@ class PredictorInput:
             sample = sample.weighted(self.weights[sample.positions[: sample.n_source]])
             sample, target = sample.distinct()[0], own.target
             table = as_table(sample.X[sample.n_source :])
-            if source.own.is_users:
+            if source.baseline.is_users:
                 target = with_given_rows(target, self.given[1])
                 table = as_table(target.take(sample.target_positions))
             task = Task.of(source, sample, table)
@@ -100,10 +105,10 @@ class PredictorInput:
             _warn_of_columns(site)
             yield site
 
-    def _training(self, is_users: bool, settings: KernelSettings) -> Training:
+    def _training(self, is_users: bool, settings: KernelSettings) -> TrainingSet:
         domains = self.domains
         assert domains.labels is not None
-        limit = OWN_MODEL_DASK_ROWS if is_dask(domains.X) else OWN_MODEL_ROWS
+        limit = BASELINE_DASK_ROWS if is_dask(domains.X) else BASELINE_ROWS
         rows = np.arange(len(domains.source))
         if len(rows) > limit:
             rows = domains.draw_source(limit, settings.random_state)
@@ -115,13 +120,15 @@ class PredictorInput:
         )
         if is_users:
             table = as_table(with_given_rows(domains.source, self.given[0]).take(taken))
-            return Training(table, labels, weights, Replicates.of(X, labels).groups, rows)
+            return TrainingSet(table, labels, weights, Replicates.of(X, labels).groups, rows)
         order = order_by_value(X, len(rows), labels)
         X, labels = X[order], labels[order]
         copies = Replicates.of(X, labels)
         # Numbered by their first rows, the groups make the same folds for weights as for copies.
         groups = np.unique(copies.groups, return_index=True)[1][copies.groups]
-        training = Training(as_table(X), labels, copies.merge(weights[order]), groups, rows[order])
+        training = TrainingSet(
+            as_table(X), labels, copies.merge(weights[order]), groups, rows[order]
+        )
         return training if training.weights.all() else training[np.flatnonzero(training.weights)]
 
 
@@ -149,7 +156,7 @@ def _warn_of_columns(site: Site) -> None:
             f"The columns {dead[:10]} ({len(dead)} in all) vary in the source, and are constant or "
             f"missing in {where}. They are left out for it. Drop them to silence this."
         )
-    if site.task.facts.get(Assumption.DRIFT) and not can_centre(site.task.sample.X):
+    if site.task.user_assumptions.get(Assumption.DRIFT) and not can_centre(site.task.sample.X):
         warn(
             "These sparse rows are too many to be centred, so an offset between the domains is "
             "not removed. Reduce them first, as TruncatedSVD does, or pass dense rows."

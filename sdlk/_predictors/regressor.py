@@ -11,9 +11,9 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._committee.assumptions import Assumption
+from .._committee.baseline.users_model import check_estimator
 from .._committee.members.gaussian_process import fit_on_centred_domains
-from .._committee.numbers import NumberCommittee, NumberFit, fit_number_committee
-from .._committee.users_model import check_estimator
+from .._committee.regression_committee import NumberCommittee, NumberFit, fit_number_committee
 from .._data.alignment import align_outputs
 from .._data.columns import column_labels
 from .._data.labels import as_label_array, take_labels
@@ -29,7 +29,7 @@ from .reports.regression import write_report
 class SDLKRegressor(RegressorMixin, ModelPerTarget):
     """Predict numbers in a target domain by your own model, adapted as far as the evidence allows.
 
-    The *own model* is ``estimator``, or a mix of a Gaussian process and boosting. Where the target
+    The *baseline* is ``estimator``, or a mix of a Gaussian process and boosting. Where the target
     differs from the source no more than by chance, it answers alone. Otherwise it votes beside a
     Gaussian process on both domains, each with the offset between the domains kept and removed.
     :meth:`report` gives the target's mean both ways.
@@ -40,7 +40,7 @@ class SDLKRegressor(RegressorMixin, ModelPerTarget):
     Parameters
     ----------
     estimator : regressor, pipeline or None, default=None
-        The own model, which is cloned, and gets the rows as you gave them.
+        The baseline, which is cloned, and gets the rows as you gave them.
     remove_offset : "auto" or bool, default="auto"
         True takes the gap between the domains' means for drift, so that the target's predictions
         have about the source's mean. False takes it for a change in y. ``"auto"`` leans toward
@@ -153,9 +153,9 @@ class SDLKRegressor(RegressorMixin, ModelPerTarget):
             votes = self._fit_site(site).poll.votes
             n_iter += sum(vote.n_iter for vote in votes.values())
             has_kernel = any(Assumption.KERNEL in member.assumes for member in votes)
-            etas.append(site.task.shared(fit_on_centred_domains)[0].eta if has_kernel else 0.0)
+            etas.append(site.task.cached(fit_on_centred_domains)[0].eta if has_kernel else 0.0)
         self.eta_, self.n_iter_ = np.array(etas or [0.0]), max(n_iter, 1)
-        self._finish(source, NumberCommittee.of(source.own))
+        self._finish(source, NumberCommittee.of(source.baseline))
         return self
 
     def _fit_site(self, site: Site) -> NumberFit:
@@ -172,7 +172,7 @@ class SDLKRegressor(RegressorMixin, ModelPerTarget):
         ----------
         {target_rows}
         return_std : bool, default=False
-            Give the standard deviation of each row's error too, which holds the own model's
+            Give the standard deviation of each row's error too, which holds the baseline's
             out-of-fold error and the members' disagreement. No shift that they miss is in it.
 
         Returns

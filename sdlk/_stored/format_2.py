@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from .._committee.classes import ClassCommittee
-from .._committee.numbers import NumberCommittee
+from .._committee.class_committee import ClassCommittee
+from .._committee.regression_committee import NumberCommittee
 from .._committee.steps import LinearMap, Steps
 
 # The arguments that estimators have gained, and which None leaves as they were.

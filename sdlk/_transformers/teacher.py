@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
-from .._committee.users_model import check_estimator
+from .._committee.baseline.users_model import check_estimator
 from .._data.columns import column_labels
 from .._data.frames import is_frame
 from .._data.labels import indicator

@@ -6,12 +6,12 @@ from functools import partial
 import numpy as np
 
 from ..._data.rows import column_means
-from ..._kernel.features import Reduction
+from ..._kernel.features import KernelFeatures
 from ..._shift.scaling import Scaling, scale_each_domain
 from ..._typing import Array
 from ..assumptions import Assumption
+from ..gp_regression import KernelRegression, fit_kernel_regression
 from ..protocol import Vote
-from ..regression import KernelRegression, fit_kernel_regression
 from ..steps import Steps, run_steps
 from ..task import Task
 
@@ -32,7 +32,7 @@ class GaussianProcess:
         return frozenset([Assumption.KERNEL, *[Assumption.DRIFT] * self.removes_offset])
 
     def fit(self, task: Task) -> Vote:
-        fit, centring, source_mean = task.shared(fit_on_centred_domains)
+        fit, centring, source_mean = task.cached(fit_on_centred_domains)
         if not self.removes_offset and centring.centre is not None:
             centring = replace(centring, centre=source_mean[centring.columns])
         steps: Steps = task.columns, centring, *fit.steps
@@ -49,7 +49,7 @@ def fit_on_centred_domains(task: Task) -> tuple[KernelRegression, Scaling, Array
     return fit_kernel_regression(centred, targets, task.settings, shrink), centring, means[0]
 
 
-def _distrust_offset(means: Array, n_source: int, reduction: Reduction) -> Array:
+def _distrust_offset(means: Array, n_source: int, reduction: KernelFeatures) -> Array:
     """Shrink the base features along the offset, by as much as it exceeds their own spread there.
 
     What drifted between the domains varies within them too, and is no safe ground to predict on.

@@ -12,7 +12,7 @@ from ..features import kernel_features, log_distance
 from ..protocol import Vote
 from ..steps import Reweigh, Steps
 from ..task import Task
-from .own import Own
+from .baseline import BaselineMember
 
 # With fewer target rows, their own means and deviations are mostly noise.
 _FEWEST_TO_SCALE = 10
@@ -41,13 +41,13 @@ class LearnedKernel:
         if (
             self.scaled
             and sample.n_target < _FEWEST_TO_SCALE
-            and Assumption.DRIFT not in task.facts
+            and Assumption.DRIFT not in task.user_assumptions
         ):
             return None
         shares = task.settings.class_shares
         if isinstance(shares, str):
             shares = "estimate" if self.other_shares else "same"
-        features = task.unlabelled.shared(kernel_features, self.scaled)
+        features = task.unlabelled.cached(kernel_features, self.scaled)
         settings = replace(
             task.settings,
             objective=self.objective,
@@ -55,7 +55,7 @@ class LearnedKernel:
             labels_last=True,
             verbose=0,
         )
-        first_shares = task.unlabelled.shared(_first_shares, self.scaled)
+        first_shares = task.unlabelled.cached(_first_shares, self.scaled)
         rounds = run_rounds(sample, settings, features.reduction, first_shares)
         assert rounds.labeller is not None
         # The labeller counts rows, whatever they weigh, and has a score for absent classes too.
@@ -67,8 +67,8 @@ class LearnedKernel:
 
 
 def _first_shares(task: Task, scaled: bool) -> Array:
-    unadapted = Own(mapped=False).fit(task)
+    unadapted = BaselineMember(mapped=False).fit(task)
     assert unadapted is not None
     estimate = np.average(unadapted.on_target, 0, task.target_weights)
-    drift = scaled * np.interp(task.shared(log_distance), _TRUSTED_TO_USELESS, (0, 1))
+    drift = scaled * np.interp(task.cached(log_distance), _TRUSTED_TO_USELESS, (0, 1))
     return discount_for_drift(estimate, task.sample.source_shares, drift)

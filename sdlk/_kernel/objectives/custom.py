@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..._typing import Array
-from .protocol import Derivatives, Evidence, Objective, symmetrise
+from .protocol import Derivatives, Objective, ObjectiveData, symmetrise
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,9 @@ class AutogradObjective:
         return pull_back(gradient), lambda xi: pull_back(product(factor @ xi @ factor.T))
 
 
-def build(function: Callable[..., Any], evidence: Evidence, mu: float, eta: float) -> Objective:
+def build(
+    function: Callable[..., Any], evidence: ObjectiveData, mu: float, eta: float
+) -> Objective:
     source, target = evidence.reduced[: evidence.n_source], evidence.reduced[evidence.n_source :]
     y = None if evidence.labels is None else evidence.labels.decode()
     return AutogradObjective(lambda P: function(P, source, target, y))

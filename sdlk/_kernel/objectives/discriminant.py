@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .protocol import Evidence
+from .protocol import ObjectiveData
 from .scatter import ScatterObjective, class_scatter
 
 _SEPARATION = 4.0
@@ -10,7 +10,7 @@ _SEPARATION = 4.0
 _HALF_TRUST_ROWS = 500
 
 
-def build(evidence: Evidence, mu: float, eta: float) -> ScatterObjective:
+def build(evidence: ObjectiveData, mu: float, eta: float) -> ScatterObjective:
     scatter, class_means = class_scatter(evidence)
     _, sizes, axes = np.linalg.svd(class_means - class_means.mean(axis=0), full_matrices=False)
     contrasts = axes[sizes > 1e-7 * max(evidence.reduced.max(), -evidence.reduced.min())].T
@@ -19,7 +19,7 @@ def build(evidence: Evidence, mu: float, eta: float) -> ScatterObjective:
     )
 
 
-def trust(evidence: Evidence) -> float:
+def trust(evidence: ObjectiveData) -> float:
     """A few target rows give noisy means, and matching those erases what separates the classes."""
     n_target = len(evidence.reduced) - evidence.n_source
     return n_target / (n_target + _HALF_TRUST_ROWS) if n_target else 1.0

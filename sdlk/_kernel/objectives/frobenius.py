@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..._typing import Array
-from .protocol import Derivatives, Evidence
+from .protocol import Derivatives, ObjectiveData
 
 
 @dataclass(frozen=True)
@@ -26,5 +26,5 @@ class FrobeniusObjective:
         return gradient, lambda direction: 2 * self.mu * inner @ direction @ inner
 
 
-def build(evidence: Evidence, mu: float, eta: float) -> FrobeniusObjective:
+def build(evidence: ObjectiveData, mu: float, eta: float) -> FrobeniusObjective:
     return FrobeniusObjective(evidence.mean_difference, mu, eta)

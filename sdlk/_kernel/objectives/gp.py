@@ -6,7 +6,7 @@ import numpy as np
 
 from ..._data.labels import indicator
 from ..._typing import Array
-from .protocol import Derivatives, Evidence, log_det, symmetrise
+from .protocol import Derivatives, ObjectiveData, log_det, symmetrise
 
 _NOISE = 1.0
 _PRIOR = 3e3
@@ -77,7 +77,7 @@ class MatchedLikelihood:
         return gradient + np.outer(difference, difference) / 2, hessian
 
 
-def build(evidence: Evidence, mu: float, eta: float) -> LikelihoodObjective | None:
+def build(evidence: ObjectiveData, mu: float, eta: float) -> LikelihoodObjective | None:
     if mu == 0:
         return None
     targets = indicator(evidence.codes, evidence.n_classes).toarray()

@@ -11,7 +11,7 @@ from scipy import sparse
 from ..._data.neighbours import near_by_cosine
 from ..._typing import Array
 from . import discriminant
-from .protocol import Evidence
+from .protocol import ObjectiveData
 from .scatter import ScatterObjective
 
 _SOURCE_NEIGHBOURS, _TARGET_NEIGHBOURS = 8, 10
@@ -19,7 +19,7 @@ _SOURCE_NEIGHBOURS, _TARGET_NEIGHBOURS = 8, 10
 _SOURCE_WEIGHT = 0.3
 
 
-def build(evidence: Evidence, mu: float, eta: float) -> ScatterObjective:
+def build(evidence: ObjectiveData, mu: float, eta: float) -> ScatterObjective:
     objective = discriminant.build(evidence, mu, eta)
     if evidence.embedding is None:
         return objective

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from .protocol import Evidence
+from .protocol import ObjectiveData
 from .scatter import ScatterObjective, plain_scatter
 
 
-def build(evidence: Evidence, mu: float, eta: float) -> ScatterObjective:
+def build(evidence: ObjectiveData, mu: float, eta: float) -> ScatterObjective:
     return plain_scatter(np.outer(evidence.mean_difference, evidence.mean_difference), mu)

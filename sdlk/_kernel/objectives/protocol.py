@@ -25,7 +25,7 @@ class Objective(Protocol):
 
 
 @dataclass(frozen=True)
-class Evidence:
+class ObjectiveData:
     """Reduced features of a sample, source first, of which ``rows`` have the classes ``codes``.
 
     ``source_classes``, which no round changes, are there if the objective needs classes.
@@ -48,7 +48,7 @@ class Evidence:
 class Recipe:
     """How to build an objective from evidence, ``mu`` and ``eta``. None leaves P as it is."""
 
-    build: Callable[[Evidence, float, float], Objective | None]
+    build: Callable[[ObjectiveData, float, float], Objective | None]
     needs_classes: bool = False
     has_closed_form: bool = False
     has_prior: bool = True

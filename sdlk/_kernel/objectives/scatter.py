@@ -7,7 +7,7 @@ import numpy as np
 from ..._data.algebra import inverse_root
 from ..._typing import Array
 from .classes import ClassMoments
-from .protocol import Derivatives, Evidence, log_det
+from .protocol import Derivatives, ObjectiveData, log_det
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ def plain_scatter(scatter: Array, mu: float) -> ScatterObjective:
     return ScatterObjective(np.eye(len(scatter)) + mu * scatter, np.empty((len(scatter), 0)), 0.0)
 
 
-def class_scatter(evidence: Evidence) -> tuple[Array, Array]:
+def class_scatter(evidence: ObjectiveData) -> tuple[Array, Array]:
     """Give S = vv' + (1/C) sum of v_c v_c' + S_w, and the class means over both domains."""
     rows, codes = evidence.rows[evidence.n_source :], evidence.codes[evidence.n_source :]
     source = evidence.source_classes

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..._committee.classes import ClassFit
+from ..._committee.class_committee import ClassFit
 from ..._committee.task import Task
 from ..._data.fingerprints import fingerprint
 from ..._data.rows import Rows

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..._committee.classes import ClassFit
-from ..._committee.members.own import Own
+from ..._committee.class_committee import ClassFit
+from ..._committee.members.baseline import BaselineMember
 from ..._shift.shares import estimate_shares
 from ..._typing import Array
 from ..inputs import Site
@@ -142,14 +142,14 @@ def write_report(site: Site, fit: ClassFit, unlabelled: Array, novelty: Array) -
     """``unlabelled`` has the probabilities of the target rows that y_target does not label."""
     task, votes, weights = site.task, fit.poll.votes, fit.committee.weights
     assert task.labels.classes is not None
-    probabilities, unadapted = fit.probabilities, Own(mapped=False).fit(task)
+    probabilities, unadapted = fit.probabilities, BaselineMember(mapped=False).fit(task)
     assert unadapted is not None
     answers = probabilities.argmax(axis=1)
 
     def agreement(scores: Array) -> float:
         return float(np.average(scores.argmax(axis=1) == answers, 0, task.target_weights))
 
-    fields = describe_shift(site, fit.evidence.shift, fit.poll.excuses)
+    fields = describe_shift(site, fit.evidence.shift, fit.poll.skipped)
     novel_share = float(np.mean(novelty > NOVEL)) if len(novelty) else np.nan
     if are_many_novel(novelty):
         fields["notes"] += (
@@ -166,7 +166,7 @@ def write_report(site: Site, fit: ClassFit, unlabelled: Array, novelty: Array) -
         standardised=task.standardised,
         scaled_weight=fit.scaled_weight,
         classes=task.labels.classes,
-        source_shares=task.own.training.shares,
+        source_shares=task.baseline.training.shares,
         target_shares=estimate_shares(probabilities, task.target_weights),
         changed=1 - agreement(unadapted.on_target),
         members=tuple(fit.committee.members),

@@ -50,10 +50,10 @@ class Novelty:
         sample = task.sample
         # Copies with different labels would be each other's neighbours.
         kept = spread_rows(np.sort(np.unique(sample.groups, return_index=True)[1]), _MAX_ROWS)
-        places, held_out = task.own.held_out_at(sample.positions[kept])
+        places, held_out = task.baseline.held_out_at(sample.positions[kept])
         if len(places) < FEWEST_HELD_OUT:
             return None
-        features = task.unlabelled.shared(kernel_features, scaled)
+        features = task.unlabelled.cached(kernel_features, scaled)
         base_map = features.reduction.base_map
         assert base_map is not None
         source, target = np.split(features.reduction.base_features, [sample.n_source])

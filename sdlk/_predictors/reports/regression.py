@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from ..._committee.assumptions import Assumption
-from ..._committee.members.own import Own
-from ..._committee.numbers import NumberFit
+from ..._committee.members.baseline import BaselineMember
 from ..._committee.protocol import CannotServe
+from ..._committee.regression_committee import NumberFit
 from ..._committee.statistics import gap_in_deviations
 from ..._committee.weights import load_constants, share_of_vote
 from ..._typing import Array
@@ -33,7 +33,7 @@ class RegressionReport(ShiftReport):
     outputs : tuple
         The outputs' names or numbers. Each array of means has an entry for each.
     source_mean, source_error : ndarray
-        The source's mean of y, and the own model's out-of-fold RMSE there.
+        The source's mean of y, and the baseline's out-of-fold RMSE there.
     mean_kept, mean_removed : ndarray
         The target's mean prediction if y has moved, so that the offset between the domains is
         kept, and if the instrument has, so that it is removed.
@@ -103,16 +103,16 @@ class RegressionReport(ShiftReport):
 
 
 def write_report(site: Site, fit: NumberFit, outputs: list[Any] | None) -> RegressionReport:
-    task, committee, errors = site.task, fit.committee, site.task.own_errors
+    task, committee, errors = site.task, fit.committee, site.task.baseline_errors
     kept, removed = (
         errors.y_mean + errors.y_scale * _mean(site, fit, flag) for flag in (False, True)
     )
     voters, error = fit.evidence.members, errors.y_scale * np.sqrt(errors.variances)
     given = committee.combine([fit.poll.votes[member].on_target for member in voters])
-    is_open = bool(fit.evidence.shift) and not (task.facts or len(task.sample.labelled))
+    is_open = bool(fit.evidence.shift) and not (task.user_assumptions or len(task.sample.labelled))
     return RegressionReport(
-        **describe_shift(site, fit.evidence.shift, fit.poll.excuses),
-        gap=task.unlabelled.shared(gap_in_deviations),
+        **describe_shift(site, fit.evidence.shift, fit.poll.skipped),
+        gap=task.unlabelled.cached(gap_in_deviations),
         outputs=tuple(outputs or range(len(kept))),
         source_mean=errors.y_mean,
         source_error=error,
@@ -132,8 +132,8 @@ def _mean(site: Site, fit: NumberFit, removes: bool) -> Array:
     votes = {m: v for m, v in fit.poll.votes.items() if (Assumption.DRIFT in m.assumes) == removes}
     if not votes:
         with suppress(CannotServe):
-            if vote := Own(mapped=removes).fit(site.task):
-                votes = {Own(mapped=removes): vote}
+            if vote := BaselineMember(mapped=removes).fit(site.task):
+                votes = {BaselineMember(mapped=removes): vote}
     votes = votes or fit.poll.votes
     weights = load_constants("numbers").weigh(list(votes), fit.evidence.statistics)
     return weights @ [

@@ -86,7 +86,7 @@ class Reports(Stored, UserDict[Any, ShiftReport]):
         return "".join(report._repr_html_() for report in self.values())
 
 
-def describe_shift(site: Site, shift: float, excuses: dict[str, str]) -> dict[str, Any]:
+def describe_shift(site: Site, shift: float, skipped: dict[str, str]) -> dict[str, Any]:
     """Give the fields of `ShiftReport`."""
     sample, origins = site.task.given_sample, site.task.encoding.origins
     (mean, variance), (target_mean, target_variance) = (
@@ -107,15 +107,15 @@ def describe_shift(site: Site, shift: float, excuses: dict[str, str]) -> dict[st
         "site": site.name,
         "n_source": sample.drawn_from[0],
         "n_target": sample.drawn_from[1],
-        "distance": float(np.exp(site.task.unlabelled.shared(log_distance) / 2)),
+        "distance": float(np.exp(site.task.unlabelled.cached(log_distance) / 2)),
         "columns": tuple(name_columns(site, worst)),
         "shifts": shifts[worst],
         "spreads": spreads[worst],
-        "notes": tuple(_write_notes(site, shift, excuses)),
+        "notes": tuple(_write_notes(site, shift, skipped)),
     }
 
 
-def _write_notes(site: Site, shift: float, excuses: dict[str, str]) -> list[str]:
+def _write_notes(site: Site, shift: float, skipped: dict[str, str]) -> list[str]:
     task, notes = site.task, []
     if not shift:
         notes.append("No shift was found beyond chance, so a single model gives the answers.")
@@ -131,9 +131,9 @@ def _write_notes(site: Site, shift: float, excuses: dict[str, str]) -> list[str]
             f"{as_text(site.columns[i])} from {ours[i]:.0%} to {theirs[i]:.0%}" for i in changed
         )
         notes.append(f"The share of gaps (missing values) changed: {', '.join(parts)}.")
-    if shift and Assumption.DRIFT not in task.facts and not can_centre(task.sample.X):
+    if shift and Assumption.DRIFT not in task.user_assumptions and not can_centre(task.sample.X):
         notes.append("The sparse rows were too many to be centred, so no offset was removed.")
-    return notes + [f'The member "{name}" was left out: {why}.' for name, why in excuses.items()]
+    return notes + [f'The member "{name}" was left out: {why}.' for name, why in skipped.items()]
 
 
 def _describe_column(name: Any, shift: float, spread: float) -> tuple[str, str, str]:

@@ -7,13 +7,13 @@ import numpy as np
 from scipy import linalg
 
 from .._data.sample import Sample
-from .._kernel.features import Reduction
+from .._kernel.features import KernelFeatures
 from .._kernel.learning import reduce_sample, warn_unless_converged
 from .._kernel.objectives.gp import LikelihoodObjective, MatchedLikelihood
 from .._kernel.rounds import Progress
 from .._kernel.settings import KernelSettings
 from .._typing import Array
-from .process import Posterior, fit_process
+from .gp_posterior import Posterior, fit_process
 from .steps import LinearMap, Steps
 
 _BASE_RANK = 512
@@ -32,7 +32,7 @@ def fit_kernel_regression(
     sample: Sample,
     targets: Array,
     settings: KernelSettings,
-    shrink: Callable[[Reduction], Array] | None = None,
+    shrink: Callable[[KernelFeatures], Array] | None = None,
 ) -> KernelRegression:
     """Fit the source's targets. ``shrink`` gives a matrix that the base features are to pass."""
     reduction, n_source = reduce_sample(sample, settings, _BASE_RANK), sample.n_source

@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from .._kernel.pseudo_labels import Labeller, unit_rows
+from .._kernel.pseudo_labels import PseudoLabels, unit_rows
 from .._shift.shares import match_shares
 from .._typing import Array
 from . import members
 from .assumptions import Assumption
-from .burden import weigh_evidence
+from .baseline.model import Baseline
 from .calibration import apply_temperature
 from .features import principal_features
-from .own import OwnModel
 from .protocol import Member, Vote
+from .shift_test import shift_confidence
 from .stacking import held_out_likelihoods, stack
 from .statistics import class_statistics
 from .steps import Reweigh, Steps, count_width, run_steps
@@ -41,10 +41,14 @@ class ClassCommittee:
     novel: Array | None = None
 
     @classmethod
-    def of(cls, own: OwnModel, shares: Array | None = None) -> "ClassCommittee":
-        """Give a committee of the own model alone, for the source's class shares or for these."""
-        last = None if shares is None else Reweigh(shares / np.maximum(own.training.shares, 1e-12))
-        return cls({"unadapted": (own.model,)}, np.ones(1), last=last)
+    def of(cls, baseline: Baseline, shares: Array | None = None) -> "ClassCommittee":
+        """Give a committee of the baseline alone, for the source's class shares or for these."""
+        last = (
+            None
+            if shares is None
+            else Reweigh(shares / np.maximum(baseline.training.shares, 1e-12))
+        )
+        return cls({"unadapted": (baseline.model,)}, np.ones(1), last=last)
 
     @property
     def width(self) -> int:
@@ -61,7 +65,7 @@ class ClassCommittee:
     def suggest(self, labelled: Array, count: int) -> Array:
         """Choose among the sample's target rows, as all the kernels together place them."""
         steps = [step for steps in self.members.values() for step in steps]
-        targets = [step.target for step in steps if isinstance(step, Labeller)]
+        targets = [step.target for step in steps if isinstance(step, PseudoLabels)]
         rows = unit_rows(np.hstack(targets) if self.principal is None else self.principal)
         picks = suggest_rows(rows, labelled, count)
         if self.novel is None or not len(self.novel):
@@ -110,7 +114,7 @@ class ClassFit:
 
 
 def fit_class_committee(task: Task, n_jobs: int | None) -> ClassFit:
-    shift = weigh_evidence(task.unlabelled)
+    shift = shift_confidence(task.unlabelled)
     allowed = [member for member in members.FOR_CLASSES if is_allowed(member, task)]
     poll = take_poll(allowed, task, n_jobs, first_only=not shift)
     poll = replace(poll, votes={m: _bind_to_shares(vote, task) for m, vote in poll.votes.items()})
@@ -122,8 +126,8 @@ def fit_class_committee(task: Task, n_jobs: int | None) -> ClassFit:
     evidence = ClassEvidence(voters, shift, statistics, likelihoods, task.labels.n_classes)
     steps = {member.name: vote.steps for member, vote in poll.votes.items()}
     committee = replace(evidence.committee(load_constants("classes")), members=steps)
-    if not any(isinstance(step, Labeller) for each in steps.values() for step in each):
-        features = task.unlabelled.shared(principal_features)[task.sample.n_source :]
+    if not any(isinstance(step, PseudoLabels) for each in steps.values() for step in each):
+        features = task.unlabelled.cached(principal_features)[task.sample.n_source :]
         committee = replace(committee, principal=features - features.mean(axis=0))
     fit = ClassFit(committee, poll, evidence)
     if (shares := task.given_shares) is None or committee.temperature is None:

@@ -1,20 +1,20 @@
-"""The labelled rows that the own model learns from."""
+"""The labelled rows that the baseline learns from."""
 
 from dataclasses import dataclass, fields, replace
 from typing import Self
 
 import numpy as np
 
-from .._data.labels import Labels
-from .._data.rows import spread_rows, stack
-from .._data.sample import Sample
-from .._data.tables import Table
-from .._shift.shares import count_shares
-from .._typing import Array
+from ..._data.labels import Labels
+from ..._data.rows import spread_rows, stack
+from ..._data.sample import Sample
+from ..._data.tables import Table
+from ..._shift.shares import count_shares
+from ..._typing import Array
 
 
 @dataclass(frozen=True)
-class Training:
+class TrainingSet:
     """Rows that share a number in ``groups`` are copies, and stay on one side of a fold.
 
     ``positions`` says which of the user's source rows each is, or -1.

@@ -1,4 +1,4 @@
-"""The own model as a member: as it is, for other class shares, or on mapped target rows."""
+"""The baseline as a member: as it is, for other class shares, or on mapped target rows."""
 
 from dataclasses import dataclass
 
@@ -13,26 +13,26 @@ from ..._shift.shares import shares_by_em
 from ..._shift.source_sites import align_source_sites
 from ..._typing import Array
 from ..assumptions import Assumption
+from ..baseline.training import TrainingSet
 from ..protocol import CannotServe, Vote
 from ..steps import Mixture, Remap, Reweigh, Steps, run_steps
 from ..task import Task
-from ..training import Training
 
-# A labelled target row counts as this many source rows in the default own model.
+# A labelled target row counts as this many source rows in the default baseline.
 _LABELLED_WEIGHT = 5.0
 # A column with more different values than this is taken for a measurement, which can drift.
 _CONTINUOUS = 10
 
 
 @dataclass(frozen=True)
-class Own:
+class BaselineMember:
     mapped: bool
     other_shares: bool = False
 
     @property
     def name(self) -> str:
         changes = ["target mapped"] * self.mapped + ["other shares"] * self.other_shares
-        return ", ".join(["own", *changes]) if changes else "unadapted"
+        return ", ".join(["baseline", *changes]) if changes else "unadapted"
 
     @property
     def assumes(self) -> frozenset[Assumption]:
@@ -41,13 +41,13 @@ class Own:
 
     def fit(self, task: Task) -> Vote | None:
         # Both at once serve only where the user's arguments rule out the simpler members.
-        if self.mapped and self.other_shares and len(task.facts) < 2:
+        if self.mapped and self.other_shares and len(task.user_assumptions) < 2:
             return None
         steps, found = (
-            task.unlabelled.shared(_on_mapped_rows) if self.mapped else task.shared(_as_given)
+            task.unlabelled.cached(_on_mapped_rows) if self.mapped else task.cached(_as_given)
         )
         if not task.labels.n_classes:
-            last = task.own_errors
+            last = task.baseline_errors
             return Vote((*steps, last), last(found))
         if not self.other_shares:
             return Vote(steps, found)
@@ -59,16 +59,16 @@ class Own:
 
 
 def _as_given(task: Task) -> tuple[Steps, Array]:
-    own, sample = task.own, task.sample
-    steps: Steps = (own.model,)
+    baseline, sample = task.baseline, task.sample
+    steps: Steps = (baseline.model,)
     if len(sample.labelled) and task.labels.n_classes:
         assert sample.target_labels is not None
         rows = run_steps([task.blanking], task.target[sample.labelled])[0]
-        weight = 1.0 if own.is_users else _LABELLED_WEIGHT
-        training = own.training.with_rows(rows, sample.target_labels, weight)
+        weight = 1.0 if baseline.is_users else _LABELLED_WEIGHT
+        training = baseline.training.with_rows(rows, sample.target_labels, weight)
         # Rows are often labelled a few to a class, so they are no evidence of the shares.
         odds = task.known_shares / np.maximum(training.shares, 1e-12)
-        steps = own.refit(training, task.is_fold), Reweigh(odds)
+        steps = baseline.refit(training, task.is_fold), Reweigh(odds)
     steps = *task.blanking, *steps
     return steps, run_steps([steps], task.target)[0]
 
@@ -76,7 +76,7 @@ def _as_given(task: Task) -> tuple[Steps, Array]:
 def _on_mapped_rows(task: Task) -> tuple[Steps, Array]:
     """Move the target's columns to the source's means, and for classes to its deviations too."""
     X, n_source = task.given_sample.X, task.sample.n_source
-    if sparse.issparse(X) and (task.own.is_users or X.shape[1] > MAX_DENSE_COLUMNS):
+    if sparse.issparse(X) and (task.baseline.is_users or X.shape[1] > MAX_DENSE_COLUMNS):
         raise CannotServe("it would make the sparse rows dense")
     rows = Rows(X[:n_source])
     source = Moments.of(rows)
@@ -95,20 +95,26 @@ def _on_mapped_rows(task: Task) -> tuple[Steps, Array]:
 
 
 def _on_aligned_sites(task: Task, columns: Array) -> Mixture:
-    """Give the own model, fitted anew if the source has sites whose columns may have drifted."""
-    sample, own = task.given_sample, task.own
-    if own.is_users or sparse.issparse(sample.X) or len(set(sample.source_sites.tolist())) == 1:
-        return own.model
+    """Give the baseline, fitted anew if the source has sites whose columns may have drifted."""
+    sample, baseline = task.given_sample, task.baseline
+    if (
+        baseline.is_users
+        or sparse.issparse(sample.X)
+        or len(set(sample.source_sites.tolist())) == 1
+    ):
+        return baseline.model
     aligned = align_source_sites(sample, gains=bool(task.labels.n_classes)).X
     X = sample.X[: sample.n_source].copy()
     X[:, columns] = aligned[: len(X), columns]
     rows = as_table(run_steps([task.blanking], X)[0])
     weights, positions = sample.weights[: len(X)], sample.positions[: len(X)]
-    return own.refit(Training(rows, task.labels, weights, sample.groups, positions))
+    return baseline.refit(TrainingSet(rows, task.labels, weights, sample.groups, positions))
 
 
 def drifting_columns(task: Task) -> Array:
     """Mark the measurements. If the user says that there is drift, any number counts as one."""
     source = Rows(task.given_sample.X[: task.sample.n_source])
-    fewest = 1 if task.facts.get(Assumption.DRIFT) else min(_CONTINUOUS, len(source) // 2)
+    fewest = (
+        1 if task.user_assumptions.get(Assumption.DRIFT) else min(_CONTINUOUS, len(source) // 2)
+    )
     return task.encoding.measured & (count_distinct_values(source) > fewest)

@@ -1,4 +1,4 @@
-"""scikit-learn's histogram boosting, as one half of the default own model."""
+"""scikit-learn's histogram boosting, as one half of the default baseline."""
 
 from dataclasses import dataclass
 from functools import cache
@@ -9,11 +9,11 @@ from scipy import sparse
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from threadpoolctl import ThreadpoolController
 
-from .._data.matrices import column_moments
-from .._data.rows import as_float
-from .._typing import Array, Matrix
-from .steps import Steps
-from .training import Training
+from ..._data.matrices import column_moments
+from ..._data.rows import as_float
+from ..._typing import Array, Matrix
+from ..steps import Steps
+from .training import TrainingSet
 
 # The settings for few rows, and for many, between which they move with the log of the rows.
 # Those for many are scikit-learn's defaults.
@@ -51,14 +51,14 @@ class Trees:
         return probabilities
 
 
-def suits_trees(training: Training) -> bool:
+def suits_trees(training: TrainingSet) -> bool:
     n_trees, n_columns = _trees_a_round(training), training.rows.shape[1]
     is_narrow = n_trees <= _MAX_TREES and n_trees * n_columns <= _MAX_COLUMNS_TIMES_TREES
     # Each fold must be able to make a split.
     return (n_trees <= _MANY_TREES or is_narrow) and len(training) >= 4 * ROWS_A_LEAF
 
 
-def fit_trees(training: Training, is_fold: bool) -> Steps:
+def fit_trees(training: TrainingSet, is_fold: bool) -> Steps:
     labels, columns = training.labels, _choose_columns(training)
     X = training.rows.numbers
     X = as_float(X if len(columns) == X.shape[1] else X[:, columns], keep_sparse=False)
@@ -107,8 +107,8 @@ def _weighted_edges(X: Array, weights: Array, n_bins: int) -> tuple[tuple[int, A
 
 def _to_bins(X: Array, edges: tuple[tuple[int, Array], ...]) -> Array:
     X = X.copy() if edges else X
-    for column, own in edges:
-        X[:, column] = np.searchsorted(own, X[:, column])
+    for column, thresholds in edges:
+        X[:, column] = np.searchsorted(thresholds, X[:, column])
     return X
 
 
@@ -118,12 +118,12 @@ def _thread_pools() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="openmp")
 
 
-def _trees_a_round(training: Training) -> int:
+def _trees_a_round(training: TrainingSet) -> int:
     labels = training.labels
     return 1 if labels.n_classes == 2 else labels.n_classes or labels.values.shape[1]
 
 
-def _choose_columns(training: Training) -> Array:
+def _choose_columns(training: TrainingSet) -> Array:
     X, count = training.rows.numbers, _MAX_COLUMNS_TIMES_TREES // _trees_a_round(training)
     if sparse.issparse(X):
         count = min(count, _MAX_DENSE_NUMBERS // len(training))

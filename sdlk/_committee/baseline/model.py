@@ -1,4 +1,4 @@
-"""The own model: what the user would have without adapting. Adaptation must beat it."""
+"""Fit the baseline, and its folds: the user's estimator, or a smooth model mixed with trees."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -8,24 +8,24 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._data.labels import Labels
-from .._data.limits import SAMPLE_ROWS
-from .._data.rows import spread_rows
-from .._kernel.settings import KernelSettings
-from .._shift.linear import fit_logistic
-from .._shift.scaling import Scaling
-from .._shift.shares import match_shares
-from .._typing import Array
-from .columns import even_out_columns
-from .process import Means
-from .regression import fit_kernel_regression
-from .steps import Mixture, Reweigh, Steps, run_steps
-from .training import Training
+from ..._data.labels import Labels
+from ..._data.limits import SAMPLE_ROWS
+from ..._data.rows import spread_rows
+from ..._kernel.settings import KernelSettings
+from ..._shift.linear import fit_logistic
+from ..._shift.scaling import Scaling
+from ..._shift.shares import match_shares
+from ..._typing import Array
+from ..columns import even_out_columns
+from ..gp_posterior import Means
+from ..gp_regression import fit_kernel_regression
+from ..steps import Mixture, Reweigh, Steps, run_steps
+from .training import TrainingSet
 from .trees import ROWS_A_LEAF, fit_trees, suits_trees
 from .users_model import fit_users_model
 
 # Fits some rows. The flag says that they are a fold, whose model may be rougher.
-Learner = Callable[[Training, bool], Steps]
+Learner = Callable[[TrainingSet, bool], Steps]
 
 # How far the trees' weight is pulled from the source's best toward one half. What wins on the
 # source is only a hint of what wins on the target.
@@ -53,8 +53,8 @@ class Fold:
 
 
 @dataclass(frozen=True)
-class OwnModel:
-    training: Training
+class Baseline:
+    training: TrainingSet
     learners: tuple[Learner, ...]
     model: Mixture
     # Empty for a source that is too small to halve.
@@ -62,7 +62,7 @@ class OwnModel:
     is_users: bool
 
     @classmethod
-    def of(cls, training: Training, estimator: Any, settings: KernelSettings) -> Self:
+    def of(cls, training: TrainingSet, estimator: Any, settings: KernelSettings) -> Self:
         learners: tuple[Learner, ...] = (partial(fit_users_model, estimator),)
         if estimator is None:
             columns = even_out_columns(training.as_sample(SAMPLE_ROWS))[0]
@@ -70,23 +70,23 @@ class OwnModel:
             learners = partial(smooth, columns, settings), *[fit_trees] * suits_trees(training)
         return cls._learn(training, learners, estimator is not None)
 
-    def relearn(self, training: Training) -> Self:
+    def relearn(self, training: TrainingSet) -> Self:
         return self._learn(training, self.learners, self.is_users)
 
     @classmethod
-    def _learn(cls, training: Training, learners: tuple[Learner, ...], is_users: bool) -> Self:
+    def _learn(cls, training: TrainingSet, learners: tuple[Learner, ...], is_users: bool) -> Self:
         parts = tuple(learn(training, False) for learn in learners)
         folds = _fit_folds(training, learners)
         weights = np.ones(1) if len(parts) == 1 else _weigh_trees(training, folds)
         folds = [replace(fold, model=replace(fold.model, weights=weights)) for fold in folds]
         return cls(training, learners, _mix(parts, weights, training), tuple(folds), is_users)
 
-    def refit(self, training: Training, is_fold: bool = False) -> Mixture:
+    def refit(self, training: TrainingSet, is_fold: bool = False) -> Mixture:
         """Fit on other rows, and keep the weights of the parts."""
         parts = tuple(learn(training, is_fold) for learn in self.learners)
         return _mix(parts, self.model.weights, training)
 
-    def held_out(self) -> tuple[Training, Array] | None:
+    def held_out(self) -> tuple[TrainingSet, Array] | None:
         """Give source rows, and what a model that never saw them predicts."""
         if not self.folds:
             return None
@@ -112,7 +112,7 @@ def as_targets(labels: Labels) -> Array:
     return np.eye(labels.n_classes)[labels.values] if labels.n_classes else labels.values
 
 
-def _fit_linear(columns: Scaling, _: KernelSettings, training: Training, is_fold: bool) -> Steps:
+def _fit_linear(columns: Scaling, _: KernelSettings, training: TrainingSet, is_fold: bool) -> Steps:
     labels, weights = training.labels, training.weights / training.weights.mean()
     X = columns(training.rows.numbers)
     # The penalty would flatten a rare class's slopes, so its rows count more, but not its share.
@@ -123,14 +123,14 @@ def _fit_linear(columns: Scaling, _: KernelSettings, training: Training, is_fold
     return columns, model, Reweigh(match_shares(model(X), training.shares, weights))
 
 
-def _find_shortfalls(training: Training, enough: int) -> Array:
+def _find_shortfalls(training: TrainingSet, enough: int) -> Array:
     """Say by what factor each class falls short of so many rows, or of an average class."""
     counts = np.bincount(training.labels.values, minlength=training.labels.n_classes)
     goal = min(enough, counts[counts > 0].mean())
     return np.maximum(goal / np.where(counts > 0, counts, goal), 1)
 
 
-def _mix(parts: tuple[Steps, ...], weights: Array, training: Training) -> Mixture:
+def _mix(parts: tuple[Steps, ...], weights: Array, training: TrainingSet) -> Mixture:
     if len(parts) == 1 or not training.labels.n_classes:
         return Mixture(parts, weights)
     # Trees cannot learn a class that does not fill a leaf.
@@ -139,7 +139,7 @@ def _mix(parts: tuple[Steps, ...], weights: Array, training: Training) -> Mixtur
 
 
 def _fit_process(
-    columns: Scaling, settings: KernelSettings, training: Training, is_fold: bool
+    columns: Scaling, settings: KernelSettings, training: TrainingSet, is_fold: bool
 ) -> Steps:
     sample = training.as_sample(SAMPLE_ROWS // (1 + is_fold))
     most = _MOST_ANCHORS // (1 + is_fold)
@@ -150,7 +150,7 @@ def _fit_process(
     return columns, *fit.steps, Means()
 
 
-def _fit_folds(training: Training, learners: tuple[Learner, ...]) -> list[Fold]:
+def _fit_folds(training: TrainingSet, learners: tuple[Learner, ...]) -> list[Fold]:
     halves, labels, folds = training.halves(), training.labels, []
     for half in (0, 1):
         kept, rows = np.flatnonzero(halves != half), np.flatnonzero(halves == half)
@@ -171,7 +171,7 @@ def _fit_folds(training: Training, learners: tuple[Learner, ...]) -> list[Fold]:
     return folds
 
 
-def _weigh_trees(training: Training, folds: list[Fold]) -> Array:
+def _weigh_trees(training: TrainingSet, folds: list[Fold]) -> Array:
     """Mix the smooth model and the trees by their out-of-fold log loss, or squared error."""
     if not folds:
         return np.full(2, 0.5)

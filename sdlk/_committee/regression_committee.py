@@ -10,11 +10,11 @@ from .._data.plausibility import warn_of_other_scale
 from .._typing import Array
 from . import members
 from .assumptions import Assumption
-from .burden import weigh_evidence
+from .baseline.model import Baseline
+from .baseline.residuals import WithErrors
 from .correction import Correction, fit_correction
-from .own import OwnModel
 from .protocol import Member
-from .residuals import WithErrors
+from .shift_test import shift_confidence
 from .statistics import number_statistics
 from .steps import Steps, count_width, run_steps
 from .suggestions import suggest_across_range
@@ -22,8 +22,8 @@ from .task import Task
 from .voting import Poll, is_allowed, take_poll
 from .weights import Constants, Statistics, discount, load_constants, share_of_vote
 
-# Each member's least say in the intervals. An unlikely assumption may still be the true one.
-_LEAST_SAY = 0.05
+# Each member's least weight in the intervals. An unlikely assumption may still be the true one.
+_MIN_WEIGHT = 0.05
 
 Votes = Sequence[tuple[Array, Array]]
 
@@ -46,11 +46,14 @@ class NumberCommittee:
     on_target: Array | None = None
 
     @classmethod
-    def of(cls, own: OwnModel) -> "NumberCommittee":
-        """Give a committee of the own model alone."""
-        errors, nothing = WithErrors.of(own), np.empty((0, own.training.labels.values.shape[1]))
+    def of(cls, baseline: Baseline) -> "NumberCommittee":
+        """Give a committee of the baseline alone."""
+        errors, nothing = (
+            WithErrors.of(baseline),
+            np.empty((0, baseline.training.labels.values.shape[1])),
+        )
         correction = fit_correction(nothing, nothing, nothing, 0.0)
-        steps: dict[str, Steps] = {"unadapted": (own.model, errors)}
+        steps: dict[str, Steps] = {"unadapted": (baseline.model, errors)}
         return cls(steps, np.ones(1), correction, errors.y_mean, errors.y_scale)
 
     @property
@@ -75,13 +78,13 @@ def mix(votes: Votes, weights: Array, offsets: Array | float) -> tuple[Array, Ar
     """Give the mean and the variance of a mixture, which holds the members' disagreement too."""
     means, variances = map(np.array, zip(*votes, strict=True))
     mean = np.tensordot(weights, means, 1)
-    disagreement = np.tensordot(_says(weights), (means - offsets - mean) ** 2, 1)
+    disagreement = np.tensordot(_interval_weights(weights), (means - offsets - mean) ** 2, 1)
     return mean, np.tensordot(weights, variances, 1) + disagreement
 
 
-def _says(weights: Array) -> Array:
-    says = np.maximum(weights, _LEAST_SAY)
-    return says / says.sum()
+def _interval_weights(weights: Array) -> Array:
+    weights = np.maximum(weights, _MIN_WEIGHT)
+    return weights / weights.sum()
 
 
 @dataclass(frozen=True)
@@ -108,7 +111,7 @@ class NumberEvidence:
         offsets = overall - np.tensordot(weights, overall, 1)
         # Removing the offset also removes the part of it that is chance.
         removed = share_of_vote(self.members, weights, Assumption.DRIFT)
-        offset_variance = _says(weights) @ offsets[:, 0] ** 2 + removed * self.chance
+        offset_variance = _interval_weights(weights) @ offsets[:, 0] ** 2 + removed * self.chance
         means, variances = mix(self.votes, weights, offsets)
         known = means[self.labelled], variances[self.labelled], self.truth
         correction = fit_correction(*known, temperature**2 * offset_variance)
@@ -128,7 +131,7 @@ class NumberFit:
 def fit_number_committee(task: Task) -> NumberFit:
     sample = task.sample
     assert sample.target_labels is not None
-    shift = weigh_evidence(task.unlabelled)
+    shift = shift_confidence(task.unlabelled)
     allowed = [member for member in members.FOR_NUMBERS if is_allowed(member, task)]
     poll = take_poll(members.FOR_NUMBERS if shift else allowed, task, first_only=not shift)
     votes = {member: vote for member, vote in poll.votes.items() if member in allowed}
@@ -139,7 +142,7 @@ def fit_number_committee(task: Task) -> NumberFit:
         [vote.on_target for vote in votes.values()],
         sample.labelled,
         task.standardise(sample.target_labels.values),
-        task.own_errors,
+        task.baseline_errors,
         1 / sample.n_source + 1 / sample.n_target,
     )
     steps = {member.name: vote.steps for member, vote in votes.items()}

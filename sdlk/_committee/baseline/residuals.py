@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from .._typing import Array
-from .own import OwnModel
+from ..._typing import Array
+from .model import Baseline
 
 
 @dataclass(frozen=True)
@@ -18,11 +18,11 @@ class WithErrors:
     variances: Array
 
     @classmethod
-    def of(cls, own: OwnModel) -> Self:
-        y = own.training.labels.values
+    def of(cls, baseline: Baseline) -> Self:
+        y = baseline.training.labels.values
         varies = np.ptp(y, axis=0) > 0
         scale, variances = np.where(varies, y.std(axis=0), 1), varies.astype(float)
-        if (held_out := own.held_out()) is not None:
+        if (held_out := baseline.held_out()) is not None:
             rows, predictions = held_out
             variances = np.average(
                 ((predictions - rows.labels.values) / scale) ** 2, 0, rows.weights

@@ -1,4 +1,4 @@
-"""The user's own estimator, in place of the default own model."""
+"""The user's own estimator, in place of the default baseline."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -9,10 +9,10 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
-from .._data.tables import Table
-from .._typing import Array
-from .steps import Steps
-from .training import Training
+from ..._data.tables import Table
+from ..._typing import Array
+from ..steps import Steps
+from .training import TrainingSet
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ def check_estimator(estimator: Any, method: str, name: str = "estimator") -> Non
             raise ValueError(f"{name}={estimator!r} has no {needed}, which is needed here.")
 
 
-def fit_users_model(estimator: Any, training: Training, is_fold: bool) -> Steps:
+def fit_users_model(estimator: Any, training: TrainingSet, is_fold: bool) -> Steps:
     weights = {}
     if np.any(training.weights != 1):
         if (name := weight_argument(estimator)) is None:

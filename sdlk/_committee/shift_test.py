@@ -1,4 +1,4 @@
-"""Adaptation bears the burden of proof: with no evidence of a shift, the own model answers."""
+"""Test whether the target differs from the source. If it does not, the baseline answers."""
 
 import numpy as np
 
@@ -8,12 +8,12 @@ from .features import kernel_features, principal_features
 from .steps import Steps, run_steps
 from .task import Task
 
-# The smallest of three p-values: from the first on the members get a say, and from the second on
-# their full one. With no shift, about one task in fifteen passes the first.
+# Adapted members get no weight above p = 0.03, and full weight below p = 0.001. p is the smallest
+# of three tests', so with no shift about one task in fifteen falls below 0.03.
 _NONE_TO_FULL = 0.03, 0.001
 
 
-def weigh_evidence(task: Task, shares: Array | None = None) -> float:
+def shift_confidence(task: Task, shares: Array | None = None) -> float:
     """Say, from 0 to 1, how sure it is that the target differs from the source.
 
     With ``shares``, the source is first reweighted to these class shares.
@@ -25,9 +25,9 @@ def weigh_evidence(task: Task, shares: Array | None = None) -> float:
 
 def _gap_p_value(task: Task, class_weights: Array | None) -> float:
     contrast = task.sample.mean_difference(class_weights)
-    features = task.shared(principal_features)
+    features = task.cached(principal_features)
     if task.labels.n_classes:
-        features = np.hstack([features, task.shared(kernel_features, False).reduction.reduced])
+        features = np.hstack([features, task.cached(kernel_features, False).reduction.reduced])
     else:
         # Absolute values show a change of spread, as the kernel's features do for classes.
         features = np.hstack([features, np.abs(features)])
@@ -36,7 +36,7 @@ def _gap_p_value(task: Task, class_weights: Array | None) -> float:
 
 def fold_predictions(task: Task) -> list[tuple[Array, Array]]:
     """Give each fold's predictions for its held-out source rows, and for some target rows."""
-    folds, found = task.own.folds, []
+    folds, found = task.baseline.folds, []
     for index, fold in enumerate(folds):
         if len(rows := np.arange(index, task.sample.n_target, len(folds))):
             steps: Steps = *task.blanking, fold.model
@@ -45,10 +45,10 @@ def fold_predictions(task: Task) -> list[tuple[Array, Array]]:
 
 
 def _predictions_p_value(task: Task, class_weights: Array | None) -> float:
-    if not (pairs := task.shared(fold_predictions)):
+    if not (pairs := task.cached(fold_predictions)):
         return 1.0
-    folds = task.own.folds
-    training, held = task.own.training, np.concatenate([f.rows for f in folds[: len(pairs)]])
+    folds = task.baseline.folds
+    training, held = task.baseline.training, np.concatenate([f.rows for f in folds[: len(pairs)]])
     source = training.weights[held]
     if class_weights is not None:
         source = source * (class_weights[training.labels.values[held]] + 1e-12)

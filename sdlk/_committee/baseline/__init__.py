@@ -1,0 +1,1 @@
+"""The baseline: what the user would have without adapting. Adaptation must beat it."""
