@@ -132,7 +132,7 @@ def fit_class_committee(task: Task, n_jobs: int | None) -> ClassFit:
     fit = ClassFit(committee, poll, evidence)
     if (shares := task.given_shares) is None or committee.temperature is None:
         return fit
-    last = Reweigh(match_shares(fit.probabilities, shares, task.target_weights))
+    last = Reweigh(match_shares(fit.probabilities, shares, task.sample.target_weights))
     return replace(fit, committee=replace(committee, last=last))
 
 
@@ -140,5 +140,5 @@ def _bind_to_shares(vote: Vote, task: Task) -> Vote:
     """Make a member's mean probabilities the shares that the user gave, if any."""
     if (shares := task.given_shares) is None:
         return vote
-    last = Reweigh(match_shares(vote.on_target, shares, task.target_weights))
+    last = Reweigh(match_shares(vote.on_target, shares, task.sample.target_weights))
     return replace(vote, steps=(*vote.steps, last), on_target=last(vote.on_target))

@@ -34,10 +34,10 @@ def even_out_columns(sample: Sample) -> tuple[Scaling, bool]:
     It does where the source's own labels show that their units hide the signal. Otherwise it
     only shrinks the columns in which the target lies far outside the source.
     """
-    mean, variances = column_moments(sample.X[: sample.n_source])
+    mean, variances = column_moments(sample.source)
     squares = variances
     if sample.n_target:
-        target_mean, target_variances = column_moments(sample.X[sample.n_source :])
+        target_mean, target_variances = column_moments(sample.target)
         squares = np.maximum(variances, target_variances + (target_mean - mean) ** 2)
     if not (varies := variances > 0).any():
         return Scaling(np.ones(len(mean))), False
@@ -65,7 +65,7 @@ def _linear_loss(sample: Sample, scaling: Callable[[Matrix], Matrix]) -> float:
 
 def find_dead_columns(sample: Sample, candidates: Array) -> Array:
     """Find columns that vary in the source and are constant in the target, as absent genes are."""
-    source, target = sample.X[: sample.n_source], sample.X[sample.n_source :]
+    source, target = sample.source, sample.target
     values, variances = column_moments(target)
     columns = np.flatnonzero(candidates & (variances == 0))
     # A flag that is constant in the target describes the target: that is no fault.

@@ -38,7 +38,7 @@ def fit_kernel_regression(
     reduction, n_source = reduce_sample(sample, settings, _BASE_RANK), sample.n_source
     base, reduced = reduction.base_features[:n_source], reduction.reduced[:n_source]
     shrinking = np.eye(base.shape[1]) if shrink is None else shrink(reduction)
-    features, weights = np.hstack([base, reduced]), sample.weights[:n_source]
+    features, weights = np.hstack([base, reduced]), sample.source_weights
 
     def mix(eta: float, factor: Array) -> Array:
         mixing = linalg.block_diag(shrinking, np.sqrt(eta) * factor)

@@ -52,7 +52,9 @@ def _predictions_p_value(task: Task, class_weights: Array | None) -> float:
     source = training.weights[held]
     if class_weights is not None:
         source = source * (class_weights[training.labels.values[held]] + 1e-12)
-    target = np.concatenate([task.target_weights[i :: len(folds)] for i in range(len(pairs))])
+    target = np.concatenate(
+        [task.sample.target_weights[i :: len(folds)] for i in range(len(pairs))]
+    )
     # Confidence falls where rows have moved in a way that no mean shows.
     pairs = [(np.c_[a, a.max(axis=1)], np.c_[b, b.max(axis=1)]) for a, b in pairs]
     rows = [pair[side] - pair[0].mean(axis=0) for side in (0, 1) for pair in pairs]

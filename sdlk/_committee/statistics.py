@@ -95,7 +95,7 @@ def _nearest_mix(task: Task) -> tuple[Array, float]:
     source, target = np.split(features, [task.sample.n_source])
     counts = np.bincount(labels.values, minlength=labels.n_classes)
     means = (indicator(labels.values, labels.n_classes).T @ source)[counts > 0]
-    gaps = means / counts[counts > 0, None] - np.average(target, 0, task.target_weights)
+    gaps = means / counts[counts > 0, None] - np.average(target, 0, task.sample.target_weights)
     # A heavy last row makes the non-negative shares add up to 1.
     system = np.vstack([gaps.T, np.full(len(gaps), 100.0)])
     shares, goal = np.zeros(len(counts)), np.r_[np.zeros(gaps.shape[1]), 100]

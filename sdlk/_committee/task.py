@@ -96,10 +96,6 @@ class Task:
         return self.sample.labels
 
     @property
-    def target_weights(self) -> Array:
-        return self.sample.weights[self.sample.n_source :]
-
-    @property
     def given_shares(self) -> Array | None:
         return read_share_rule(self.settings.class_shares, self.labels).given
 

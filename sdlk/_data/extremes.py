@@ -10,8 +10,6 @@ from .._typing import Array, Matrix
 from .matrices import column_moments, squared_distances
 from .warn import is_called_from, warn
 
-Moments = tuple[Array, Array]
-
 _FAR = 10
 _OUTLIER = 100
 _FEWEST_ROWS = 10
@@ -66,7 +64,9 @@ def _outliers(X: Matrix, positions: Array, domain: str, columns: list[Any] | Non
     )
 
 
-def _runaway_columns(source: Moments, target: Moments, columns: list[Any] | None) -> str:
+def _runaway_columns(
+    source: tuple[Array, Array], target: tuple[Array, Array], columns: list[Any] | None
+) -> str:
     """Find columns that hardly vary in the source, and in which the target is far away."""
     (mean, variance), (target_mean, target_variance) = source, target
     squares = target_variance + (target_mean - mean) ** 2
@@ -85,7 +85,7 @@ def _runaway_columns(source: Moments, target: Moments, columns: list[Any] | None
     )
 
 
-def _other_scale(source: Moments, target: Moments) -> str:
+def _other_scale(source: tuple[Array, Array], target: tuple[Array, Array]) -> str:
     scales = [np.sqrt(np.mean(mean**2 + variances)) for mean, variances in (source, target)]
     if not 0 < _FAR * min(scales) < max(scales):
         return ""

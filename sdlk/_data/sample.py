@@ -56,6 +56,22 @@ class Sample:
         return len(self) - self.n_source
 
     @property
+    def source(self) -> Matrix:
+        return self.X[: self.n_source]
+
+    @property
+    def target(self) -> Matrix:
+        return self.X[self.n_source :]
+
+    @property
+    def source_weights(self) -> Array:
+        return self.weights[: self.n_source]
+
+    @property
+    def target_weights(self) -> Array:
+        return self.weights[self.n_source :]
+
+    @property
     def target_positions(self) -> Array:
         """Give the sample's target rows as positions in the whole target."""
         return self.positions[self.n_source :] - self.drawn_from[0]
@@ -64,14 +80,13 @@ class Sample:
         """Give the g for which g'F is F's source mean, weighted by class, less its target mean."""
         if self.n_target == 0:
             return np.zeros(len(self))
-        source, target = np.split(self.weights, [self.n_source])
-        source = source * source_weights(self.labels, self.n_source, class_weights)
-        return np.r_[source / source.sum(), -target / self.n_target]
+        source = self.source_weights * weigh_source_rows(self.labels, self.n_source, class_weights)
+        return np.r_[source / source.sum(), -self.target_weights / self.n_target]
 
     @property
     def source_shares(self) -> Array:
         assert self.labels is not None
-        weights = self.weights[: self.n_source]
+        weights = self.source_weights
         return np.bincount(self.labels.values, weights, self.labels.n_classes) / self.n_source
 
     def select(self, rows: Array) -> "Sample":
@@ -101,21 +116,21 @@ class Sample:
         """
         least = _LEAST_WEIGHT * weights.mean()
         is_kept = np.diff(np.floor(np.cumsum(np.r_[0.5, np.minimum(weights / least, 1)]))) > 0
-        weights = np.r_[np.maximum(weights, least), self.weights[self.n_source :]]
+        weights = np.r_[np.maximum(weights, least), self.target_weights]
         rows = np.r_[np.flatnonzero(is_kept), self.n_source : len(self)]
         return replace(self, weights=_with_unit_means(weights, self.n_source)).select(rows)
 
     def distinct(self) -> tuple["Sample", Array]:
         """Merge each domain's copies into weighted rows. Give the rows that are kept too."""
-        copies = Replicates.of(self.X[: self.n_source], self.labels)
-        weights = copies.merge(self.weights[: self.n_source])
+        copies = Replicates.of(self.source, self.labels)
+        weights = copies.merge(self.source_weights)
         if self.n_target:
             n_classes = 0 if self.labels is None else self.labels.n_classes
-            leaders = Replicates.of(self.X[self.n_source :], n_classes=n_classes).leaders
+            leaders = Replicates.of(self.target, n_classes=n_classes).leaders
             # A labelled row leads its copies, so that its label is not lost.
             moved = np.arange(self.n_target)
             moved[leaders[self.labelled]] = self.labelled
-            merged = np.bincount(moved[leaders], self.weights[self.n_source :], self.n_target)
+            merged = np.bincount(moved[leaders], self.target_weights, self.n_target)
             weights = np.r_[weights, merged]
         rows = np.flatnonzero(weights)
         return replace(self, weights=weights, groups=copies.groups).select(rows), rows
@@ -126,7 +141,7 @@ def _with_unit_means(weights: Array, n_source: int) -> Array:
     return np.concatenate([part / part.mean() for part in parts if len(part)])
 
 
-def source_weights(labels: Labels | None, n_source: int, class_weights: Array | None) -> Array:
+def weigh_source_rows(labels: Labels | None, n_source: int, class_weights: Array | None) -> Array:
     if labels is None or class_weights is None:
         return np.full(n_source, 1 / n_source)
     return class_weights[labels.values] / class_weights[labels.values].sum()
@@ -305,7 +320,7 @@ def _check_target_classes(sample: Sample) -> None:
     labels, given = sample.labels, sample.target_labels
     if labels is None or given is None or labels.classes is None or not len(given.values):
         return
-    source, target = sample.X[: sample.n_source], sample.X[sample.n_source :]
+    source, target = sample.source, sample.target
     mean, variances = column_moments(source)
     counts = np.bincount(labels.values, minlength=labels.n_classes)
     sums = as_float(indicator(labels.values, len(counts)).T @ source, keep_sparse=False)

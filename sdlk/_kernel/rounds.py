@@ -63,7 +63,7 @@ def learn_matrix(
     given = _given_evidence(reduced, base_features, sample, recipe.needs_classes)
     rule, class_weights = read_share_rule(settings.class_shares, labels), None
     if (taught := sample.taught) is not None:
-        first_shares = np.average(taught, 0, sample.weights[n_source:])
+        first_shares = np.average(taught, 0, sample.target_weights)
         # "auto" holds back for fear of runaway pseudo-labels, which a teacher's are not.
         rule = replace(rule, strength=1.0) if rule.strength else rule
     if labels is not None and rule.strength and sample.n_target:
@@ -95,7 +95,7 @@ def learn_matrix(
         if guesser is not None and is_needed:
             last, guide = guide, guesser(progress.factor, difference, guide)
             guide = guide if taught is None else replace(guide, scores=taught)
-            guesses, weights = guide.scores.argmax(axis=1), sample.weights[n_source:]
+            guesses, weights = guide.scores.argmax(axis=1), sample.target_weights
             shares = count_shares(guesses, given.n_classes, weights)
             class_weights = weigh_classes(rule, shares, sample.source_shares, sample.n_target)
             if last is not None and np.mean(guesses != last.scores.argmax(axis=1)) <= _SETTLED:
@@ -129,7 +129,7 @@ def _first_shares(given: ObjectiveData, sample: Sample) -> Array:
     features = given.base if given.base.shape[1] else np.zeros((len(given.base), 1))
     weights = sample.weights[given.rows]
     model = fit_logistic(features[given.rows], given.codes, given.n_classes, weights, tol=1e-2)
-    estimate = np.average(model(features[given.n_source :]), 0, sample.weights[given.n_source :])
+    estimate = np.average(model(features[given.n_source :]), 0, sample.target_weights)
     log_distance = log_distance_ratio(features, sample.groups)
     assert sample.labels is not None
     drift = drift_evidence(log_distance, class_spread_ratio(features, sample.labels))

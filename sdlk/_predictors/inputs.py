@@ -95,7 +95,7 @@ class PredictorInput:
             sample = named.sample(SAMPLE_ROWS, source.settings.random_state, tames_columns=True)
             sample = sample.weighted(self.weights[sample.positions[: sample.n_source]])
             sample, target = sample.distinct()[0], own.target
-            table = as_table(sample.X[sample.n_source :])
+            table = as_table(sample.target)
             if source.baseline.is_users:
                 target = with_given_rows(target, self.given[1])
                 table = as_table(target.take(sample.target_positions))

@@ -81,7 +81,7 @@ def scale_each_domain(sample: Sample, *, gains: bool) -> tuple[Sample, Scaling]:
     columns, centres = _varying_columns(sample.X), can_centre(sample.X)
     X = as_float(sample.X[:, columns], keep_sparse=not centres)
     sample = align_source_sites(replace(sample, X=X), gains=gains)
-    domains = sample.X[: sample.n_source], sample.X[sample.n_source :]
+    domains = sample.source, sample.target
     source = Moments.of(Rows(domains[0]))
 
     def fit(moments: Moments) -> Scaling:

@@ -27,7 +27,7 @@ def align_source_sites(sample: Sample, *, gains: bool) -> Sample:
     if len(groups) == 1:
         return sample
     assert sample.labels is not None
-    X = sample.X[: sample.n_source]
+    X = sample.source
     sites = [Rows(X, rows) for rows in groups]
     observed = [Moments.of(rows) for rows in sites]
     expected = _expected_moments(X, sample.labels, sample.source_sites, observed)
@@ -41,7 +41,7 @@ def align_source_sites(sample: Sample, *, gains: bool) -> Sample:
         else:
             parts.append((X[rows] - own.mean) * gain + goal.mean)
     aligned = stack(parts)[np.argsort(np.concatenate(groups))]
-    return replace(sample, X=stack([aligned, sample.X[sample.n_source :]]))
+    return replace(sample, X=stack([aligned, sample.target]))
 
 
 def share_explained_by_sites(labels: Labels, sites: Array) -> float:

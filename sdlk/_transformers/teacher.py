@@ -47,7 +47,7 @@ def ask_teacher(
 
 def _in_form_of(given: Any, sample: Sample) -> list[Any]:
     """Give the source's and the target's rows, with the names that a teacher may pick them by."""
-    parts = [sample.X[: sample.n_source], sample.X[sample.n_source :]]
+    parts = [sample.source, sample.target]
     if not is_frame(given):
         return parts
     frame = nw.from_native(given, eager_only=True)

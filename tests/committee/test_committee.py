@@ -31,8 +31,8 @@ class NaiveBayes:
 
     def fit(self, task):
         sample = task.sample
-        model = GaussianNB().fit(sample.X[: sample.n_source], task.labels.values)
-        on_target = model.predict_proba(sample.X[sample.n_source :])
+        model = GaussianNB().fit(sample.source, task.labels.values)
+        on_target = model.predict_proba(sample.target)
         return Vote((task.columns, model.predict_proba), on_target)
 
 

@@ -53,7 +53,7 @@ class BaselineMember:
             return Vote(steps, found)
         source, goal = np.maximum(task.known_shares, 1e-12), task.given_shares
         if goal is None:
-            goal = shares_by_em(found, source, task.target_weights)
+            goal = shares_by_em(found, source, task.sample.target_weights)
         reweigh = Reweigh(goal / source)
         return Vote((*steps, reweigh), reweigh(found))
 
@@ -104,7 +104,7 @@ def _on_aligned_sites(task: Task, columns: Array) -> Mixture:
     ):
         return baseline.model
     aligned = align_source_sites(sample, gains=bool(task.labels.n_classes)).X
-    X = sample.X[: sample.n_source].copy()
+    X = sample.source.copy()
     X[:, columns] = aligned[: len(X), columns]
     rows = as_table(run_steps([task.blanking], X)[0])
     weights, positions = sample.weights[: len(X)], sample.positions[: len(X)]
@@ -113,7 +113,7 @@ def _on_aligned_sites(task: Task, columns: Array) -> Mixture:
 
 def drifting_columns(task: Task) -> Array:
     """Mark the measurements. If the user says that there is drift, any number counts as one."""
-    source = Rows(task.given_sample.X[: task.sample.n_source])
+    source = Rows(task.given_sample.source)
     fewest = (
         1 if task.user_assumptions.get(Assumption.DRIFT) else min(_CONTINUOUS, len(source) // 2)
     )

@@ -41,10 +41,9 @@ class GaussianProcess:
 
 def fit_on_centred_domains(task: Task) -> tuple[KernelRegression, Scaling, Array]:
     """Give the regression, the target's centring, and the source's mean."""
-    X, n_source = task.sample.X, task.sample.n_source
     centred, centring = scale_each_domain(task.sample, gains=False)
-    means = np.array([column_means(X[:n_source]), column_means(X[n_source:])])
-    shrink = partial(_distrust_offset, centring(means), n_source)
+    means = np.array([column_means(task.sample.source), column_means(task.sample.target)])
+    shrink = partial(_distrust_offset, centring(means), task.sample.n_source)
     targets = task.standardise(task.labels.values)
     return fit_kernel_regression(centred, targets, task.settings, shrink), centring, means[0]
 

@@ -69,6 +69,6 @@ class LearnedKernel:
 def _first_shares(task: Task, scaled: bool) -> Array:
     unadapted = BaselineMember(mapped=False).fit(task)
     assert unadapted is not None
-    estimate = np.average(unadapted.on_target, 0, task.target_weights)
+    estimate = np.average(unadapted.on_target, 0, task.sample.target_weights)
     drift = scaled * np.interp(task.cached(log_distance), _TRUSTED_TO_USELESS, (0, 1))
     return discount_for_drift(estimate, task.sample.source_shares, drift)

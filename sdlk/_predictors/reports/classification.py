@@ -147,7 +147,7 @@ def write_report(site: Site, fit: ClassFit, unlabelled: Array, novelty: Array) -
     answers = probabilities.argmax(axis=1)
 
     def agreement(scores: Array) -> float:
-        return float(np.average(scores.argmax(axis=1) == answers, 0, task.target_weights))
+        return float(np.average(scores.argmax(axis=1) == answers, 0, task.sample.target_weights))
 
     fields = describe_shift(site, fit.evidence.shift, fit.poll.skipped)
     novel_share = float(np.mean(novelty > NOVEL)) if len(novelty) else np.nan
@@ -167,7 +167,7 @@ def write_report(site: Site, fit: ClassFit, unlabelled: Array, novelty: Array) -
         scaled_weight=fit.scaled_weight,
         classes=task.labels.classes,
         source_shares=task.baseline.training.shares,
-        target_shares=estimate_shares(probabilities, task.target_weights),
+        target_shares=estimate_shares(probabilities, task.sample.target_weights),
         changed=1 - agreement(unadapted.on_target),
         members=tuple(fit.committee.members),
         weights=weights,

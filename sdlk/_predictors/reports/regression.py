@@ -118,7 +118,7 @@ def write_report(site: Site, fit: NumberFit, outputs: list[Any] | None) -> Regre
         source_error=error,
         mean_kept=kept,
         mean_removed=removed,
-        mean=np.average(given[:, : len(kept)], 0, task.target_weights),
+        mean=np.average(given[:, : len(kept)], 0, task.sample.target_weights),
         removed_weight=share_of_vote(voters, committee.weights, Assumption.DRIFT),
         n_labelled=len(task.sample.labelled),
         needs_decision=is_open and bool(np.any(np.abs(kept - removed) > _MATTERS * error)),
@@ -137,5 +137,5 @@ def _mean(site: Site, fit: NumberFit, removes: bool) -> Array:
     votes = votes or fit.poll.votes
     weights = load_constants("numbers").weigh(list(votes), fit.evidence.statistics)
     return weights @ [
-        np.average(v.on_target[0], 0, site.task.target_weights) for v in votes.values()
+        np.average(v.on_target[0], 0, site.task.sample.target_weights) for v in votes.values()
     ]

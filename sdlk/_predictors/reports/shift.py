@@ -90,7 +90,7 @@ def describe_shift(site: Site, shift: float, skipped: dict[str, str]) -> dict[st
     """Give the fields of `ShiftReport`."""
     sample, origins = site.task.given_sample, site.task.encoding.origins
     (mean, variance), (target_mean, target_variance) = (
-        column_moments(rows) for rows in (sample.X[: sample.n_source], sample.X[sample.n_source :])
+        column_moments(rows) for rows in (sample.source, sample.target)
     )
     # A column that is constant in the source has moved without bound, if at all.
     with np.errstate(divide="ignore", invalid="ignore"):

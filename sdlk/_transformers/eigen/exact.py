@@ -7,7 +7,7 @@ from ..._kernel.protocol import KernelRows
 from ..._typing import Array, Matrix
 from .gram import Gram, hold_gram
 from .krylov import Basis, count_block, new_directions, power_steps
-from .problem import Components, Moments, solve_reduced
+from .problem import Components, ProblemSums, solve_reduced
 from .terms import Terms
 from .thin import solve_thin
 
@@ -68,7 +68,7 @@ class _Problem:
     def solve_within(self, image: Array) -> tuple[Array, Array]:
         """Solve in an orthonormal basis V, given as its image KV."""
         centred, penalty = image - image.mean(axis=0), self.terms.penalty
-        moments = Moments(
+        moments = ProblemSums(
             scatter=centred.T @ centred,
             label_sums=self.label_columns.T @ centred[: self.n_source],
             mean_difference=self.mean_difference @ centred,

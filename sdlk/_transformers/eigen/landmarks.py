@@ -11,11 +11,11 @@ from scipy import sparse
 
 from ..._data.algebra import inverse_root
 from ..._data.rows import Sums
-from ..._data.sample import Domains, Sample, source_weights
+from ..._data.sample import Domains, Sample, weigh_source_rows
 from ..._kernel.protocol import Expansion, KernelRows
 from ..._typing import Array, Matrix
 from .exact import nonzero_eigenpairs
-from .problem import Components, Moments, solve_reduced
+from .problem import Components, ProblemSums, solve_reduced
 from .terms import Terms
 
 
@@ -51,7 +51,7 @@ def solve_on_landmarks(
     block_sums = _BlockSums(landmarks.expand(basis), shift)
 
     # The rows' weights are summed over as one more column of labels.
-    row_weights = source_weights(domains.labels, len(domains.source), terms.class_weights)
+    row_weights = weigh_source_rows(domains.labels, len(domains.source), terms.class_weights)
     columns = sparse.hstack([sparse.csr_matrix(row_weights[:, None]), label_columns], "csr")
     source_sum, squares, sums = domains.source.sum_blocks(block_sums, columns, n_landmarks)
     source_mean, label_sums = sums[0], sums[1:]
@@ -75,7 +75,7 @@ def solve_on_landmarks(
 
     uncentred = scatter + n_rows * np.outer(mean, mean)
     sizes = np.diag(uncentred)
-    moments = Moments(scatter, label_sums, difference, penalty, sizes)
+    moments = ProblemSums(scatter, label_sums, difference, penalty, sizes)
     metric = _ridge_metric(uncentred, values)
     values, directions = solve_reduced(moments, terms, n_components, metric)
     variance = np.sum(directions * (scatter @ directions), axis=0) / n_rows

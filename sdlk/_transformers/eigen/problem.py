@@ -14,7 +14,7 @@ _ROUNDING = 1e-13
 
 
 @dataclass(frozen=True)
-class Moments:
+class ProblemSums:
     """F'HF, Y'HF, F'g and F'DF, and the squared lengths of F's columns before centring."""
 
     scatter: Array
@@ -40,7 +40,7 @@ class Components:
 
 
 def solve_reduced(
-    moments: Moments, terms: Terms, n_components: int, metric: Array | None = None
+    moments: ProblemSums, terms: Terms, n_components: int, metric: Array | None = None
 ) -> tuple[Array, Array]:
     """Give the leading eigenvalues and their directions z, scaled so that w has length 1.
 
@@ -65,7 +65,7 @@ def solve_reduced(
     return values, directions / np.sqrt(np.sum(directions * measured, axis=0))
 
 
-def _whitening(moments: Moments, terms: Terms, metric: Array) -> Array:
+def _whitening(moments: ProblemSums, terms: Terms, metric: Array) -> Array:
     """Find T with T'RT = I."""
     regulariser = terms.ridge * metric
     if terms.penalty is not None:

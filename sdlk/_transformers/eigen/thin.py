@@ -10,7 +10,7 @@ from ..._data.algebra import inverse_root
 from ..._kernel.factor import Factor
 from ..._typing import Array
 from .krylov import Basis, count_block, power_steps
-from .problem import Components, Moments, solve_reduced
+from .problem import Components, ProblemSums, solve_reduced
 from .terms import Terms
 
 # The embedding's relative error is about this or less.
@@ -80,7 +80,7 @@ def _solve_within(
     kernel, mean = root.T @ root, mean @ root
     squares = kernel.T @ kernel
     no_labels = np.empty((0, len(root)))
-    moments = Moments(
+    moments = ProblemSums(
         squares - np.outer(mean, mean), no_labels, difference @ root, None, np.diag(squares)
     )
     values, directions = solve_reduced(moments, terms, n_components)
