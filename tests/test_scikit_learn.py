@@ -116,7 +116,7 @@ def test_pymanopts_backend_classes_are_its_own_after_a_fit(tmp_path):
     for name in ("jax", "torch", "tensorflow"):
         (tmp_path / f"{name}.py").write_text("raise ImportError")
     code = """
-import sdlk._kernel.solver
+import sdlk._kernel.trust_regions
 from pymanopt.autodiff import backends
 from pymanopt.autodiff.backends import JaxBackend, TensorFlowBackend
 print(backends.PyTorchBackend is backends._pytorch.PyTorchBackend)

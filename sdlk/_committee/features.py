@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from .._kernel.features import KernelFeatures, base_components, choose_base_rank
 from .._kernel.fixed import fit_kernel
-from .._kernel.learning import reduce_sample
+from .._kernel.learning import compute_features
 from .._shift.distance import log_distance_ratio
 from .._shift.scaling import scale_each_domain
 from .._typing import Array
@@ -16,7 +16,7 @@ from .task import Task
 class TaskFeatures:
     """A sample's features, and the steps that take further target rows to theirs."""
 
-    reduction: KernelFeatures
+    features: KernelFeatures
     steps: Steps
 
 
@@ -25,7 +25,9 @@ def kernel_features(task: Task, scaled: bool) -> TaskFeatures:
     if scaled:
         sample, scaling = scale_each_domain(sample, gains=True)
         steps.append(scaling)
-    reduction = reduce_sample(sample, task.settings, choose_base_rank(task.labels.n_classes))
+    reduction = compute_features(
+        sample, task.settings, base_rank=choose_base_rank(task.labels.n_classes)
+    )
     return TaskFeatures(reduction, (*steps, reduction.space))
 
 
@@ -36,6 +38,6 @@ def log_distance(task: Task) -> float:
 def principal_features(task: Task) -> Array:
     """Give the sample's leading principal components, with unit total variance."""
     if task.labels.n_classes:
-        return task.cached(kernel_features, False).reduction.base_features
+        return task.cached(kernel_features, False).features.base_features
     linear = fit_kernel("", "linear", None, task.sample.X, centre_linear=True)
     return base_components(linear, task.sample.X, choose_base_rank(0))[1]

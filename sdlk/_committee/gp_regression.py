@@ -8,10 +8,10 @@ from scipy import linalg
 
 from .._data.sample import Sample
 from .._kernel.features import KernelFeatures
-from .._kernel.learning import reduce_sample, warn_unless_converged
+from .._kernel.learning import compute_features
 from .._kernel.objectives.gp import LikelihoodObjective, MatchedLikelihood
-from .._kernel.rounds import Progress
 from .._kernel.settings import KernelSettings
+from .._kernel.solve import Solution, by_trust_regions, warn_unless_converged
 from .._typing import Array
 from .gp_posterior import Posterior, fit_process
 from .steps import LinearMap, Steps
@@ -35,7 +35,7 @@ def fit_kernel_regression(
     shrink: Callable[[KernelFeatures], Array] | None = None,
 ) -> KernelRegression:
     """Fit the source's targets. ``shrink`` gives a matrix that the base features are to pass."""
-    reduction, n_source = reduce_sample(sample, settings, _BASE_RANK), sample.n_source
+    reduction, n_source = compute_features(sample, settings, base_rank=_BASE_RANK), sample.n_source
     base, reduced = reduction.base_features[:n_source], reduction.reduced[:n_source]
     shrinking = np.eye(base.shape[1]) if shrink is None else shrink(reduction)
     features, weights = np.hstack([base, reduced]), sample.source_weights
@@ -44,9 +44,9 @@ def fit_kernel_regression(
         mixing = linalg.block_diag(shrinking, np.sqrt(eta) * factor)
         return mixing if eta else mixing[:, : base.shape[1]]
 
-    progress = Progress(np.eye(reduced.shape[1]))
+    solution = Solution(np.eye(reduced.shape[1]))
     trials = {
-        eta: fit_process(features @ mix(eta, progress.factor), targets, weights) for eta in _ETAS
+        eta: fit_process(features @ mix(eta, solution.factor), targets, weights) for eta in _ETAS
     }
     eta = max(trials, key=lambda each: round(trials[each].evidence - trials[0].evidence, 6))
     posterior = trials[eta]
@@ -55,12 +55,12 @@ def fit_kernel_regression(
         parts = base @ shrinking, np.sqrt(eta) * reduced, targets
         roots = np.sqrt(weights)[:, None]
         base, reduced, centred = (roots * (part - np.average(part, 0, weights)) for part in parts)
-        progress = _learn_factor(base, reduced, centred, gap, posterior, settings)
-        learned = fit_process(features @ mix(eta, progress.factor), targets, weights)
+        solution = _learn_factor(base, reduced, centred, gap, posterior, settings)
+        learned = fit_process(features @ mix(eta, solution.factor), targets, weights)
         # M has fitted some of the noise, which new rows will have all the same.
         posterior = replace(learned, noise=np.maximum(learned.noise, posterior.noise))
-    steps = reduction.space, LinearMap(mix(eta, progress.factor)), posterior
-    return KernelRegression(steps, eta, progress.n_iter)
+    steps = reduction.space, LinearMap(mix(eta, solution.factor)), posterior
+    return KernelRegression(steps, eta, solution.n_iter)
 
 
 def _learn_factor(
@@ -70,9 +70,7 @@ def _learn_factor(
     gap: Array,
     first: Posterior,
     settings: KernelSettings,
-) -> Progress:
-    from .._kernel.solver import minimise
-
+) -> Solution:
     # In units of each output's signal, all share one noise.
     targets = targets / np.sqrt(first.noise / first.ratios)
     noise = float(np.exp(np.log(first.ratios).mean()))
@@ -81,9 +79,6 @@ def _learn_factor(
     )
     # The domains' mean gap counts as one more observation of zero, with the noise of a mean.
     objective = MatchedLikelihood(likelihood, gap * np.sqrt(targets.size / noise))
-    factor, n_iter, costs, converged = minimise(
-        objective, np.eye(reduced.shape[1]), settings.tol, settings.max_iter
-    )
-    progress = Progress(factor, n_iter, tuple(costs), converged)
-    warn_unless_converged(progress, settings)
-    return progress
+    solution = by_trust_regions(objective, settings, Solution(np.eye(reduced.shape[1])))
+    warn_unless_converged(solution, settings)
+    return solution

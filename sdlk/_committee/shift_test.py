@@ -27,7 +27,7 @@ def _gap_p_value(task: Task, class_weights: Array | None) -> float:
     contrast = task.sample.mean_difference(class_weights)
     features = task.cached(principal_features)
     if task.labels.n_classes:
-        features = np.hstack([features, task.cached(kernel_features, False).reduction.reduced])
+        features = np.hstack([features, task.cached(kernel_features, False).features.reduced])
     else:
         # Absolute values show a change of spread, as the kernel's features do for classes.
         features = np.hstack([features, np.abs(features)])

@@ -45,8 +45,6 @@ class Sample:
     drawn_from: tuple[int, int]
     weights: Array
     groups: Array
-    # A teacher's class probabilities for the target rows.
-    taught: Array | None = None
 
     def __len__(self) -> int:
         return self.X.shape[0]
@@ -106,7 +104,6 @@ class Sample:
             positions=self.positions[rows],
             weights=_with_unit_means(self.weights[rows], len(source)),
             groups=self.groups[source],
-            taught=None if self.taught is None else self.taught[target],
         )
 
     def weighted(self, weights: Array) -> "Sample":

@@ -1,11 +1,12 @@
 """Reduce a kernel's values against the anchors to a few features q(x) = B'(b(x) - b0)."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 
+from .._data.memory import Cache
 from .._data.rows import Rows, spread_rows
 from .._typing import Array, Matrix
 from .components import is_small, principal_weights, singular_weights, weights_from_factor
@@ -56,6 +57,8 @@ class KernelFeatures:
     base_map: FeatureMap | None
     base_features: Array
     base_gram: Array | None
+    # For the results that depend on these features.
+    cache: Cache = field(default_factory=Cache)
 
     def with_anchors(self, X: Matrix | None) -> Self:
         """Take the anchors' rows out, which a cache need not store, or put them back."""
@@ -65,7 +68,10 @@ class KernelFeatures:
         """Keep only these rows' features."""
         if len(rows) == len(self.reduced):
             return self
-        return replace(self, reduced=self.reduced[rows], base_features=self.base_features[rows])
+        cache = self.cache.within(self.cache.digest(rows))
+        return replace(
+            self, reduced=self.reduced[rows], base_features=self.base_features[rows], cache=cache
+        )
 
     @property
     def space(self) -> FeatureSpace:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from functools import partial
 
-from .._data.memory import Cache
 from .._typing import Array
 from .factor import block_products, mix_last_block
 from .features import KernelFeatures
@@ -11,18 +10,17 @@ from .features import KernelFeatures
 
 @dataclass(frozen=True)
 class KnownProducts:
-    """For a sample whose learned ``features`` are its reduced ones times ``mixing``."""
+    """For a sample whose ``learned`` features are its reduced ones times ``mixing``."""
 
-    reduction: KernelFeatures
+    features: KernelFeatures
     mixing: Array
-    features: Array
-    cache: Cache
+    learned: Array
 
     @property
     def base_gram(self) -> Array | None:
-        return self.reduction.base_gram
+        return self.features.base_gram
 
     def products(self, *fixed: Array) -> Array:
-        unmixed = partial(block_products, *fixed, self.reduction.reduced)
-        mixed = mix_last_block(self.cache.recall(unmixed, "products"), self.mixing)
-        return block_products(*fixed, self.features) if mixed is None else mixed
+        unmixed = partial(block_products, *fixed, self.features.reduced)
+        mixed = mix_last_block(self.features.cache.recall(unmixed, "products"), self.mixing)
+        return block_products(*fixed, self.learned) if mixed is None else mixed

@@ -1,19 +1,16 @@
-"""Learn a PDQK from a sample and settings. Every estimator that has one calls this."""
+"""The first two steps of Lu, Ma and Lin's Algorithm 1: the kernel's fixed parts, and then M."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.exceptions import ConvergenceWarning
 
 from .._data.limits import MAX_ANCHORS, MAX_RANK, describe_square
 from .._data.matrices import in_memory
 from .._data.memory import Cache
 from .._data.rows import as_float
 from .._data.sample import Domains, Sample, draw
-from .._data.warn import warn
 from .._shift.shares import read_share_rule
 from .._typing import Array, Matrix
 from .features import (
@@ -26,12 +23,9 @@ from .features import (
 from .known_products import KnownProducts
 from .objectives import needs_classes
 from .protocol import KernelRows
-from .pseudo_labels import PseudoLabels
 from .quadratic import QuadraticKernel, QuadraticRows
-from .rounds import Progress, Rounds, learn_matrix
+from .rounds import Rounds, learn_matrix
 from .settings import KernelSettings
-
-_NO_CACHE = Cache()
 
 
 @dataclass(frozen=True)
@@ -40,70 +34,22 @@ class Learned:
 
     kernel: QuadraticKernel
     rows: KernelRows
-    progress: Progress
-    reduction: KernelFeatures
-    labeller: PseudoLabels | None
-    class_weights: Array | None
-    # The sample without its copies, which is what the labeller has scored.
+    features: KernelFeatures
+    rounds: Rounds
+    # The sample without its copies, which is what has pseudo-labels.
     distinct: Sample
 
 
-def learn_kernel(sample: Sample, settings: KernelSettings, memory: Any = None) -> Learned:
-    # A function's hash does not follow changes to its code or to what it reads.
-    functions = settings.objective, settings.base_kernel, settings.beta_kernel
-    cache = Cache.of(None if any(map(callable, functions)) else memory)
-    reduction, cache = _recall_reduction(sample, settings, cache)
-    distinct, kept = sample.distinct()
-    cache = cache.within(cache.digest(kept))
-    rounds = run_rounds(distinct, settings, reduction.of_rows(kept), cache=cache)
-    features = reduction.reduced @ rounds.progress.factor
-    scale = unit_variance_scale(features) if settings.rescale else 1.0
-    features *= scale
-    mixing = scale * rounds.progress.factor
-    kernel = QuadraticKernel(
-        reduction.base,
-        reduction.base_scale,
-        reduction.anchors,
-        reduction.beta_mean,
-        reduction.weights @ mixing,
-        float(settings.eta),
-    )
-    known = KnownProducts(reduction, mixing, features, cache)
-    prepared = QuadraticRows(reduction.base.prepare(sample.X), features, known)
-    rows = KernelRows.already_prepared(kernel, sample.X, prepared)
-    return Learned(
-        kernel, rows, rounds.progress, reduction, rounds.labeller, rounds.class_weights, distinct
-    )
-
-
-def reduce_sample(sample: Sample, settings: KernelSettings, base_rank: int = 0) -> KernelFeatures:
-    """Compute the features alone, which kernels with other weights and shares have in common.
+def compute_features(
+    sample: Sample, settings: KernelSettings, memory: Any = None, base_rank: int = 0
+) -> KernelFeatures:
+    """Step 1: settle the base kernel and beta, and reduce beta's values against the anchors.
 
     ``base_rank`` asks for that many of the base kernel's components, where the objective would not.
     """
-    return _recall_reduction(sample, settings, _NO_CACHE, base_rank)[0]
-
-
-def run_rounds(
-    sample: Sample,
-    settings: KernelSettings,
-    reduction: KernelFeatures,
-    first_shares: Array | None = None,
-    cache: Cache = _NO_CACHE,
-) -> Rounds:
-    """Learn M on given features, for callers that need the pseudo-labels and not the kernel."""
-    features = reduction.reduced, reduction.base_features
-    labels_only = replace(sample, X=np.empty((len(sample), 0)))
-    learn = partial(learn_matrix, *features, labels_only, settings, first_shares, cache)
-    rounds = cache.recall(learn, "rounds", labels_only, settings.cache_key(), first_shares)
-    warn_unless_converged(rounds.progress, settings)
-    return rounds
-
-
-def _recall_reduction(
-    sample: Sample, settings: KernelSettings, cache: Cache, base_rank: int = 0
-) -> tuple[KernelFeatures, Cache]:
-    """Give the features, and a cache for the results that depend on them."""
+    # A function's hash does not follow changes to its code or to what it reads.
+    functions = settings.objective, settings.base_kernel, settings.beta_kernel
+    cache = Cache.of(None if any(map(callable, functions)) else memory)
     reweights, n_classes = read_share_rule(settings.class_shares, sample.labels).strength, 0
     if sample.labels is not None and (needs_classes(settings.objective) or reweights):
         n_classes = sample.labels.n_classes
@@ -124,25 +70,42 @@ def _recall_reduction(
         # Computed anew, the features may have other signs, which later results would not fit.
         return found.with_anchors(None), cache.digest(found.reduced, found.base_features)
 
-    reduction, digest = cache.recall(reduce, "reduction")
-    return reduction.with_anchors(anchors), cache.within(digest)
+    features, digest = cache.recall(reduce, "features")
+    return replace(features.with_anchors(anchors), cache=cache.within(digest))
 
 
-def warn_unless_converged(progress: Progress, settings: KernelSettings) -> None:
-    if not progress.converged:
-        warn(
-            f"The trust-region solver did not reach tol={settings.tol} in max_iter="
-            f"{settings.max_iter} steps. Raise one of them.",
-            ConvergenceWarning,
-        )
+def learn_kernel(
+    features: KernelFeatures, sample: Sample, settings: KernelSettings, taught: Array | None
+) -> Learned:
+    """Step 2: learn M, and build the kernel. ``taught`` are a teacher's probabilities."""
+    distinct, kept = sample.distinct()
+    if taught is not None:
+        taught = taught[kept[distinct.n_source :] - sample.n_source]
+    rounds = learn_matrix(features.of_rows(kept), distinct, settings, taught=taught)
+    learned = features.reduced @ rounds.solution.factor
+    scale = unit_variance_scale(learned) if settings.rescale else 1.0
+    learned *= scale
+    mixing = scale * rounds.solution.factor
+    kernel = QuadraticKernel(
+        features.base,
+        features.base_scale,
+        features.anchors,
+        features.beta_mean,
+        features.weights @ mixing,
+        float(settings.eta),
+    )
+    known = KnownProducts(features, mixing, learned)
+    prepared = QuadraticRows(features.base.prepare(sample.X), learned, known)
+    rows = KernelRows.already_prepared(kernel, sample.X, prepared)
+    return Learned(kernel, rows, features, rounds, distinct)
 
 
 def score_target(learned: Learned, domains: Domains) -> Array:
     """Give the class scores of all target rows, in the user's order."""
-    labeller, space = learned.labeller, learned.reduction.space
-    assert labeller is not None
+    labels, space = learned.rounds.pseudo_labels, learned.features.space
+    assert labels is not None
     return domains.score_target(
-        learned.distinct, labeller.scores, lambda X: labeller(space(X)), space.width
+        learned.distinct, labels.scores, lambda X: labels(space(X)), space.width
     )
 
 

@@ -1,4 +1,4 @@
-"""Learn P: one solve on the source's labels, and then rounds that add guesses at the target's."""
+"""Learn M by the paper's single solve, or by our rounds, which add pseudo-labels to each solve."""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,12 +12,13 @@ from .._shift.distance import class_spread_ratio, drift_evidence, log_distance_r
 from .._shift.linear import fit_logistic
 from .._shift.shares import count_shares, discount_for_drift, read_share_rule, weigh_classes
 from .._typing import Array
+from .features import KernelFeatures
 from .objectives import find_recipe
 from .objectives.classes import ClassMoments
 from .objectives.protocol import ObjectiveData
-from .objectives.scatter import ScatterObjective
 from .pseudo_labels import PseudoLabeller, PseudoLabels, most_confident
 from .settings import KernelSettings
+from .solve import Solution, refuse_large_features, solve, warn_unless_converged
 
 # A target row that the user or a teacher labels counts as this many guessed ones.
 _LABELLED_COPIES = 5
@@ -27,88 +28,104 @@ _SETTLED, _SETTLED_STEP = 0.01, 3
 
 
 @dataclass(frozen=True)
-class Progress:
-    """A factor L of P = LL', and the account of the solves that led to it."""
-
-    factor: Array
-    n_iter: int = 0
-    costs: tuple[float, ...] = ()
-    converged: bool = True
-
-
-@dataclass(frozen=True)
 class Rounds:
-    """What the rounds found. There is a labeller only if they guessed the target's classes."""
+    """What the rounds found. There are pseudo-labels only if the objective uses classes."""
 
-    progress: Progress
-    labeller: PseudoLabels | None
+    solution: Solution
+    pseudo_labels: PseudoLabels | None
+    # Each class's weight in the source's mean, which gives it the target's shares.
     class_weights: Array | None
 
 
 def learn_matrix(
-    reduced: Array,
-    base_features: Array,
+    features: KernelFeatures,
     sample: Sample,
     settings: KernelSettings,
-    first_shares: Array | None,
+    *,
+    first_shares: Array | None = None,
+    taught: Array | None = None,
+) -> Rounds:
+    """Minimise the objective from P = I, or recall the result.
+
+    ``first_shares`` starts the estimate of the target's class shares, and ``taught`` are a
+    teacher's probabilities for the target's rows.
+    """
+    # The features stand for the rows, and the cache is theirs already.
+    cache = features.cache.within(features.cache.digest(vars(sample) | {"X": None}))
+    learn = partial(_learn, features, sample, settings, first_shares, taught, cache)
+    rounds = cache.recall(learn, "rounds", settings.cache_key(), first_shares, taught)
+    warn_unless_converged(rounds.solution, settings)
+    return rounds
+
+
+def _learn(
+    features: KernelFeatures,
+    sample: Sample,
+    settings: KernelSettings,
+    shares: Array | None,
+    taught: Array | None,
     cache: Cache,
 ) -> Rounds:
-    """Minimise the objective from P = I. Only the sample's labels are read, and not its rows.
-
-    ``first_shares`` starts the estimate of the target's class shares, if the caller has one.
-    ``cache`` is for these features, and keeps the start that all settings have in common.
-    """
-    recipe, n_source, labels = find_recipe(settings.objective), sample.n_source, sample.labels
-    _refuse_large_features(reduced, settings.mu, recipe.has_prior)
-    given = _given_evidence(reduced, base_features, sample, recipe.needs_classes)
-    rule, class_weights = read_share_rule(settings.class_shares, labels), None
-    if (taught := sample.taught) is not None:
-        first_shares = np.average(taught, 0, sample.target_weights)
-        # "auto" holds back for fear of runaway pseudo-labels, which a teacher's are not.
+    recipe, reduced = find_recipe(settings.objective), features.reduced
+    refuse_large_features(reduced, settings)
+    given = _given_data(features, sample, recipe.needs_classes)
+    rule, class_weights = read_share_rule(settings.class_shares, sample.labels), None
+    n_rounds = settings.n_rounds
+    if taught is not None:
+        # A teacher's pseudo-labels do not change, so one round takes them all. Nor do they run
+        # away, which is why "auto" believes estimated shares only in part.
+        n_rounds, shares = min(n_rounds, 1), np.average(taught, 0, sample.target_weights)
         rule = replace(rule, strength=1.0) if rule.strength else rule
-    if labels is not None and rule.strength and sample.n_target:
-        if (first := first_shares) is None:
-            first = cache.recall(partial(_first_shares, given, sample), "first shares", sample)
-        class_weights = weigh_classes(rule, first, sample.source_shares, sample.n_target)
-    guesses_classes = recipe.needs_classes and sample.n_target > 0
-    guesser = None
-    if guesses_classes:
-        guesser = PseudoLabeller.of(given, settings.labelling_eta, recipe.clusters_target, cache)
-    n_rounds = settings.n_rounds if guesses_classes else 0
-    # A teacher's pseudo-labels do not change, so one round takes them all.
-    n_rounds = n_rounds if taught is None else min(n_rounds, 1)
-    progress, guide, evidence = Progress(np.eye(reduced.shape[1])), None, given
+    if rule.strength and sample.n_target:
+        if shares is None:
+            shares = cache.recall(partial(_first_shares, given, sample), "first shares")
+        class_weights = weigh_classes(rule, shares, sample.source_shares, sample.n_target)
+    solution = Solution(np.eye(reduced.shape[1]))
+
+    if not (recipe.needs_classes and sample.n_target):
+        # The paper's single solve.
+        data = replace(given, mean_difference=sample.mean_difference(class_weights) @ reduced)
+        return Rounds(solve(data, settings, solution), None, class_weights)
+
+    labeller = PseudoLabeller.of(
+        given, settings.labelling_eta, recipe.clusters_target, features.cache
+    )
+    index, labels, copies = 0, None, 1 if taught is None else _LABELLED_COPIES
     bar = tqdm(desc="Learning the kernel", total=n_rounds + 1, disable=not settings.verbose)
-    index = 0
     while index <= n_rounds:
         difference, step = sample.mean_difference(class_weights), 1
-        if guide is not None:
-            kept, guesses = most_confident(guide.scores, index / n_rounds)
-            if taught is not None:
-                kept, guesses = (np.tile(each, _LABELLED_COPIES) for each in (kept, guesses))
-            rows, codes = np.r_[given.rows, n_source + kept], np.r_[given.codes, guesses]
-            embedding = guide.source[:n_source], guide.target
-            evidence = replace(given, rows=rows, codes=codes, embedding=embedding)
-        evidence = replace(evidence, mean_difference=difference @ reduced)
-        progress = _solve(progress, evidence, settings, index == n_rounds)
-        is_needed = index < n_rounds or guide is None or settings.labels_last
-        if guesser is not None and is_needed:
-            last, guide = guide, guesser(progress.factor, difference, guide)
-            guide = guide if taught is None else replace(guide, scores=taught)
-            guesses, weights = guide.scores.argmax(axis=1), sample.target_weights
-            shares = count_shares(guesses, given.n_classes, weights)
+        data = given if labels is None else _add_guesses(given, labels, index / n_rounds, copies)
+        data = replace(data, mean_difference=difference @ reduced)
+        solution = solve(data, settings, solution, is_final=index == n_rounds)
+        if index < n_rounds or labels is None or settings.labels_last:
+            last, labels = labels, labeller(solution.factor, difference, labels)
+            labels = labels if taught is None else replace(labels, scores=taught)
+            guesses = labels.scores.argmax(axis=1)
+            shares = count_shares(guesses, given.n_classes, sample.target_weights)
             class_weights = weigh_classes(rule, shares, sample.source_shares, sample.n_target)
             if last is not None and np.mean(guesses != last.scores.argmax(axis=1)) <= _SETTLED:
                 step = max(min(_SETTLED_STEP, n_rounds - index), 1)
         index += step
         bar.update(step)
     bar.close()
-    return Rounds(progress, guide and guide.without_ties(), class_weights)
+    return Rounds(solution, labels and labels.without_ties(), class_weights)
 
 
-def _given_evidence(
-    reduced: Array, base: Array, sample: Sample, needs_classes: bool
+def _add_guesses(
+    given: ObjectiveData, labels: PseudoLabels, share: float, copies: int
 ) -> ObjectiveData:
+    """Add the surest ``share`` of the pseudo-labels to the given labels."""
+    kept, guesses = (np.tile(each, copies) for each in most_confident(labels.scores, share))
+    return replace(
+        given,
+        rows=np.r_[given.rows, given.n_source + kept],
+        codes=np.r_[given.codes, guesses],
+        embedding=(labels.source[: given.n_source], labels.target),
+    )
+
+
+def _given_data(features: KernelFeatures, sample: Sample, needs_classes: bool) -> ObjectiveData:
+    reduced, base = features.reduced, features.base_features
     labels, known, n_classes = sample.labels, sample.target_labels, 0
     rows = codes = np.arange(0)
     if labels is not None and known is not None and (n_classes := labels.n_classes):
@@ -134,41 +151,3 @@ def _first_shares(given: ObjectiveData, sample: Sample) -> Array:
     assert sample.labels is not None
     drift = drift_evidence(log_distance, class_spread_ratio(features, sample.labels))
     return discount_for_drift(estimate, sample.source_shares, drift)
-
-
-def _solve(
-    progress: Progress, evidence: ObjectiveData, settings: KernelSettings, is_last: bool
-) -> Progress:
-    if len(progress.factor) == 0:
-        return progress
-    objective = find_recipe(settings.objective).build(evidence, settings.mu, settings.eta)
-    if objective is None:
-        return progress
-    # The earlier solves only guide the guesses, and start the last one near its answer.
-    if not is_last and isinstance(objective, ScatterObjective):
-        return replace(progress, factor=objective.minimum())
-    if settings.solver == "closed-form" and isinstance(objective, ScatterObjective):
-        factor = objective.minimum()
-        n_iter, costs, converged = 1, [objective.cost(factor)], True
-    else:
-        from .solver import minimise
-
-        factor, n_iter, costs, converged = minimise(
-            objective, progress.factor, settings.tol, settings.max_iter
-        )
-    return Progress(
-        factor,
-        progress.n_iter + n_iter,
-        (*progress.costs, *costs),
-        progress.converged and converged,
-    )
-
-
-def _refuse_large_features(reduced: Array, mu: float, has_prior: bool) -> None:
-    """Refuse raw features beside which the prior would be lost in rounding."""
-    size = np.linalg.norm(reduced) / np.sqrt(len(reduced))
-    if size > (np.sqrt(1e13 / max(mu, 100 * len(reduced))) if has_prior else 1e50):
-        raise ValueError(
-            f"With rescale=False, beta_kernel's values (of length {size:.1e} a row) are too large "
-            "for this objective and mu. Scale the features first, or set rescale=True."
-        )

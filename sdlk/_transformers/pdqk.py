@@ -16,7 +16,7 @@ from .._data.rows import map_rows
 from .._data.sample import Domains, Sample
 from .._docstrings import with_shared_docs
 from .._kernel.fixed import chosen_parameters
-from .._kernel.learning import Learned, learn_kernel, score_target
+from .._kernel.learning import Learned, compute_features, learn_kernel, score_target
 from .._kernel.objectives import needs_classes
 from .._kernel.protocol import KernelRows
 from .._kernel.quadratic import QuadraticKernel
@@ -169,9 +169,11 @@ class PDQKKernel(AdaptationTransformer):
         """
         settings = KernelSettings.of(self)
         domains = self._read_domains(X, y, X_target, sample_domain, settings.label_type, y_target)
-        sample = domains.sample(SAMPLE_ROWS, self.random_state)
-        learned = fit_kernel_estimator(self, settings, X, domains, sample)
-        if learned.labeller is None:
+        settings, sample = settings.settle(domains), domains.sample(SAMPLE_ROWS, self.random_state)
+        taught = ask_teacher(self.teacher, settings, sample, X, None)
+        learned = learn_kernel(compute_features(sample, settings), sample, settings, taught)
+        keep_learned(self, learned, domains, sample)
+        if learned.rounds.pseudo_labels is None:
             warn_of_unread_labels(self, y_target)
         return self
 
@@ -226,38 +228,27 @@ class PDQKKernel(AdaptationTransformer):
         return tags
 
 
-def fit_kernel_estimator(
-    model: PDQKKernel,
-    settings: KernelSettings,
-    X: Any,
-    domains: Domains,
-    sample: Sample,
-    memory: Any = None,
-) -> Learned:
-    """Learn a kernel with the model's arguments, and leave the model fitted with it."""
-    settings = settings.settle(domains)
-    if model.teacher is not None:
-        sample = ask_teacher(model.teacher, settings, sample, X, memory)
-    learned = learn_kernel(sample, settings, memory)
+def keep_learned(model: PDQKKernel, learned: Learned, domains: Domains, sample: Sample) -> None:
+    """Set the fitted attributes of a kernel that was learned on this sample."""
+    solution = learned.rounds.solution
     remember_columns(model, domains.columns, domains.X.shape[1])
     model._kernel = kernel = learned.kernel
     model.beta_mean_, model.base_scale_ = kernel.beta_mean, kernel.base_scale
-    model.n_iter_, model.loss_history_ = learned.progress.n_iter, np.array(learned.progress.costs)
+    model.n_iter_, model.loss_history_ = solution.n_iter, np.array(solution.costs)
     model.base_kernel_params_ = chosen_parameters(kernel.base, model.base_kernel_params)
     model.beta_kernel_params_ = chosen_parameters(kernel.anchors.kernel, model.beta_kernel_params)
     if sample.labels is not None and (classes := sample.labels.classes) is not None:
         model.classes_ = classes
-        if learned.labeller is not None and len(domains.target) * len(classes) <= MAX_GUESSES:
+        if learned.rounds.pseudo_labels and len(domains.target) * len(classes) <= MAX_GUESSES:
             model.label_distributions_ = score_target(learned, domains)
             model.transduction_ = classes[model.label_distributions_.argmax(axis=1)]
     model._source = None
     if model.keep_source and len(domains.source) <= MAX_EXACT_ROWS:
-        rows = sample.positions[learned.reduction.anchor_rows]
+        rows = sample.positions[learned.features.anchor_rows]
         shared = np.flatnonzero(rows < len(domains.source))
         source = domains.source.take(slice(None))
         model._source = SharedCopy.of(source, rows[shared], shared, len(kernel.anchors))
     model._n_features_out = len(domains.source)
-    return learned
 
 
 def fitted_kernel(model: PDQKKernel) -> QuadraticKernel:

@@ -18,16 +18,18 @@ from .._data.parameters import (
     check_seed,
 )
 from .._data.rows import can_hold
-from .._data.sample import Sample
+from .._data.sample import Sample, draw
 from .._docstrings import with_shared_docs
 from .._kernel.fixed import check_kernel, chosen_parameters, fit_kernel
+from .._kernel.learning import compute_features, learn_kernel
 from .._kernel.protocol import KernelRows
 from .._kernel.settings import KernelSettings
 from .._typing import Array, Matrix
 from .base import AdaptationTransformer, output_dtype
-from .eigen.projection import ProjectionSettings, count_landmarks, fit_projection
-from .eigen.terms import Terms
-from .pdqk import PDQKKernel, fit_kernel_estimator
+from .eigen.projection import build_projection, count_landmarks, solve_eigenproblem
+from .eigen.terms import Terms, with_ridge
+from .pdqk import PDQKKernel, keep_learned
+from .teacher import ask_teacher
 
 
 class SubspaceTransformer(AdaptationTransformer):
@@ -66,6 +68,55 @@ class SubspaceTransformer(AdaptationTransformer):
         """
         self._fit(X, y, X_target, sample_domain, y_target)
         return self
+
+    def _fit(
+        self, X: Any, y: Any, X_target: Any, sample_domain: Any, y_target: Any
+    ) -> tuple[Matrix, Array | None]:
+        """Follow Lu, Ma and Lin's Algorithm 1. Give X as a matrix, and its embedding if at hand."""
+        self._check_parameters()
+        pdqk, memory = self._kernel_to_learn(), self._memory()
+        settings = None if pdqk is None else KernelSettings.of(pdqk)
+        label_type = self._label_type(y, settings)
+        domains = self._read_domains(X, y, X_target, sample_domain, label_type, y_target)
+        n_landmarks = count_landmarks(self.n_landmarks, len(domains))
+        sample = domains.sample(SAMPLE_ROWS if n_landmarks else len(domains), self.random_state)
+        terms = self._terms(sample, len(domains))
+
+        if pdqk is None or settings is None:
+            # 1. A fixed kernel, which has no M.
+            kernel = fit_kernel("kernel", self.kernel, self.kernel_params, sample.X)
+            rows = KernelRows(kernel, sample.X)
+            self.kernel_params_ = chosen_parameters(kernel, self.kernel_params)
+            warn_of_unread_labels(self, y_target)
+        else:
+            settings = settings.settle(domains)
+            taught = ask_teacher(pdqk.teacher, settings, sample, X, memory)
+            # 1. The kernel: its base term, and beta's values against the anchors.
+            features = compute_features(sample, settings, memory)
+            # 2. M, by Riemannian trust regions.
+            learned = learn_kernel(features, sample, settings, taught)
+            rows, terms = learned.rows, replace(terms, class_weights=learned.rounds.class_weights)
+            keep_learned(pdqk, learned, domains, sample)
+            self.kernel_ = pdqk
+            self.kernel_params_ = {
+                "base_kernel_params": pdqk.base_kernel_params_,
+                "beta_kernel_params": pdqk.beta_kernel_params_,
+            }
+            if learned.rounds.pseudo_labels is None:
+                warn_of_unread_labels(self, y_target)
+
+        # 3. The eigenproblem of TCA, SSTCA or IGLDA, under that kernel.
+        support = draw(len(sample), n_landmarks or None, self.random_state)
+        basis = rows[support] if n_landmarks else rows
+        terms = with_ridge(terms, self.ridge, rows, len(domains), self.n_components)
+        found = solve_eigenproblem(rows, basis, domains, sample, terms, self.n_components)
+
+        # 4. The projection, which takes a row x to k(x, basis) W.
+        self._projection, embedding = build_projection(basis, found, self.whiten, self.n_components)
+        self.eigenvalues_ = np.pad(found.values, (0, self.n_components - len(found.values)))
+        self.support_ = np.sort(domains.row_numbers(sample.positions[support]))
+        self._n_features_out = self.n_components
+        return domains.X, None if n_landmarks else domains.rows_of_X(embedding, sample)
 
     @with_shared_docs
     def fit_transform(
@@ -141,47 +192,17 @@ class SubspaceTransformer(AdaptationTransformer):
             learner.set_params(target_type=self.target_type)
         return learner
 
-    def _fit(
-        self, X: Any, y: Any, X_target: Any, sample_domain: Any, y_target: Any
-    ) -> tuple[Matrix, Array | None]:
-        """Fit. Return X as a matrix, and its embedding where the fit yields it for free."""
-        self._check_parameters()
-        learner = self._kernel_to_learn()
-        learning = None if learner is None else KernelSettings.of(learner)
-        needs_labels = self.__sklearn_tags__().target_tags.required
-        if needs_labels and y is None:
+    def _label_type(self, y: Any, settings: KernelSettings | None) -> str | None:
+        """Say how the kernel or the projection reads y, or None if neither does."""
+        label_type = None if settings is None else settings.label_type
+        if not self.__sklearn_tags__().target_tags.required:
+            return label_type
+        if y is None:
             name = type(self).__name__
             raise ValueError(f"{name} requires y to be passed, but the target y is None.")
-        target_type = None if learning is None else learning.label_type
-        if needs_labels and target_type in (None, "auto"):
-            target_type = settle_target_type(self.target_type, self._needs_classes)
-        domains = self._read_domains(X, y, X_target, sample_domain, target_type, y_target)
-        n_landmarks = count_landmarks(self.n_landmarks, len(domains))
-        sample = domains.sample(SAMPLE_ROWS if n_landmarks else len(domains), self.random_state)
-        terms = self._terms(sample, len(domains))
-
-        if learner is None or learning is None:
-            kernel = fit_kernel("kernel", self.kernel, self.kernel_params, sample.X)
-            rows = KernelRows(kernel, sample.X)
-            self.kernel_params_ = chosen_parameters(kernel, self.kernel_params)
-        else:
-            learned = fit_kernel_estimator(learner, learning, X, domains, sample, self._memory())
-            rows, terms = learned.rows, replace(terms, class_weights=learned.class_weights)
-            self.kernel_ = learner
-            self.kernel_params_ = {
-                "base_kernel_params": learner.base_kernel_params_,
-                "beta_kernel_params": learner.beta_kernel_params_,
-            }
-        if learner is None or learned.labeller is None:
-            warn_of_unread_labels(self, y_target)
-        settings = ProjectionSettings(
-            self.n_components, self.ridge, self.whiten, n_landmarks, self.random_state
-        )
-        found = fit_projection(rows, domains, sample, terms, settings)
-        self.eigenvalues_ = found.eigenvalues
-        self.support_ = np.sort(domains.row_numbers(sample.positions[found.support]))
-        self._projection, self._n_features_out = found.projection, self.n_components
-        return domains.X, None if n_landmarks else domains.rows_of_X(found.embedding, sample)
+        if label_type in (None, "auto"):
+            return settle_target_type(self.target_type, self._needs_classes)
+        return label_type
 
     def _memory(self) -> Any:
         return None

@@ -1,7 +1,6 @@
 """Ask a classifier for the target's pseudo-labels, in place of the kernel's own rounds."""
 
 import inspect
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -24,8 +23,10 @@ from .._typing import Array
 
 def ask_teacher(
     teacher: Any, settings: KernelSettings, sample: Sample, given: Any, memory: Any
-) -> Sample:
-    """Give the sample with the teacher's probabilities. ``given`` is the user's X."""
+) -> Array | None:
+    """Give any teacher's probabilities for the sample's target rows. ``given`` is the user's X."""
+    if teacher is None:
+        return None
     check_estimator(teacher, "predict_proba", "teacher")
     if not needs_classes(settings.objective):
         raise ValueError(
@@ -33,16 +34,14 @@ def ask_teacher(
             "class labels, with the objective 'discriminant', 'graph', 'conditional' or 'gp'."
         )
     if not sample.n_target:
-        return sample
+        return None
     teacher, rows = clone(teacher), _in_form_of(given, sample)
     # A function's hash does not follow changes to its code.
     cache = Cache.of(
         None if any(map(inspect.isfunction, teacher.get_params().values())) else memory
     )
     teach = partial(_teach, teacher, sample, *rows)
-    return replace(
-        sample, taught=cache.recall(teach, "teacher", teacher, sample, column_labels(given))
-    )
+    return cache.recall(teach, "teacher", teacher, sample, column_labels(given))
 
 
 def _in_form_of(given: Any, sample: Sample) -> list[Any]:

@@ -37,14 +37,14 @@ def sample_of(source, y, target, max_rows=10_000):
 
 @pytest.fixture
 def solves(monkeypatch):
-    """Record the evidence of each solve, and the factor that it led to."""
-    seen, solve = [], rounds._solve
+    """Record the data of each solve, and the factor that it led to."""
+    seen, solve = [], rounds.solve
 
-    def watched(progress, evidence, *rest):
-        seen.append((evidence, solve(progress, evidence, *rest)))
+    def watched(data, *rest, **options):
+        seen.append((data, solve(data, *rest, **options)))
         return seen[-1][1]
 
-    monkeypatch.setattr(rounds, "_solve", watched)
+    monkeypatch.setattr(rounds, "solve", watched)
     return seen
 
 

@@ -179,7 +179,7 @@ def test_memory_reuses_what_mu_and_eta_leave_unchanged(tmp_path, monkeypatch):
     settings = [{"mu": mu, "eta": eta} for mu in (10, 1000) for eta in (0.5, 2)]
     expected = [embed(small(SDLKTCA, **each), SOURCE, Y, TARGET) for each in settings]
     calls = []
-    watched = (features, "base_components"), (rounds, "_first_shares"), (rounds, "_solve")
+    watched = (features, "base_components"), (rounds, "_first_shares"), (rounds, "solve")
     for owner, name in watched:
         real = getattr(owner, name)
         monkeypatch.setattr(
@@ -220,7 +220,7 @@ def test_a_cached_matrix_is_not_used_on_features_that_came_out_otherwise(tmp_pat
     model = small(SDLKTCA, memory=tmp_path)
     expected = embed(model, SOURCE, Y, TARGET)
     # As after a cache was trimmed, and then filled by a machine that rounds otherwise.
-    (path,) = (p for p in tmp_path.rglob("metadata.json") if "reduction" in p.read_text())
+    (path,) = (p for p in tmp_path.rglob("metadata.json") if "'features'" in p.read_text())
     shutil.rmtree(path.parent)
     real = features.principal_weights
     monkeypatch.setattr(features, "principal_weights", lambda *a, **k: real(*a, **k)[:, ::-1])

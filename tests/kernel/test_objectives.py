@@ -11,7 +11,7 @@ from sdlk._kernel.objectives.frobenius import FrobeniusObjective
 from sdlk._kernel.objectives.gp import LikelihoodObjective
 from sdlk._kernel.objectives.protocol import symmetrise
 from sdlk._kernel.objectives.scatter import ScatterObjective
-from sdlk._kernel.solver import FactoredSPD, RiemannianModel, minimise
+from sdlk._kernel.trust_regions import FactoredSPD, RiemannianModel, minimise
 
 RANK, ROWS, CLASSES = 6, 15, 3
 rng = np.random.default_rng(0)

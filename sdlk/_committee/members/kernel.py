@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..._kernel.learning import run_rounds
+from ..._kernel.rounds import learn_matrix
 from ..._shift.shares import count_shares, discount_for_drift
 from ..._typing import Array
 from ..assumptions import Assumption
@@ -56,14 +56,14 @@ class LearnedKernel:
             verbose=0,
         )
         first_shares = task.unlabelled.cached(_first_shares, self.scaled)
-        rounds = run_rounds(sample, settings, features.reduction, first_shares)
-        assert rounds.labeller is not None
-        # The labeller counts rows, whatever they weigh, and has a score for absent classes too.
+        rounds = learn_matrix(features.features, sample, settings, first_shares=first_shares)
+        assert rounds.pseudo_labels is not None
+        # Pseudo-labels count rows, whatever they weigh, and score absent classes too.
         counted = count_shares(task.labels.values, task.labels.n_classes)
         weighed = sample.source_shares / np.maximum(counted, 1e-12)
         odds = np.where(counted > 0, 1 if self.other_shares else weighed, task.known_shares > 0)
-        steps: Steps = *features.steps, rounds.labeller, Reweigh(odds)
-        return Vote(steps, steps[-1](rounds.labeller.scores), rounds.progress.n_iter)
+        steps: Steps = *features.steps, rounds.pseudo_labels, Reweigh(odds)
+        return Vote(steps, steps[-1](rounds.pseudo_labels.scores), rounds.solution.n_iter)
 
 
 def _first_shares(task: Task, scaled: bool) -> Array:

@@ -4,5 +4,5 @@ from .protocol import ObjectiveData
 from .scatter import ScatterObjective, class_scatter, plain_scatter
 
 
-def build(evidence: ObjectiveData, mu: float, eta: float) -> ScatterObjective:
-    return plain_scatter(class_scatter(evidence)[0], mu)
+def build(data: ObjectiveData, mu: float, eta: float) -> ScatterObjective:
+    return plain_scatter(class_scatter(data)[0], mu)

@@ -33,9 +33,7 @@ class AutogradObjective:
         return pull_back(gradient), lambda xi: pull_back(product(factor @ xi @ factor.T))
 
 
-def build(
-    function: Callable[..., Any], evidence: ObjectiveData, mu: float, eta: float
-) -> Objective:
-    source, target = evidence.reduced[: evidence.n_source], evidence.reduced[evidence.n_source :]
-    y = None if evidence.labels is None else evidence.labels.decode()
+def build(function: Callable[..., Any], data: ObjectiveData, mu: float, eta: float) -> Objective:
+    source, target = data.reduced[: data.n_source], data.reduced[data.n_source :]
+    y = None if data.labels is None else data.labels.decode()
     return AutogradObjective(lambda P: function(P, source, target, y))

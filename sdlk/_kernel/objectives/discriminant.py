@@ -10,16 +10,16 @@ _SEPARATION = 4.0
 _HALF_TRUST_ROWS = 500
 
 
-def build(evidence: ObjectiveData, mu: float, eta: float) -> ScatterObjective:
-    scatter, class_means = class_scatter(evidence)
+def build(data: ObjectiveData, mu: float, eta: float) -> ScatterObjective:
+    scatter, class_means = class_scatter(data)
     _, sizes, axes = np.linalg.svd(class_means - class_means.mean(axis=0), full_matrices=False)
-    contrasts = axes[sizes > 1e-7 * max(evidence.reduced.max(), -evidence.reduced.min())].T
+    contrasts = axes[sizes > 1e-7 * max(data.reduced.max(), -data.reduced.min())].T
     return ScatterObjective(
-        np.eye(len(scatter)) + trust(evidence) * mu * scatter, contrasts, _SEPARATION
+        np.eye(len(scatter)) + trust(data) * mu * scatter, contrasts, _SEPARATION
     )
 
 
-def trust(evidence: ObjectiveData) -> float:
+def trust(data: ObjectiveData) -> float:
     """A few target rows give noisy means, and matching those erases what separates the classes."""
-    n_target = len(evidence.reduced) - evidence.n_source
+    n_target = len(data.reduced) - data.n_source
     return n_target / (n_target + _HALF_TRUST_ROWS) if n_target else 1.0

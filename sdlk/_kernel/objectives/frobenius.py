@@ -26,5 +26,5 @@ class FrobeniusObjective:
         return gradient, lambda direction: 2 * self.mu * inner @ direction @ inner
 
 
-def build(evidence: ObjectiveData, mu: float, eta: float) -> FrobeniusObjective:
-    return FrobeniusObjective(evidence.mean_difference, mu, eta)
+def build(data: ObjectiveData, mu: float, eta: float) -> FrobeniusObjective:
+    return FrobeniusObjective(data.mean_difference, mu, eta)

@@ -77,10 +77,10 @@ class MatchedLikelihood:
         return gradient + np.outer(difference, difference) / 2, hessian
 
 
-def build(evidence: ObjectiveData, mu: float, eta: float) -> LikelihoodObjective | None:
+def build(data: ObjectiveData, mu: float, eta: float) -> LikelihoodObjective | None:
     if mu == 0:
         return None
-    targets = indicator(evidence.codes, evidence.n_classes).toarray()
+    targets = indicator(data.codes, data.n_classes).toarray()
     targets -= targets.mean(axis=0)
-    reduced, base = evidence.reduced[evidence.rows], evidence.base[evidence.rows]
+    reduced, base = data.reduced[data.rows], data.base[data.rows]
     return LikelihoodObjective.from_rows(reduced, base, targets, _NOISE, _PRIOR / mu)

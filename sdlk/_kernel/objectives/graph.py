@@ -19,14 +19,12 @@ _SOURCE_NEIGHBOURS, _TARGET_NEIGHBOURS = 8, 10
 _SOURCE_WEIGHT = 0.3
 
 
-def build(evidence: ObjectiveData, mu: float, eta: float) -> ScatterObjective:
-    objective = discriminant.build(evidence, mu, eta)
-    if evidence.embedding is None:
+def build(data: ObjectiveData, mu: float, eta: float) -> ScatterObjective:
+    objective = discriminant.build(data, mu, eta)
+    if data.embedding is None:
         return objective
-    scatter = neighbour_scatter(evidence.reduced, *evidence.embedding, evidence.n_classes)
-    return replace(
-        objective, penalty=objective.penalty + discriminant.trust(evidence) * mu * scatter
-    )
+    scatter = neighbour_scatter(data.reduced, *data.embedding, data.n_classes)
+    return replace(objective, penalty=objective.penalty + discriminant.trust(data) * mu * scatter)
 
 
 def neighbour_scatter(features: Array, source: Array, target: Array, n_classes: int) -> Array:

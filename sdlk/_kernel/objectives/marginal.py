@@ -6,5 +6,5 @@ from .protocol import ObjectiveData
 from .scatter import ScatterObjective, plain_scatter
 
 
-def build(evidence: ObjectiveData, mu: float, eta: float) -> ScatterObjective:
-    return plain_scatter(np.outer(evidence.mean_difference, evidence.mean_difference), mu)
+def build(data: ObjectiveData, mu: float, eta: float) -> ScatterObjective:
+    return plain_scatter(np.outer(data.mean_difference, data.mean_difference), mu)

@@ -46,7 +46,7 @@ class ObjectiveData:
 
 @dataclass(frozen=True)
 class Recipe:
-    """How to build an objective from evidence, ``mu`` and ``eta``. None leaves P as it is."""
+    """How to build an objective from data, ``mu`` and ``eta``. None leaves P as it is."""
 
     build: Callable[[ObjectiveData, float, float], Objective | None]
     needs_classes: bool = False

@@ -47,18 +47,18 @@ def plain_scatter(scatter: Array, mu: float) -> ScatterObjective:
     return ScatterObjective(np.eye(len(scatter)) + mu * scatter, np.empty((len(scatter), 0)), 0.0)
 
 
-def class_scatter(evidence: ObjectiveData) -> tuple[Array, Array]:
+def class_scatter(data: ObjectiveData) -> tuple[Array, Array]:
     """Give S = vv' + (1/C) sum of v_c v_c' + S_w, and the class means over both domains."""
-    rows, codes = evidence.rows[evidence.n_source :], evidence.codes[evidence.n_source :]
-    source = evidence.source_classes
+    rows, codes = data.rows[data.n_source :], data.codes[data.n_source :]
+    source = data.source_classes
     assert source is not None
-    target = ClassMoments.of(evidence.reduced[rows], codes, evidence.n_classes)
+    target = ClassMoments.of(data.reduced[rows], codes, data.n_classes)
     counts = source.counts + target.counts
     present, pairs = counts[:, 0] > 0, source.counts * target.counts / np.maximum(counts, 1)
     gaps = source.means - target.means
     # A class's spread over both domains is that within each, and that of the gap between them.
-    gap_weights = (pairs > 0) / evidence.n_classes + pairs / counts.sum()
+    gap_weights = (pairs > 0) / data.n_classes + pairs / counts.sum()
     scatter = (source.squares + target.squares) / counts.sum() + gaps.T @ (gap_weights * gaps)
-    scatter += np.outer(evidence.mean_difference, evidence.mean_difference)
+    scatter += np.outer(data.mean_difference, data.mean_difference)
     sums = source.counts * source.means + target.counts * target.means
     return scatter, sums[present] / counts[present]

@@ -54,9 +54,9 @@ class Novelty:
         if len(places) < FEWEST_HELD_OUT:
             return None
         features = task.unlabelled.cached(kernel_features, scaled)
-        base_map = features.reduction.base_map
+        base_map = features.features.base_map
         assert base_map is not None
-        source, target = np.split(features.reduction.base_features, [sample.n_source])
+        source, target = np.split(features.features.base_features, [sample.n_source])
         rows, nothing = np.vstack([source[kept], spread_rows(target, _MAX_ROWS)]), np.empty(0)
         spacings = _neighbours(source[kept], source[kept], _IN_SOURCE)[0]
         steps: Steps = *features.steps[:-1], base_map

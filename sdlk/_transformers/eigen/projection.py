@@ -1,40 +1,17 @@
-"""Find the map from rows to scaled components."""
-
-from dataclasses import dataclass
-from typing import Any
+"""The last two steps of Lu, Ma and Lin's Algorithm 1: the eigenproblem, and the projection."""
 
 import numpy as np
 from scipy import sparse
 
 from ..._data.limits import AUTO_EXACT_ROWS, AUTO_LANDMARKS, MAX_EXACT_ROWS, describe_square
-from ..._data.sample import Domains, Sample, draw
+from ..._data.sample import Domains, Sample
 from ..._data.warn import warn
 from ..._kernel.protocol import FeatureMap, KernelRows
 from ..._typing import Array
 from .exact import solve_exact
 from .landmarks import solve_on_landmarks
-from .terms import Terms, with_ridge
-
-
-@dataclass(frozen=True)
-class ProjectionSettings:
-    """``n_landmarks`` is 0 for the exact method."""
-
-    n_components: int
-    ridge: float | str
-    whiten: float
-    n_landmarks: int
-    random_state: Any
-
-
-@dataclass(frozen=True)
-class Subspace:
-    """A projection, the sample's rows that it is built on, and the sample's embedding."""
-
-    projection: FeatureMap
-    eigenvalues: Array
-    support: Array
-    embedding: Array
+from .problem import Components
+from .terms import Terms
 
 
 def count_landmarks(n_landmarks: int | str | None, n_rows: int) -> int:
@@ -51,38 +28,40 @@ def count_landmarks(n_landmarks: int | str | None, n_rows: int) -> int:
     return n_landmarks if n_landmarks < n_rows else 0
 
 
-def fit_projection(
-    rows: KernelRows, domains: Domains, sample: Sample, terms: Terms, settings: ProjectionSettings
-) -> Subspace:
-    """Solve the eigenproblem, where ``rows`` are the sample's under the kernel."""
-    n_components = settings.n_components
-    terms = with_ridge(terms, settings.ridge, rows, len(domains), n_components)
-    labels = domains.labels if settings.n_landmarks else sample.labels
+def solve_eigenproblem(
+    rows: KernelRows,
+    basis: KernelRows,
+    domains: Domains,
+    sample: Sample,
+    terms: Terms,
+    n_components: int,
+) -> Components:
+    """Step 3. ``rows`` are the sample's under the kernel, and ``basis`` is they or landmarks."""
+    labels = sample.labels if basis is rows else domains.labels
     label_columns = sparse.csr_matrix((len(domains.source), 0))
     if terms.label_weight and labels is not None:
         label_columns = labels.as_columns()
-    problem = (sample, label_columns, terms, n_components)
-    support = draw(len(sample), settings.n_landmarks or None, settings.random_state)
-    if settings.n_landmarks:
-        basis = rows[support]
-        found = solve_on_landmarks(basis, domains, rows, *problem)
+    if basis is rows:
+        found = solve_exact(rows, sample, label_columns, terms, n_components)
     else:
-        basis, found = rows, solve_exact(rows, *problem)
-    _warn_of_rank(len(found.values), n_components, sample.has_extremes)
-    centred = found.embedding - found.mean
-    scaling = _component_scaling(centred, found.deviation, settings.whiten, n_components)
-    projection = FeatureMap(basis.expand(found.weights @ scaling), found.mean @ scaling)
-    eigenvalues = np.pad(found.values, (0, n_components - len(found.values)))
-    return Subspace(projection, eigenvalues, support, centred @ scaling)
-
-
-def _warn_of_rank(found: int, n_components: int, has_extremes: bool) -> None:
+        found = solve_on_landmarks(basis, domains, rows, sample, label_columns, terms, n_components)
     # Extreme values, of which a warning has told, leave the other components below rounding.
-    if found < n_components and not has_extremes:
+    if len(found.values) < n_components and not sample.has_extremes:
         warn(
-            f"The data's rank under this kernel allows only {found} components, below "
+            f"The data's rank under this kernel allows only {len(found.values)} components, below "
             f"n_components={n_components}. The other columns are zero."
         )
+    return found
+
+
+def build_projection(
+    basis: KernelRows, found: Components, whiten: float, n_components: int
+) -> tuple[FeatureMap, Array]:
+    """Step 4: give the map from rows to centred and scaled components, and the sample's."""
+    centred = found.embedding - found.mean
+    scaling = _component_scaling(centred, found.deviation, whiten, n_components)
+    projection = FeatureMap(basis.expand(found.weights @ scaling), found.mean @ scaling)
+    return projection, centred @ scaling
 
 
 def _component_scaling(centred: Array, deviation: Array, whiten: float, n_components: int) -> Array:

@@ -34,7 +34,7 @@ class FactoredSPD(SymmetricPositiveDefinite):
         return point @ np.linalg.cholesky(step)
 
 
-class Solution(NamedTuple):
+class Run(NamedTuple):
     factor: Array
     n_iter: int
     costs: list[float]
@@ -69,13 +69,13 @@ class RiemannianModel:
         return symmetrise(self._derivatives[1](direction) + connection)
 
 
-def minimise(objective: Objective, start: Array, tol: float, max_iter: int) -> Solution:
+def minimise(objective: Objective, start: Array, tol: float, max_iter: int) -> Run:
     """Run from the factor ``start`` until the Riemannian gradient's norm is below ``tol``."""
     model = RiemannianModel(objective)
     model.cost(start)
     # Pymanopt always takes a step, and divides by zero at a stationary point.
     if np.linalg.norm(model.gradient(start)) < tol:
-        return Solution(start, 0, model.accepted_costs, True)
+        return Run(start, 0, model.accepted_costs, True)
 
     manifold = FactoredSPD(len(start))
     wrap = pymanopt.function.numpy(manifold)
@@ -90,7 +90,7 @@ def minimise(objective: Objective, start: Array, tol: float, max_iter: int) -> S
     )
     result = optimiser.run(problem, initial_point=start, mininner=0, maxinner=_MAX_INNER_STEPS)
     converged = bool(result.gradient_norm < tol)
-    return Solution(result.point, result.iterations, model.accepted_costs, converged)
+    return Run(result.point, result.iterations, model.accepted_costs, converged)
 
 
 def _check_finite(value: float | Array, what: str) -> None:
