@@ -4,6 +4,7 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import compress
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,8 @@ from common.tasks import Task
 
 import sdlk
 from sdlk._committee.assumptions import Assumption
+from sdlk._committee.class_committee import fit_class_committee
+from sdlk._committee.regression_committee import fit_number_committee
 from sdlk._committee.steps import run_steps
 from sdlk._committee.weights import Constants
 
@@ -28,7 +31,7 @@ class Ballot:
 
     def predict(self, constants: Constants) -> np.ndarray:
         """Give what the predictor would, had it these constants."""
-        return self.evidence.committee(constants).combine(self.votes)
+        return self.evidence.weigh(constants)(self.votes)
 
     def without_kernels(self) -> "Ballot":
         return self.keep([Assumption.KERNEL not in each.assumes for each in self.evidence.members])
@@ -43,24 +46,6 @@ class Ballot:
             likelihoods=old.likelihoods[is_kept],
         )
         return Ballot(evidence, list(compress(self.votes, is_kept)))
-
-
-class _KeepsBallots:
-    ballots: list[Ballot]
-
-    def _fit_site(self, site: Any) -> Any:
-        fit = super()._fit_site(site)  # type: ignore[misc]
-        votes = run_steps(fit.committee.members.values(), site.target.take(slice(None)))
-        self.ballots.append(Ballot(fit.evidence, votes))
-        return fit
-
-
-class _Classifier(_KeepsBallots, sdlk.SDLKClassifier):
-    pass
-
-
-class _Regressor(_KeepsBallots, sdlk.SDLKRegressor):
-    pass
 
 
 def by_source(cases: Sequence[Case]) -> list[tuple[Case, ...]]:
@@ -82,13 +67,20 @@ def collect_ballots(*cases: Case) -> list[Ballot]:
 
 
 def fit_ballots(tasks: Sequence[Task], revealed: Sequence[np.ndarray], kind: str) -> list[Ballot]:
-    model = _Classifier() if kind == "classes" else _Regressor()
-    model.ballots = []
+    model = sdlk.SDLKClassifier() if kind == "classes" else sdlk.SDLKRegressor()
+    fit_committee = (
+        partial(fit_class_committee, n_jobs=None) if kind == "classes" else fit_number_committee
+    )
     targets = {place: task.X_target for place, task in enumerate(tasks)}
     labels = {i: reveal(tasks[i].y_target, rows) for i, rows in enumerate(revealed) if len(rows)}
+    arguments, ballots = (tasks[0].X_source, tasks[0].y_source, targets, None, labels or None), []
     with quiet():
-        model.fit(tasks[0].X_source, tasks[0].y_source, X_target=targets, y_target=labels or None)
-    return model.ballots
+        data, source = model._learn_source(arguments, None)
+        for site in data.each_site(source):
+            fit = fit_committee(site.task)
+            votes = run_steps(fit.committee.members.values(), site.target.take(slice(None)))
+            ballots.append(Ballot(fit.evidence, votes))
+    return ballots
 
 
 def code_version() -> str:

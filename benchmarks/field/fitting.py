@@ -88,19 +88,19 @@ class Example:
         """Give the log loss, or the intervals' cover, as a polynomial in the log temperature."""
         rows = slice(None, None, len(self.truth) // _SCORED_ROWS + 1)
         truth, evidence, losses = self.truth[rows], self.ballot.evidence, []
-        committee = evidence.committee(constants)
+        pooling = evidence.weigh(constants)
         if self.is_for_classes:
             votes = np.array([vote[rows] for vote in self.ballot.votes])
         else:
             votes = [(means[rows], variances[rows]) for means, variances in self.ballot.votes]
         for log in _LOG_TEMPERATURES:
-            found = replace(committee, temperature=np.exp(evidence.shift * log)).combine(votes)
+            found = replace(pooling, temperature=np.exp(evidence.shift * log))(votes)
             if self.is_for_classes:
                 losses.append(-np.log(np.sum(found * truth, axis=1) + LOWEST_PROBABILITY).mean())
                 continue
             means, deviations = np.hsplit(found, 2)
-            errors = np.abs((means - committee.y_mean) / committee.y_scale - truth)
-            reach = stats.norm.ppf((1 + _LEVEL) / 2) * deviations / committee.y_scale
+            errors = np.abs((means - pooling.y_mean) / pooling.y_scale - truth)
+            reach = stats.norm.ppf((1 + _LEVEL) / 2) * deviations / pooling.y_scale
             losses.append(np.mean(errors <= reach))
         return np.polynomial.polynomial.polyfit(_LOG_TEMPERATURES, losses, 3)
 
@@ -187,7 +187,7 @@ def _fit_temperature(examples: Sequence[Example], model: Model, constants: Const
     design = []
     for evidence in (each.ballot.evidence for each in examples):
         scores = constants.standardise(evidence.statistics)
-        weights = evidence.committee(constants).weights
+        weights = evidence.weigh(constants).weights
         scores["kernel weight"] = share_of_vote(evidence.members, weights, Assumption.KERNEL)
         design.append([scores[name] for name in model.temperature])
 

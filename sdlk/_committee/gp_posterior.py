@@ -21,7 +21,7 @@ class Posterior:
     noise: Array
     ratios: Array
     evidence: float
-    intercept: Array | float = 0.0
+    intercept: Array
 
     def __call__(self, features: Array) -> tuple[Array, Array]:
         """Give the means and variances of new observations."""

@@ -1,7 +1,7 @@
 """The committee that predicts numbers."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,6 @@ from .protocol import Member
 from .shift_test import shift_confidence
 from .statistics import number_statistics
 from .steps import Steps, count_width, run_steps
-from .suggestions import suggest_across_range
 from .task import Task
 from .voting import Poll, is_allowed, take_poll
 from .weights import Constants, Statistics, discount, load_constants, share_of_vote
@@ -29,10 +28,9 @@ Votes = Sequence[tuple[Array, Array]]
 
 
 @dataclass(frozen=True)
-class NumberCommittee:
-    """The predictions for one target's rows: the outputs' means, and then their deviations."""
+class NumberPooling:
+    """Turns the members' votes into the outputs' means, and then their deviations."""
 
-    members: dict[str, Steps]
     weights: Array
     correction: Correction
     y_mean: Array
@@ -42,36 +40,38 @@ class NumberCommittee:
     offsets: Array | float = 0.0
     # The factor by which a shift widens the intervals.
     temperature: float = 1.0
+
+    def __call__(self, votes: Votes) -> Array:
+        means, variances = mix(votes, self.weights, self.offsets)
+        means, added = self.correction(means)
+        deviations = np.sqrt(self.temperature**2 * variances + added)
+        return np.hstack([self.y_mean + self.y_scale * means, self.y_scale * deviations])
+
+
+@dataclass(frozen=True)
+class NumberCommittee:
+    """The predictions for one target's rows."""
+
+    members: dict[str, Steps]
+    pooling: NumberPooling
     # The members' mean predictions for the sample's target rows.
     on_target: Array | None = None
 
     @classmethod
     def of(cls, baseline: Baseline) -> "NumberCommittee":
         """Give a committee of the baseline alone."""
-        errors, nothing = (
-            WithErrors.of(baseline),
-            np.empty((0, baseline.training.labels.values.shape[1])),
-        )
+        errors = WithErrors.of(baseline)
+        nothing = np.empty((0, len(errors.y_mean)))
         correction = fit_correction(nothing, nothing, nothing, 0.0)
-        steps: dict[str, Steps] = {"unadapted": (baseline.model, errors)}
-        return cls(steps, np.ones(1), correction, errors.y_mean, errors.y_scale)
+        pooling = NumberPooling(np.ones(1), correction, errors.y_mean, errors.y_scale)
+        return cls({"unadapted": (baseline.model, errors)}, pooling)
 
     @property
     def width(self) -> int:
         return count_width(self.members.values())
 
     def __call__(self, X: Any) -> Array:
-        return self.combine(run_steps(self.members.values(), X))
-
-    def suggest(self, labelled: Array, count: int) -> Array:
-        assert self.on_target is not None
-        return suggest_across_range(self.on_target, labelled, count)
-
-    def combine(self, votes: Votes) -> Array:
-        means, variances = mix(votes, self.weights, self.offsets)
-        means, added = self.correction(means)
-        deviations = np.sqrt(self.temperature**2 * variances + added)
-        return np.hstack([self.y_mean + self.y_scale * means, self.y_scale * deviations])
+        return self.pooling(run_steps(self.members.values(), X))
 
 
 def mix(votes: Votes, weights: Array, offsets: Array | float) -> tuple[Array, Array]:
@@ -103,8 +103,7 @@ class NumberEvidence:
     # The variance of the difference between two samples' means, in units of a row's.
     chance: float
 
-    def committee(self, constants: Constants) -> NumberCommittee:
-        """Give a committee that can combine the votes, though it holds no members yet."""
+    def weigh(self, constants: Constants) -> NumberPooling:
         weights = discount(constants.weigh(self.members, self.statistics), self.shift)
         temperature = constants.temperature(self.members, weights, self.statistics) ** self.shift
         overall = np.array([means.mean(axis=0, keepdims=True) for means, _ in self.votes])
@@ -116,7 +115,7 @@ class NumberEvidence:
         known = means[self.labelled], variances[self.labelled], self.truth
         correction = fit_correction(*known, temperature**2 * offset_variance)
         scale = self.errors.y_mean, self.errors.y_scale
-        return NumberCommittee({}, weights, correction, *scale, offsets, temperature, means)
+        return NumberPooling(weights, correction, *scale, offsets, temperature)
 
 
 @dataclass(frozen=True)
@@ -146,10 +145,10 @@ def fit_number_committee(task: Task) -> NumberFit:
         1 / sample.n_source + 1 / sample.n_target,
     )
     steps = {member.name: vote.steps for member, vote in votes.items()}
-    committee = replace(evidence.committee(load_constants("numbers")), members=steps)
-    means, variances = mix(evidence.votes, committee.weights, committee.offsets)
+    pooling = evidence.weigh(load_constants("numbers"))
+    means, variances = mix(evidence.votes, pooling.weights, pooling.offsets)
     _warn_of_other_gain(means[sample.labelled], variances[sample.labelled], evidence.truth)
-    return NumberFit(committee, poll, evidence)
+    return NumberFit(NumberCommittee(steps, pooling, means), poll, evidence)
 
 
 def _warn_of_other_gain(means: Array, variances: Array, truth: Array) -> None:

@@ -23,8 +23,6 @@ from .reports.scorers import read_scoring
 
 class AssessedClassifier(ModelPerTarget):
     classes_: Array
-    # One for each target. A model that was stored by version 0.2 has none.
-    _assessments: list[Assessment] | None = None
 
     @with_shared_docs
     def estimate_scores(
@@ -60,7 +58,7 @@ class AssessedClassifier(ModelPerTarget):
         scores : dict
             ``(estimate, low, high)`` under each scorer's name.
         """
-        self._require_assessments("estimate_scores")
+        self._require("estimate_scores")
         scorers = read_scoring(scoring)
         if isinstance(level, bool) or not isinstance(level, Real) or not 0 < float(level) < 1:
             raise ValueError(f"level must be between 0 and 1, such as 0.9, but is {level!r}.")
@@ -91,7 +89,7 @@ class AssessedClassifier(ModelPerTarget):
             With nothing new, about one row in twenty is above 0.95. A shift that the model could
             not undo raises the values too.
         """
-        self._require_assessments("novelty")
+        self._require("novelty")
         rows = self._read_rows(X)
         result = np.empty(len(rows))
         for model, assessment, own in self._each_target("novelty", rows, sample_domain):
@@ -104,19 +102,15 @@ class AssessedClassifier(ModelPerTarget):
             result[own] = rows.select(own).map(rank, 1, width)[:, 0]
         return result
 
-    def _require_assessments(self, method: str) -> None:
-        self._require_target(method)
-        if self._assessments is None:
-            raise ValueError(f"{method} needs a new fit: this model's was made by sdlk 0.2.")
-
     def _each_target(
         self, method: str, rows: Rows, sample_domain: Any
     ) -> Iterator[tuple[ClassCommittee, Assessment, Array]]:
-        assert self._assessments is not None
         for place, own in self._each_site(rows, sample_domain):
             if place is None:
                 raise ValueError(f"{method} takes target rows, but sample_domain marks the source.")
-            yield self._models[place], self._assessments[place], own
+            target = self._targets[place]
+            assert target.assessment is not None
+            yield target.committee, target.assessment, own
 
     def _read_codes(self, y: Any, X: Any, n_rows: int) -> Array:
         """Give each row's place among the classes, or -1 if it has no label."""

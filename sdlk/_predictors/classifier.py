@@ -1,5 +1,6 @@
 """The classifier that lets several assumptions about the shift vote."""
 
+import operator
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, Self
@@ -12,7 +13,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._committee.assumptions import Assumption
 from .._committee.baseline.users_model import check_estimator
-from .._committee.class_committee import ClassCommittee, ClassFit, fit_class_committee
+from .._committee.class_committee import ClassCommittee, fit_class_committee
+from .._committee.task import Source
+from .._data.fitted import forget_fit
 from .._data.labels import require_classes, take_labels
 from .._data.parameters import check_jobs, read_auto_flag
 from .._data.warn import warn
@@ -21,9 +24,11 @@ from .._kernel.settings import KernelSettings
 from .._shift.shares import estimate_shares, read_share_rule
 from .._typing import Array
 from .assessing import AssessedClassifier
-from .inputs import Site
-from .reports.assessment import assess, most_novel
+from .base import FittedTarget, TargetFit
+from .inputs import PredictorInput, Site
+from .reports.assessment import assess
 from .reports.classification import write_report
+from .suggestions import suggest_with_novel_rows
 
 
 @with_shared_docs
@@ -167,57 +172,44 @@ class SDLKClassifier(ClassifierMixin, AssessedClassifier):
         self : object
             The fitted classifier.
         """
+        forget_fit(self)
+        data, source = self._learn_source((X, y, X_target, sample_domain, y_target), sample_weight)
+        fits = [_fit_target(site, self.n_jobs) for site in data.each_site(source)]
+
+        self.classes_ = require_classes(data.domains.labels)
+        if fits:
+            order = np.argsort(np.concatenate([fit.rows for fit in fits]))
+            self.label_distributions_ = np.vstack([fit.found for fit in fits])[order]
+            self.transduction_ = self.classes_[self.label_distributions_.argmax(axis=1)]
+            self.target_shares_ = estimate_shares(self.label_distributions_)
+        shares = read_share_rule(source.settings.class_shares, data.domains.labels).given
+        unadapted = (ClassCommittee.of(source.baseline, each) for each in (None, shares))
+        self._keep(data, source, fits, *unadapted)
+        return self
+
+    def _learn_source(self, arguments: Any, sample_weight: Any) -> tuple[PredictorInput, Source]:
+        """Check the parameters, read the input, and fit the baseline."""
         settings = KernelSettings.of(self, objective="discriminant", labelling_eta=self.eta)
         has_drift = read_auto_flag("scale_domains", self.scale_domains)
         check_jobs(self.n_jobs)
         if self.estimator is not None:
             check_estimator(self.estimator, "predict_proba")
-        data = self._read_input(
-            (X, y, X_target, sample_domain, y_target), sample_weight, "by-value"
-        )
-        classes = require_classes(data.domains.labels)
-        if getattr(y, "shape", ())[1:] == (1,):
+        data = self._read_input(arguments, sample_weight, "by-value")
+        require_classes(data.domains.labels)
+        if getattr(arguments[1], "shape", ())[1:] == (1,):
             warn(
                 "A column-vector y was passed when a 1d array was expected.", DataConversionWarning
             )
         settings = settings.settle(data.domains)
         rule = read_share_rule(settings.class_shares, data.domains.labels)
         other_shares = None if settings.class_shares == "auto" else bool(rule.strength)
-        user_assumptions = {Assumption.DRIFT: has_drift, Assumption.OTHER_SHARES: other_shares}
-        source = data.learn_source(self.estimator, settings, user_assumptions)
+        stated = {Assumption.DRIFT: has_drift, Assumption.OTHER_SHARES: other_shares}
+        return data, data.learn_source(self.estimator, settings, stated)
 
-        probabilities, n_iter = np.empty((len(data.domains.target), len(classes))), 0
-        self._assessments = []
-        for site in data.each_site(source):
-            fit = self._fit_site(site)
-            n_iter += sum(vote.n_iter for vote in fit.poll.votes.values())
-            domains, committee = replace(site.domains, target=site.target), fit.committee
-            found = domains.score_target(
-                site.task.sample, fit.probabilities, committee, committee.width
-            )
-            probabilities[site.rows] = found
-            self._keep_site(site, fit, found)
-        self.classes_, self.n_iter_ = classes, max(n_iter, 1)
-        if len(probabilities):
-            self.label_distributions_ = probabilities
-            self.transduction_ = classes[probabilities.argmax(axis=1)]
-            self.target_shares_ = estimate_shares(probabilities)
-        else:
-            self._models = [ClassCommittee.of(source.baseline, rule.given)]
-        self._finish(source, ClassCommittee.of(source.baseline))
-        return self
-
-    def _fit_site(self, site: Site) -> ClassFit:
-        return fit_class_committee(site.task, self.n_jobs)
-
-    def _keep_site(self, site: Site, fit: ClassFit, probabilities: Array) -> None:
-        assert self._assessments is not None
-        labelled = site.domains.labelled
-        assessment, novelty = assess(site.task, fit, site.domains.target.select(labelled))
-        self._assessments.append(assessment)
-        committee = replace(fit.committee, novel=most_novel(novelty))
-        report = write_report(site, fit, np.delete(probabilities, labelled, axis=0), novelty)
-        self._add_target(site, committee, report, fit.evidence.members)
+    def _suggest(self, target: FittedTarget, count: int) -> Array:
+        assert target.assessment is not None
+        embedding, novel = target.committee.embedding, target.assessment.novel
+        return suggest_with_novel_rows(embedding, novel, target.labelled, count)
 
     @with_shared_docs
     def predict_proba(self, X: Any, *, sample_domain: Any = None) -> Array:
@@ -233,7 +225,7 @@ class SDLKClassifier(ClassifierMixin, AssessedClassifier):
             With a column for each of ``classes_``.
         """
         check_is_fitted(self)
-        return self._map(X, sample_domain, ClassCommittee.__call__, len(self.classes_))
+        return self._map(X, sample_domain, operator.call, len(self.classes_))
 
     def predict(self, X: Any, *, sample_domain: Any = None) -> Array:
         """Give each target row's likeliest class. The arguments are :meth:`predict_proba`'s."""
@@ -248,3 +240,13 @@ class SDLKClassifier(ClassifierMixin, AssessedClassifier):
         """Give the accuracy on target rows."""
         predicted = self.predict(X, sample_domain=sample_domain)
         return float(accuracy_score(take_labels(y), predicted, sample_weight=sample_weight))
+
+
+def _fit_target(site: Site, n_jobs: int | None) -> TargetFit:
+    fit, labelled = fit_class_committee(site.task, n_jobs), site.domains.labelled
+    probabilities = replace(site.domains, target=site.target).score_target(
+        site.task.sample, fit.probabilities, fit.committee, fit.committee.width
+    )
+    assessment, novelty = assess(site.task, fit, site.domains.target.select(labelled))
+    report = write_report(site, fit, np.delete(probabilities, labelled, axis=0), novelty)
+    return TargetFit.of(site, fit, report, probabilities, assessment)

@@ -1,6 +1,7 @@
 """The regressor that lets several assumptions about the shift vote."""
 
 import math
+import operator
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -13,16 +14,20 @@ from sklearn.utils.validation import check_is_fitted
 from .._committee.assumptions import Assumption
 from .._committee.baseline.users_model import check_estimator
 from .._committee.members.gaussian_process import fit_on_centred_domains
-from .._committee.regression_committee import NumberCommittee, NumberFit, fit_number_committee
+from .._committee.regression_committee import NumberCommittee, fit_number_committee
+from .._committee.task import Source
 from .._data.alignment import align_outputs
 from .._data.columns import column_labels
+from .._data.fitted import forget_fit
 from .._data.labels import as_label_array, take_labels
 from .._data.parameters import read_auto_flag
 from .._docstrings import with_shared_docs
 from .._kernel.settings import KernelSettings
-from .base import ModelPerTarget
-from .inputs import Site
+from .._typing import Array
+from .base import FittedTarget, ModelPerTarget, TargetFit
+from .inputs import PredictorInput, Site
 from .reports.regression import write_report
+from .suggestions import suggest_across_range
 
 
 @with_shared_docs
@@ -84,8 +89,6 @@ class SDLKRegressor(RegressorMixin, ModelPerTarget):
     True
     """
 
-    _outputs: list[Any] | None = None
-
     def __init__(
         self,
         *,
@@ -139,30 +142,27 @@ class SDLKRegressor(RegressorMixin, ModelPerTarget):
         self : object
             The fitted regressor.
         """
-        has_drift = read_auto_flag("remove_offset", self.remove_offset)
+        forget_fit(self)
+        data, source = self._learn_source((X, y, X_target, sample_domain, y_target), sample_weight)
+        fits = [_fit_target(site, column_labels(y)) for site in data.each_site(source)]
+
+        self._output_shape, self._outputs = as_label_array(y).shape[1:], column_labels(y)
+        self.eta_ = np.array([fit.found for fit in fits] or [0.0])
+        unadapted = NumberCommittee.of(source.baseline)
+        self._keep(data, source, fits, unadapted, unadapted)
+        return self
+
+    def _learn_source(self, arguments: Any, sample_weight: Any) -> tuple[PredictorInput, Source]:
+        """Check the parameters, read the input, and fit the baseline."""
+        stated = {Assumption.DRIFT: read_auto_flag("remove_offset", self.remove_offset)}
         settings = KernelSettings.of(self, objective="marginal")
         if self.estimator is not None:
             check_estimator(self.estimator, "predict")
-        arguments = X, y, X_target, sample_domain, y_target
         data = self._read_input(arguments, sample_weight, "continuous")
-        self._output_shape, self._outputs = as_label_array(y).shape[1:], column_labels(y)
-        settings = settings.settle(data.domains)
-        source = data.learn_source(self.estimator, settings, {Assumption.DRIFT: has_drift})
-        etas, n_iter = [], 0
-        for site in data.each_site(source):
-            votes = self._fit_site(site).poll.votes
-            n_iter += sum(vote.n_iter for vote in votes.values())
-            has_kernel = any(Assumption.KERNEL in member.assumes for member in votes)
-            etas.append(site.task.cached(fit_on_centred_domains)[0].eta if has_kernel else 0.0)
-        self.eta_, self.n_iter_ = np.array(etas or [0.0]), max(n_iter, 1)
-        self._finish(source, NumberCommittee.of(source.baseline))
-        return self
+        return data, data.learn_source(self.estimator, settings.settle(data.domains), stated)
 
-    def _fit_site(self, site: Site) -> NumberFit:
-        fit = fit_number_committee(site.task)
-        report = write_report(site, fit, self._outputs)
-        self._add_target(site, fit.committee, report, fit.evidence.members)
-        return fit
+    def _suggest(self, target: FittedTarget, count: int) -> Array:
+        return suggest_across_range(target.committee.on_target, target.labelled, count)
 
     @with_shared_docs
     def predict(self, X: Any, return_std: bool = False, *, sample_domain: Any = None) -> Any:
@@ -183,9 +183,7 @@ class SDLKRegressor(RegressorMixin, ModelPerTarget):
             Only with ``return_std``.
         """
         check_is_fitted(self)
-        both = self._map(
-            X, sample_domain, NumberCommittee.__call__, 2 * math.prod(self._output_shape)
-        )
+        both = self._map(X, sample_domain, operator.call, 2 * math.prod(self._output_shape))
         mean, std = (part.reshape(-1, *self._output_shape) for part in np.hsplit(both, 2))
         return (mean, std) if return_std else mean
 
@@ -201,3 +199,10 @@ class SDLKRegressor(RegressorMixin, ModelPerTarget):
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
         return tags
+
+
+def _fit_target(site: Site, outputs: list[Any] | None) -> TargetFit:
+    fit, eta = fit_number_committee(site.task), 0.0
+    if any(Assumption.KERNEL in member.assumes for member in fit.poll.votes):
+        eta = site.task.cached(fit_on_centred_domains)[0].eta
+    return TargetFit.of(site, fit, write_report(site, fit, outputs), eta)

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import row_norms
 
 from .._data.matrices import column_moments, is_dask
@@ -29,14 +28,13 @@ MAX_DENSE_COLUMNS = 2000
 class Scaling:
     """x -> (x[columns] - centre) * factors, in which None leaves a part out.
 
-    ``unit_rows`` then divides x by sqrt(|x|^2 + softness). With no softness a row loses its length,
-    and with it the difference between classes that lie on one line from the centre.
+    A ``softness`` then divides x by sqrt(|x|^2 + softness). At unit length a row would lose the
+    difference between classes that lie on one line from the centre.
     """
 
     factors: Array
     centre: Array | None = None
     columns: Array | None = None
-    unit_rows: bool = False
     softness: float = 0.0
 
     @property
@@ -51,7 +49,7 @@ class Scaling:
         else:
             X = (X if self.centre is None else X - self.centre) * self.factors
         if not self.softness:
-            return normalize(X, copy=False) if self.unit_rows else X
+            return X
         shrink = (row_norms(X, squared=True) + self.softness) ** -0.5
         return sparse.diags(shrink) @ X if sparse.issparse(X) else X * shrink[:, None]
 
@@ -92,7 +90,7 @@ def scale_each_domain(sample: Sample, *, gains: bool) -> tuple[Sample, Scaling]:
         floor = _FLOOR * typical_ratio(variances, source.variances) * source.variances.mean()
         floored = variances + (floor or variances.mean() or 1.0)
         usual_square = np.sum(variances / floored)
-        return Scaling(floored**-0.5, centre, None, True, float(usual_square))
+        return Scaling(floored**-0.5, centre, None, float(usual_square))
 
     scalings = fit(source), fit(Moments.of(Rows(domains[1])).shrunk_toward(source))
     X = stack([scaling(rows) for scaling, rows in zip(scalings, domains, strict=True)])

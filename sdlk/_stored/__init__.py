@@ -12,7 +12,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from .._data.memory import build_id
-from .tags import DATA, HOMES, RETIRED, find_class
+from .tags import DATA, HOMES, REPLACED, RETIRED, find_class
 
 FORMAT_VERSION = 4
 
@@ -48,19 +48,27 @@ class Stored:
         state = dict(state)
         version, _ = state.pop("_stored_by", (1, None))
         check_format(version, f"This {type(self).__name__}")
-        for old in range(version, FORMAT_VERSION):
-            state = import_module(f".format_{old}", __name__).upgrade(type(self), state)
+        for migration in _migrations(version):
+            state = migration.upgrade(type(self), state)
         getattr(super(), "__setstate__", vars(self).update)(state)
+
+
+def _migrations(version: int) -> list[Any]:
+    return [import_module(f".format_{old}", __name__) for old in range(version, FORMAT_VERSION)]
 
 
 def _restore(kind: Any, version: int) -> Stored:
     check_format(version, f"This {kind.__name__}")
-    cls: Any = kind if isinstance(kind, type) else find_class(kind.__name__)
+    cls: Any = kind
+    if not isinstance(kind, type):
+        cls = find_class(REPLACED.get((kind.__name__, version), kind.__name__))
     return cls.__new__(cls)
 
 
 def _rebuild(tag: str, version: int, values: dict[str, Any]) -> Any:
     check_format(version, f"This {tag}")
+    for migration in _migrations(version):
+        values = migration.upgrade_fields(tag, values)
     return (SimpleNamespace if tag in RETIRED else find_class(tag))(**values)
 
 

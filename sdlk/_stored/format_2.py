@@ -1,47 +1,121 @@
-"""Open what format 2 stored. Its predictors held their members by position."""
+"""Open what format 2 stored. Its predictors held their members by position, and did less."""
 
+from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
-from .._committee.class_committee import ClassCommittee
-from .._committee.regression_committee import NumberCommittee
 from .._committee.steps import LinearMap, Steps
+from .._data.matrices import read_matrix
+from .._data.warn import warn
+from .._predictors.reports.classification import Report
+from .._typing import Array, Matrix
+from .format_3 import class_committee, number_committee
 
-# The arguments that estimators have gained, and which None leaves as they were.
-_NEW_ARGUMENTS = {
+# By owner, the arguments and the attributes that are new since, and which None leaves as they were.
+_NEW = {
     "estimator": ("SDLKClassifier", "SDLKRegressor"),
     "teacher": ("PDQKKernel", "SDLKTCA", "SDLKSSTCA", "SDLKIGLDA"),
+    "_watch": ("SDLKClassifier", "SDLKRegressor", "DomainScaler"),
+    "_outputs": ("SDLKRegressor",),
 }
+_NEEDS_A_NEW_FIT = "needs a new fit: this model's was made by sdlk 0.2."
+
+
+@dataclass(frozen=True)
+class UnencodedRows:
+    """Stands for the encoding of a predictor that took only numbers, with no gaps."""
+
+    def __call__(self, X: Any, name: str) -> Matrix:
+        return read_matrix(X, name)
+
+
+@dataclass(frozen=True)
+class SourceAsTarget:
+    """Stands for the source's model, which a predictor did not keep."""
+
+    committee: Any
+
+    @property
+    def width(self) -> int:
+        return self.committee.width
+
+    def __call__(self, X: Any) -> Array:
+        warn(
+            "This model was fitted by sdlk 0.2, which treats source rows as the target's. "
+            "Fit it again to give them the source's treatment."
+        )
+        return self.committee(X)
+
+
+class ReportWithNoInterval(Report):
+    def _accuracy_text(self) -> str:
+        return f"about {self.expected_accuracy:.0%}"
+
+    def _expectation(self) -> str:
+        return f"Expected accuracy: {self._accuracy_text()}."
+
+
+def upgrade_fields(tag: str, values: dict[str, Any]) -> dict[str, Any]:
+    return {"intercept": 0.0} | values if tag == "posterior" else values
 
 
 def upgrade(cls: type, state: dict[str, Any]) -> dict[str, Any]:
-    """Give the state that today's class would have had."""
+    """Give the state that format 3 would have had."""
+    if cls is ReportWithNoInterval:
+        return {"notes": (), "accuracy_interval": None, "novel_share": np.nan} | state
     names = {base.__name__ for base in cls.__mro__}
-    state = {name: None for name, owners in _NEW_ARGUMENTS.items() if names & set(owners)} | state
+    state = {name: None for name, owners in _NEW.items() if names & set(owners)} | state
     if "_models" not in state:
         return state
     sites, old_models = state["target_sites_"], state["_models"]
     reports, seen = state.get("_reports", {}), state.get("_seen", {})
+    lacking = ["estimate_scores", "novelty"]
     if "_reports" in state:
-        models: list[Any] = [_class_committee(old_models[s], reports.get(s)) for s in sites]
+        models = [_class_committee(old_models[site], reports.get(site)) for site in sites]
+        source = SourceAsTarget(class_committee(models[0]))
     else:
         models = [_number_committee(old_models[site]) for site in sites]
-    lists = {"_models": models, "_reports": list(reports.values()), "_seen": list(seen.values())}
-    return state | lists
+        source = SourceAsTarget(number_committee(models[0]))
+        lacking += ["report", "suggest_labels"]
+    return state | {
+        "_models": models,
+        "_reports": list(reports.values()),
+        "_seen": list(seen.values()),
+        "_encoding": UnencodedRows(),
+        "_source_model": source,
+        "_takes_table": False,
+        "_refusals": dict.fromkeys(lacking, _NEEDS_A_NEW_FIT),
+    }
 
 
-def _class_committee(old: SimpleNamespace, report: Any) -> ClassCommittee:
+def _class_committee(old: SimpleNamespace, report: Any) -> SimpleNamespace:
     members: list[Steps] = [(old.columns, model) for model in old.linear]
     for view in old.views:
         scalings = [old.columns] if view.scaling is None else [old.columns, view.scaling]
         members += [(*scalings, view.space, member) for member in view.members]
     # Only a fit with no target has no report.
     names = ("unadapted", "kernel ridge") if report is None else report.members
-    return ClassCommittee(dict(zip(names, members, strict=True)), old.weights, 1 / old.power)
+    return SimpleNamespace(
+        members=dict(zip(names, members, strict=True)),
+        weights=old.weights,
+        temperature=1 / old.power,
+        last=None,
+        principal=None,
+        novel=None,
+    )
 
 
-def _number_committee(old: SimpleNamespace) -> NumberCommittee:
-    members = {"Gaussian process": (*old.scalings, old.space, LinearMap(old.mixing), old.posterior)}
-    return NumberCommittee(members, np.ones(1), old.correction, old.y_mean, old.y_scale)
+def _number_committee(old: SimpleNamespace) -> SimpleNamespace:
+    steps = *old.scalings, old.space, LinearMap(old.mixing), old.posterior
+    return SimpleNamespace(
+        members={"Gaussian process": steps},
+        weights=np.ones(1),
+        correction=old.correction,
+        y_mean=old.y_mean,
+        y_scale=old.y_scale,
+        offsets=0.0,
+        temperature=1.0,
+        on_target=None,
+    )

@@ -19,10 +19,12 @@ DATA = {
     "shared copy": "sdlk._data.copies.SharedCopy",
     "scaling": "sdlk._shift.scaling.Scaling",
     "linear map": "sdlk._committee.steps.LinearMap",
-    "class committee": "sdlk._committee.class_committee.ClassCommittee",
+    "class pooling": "sdlk._committee.class_committee.ClassPooling",
+    "committee for classes": "sdlk._committee.class_committee.ClassCommittee",
     "posterior": "sdlk._committee.gp_posterior.Posterior",
     "correction": "sdlk._committee.correction.Correction",
-    "number committee": "sdlk._committee.regression_committee.NumberCommittee",
+    "number pooling": "sdlk._committee.regression_committee.NumberPooling",
+    "committee for numbers": "sdlk._committee.regression_committee.NumberCommittee",
     "means": "sdlk._committee.gp_posterior.Means",
     "with errors": "sdlk._committee.baseline.residuals.WithErrors",
     "mixture": "sdlk._committee.steps.Mixture",
@@ -33,10 +35,15 @@ DATA = {
     "encoding": "sdlk._data.tables.Encoding",
     "source watch": "sdlk._shift.source_watch.SourceWatch",
     "assessment": "sdlk._predictors.reports.assessment.Assessment",
+    "fitted target": "sdlk._predictors.base.FittedTarget",
+    "unencoded rows": "sdlk._stored.format_2.UnencodedRows",
+    "source as target": "sdlk._stored.format_2.SourceAsTarget",
     "novelty": "sdlk._predictors.reports.novelty.Novelty",
 }
 # The tags of classes that are gone. Their fields wait in a namespace until a migration reads them.
-RETIRED = ("view", "committee", "regression")
+RETIRED = ("view", "committee", "regression", "class committee", "number committee")
+# By tag and format, the class that stands in for one which then did less.
+REPLACED = {("Report", 2): "ReportWithNoInterval"}
 # Subclasses of `Stored`, tagged by their names, and their modules.
 HOMES = {
     **dict.fromkeys(["TCA", "SSTCA", "IGLDA", "SDLKTCA", "SDLKSSTCA", "SDLKIGLDA"], "sdlk"),
@@ -47,6 +54,7 @@ HOMES = {
     "Report": "sdlk._predictors.reports.classification",
     "RegressionReport": "sdlk._predictors.reports.regression",
     "Reports": "sdlk._predictors.reports.shift",
+    "ReportWithNoInterval": "sdlk._stored.format_2",
     "Network": "sdlk.deep._networks",
     "Standardise": "sdlk.deep._networks",
 }

@@ -72,7 +72,6 @@ class DomainScaler(OneToOneFeatureMixin, TransformerMixin, KeepsSites, Stored, B
 
     __metadata_request__fit = {"X_target": True, "sample_domain": True}  # noqa: RUF012
     __metadata_request__transform = {"sample_domain": True}  # noqa: RUF012
-    _watch: SourceWatch | None = None
 
     def __init__(self, *, with_mean: bool = True, variance_floor: float = 0.003) -> None:
         self.with_mean = with_mean

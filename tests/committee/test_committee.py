@@ -11,6 +11,7 @@ from sklearn.naive_bayes import GaussianNB
 from sdlk import SDLKClassifier, SDLKRegressor
 from sdlk._committee import members, stacking
 from sdlk._committee.assumptions import Assumption
+from sdlk._committee.class_committee import fit_class_committee
 from sdlk._committee.members import gaussian_process
 from sdlk._committee.protocol import Vote
 from sdlk._committee.regression_committee import mix
@@ -151,21 +152,16 @@ def test_where_class_shares_explain_the_shift_the_own_model_is_only_reweighted()
     assert report.weights[:2].sum() == pytest.approx(1)
 
 
-class Watched(SDLKClassifier):
-    def _fit_site(self, site):
-        self.found = super()._fit_site(site)
-        return self.found
-
-
-def statistics_of(source, y, target):
-    return small(Watched).fit(source, y, X_target=target).found.evidence.statistics
+def evidence_of(source, y, target, y_target=None):
+    data, learned = small(SDLKClassifier)._learn_source((source, y, target, None, y_target), None)
+    return fit_class_committee(next(data.each_site(learned)).task, None).evidence
 
 
 def test_the_statistics_have_the_signs_that_their_names_say():
     rng, y = np.random.default_rng(0), np.arange(300) % 2
     # One column of thirty tells the class, which suits the baseline and not the neighbours.
     source, target = rng.normal(size=(2, 300, 30)) + 3 * (y[:, None] - 0.5) * (np.arange(30) == 0)
-    blurred = statistics_of(source, y, target * np.where(np.arange(30) == 0, 0.2, 1))
+    blurred = evidence_of(source, y, target * np.where(np.arange(30) == 0, 0.2, 1)).statistics
     assert blurred["fall in confidence"] > 0.1
     assert blurred["neighbours' skill"] < -0.02 < 0.5 < blurred["skill"]
     assert blurred["spread"] < -1
@@ -180,7 +176,7 @@ def test_a_shift_that_only_the_own_models_confidence_shows_is_evidence():
 
 
 def votes_of(model, rows):
-    committee = model._models[0]
+    committee = model._committees[0]
     return dict(zip(committee.members, run_steps(committee.members.values(), rows), strict=True))
 
 
@@ -206,5 +202,4 @@ def test_the_process_shrinks_the_direction_of_the_offset_and_no_other():
 
 def test_a_member_gains_nothing_by_favouring_the_class_that_was_labelled():
     known = np.where((Y_TARGET == 1) & (np.arange(90) < 18), 1, np.nan)
-    model = small(Watched).fit(SOURCE, Y, X_target=TARGET, y_target=known)
-    assert_close(model.found.evidence.likelihoods, np.ones((7, 6)))
+    assert_close(evidence_of(SOURCE, Y, TARGET, known).likelihoods, np.ones((7, 6)))

@@ -77,7 +77,7 @@ def test_rows_past_the_sample_are_labelled_too(monkeypatch):
     model = fit(source, y, target)
     assert_close(model.label_distributions_, model.predict_proba(target))
     assert np.mean(model.transduction_ == y_target) > 0.95
-    assert len(model._seen[0][0]) == 100
+    assert len(model._targets[0].rows) == 100
 
 
 def test_very_wide_sparse_rows_stay_sparse(monkeypatch):
@@ -185,13 +185,11 @@ def test_each_domain_is_standardised_above_a_floor():
 
 
 def test_the_probabilities_are_a_power_of_the_weighted_mean():
-    committee = replace(fit()._models[0], temperature=0.7)
-    mean = np.average(
-        run_steps(committee.members.values(), TARGET), axis=0, weights=committee.weights
-    )
-    assert_close(
-        committee(TARGET), normalize((mean + 1e-3 / 3) ** (1 / committee.temperature), "l1")
-    )
+    committee = fit()._committees[0]
+    pooling = replace(committee.pooling, temperature=0.7)
+    mean = np.average(run_steps(committee.members.values(), TARGET), 0, pooling.weights)
+    expected = normalize((mean + 1e-3 / 3) ** (1 / 0.7), "l1")
+    assert_close(replace(committee, pooling=pooling)(TARGET), expected)
 
 
 def test_columns_that_a_scaler_blew_up_do_no_harm_and_draw_no_warning():

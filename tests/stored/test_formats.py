@@ -164,3 +164,19 @@ class Subclass(sdlk.TCA):
 
 def test_a_users_subclass_stays_itself():
     assert type(pickle.loads(pickle.dumps(Subclass()))) is Subclass
+
+
+@needs_numpy_2
+@pytest.mark.parametrize("name", ["SDLKClassifier", "SDLKRegressor"])
+def test_a_predictor_of_format_2_says_what_it_cannot_do(name):
+    opened = pickle.loads(gzip.decompress((FORMATS[1] / f"{name}.pkl.gz").read_bytes()))
+    rows = np.load(FORMATS[1] / "expected.npz")["target"]
+    for model in (opened, pickle.loads(pickle.dumps(opened))):
+        with pytest.warns(UserWarning, match="treats source rows as the target's"):
+            assert_close(model.predict(rows, sample_domain="source"), model.predict(rows))
+        with pytest.raises(ValueError, match="contains NaN"):
+            model.predict(np.nan * rows)
+        with pytest.raises(ValueError, match="needs a new fit"):
+            model.novelty(rows) if name == "SDLKClassifier" else model.report()
+        if name == "SDLKClassifier":
+            assert "Expected accuracy: about" in str(model.report())

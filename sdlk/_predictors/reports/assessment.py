@@ -28,6 +28,8 @@ class Assessment:
     labelled: Array
     # None for a source of too few rows.
     novelty: Novelty | None
+    # The sample's target rows that may be of a class which the source lacks.
+    novel: Array
 
     def is_test(self, rows: Rows, has_label: Array) -> Array:
         """Mark the rows that y_target did not label. Of equal rows, it labelled only so many."""
@@ -45,7 +47,7 @@ def assess(task: Task, fit: ClassFit, labelled: Rows) -> tuple[Assessment, Array
     found = Novelty.fit(task, fit.probabilities, scaled=fit.scaled_weight > 0.5)
     novelty, values = found or (None, np.empty(0))
     prints = _fingerprints(labelled) if len(labelled) else np.empty(0)
-    return Assessment(spread_for(fit.evidence.shift), prints, novelty), values
+    return Assessment(spread_for(fit.evidence.shift), prints, novelty, _most_novel(values)), values
 
 
 def are_many_novel(values: Array) -> bool:
@@ -55,7 +57,7 @@ def are_many_novel(values: Array) -> bool:
     return bool(np.mean(values > NOVEL) >= max(_MANY, 1 - NOVEL + 3 * error))
 
 
-def most_novel(values: Array) -> Array:
+def _most_novel(values: Array) -> Array:
     """Give the tenth of the rows that are most novel, if many more are than chance allows."""
     count = len(values) // 10 + 1 if are_many_novel(values) else 0
     return np.sort(np.argsort(-values, kind="stable")[:count])

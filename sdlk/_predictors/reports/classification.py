@@ -72,18 +72,15 @@ class Report(ShiftReport):
     weights: Array
     agreements: Array
     expected_accuracy: float
-    # A report that was stored by version 0.2 lacks these.
-    notes: tuple[str, ...] = ()
-    accuracy_interval: tuple[float, float] | None = None
-    novel_share: float = np.nan
+    notes: tuple[str, ...]
+    accuracy_interval: tuple[float, float]
+    novel_share: float
 
     @property
     def agreement(self) -> float:
         return float(self.weights @ self.agreements)
 
     def _accuracy_text(self) -> str:
-        if self.accuracy_interval is None:
-            return f"about {self.expected_accuracy:.0%}"
         return "{:.0%} to {:.0%}".format(*self.accuracy_interval)
 
     def _sections(self) -> list[Section]:
@@ -113,34 +110,35 @@ class Report(ShiftReport):
                 [("member", "weight", "agrees")]
                 + [(name, f"{weight:.0%}", f"{agrees:.0%}") for name, weight, agrees in members],
             ),
-            (self._outlook(), []),
+            (self._expectation() + self._cautions(), []),
         ]
 
     def _scaling(self) -> str:
         text = "Scaling: no domain was scaled by itself."
         if self.scaled_weight:
             text = f"Scaling: each domain by itself, for {self.scaled_weight:.0%} of the vote."
+        if self.standardised:
+            text += " The columns' sizes differ, so all were standardised first."
+        return text
+
+    def _expectation(self) -> str:
         return (
-            text + self.standardised * " The columns' sizes differ, so all were standardised first."
+            f"Expected accuracy: {self._accuracy_text()}. That is a {_LEVEL:.0%} interval. To "
+            "narrow it, label some rows at random, and pass them to estimate_scores."
         )
 
-    def _outlook(self) -> str:
-        text = f"Expected accuracy: {self._accuracy_text()}."
-        if self.accuracy_interval is not None:
-            text += (
-                f" That is a {_LEVEL:.0%} interval. To narrow it, label some rows at random, and "
-                "pass them to estimate_scores."
-            )
-        causes = ["the members disagree"] * (self.agreement < _LOW_AGREEMENT)
-        causes += ["the target is far from the source"] * (self.distance > FAR)
-        if causes:
-            text += f" Take care: {' and '.join(causes)}."
-        return text
+    def _cautions(self) -> str:
+        causes = []
+        if self.agreement < _LOW_AGREEMENT:
+            causes.append("the members disagree")
+        if self.distance > FAR:
+            causes.append("the target is far from the source")
+        return f" Take care: {' and '.join(causes)}." if causes else ""
 
 
 def write_report(site: Site, fit: ClassFit, unlabelled: Array, novelty: Array) -> Report:
     """``unlabelled`` has the probabilities of the target rows that y_target does not label."""
-    task, votes, weights = site.task, fit.poll.votes, fit.committee.weights
+    task, votes, weights = site.task, fit.poll.votes, fit.committee.pooling.weights
     assert task.labels.classes is not None
     probabilities, unadapted = fit.probabilities, BaselineMember(mapped=False).fit(task)
     assert unadapted is not None

@@ -108,7 +108,7 @@ def write_report(site: Site, fit: NumberFit, outputs: list[Any] | None) -> Regre
         errors.y_mean + errors.y_scale * _mean(site, fit, flag) for flag in (False, True)
     )
     voters, error = fit.evidence.members, errors.y_scale * np.sqrt(errors.variances)
-    given = committee.combine([fit.poll.votes[member].on_target for member in voters])
+    given = committee.pooling([fit.poll.votes[member].on_target for member in voters])
     is_open = bool(fit.evidence.shift) and not (task.user_assumptions or len(task.sample.labelled))
     return RegressionReport(
         **describe_shift(site, fit.evidence.shift, fit.poll.skipped),
@@ -119,11 +119,11 @@ def write_report(site: Site, fit: NumberFit, outputs: list[Any] | None) -> Regre
         mean_kept=kept,
         mean_removed=removed,
         mean=np.average(given[:, : len(kept)], 0, task.sample.target_weights),
-        removed_weight=share_of_vote(voters, committee.weights, Assumption.DRIFT),
+        removed_weight=share_of_vote(voters, committee.pooling.weights, Assumption.DRIFT),
         n_labelled=len(task.sample.labelled),
         needs_decision=is_open and bool(np.any(np.abs(kept - removed) > _MATTERS * error)),
         members=tuple(committee.members),
-        weights=committee.weights,
+        weights=committee.pooling.weights,
     )
 
 

@@ -25,8 +25,11 @@ def suggest_rows(embedding: Array, labelled: Array, count: int) -> Array:
     return candidates[chosen]
 
 
-def add_novel_rows(picks: Array, embedding: Array, novel: Array, labelled: Array) -> Array:
+def suggest_with_novel_rows(embedding: Array, novel: Array, labelled: Array, count: int) -> Array:
     """Make the second pick, and every third from there on, a typical one of the ``novel`` rows."""
+    picks = suggest_rows(embedding, labelled, count)
+    if not len(novel):
+        return picks
     known = np.flatnonzero(np.isin(novel, labelled))
     count = min((len(picks) + 1) // 3, len(novel) - len(known))
     added = novel[suggest_rows(embedding[novel], known, count)]
