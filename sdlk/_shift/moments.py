@@ -1,7 +1,7 @@
 """Each site's column means and variances, and how far a small site's can be believed."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -16,6 +16,8 @@ _SMALL_TO_LARGE = 10, 30
 # A gap is believed only by what its square exceeds this many times its sampling variance.
 _NOISE_MARGIN = 2
 _SAMPLED_ROWS = 500
+# Of a column's largest variance at any site.
+VARIANCE_FLOOR = 0.003
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,11 @@ class Moments:
         dtype = rows.matrix.dtype if rows.matrix.dtype == np.float32 else np.float64
         is_rounding = variances <= (2 * np.finfo(dtype).eps * mean) ** 2
         return cls(len(rows), mean, np.where(is_rounding, 0, variances))
+
+    def map_to(self, goal: "Moments", *, gains: bool) -> tuple[Array, Array]:
+        """Give the gains and offsets that bring rows to the goal's means, and perhaps variances."""
+        factors = np.sqrt(goal.variances / self.variances) if gains else np.ones(len(self.mean))
+        return factors, goal.mean - factors * self.mean
 
     def shrunk_toward(self, prior: "Moments") -> "Moments":
         """Pull a small site's moments toward a larger one's, by positive-part James-Stein rules."""
@@ -72,9 +79,26 @@ def pool_within(sites: Sequence[Moments]) -> Moments:
     return Moments(sum(counts), mean, np.average([site.variances for site in sites], 0, counts))
 
 
-def floor_variances(variances: Array, sites: Sequence[Rows], floor: float) -> Array:
+def site_moments(
+    sites: Sequence[Rows],
+    expect: Callable[[list[Moments]], list[Moments]] | None = None,
+    floor: float = VARIANCE_FLOOR,
+) -> list[Moments]:
+    """Give the moments by which each site is standardised. All variances are positive.
+
+    A small site's are shrunk toward the first site's, or toward those that ``expect`` gives for it
+    from all sites' own.
+    """
+    found = [Moments.of(rows) for rows in sites]
+    pairs = zip(found, expect(found) if expect else [found[0]] * len(found), strict=True)
+    found = [moments.shrunk_toward(prior) for moments, prior in pairs]
+    variances = _floor_variances(np.array([each.variances for each in found]), sites, floor)
+    return [replace(each, variances=own) for each, own in zip(found, variances, strict=True)]
+
+
+def _floor_variances(variances: Array, sites: Sequence[Rows], floor: float) -> Array:
     """Raise the variance of a column that has all but died at a site. There is a row a site."""
-    gains = np.array([[typical_ratio(own, variances[0])] for own in variances])
+    gains = np.array([[_typical_ratio(own, variances[0])] for own in variances])
     largest = gains * (variances / gains).max(axis=0)
     if (is_low := (variances > 0) & (variances < floor * largest)).any():
         # A change of units leaves a column as many different values as it had.
@@ -88,7 +112,7 @@ def floor_variances(variances: Array, sites: Sequence[Rows], floor: float) -> Ar
     return np.where(variances > 0, variances, np.where(largest > 0, largest, 1))
 
 
-def typical_ratio(variances: Array, reference: Array) -> float:
+def _typical_ratio(variances: Array, reference: Array) -> float:
     both = (variances > 0) & (reference > 0)
     return float(np.median(variances[both] / reference[both])) if both.any() else 1.0
 

@@ -13,11 +13,11 @@ from .._data.rows import Rows, as_float, map_rows, stack
 from .._data.sample import Sample
 from .._data.sites import group_rows
 from .._typing import Array, Matrix
-from .moments import Moments, typical_ratio
+from .moments import Moments, site_moments
 from .source_sites import align_source_sites
 
-# Of the mean variance. Without it, columns that are all but constant would count in full.
-_FLOOR = 0.1
+# A column with this share of the source's mean variance counts half.
+_FAINT = 0.1
 # Sparse rows are centred, which makes them dense, if they then take at most 256 MB.
 _MAX_DENSE_NUMBERS = 2**25
 # Sparse rows of up to this width may be made dense a block at a time.
@@ -80,19 +80,17 @@ def scale_each_domain(sample: Sample, *, gains: bool) -> tuple[Sample, Scaling]:
     X = as_float(sample.X[:, columns], keep_sparse=not centres)
     sample = align_source_sites(replace(sample, X=X), gains=gains)
     domains = sample.source, sample.target
-    source = Moments.of(Rows(domains[0]))
+    moments = site_moments([Rows(rows) for rows in domains])
+    # Standardised, a column that is all but constant would count as much as any other.
+    weights = moments[0].variances / (moments[0].variances + _FAINT * moments[0].variances.mean())
 
-    def fit(moments: Moments) -> Scaling:
-        centre, variances = moments.mean if centres else None, moments.variances
+    def fit(domain: Moments) -> Scaling:
+        centre = domain.mean if centres else None
         if not gains:
             return Scaling(np.ones(len(columns)), centre)
-        # The source sets the floor, so that a few wild columns of the target cannot.
-        floor = _FLOOR * typical_ratio(variances, source.variances) * source.variances.mean()
-        floored = variances + (floor or variances.mean() or 1.0)
-        usual_square = np.sum(variances / floored)
-        return Scaling(floored**-0.5, centre, None, float(usual_square))
+        return Scaling(np.sqrt(weights / domain.variances), centre, None, float(weights.sum()))
 
-    scalings = fit(source), fit(Moments.of(Rows(domains[1])).shrunk_toward(source))
+    scalings = [fit(domain) for domain in moments]
     X = stack([scaling(rows) for scaling, rows in zip(scalings, domains, strict=True)])
     return replace(sample, X=X), replace(scalings[1], columns=columns)
 

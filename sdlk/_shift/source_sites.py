@@ -14,11 +14,10 @@ from .._data.rows import Rows, as_float, stack
 from .._data.sample import Sample
 from .._data.sites import group_rows, number_sites
 from .._typing import Array, Matrix
-from .moments import Moments, floor_variances
+from .moments import VARIANCE_FLOOR, Moments, site_moments
 
 # A ridge on the sites' effects, in their rows. It credits to the labels what either could explain.
 _SITE_RIDGE = 0.02
-_VARIANCE_FLOOR = 0.01
 
 
 def align_source_sites(sample: Sample, *, gains: bool) -> Sample:
@@ -29,17 +28,17 @@ def align_source_sites(sample: Sample, *, gains: bool) -> Sample:
     assert sample.labels is not None
     X = sample.source
     sites = [Rows(X, rows) for rows in groups]
-    observed = [Moments.of(rows) for rows in sites]
-    expected = _expected_moments(X, sample.labels, sample.source_sites, observed)
-    observed = [own.shrunk_toward(prior) for own, prior in zip(observed, expected, strict=True)]
-    variances = floor_variances(np.array([m.variances for m in observed]), sites, _VARIANCE_FLOOR)
+    expected = _expected_moments(
+        X, sample.labels, sample.source_sites, list(map(Moments.of, sites))
+    )
     parts = []
-    for rows, own, goal, variance in zip(groups, observed, expected, variances, strict=True):
-        gain = np.sqrt(goal.variances / variance) if gains else np.ones(len(variance))
-        if sparse.issparse(X):
-            parts.append(X[rows] @ sparse.diags(gain))
-        else:
-            parts.append((X[rows] - own.mean) * gain + goal.mean)
+    for rows, found, goal in zip(
+        groups, site_moments(sites, lambda _: expected), expected, strict=True
+    ):
+        factors, offsets = found.map_to(goal, gains=gains)
+        parts.append(
+            X[rows] @ sparse.diags(factors) if sparse.issparse(X) else X[rows] * factors + offsets
+        )
     aligned = stack(parts)[np.argsort(np.concatenate(groups))]
     return replace(sample, X=stack([aligned, sample.target]))
 
@@ -75,7 +74,7 @@ def _expected_moments(
     )
     total = np.average([site.variances for site in observed], 0, counts[:, 0])
     # Sampling error can make the labels seem to explain more than there is.
-    noise = np.maximum(total - np.average(explained, 0, counts[:, 0]), _VARIANCE_FLOOR * total)
+    noise = np.maximum(total - np.average(explained, 0, counts[:, 0]), VARIANCE_FLOOR * total)
     return [
         Moments(len(codes), centre + mean @ slopes, noise + variances)
         for mean, variances in zip(label_means, explained, strict=True)

@@ -19,7 +19,7 @@ from .._data.sample import Domains, read_domains
 from .._data.sites import KeepsSites, assign_sites, group_rows
 from .._data.warn import warn
 from .._docstrings import with_shared_docs
-from .._shift.moments import Moments, floor_variances, pool_within
+from .._shift.moments import VARIANCE_FLOOR, pool_within, site_moments
 from .._shift.scaling import Scaling, scale_by_site
 from .._shift.source_sites import share_explained_by_sites
 from .._shift.source_watch import SourceWatch
@@ -73,7 +73,7 @@ class DomainScaler(OneToOneFeatureMixin, TransformerMixin, KeepsSites, Stored, B
     __metadata_request__fit = {"X_target": True, "sample_domain": True}  # noqa: RUF012
     __metadata_request__transform = {"sample_domain": True}  # noqa: RUF012
 
-    def __init__(self, *, with_mean: bool = True, variance_floor: float = 0.003) -> None:
+    def __init__(self, *, with_mean: bool = True, variance_floor: float = VARIANCE_FLOOR) -> None:
         self.with_mean = with_mean
         self.variance_floor = variance_floor
 
@@ -102,12 +102,11 @@ class DomainScaler(OneToOneFeatureMixin, TransformerMixin, KeepsSites, Stored, B
         if shared := sources.keys() & targets.keys():
             raise ValueError(f"The sites {list(shared)} are both a source and a target.")
         parts = [*sources.values(), *targets.values()]
-        moments = [Moments.of(rows) for rows in parts]
-        prior = pool_within(moments[: len(sources)])
-        moments = [own.shrunk_toward(prior) for own in moments]
-        means = np.array([own.mean for own in moments])
-        variances = np.array([own.variances for own in moments])
-        scales = np.sqrt(floor_variances(variances, parts, self.variance_floor))
+        moments = site_moments(
+            parts, lambda all_: [pool_within(all_[: len(sources)])] * len(all_), self.variance_floor
+        )
+        means = np.array([site.mean for site in moments])
+        scales = np.sqrt([site.variances for site in moments])
         if y is not None and len(sources) > 1:
             _warn_of_confounded_sites(y, domains)
         centres = self.with_mean and not any(sparse.issparse(part.matrix) for part in parts)

@@ -173,11 +173,11 @@ def test_the_distance_ratio_compares_distances_to_the_source():
     assert found == pytest.approx(2 * expected, abs=1e-4)
 
 
-def test_each_domain_is_standardised_above_a_floor():
+def test_each_domain_is_standardised_and_faint_columns_count_less():
     sample = read_domains(SOURCE, Y, TARGET, None, "auto").sample(1000, None)
     scaled, of_target = scaling.scale_each_domain(sample, gains=True)
-    floor = 0.1 * SOURCE.var(axis=0).mean() * np.median(TARGET.var(axis=0) / SOURCE.var(axis=0))
-    rows = (TARGET - TARGET.mean(axis=0)) / np.sqrt(TARGET.var(axis=0) + floor)
+    weights = SOURCE.var(axis=0) / (SOURCE.var(axis=0) + 0.1 * SOURCE.var(axis=0).mean())
+    rows = (TARGET - TARGET.mean(axis=0)) / TARGET.std(axis=0) * np.sqrt(weights)
     squares = np.sum(rows**2, axis=1, keepdims=True)
     expected = rows / np.sqrt(squares + squares.mean())
     assert_close(of_target(TARGET), expected)

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from ..._data.matrices import column_moments
 from ..._data.rows import Rows
 from ..._data.tables import as_table
-from ..._shift.moments import Moments, count_distinct_values
+from ..._shift.moments import count_distinct_values, site_moments
 from ..._shift.scaling import MAX_DENSE_COLUMNS
 from ..._shift.shares import shares_by_em
 from ..._shift.source_sites import align_source_sites
@@ -75,18 +76,15 @@ def _as_given(task: Task) -> tuple[Steps, Array]:
 
 def _on_mapped_rows(task: Task) -> tuple[Steps, Array]:
     """Move the target's columns to the source's means, and for classes to its deviations too."""
-    X, n_source = task.given_sample.X, task.sample.n_source
+    sample, X = task.given_sample, task.given_sample.X
     if sparse.issparse(X) and (task.baseline.is_users or X.shape[1] > MAX_DENSE_COLUMNS):
         raise CannotServe("it would make the sparse rows dense")
-    rows = Rows(X[:n_source])
-    source = Moments.of(rows)
-    target = Moments.of(Rows(X[n_source:])).shrunk_toward(source)
-    columns = np.flatnonzero(drifting_columns(task) & (target.variances > 0))
-    gains = np.ones(len(columns))
-    if task.labels.n_classes:
-        gains = np.sqrt(source.variances[columns] / target.variances[columns])
-    offsets = source.mean[columns] - gains * target.mean[columns]
-    remap = Remap.of(task.encoding, columns, gains, offsets)
+    source, target = site_moments([Rows(sample.source), Rows(sample.target)])
+    gains, offsets = target.map_to(source, gains=bool(task.labels.n_classes))
+    # A column that is constant in the target tells nothing of its drift.
+    varies = column_moments(sample.target)[1] > 0 if sample.n_target > 1 else True
+    columns = np.flatnonzero(drifting_columns(task) & varies)
+    remap = Remap.of(task.encoding, columns, gains[columns], offsets[columns])
     steps: Steps = remap, *task.blanking, _on_aligned_sites(task, columns)
     try:
         return steps, run_steps([steps], task.target)[0]
