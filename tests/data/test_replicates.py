@@ -77,7 +77,9 @@ def test_copies_do_not_move_the_reports_distance(noise):
     )
     assert thrice.report().distance == pytest.approx(once.report().distance, rel=0.05)
     assert (thrice.report().n_source, len(thrice.transduction_)) == (270, 180)
-    assert np.abs(thrice.predict_proba(Z) - once.predict_proba(Z)).mean() < 0.01
+    # Noise reorders the rows, and so deals other folds, which choose the baseline's mix.
+    bound = 0.02 if noise else 1e-6
+    assert np.abs(thrice.predict_proba(Z) - once.predict_proba(Z)).mean() < bound
 
 
 def test_a_label_on_any_copy_counts():
