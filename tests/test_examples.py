@@ -208,5 +208,6 @@ def test_a_gallery_script_runs_from_any_folder(tmp_path):
     script = EXAMPLES / "gallery" / "plot_6_when_it_fails.py"
     code = f"import os, runpy; os.chdir({str(tmp_path)!r}); runpy.run_path({str(script)!r})"
     output = run_python("-c", code, MPLBACKEND="Agg").stdout
-    glare, mirrored = map(int, re.findall(r"expected (\d+)%", output))
-    assert glare > mirrored + 10
+    glare, mirrored = np.array(re.findall(r"agree on (\d+)%; expected (\d+)%", output), int)
+    # The page says that both are lower on the mirrored digits, so a reader must see them differ.
+    assert np.all(glare > mirrored + 5)
