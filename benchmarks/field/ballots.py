@@ -42,7 +42,7 @@ class Ballot:
         evidence = replace(
             old,
             members=tuple(compress(old.members, is_kept)),
-            statistics={k: v[is_kept] if np.ndim(v) else v for k, v in old.statistics.items()},
+            plausibility=old.plausibility[is_kept],
             likelihoods=old.likelihoods[is_kept],
         )
         return Ballot(evidence, list(compress(self.votes, is_kept)))

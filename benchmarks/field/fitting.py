@@ -7,12 +7,13 @@ Fitted for the mean error alone, they gain more on these sets and lose heavily o
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 from scipy import optimize, special, stats
 
 from sdlk._committee.assumptions import Assumption
-from sdlk._committee.weights import Constants, discount, log_plausibility, share_of_vote, traits
+from sdlk._committee.weights import TRAITS, Constants, discount, find_traits, share_of_vote
 
 from .ballots import Ballot
 from .protocol import Case
@@ -21,8 +22,6 @@ from .scores import LOWEST_PROBABILITY
 # Sets that share rows or a maker are left out together.
 FAMILIES = {"wine_quality": "wine", "blood": "cells", "Office-31": "SURF"}
 CONDITION_WEIGHTS = {"found": 1, "mild": 1, "unshifted": 0.5, "thinned": 0.3, "lower": 0.5}
-# The papers' benchmarks are few, but stand for all of images and text.
-_PAPER_WEIGHT = 20
 _LOG_TEMPERATURES = np.linspace(-1.2, 1.2, 7)
 _SCORED_ROWS = 200
 _LEVEL = 0.9
@@ -38,17 +37,12 @@ class Model:
     ridge: float
 
 
-_TRAITS = "adapts", "drift", "other shares", "kernel"
-_OF_THE_TASK = "skill", "neighbours' skill", "measured share", "classes", "columns", "target rows"
-_OF_THE_SHIFT = "distance", "spread", "unexplained gap", "fall in confidence", "variety"
-_GRAPH = "as given, other shares, graph"
+_STATISTICS = "bias", "classes", "measured share", "variety", "fall in confidence"
 MODELS = {
     "classes": Model(
-        [(name, trait) for name in ("bias", *_OF_THE_TASK, *_OF_THE_SHIFT) for trait in _TRAITS]
-        + [("roughness", "all"), ("confidence", "all")]
-        + [(name, _GRAPH) for name in ("bias", "columns")],
-        ["bias", "kernel weight", "distance", "fall in confidence"],
-        regret=3,
+        list(product(_STATISTICS, TRAITS)),
+        ["bias", "kernel weight", "distance"],
+        regret=20,
         ridge=1e-3,
     ),
     "numbers": Model(
@@ -122,11 +116,7 @@ def make_examples(ballots: dict[Case, Ballot]) -> list[Example]:
         else:
             errors = ballot.evidence.errors
             truth = (task.y_target[:, None] - errors.y_mean) / errors.y_scale
-        weight = (
-            CONDITION_WEIGHTS[case.condition]
-            * (_PAPER_WEIGHT if case.group == "paper" else 1)
-            / count
-        )
+        weight = CONDITION_WEIGHTS[case.condition] / count
         examples.append(Example(family_of(case.set), weight, ballot, truth))
     return examples
 
@@ -135,7 +125,7 @@ def fit_constants(examples: Sequence[Example], model: Model) -> Constants:
     names = {name for name, _ in model.slopes} | set(model.temperature)
     scales = {}
     for name in sorted(names - {"bias", "kernel weight"}):
-        values = np.hstack([each.ballot.evidence.statistics[name] for each in examples])
+        values = np.array([each.ballot.evidence.statistics[name] for each in examples])
         scales[name] = [_rounded(values.mean()), _rounded(values.std()) or 1.0]
     constants = _fit_slopes(examples, model, Constants(scales))
     return _fit_temperature(examples, model, constants)
@@ -147,14 +137,10 @@ def _fit_slopes(examples: Sequence[Example], model: Model, constants: Constants)
     products, logs = np.zeros((len(examples), size, size)), np.full((len(examples), size), -np.inf)
     for index, example in enumerate(examples):
         evidence, count = example.ballot.evidence, len(example.ballot.votes)
-        scores, held = constants.standardise(evidence.statistics), map(traits, evidence.members)
-        has_trait = np.array([[trait in own for _, trait in model.slopes] for own in held])
-        values = np.column_stack([np.broadcast_to(scores[name], count) for name, _ in model.slopes])
-        design[index, :count], products[index, :count, :count] = (
-            has_trait * values,
-            example.products,
-        )
-        logs[index, :count] = log_plausibility(evidence.members, evidence.statistics)
+        scores, traits = constants.standardise(evidence.statistics), find_traits(evidence.members)
+        design[index, :count] = np.column_stack([scores[s] * traits[t] for s, t in model.slopes])
+        products[index, :count, :count] = example.products
+        logs[index, :count] = np.log(evidence.plausibility)
     shifts = np.array([[each.ballot.evidence.shift] for each in examples])
     counts = np.array([each.weight for each in examples])
     counts /= counts.sum()

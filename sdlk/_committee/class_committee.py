@@ -7,21 +7,22 @@ from typing import Any
 import numpy as np
 
 from .._kernel.pseudo_labels import PseudoLabels, unit_rows
+from .._shift.drift import certainty_of_collapse
 from .._shift.shares import match_shares
 from .._typing import Array
 from . import members
 from .assumptions import Assumption
 from .baseline.model import Baseline
 from .calibration import apply_temperature
-from .features import principal_features
+from .features import drift, principal_features
 from .protocol import Member, Vote
-from .shift_test import shift_confidence
+from .shift_test import shift_beyond_shares, shift_confidence
 from .stacking import held_out_likelihoods, stack
-from .statistics import class_statistics
+from .statistics import Statistics, class_statistics
 from .steps import Reweigh, Steps, count_width, run_steps
 from .task import Task
 from .voting import Poll, is_allowed, take_poll
-from .weights import Constants, Statistics, discount, load_constants, share_of_vote
+from .weights import Constants, discount, load_constants, plausibility, share_of_vote
 
 
 @dataclass(frozen=True)
@@ -79,6 +80,7 @@ class ClassEvidence:
     # From 0 to 1: how sure it is that there is a shift.
     shift: float
     statistics: Statistics
+    plausibility: Array
     # A row for each member, and a column for each labelled target row.
     likelihoods: Array
     n_classes: int
@@ -86,7 +88,9 @@ class ClassEvidence:
     def weigh(self, constants: Constants) -> ClassPooling:
         if len(self.members) == 1:
             return ClassPooling(np.ones(1))
-        weights = discount(constants.weigh(self.members, self.statistics), self.shift)
+        weights = discount(
+            constants.weigh(self.members, self.statistics, self.plausibility), self.shift
+        )
         temperature = constants.temperature(self.members, weights, self.statistics) ** self.shift
         if self.likelihoods.size:
             weights = stack(weights, self.likelihoods, self.n_classes)
@@ -114,14 +118,9 @@ def fit_class_committee(task: Task, n_jobs: int | None) -> ClassFit:
     poll = take_poll(allowed, task, n_jobs, first_only=not shift)
     votes = {member: _bind_to_shares(vote, task) for member, vote in poll.votes.items()}
 
-    voters, statistics, likelihoods = tuple(votes), {}, np.empty((len(votes), 0))
-    if len(voters) > 1:
-        statistics = class_statistics(task.unlabelled, votes)
-        if len(task.sample.labelled):
-            likelihoods = held_out_likelihoods(voters, task, n_jobs)
-    evidence = ClassEvidence(voters, shift, statistics, likelihoods, task.labels.n_classes)
-    pooling = evidence.weigh(load_constants("classes"))
     on_target = [vote.on_target for vote in votes.values()]
+    evidence = _gather_evidence(task, tuple(votes), shift, on_target[0], n_jobs)
+    pooling = evidence.weigh(load_constants("classes"))
     if task.given_shares is not None and pooling.temperature is not None:
         odds = match_shares(pooling(on_target), task.given_shares, task.sample.target_weights)
         pooling = ClassPooling(pooling.weights, pooling.temperature, Reweigh(odds))
@@ -132,6 +131,21 @@ def fit_class_committee(task: Task, n_jobs: int | None) -> ClassFit:
         principal = features - features.mean(axis=0)
     committee = ClassCommittee(steps, pooling, principal)
     return ClassFit(committee, Poll(votes, poll.skipped), evidence, pooling(on_target))
+
+
+def _gather_evidence(
+    task: Task, voters: tuple[Member, ...], shift: float, unadapted: Array, n_jobs: int | None
+) -> ClassEvidence:
+    statistics, prior, likelihoods = {}, np.ones(len(voters)), np.empty((len(voters), 0))
+    if len(voters) > 1:
+        blind = task.unlabelled
+        statistics = class_statistics(blind, unadapted)
+        collapse = certainty_of_collapse(statistics["distance"], statistics["variety"])
+        beyond_shares = shift_beyond_shares(blind) * (1 - collapse)
+        prior = plausibility(voters, blind.cached(drift), beyond_shares)
+        if len(task.sample.labelled):
+            likelihoods = held_out_likelihoods(voters, task, n_jobs)
+    return ClassEvidence(voters, shift, statistics, prior, likelihoods, task.labels.n_classes)
 
 
 def _bind_to_shares(vote: Vote, task: Task) -> Vote:

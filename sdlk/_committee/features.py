@@ -1,34 +1,36 @@
-"""A task's rows as the kernels see them: as given, or with each domain scaled by itself."""
+"""What several members and statistics take from a task's rows. Each is cached by the task."""
 
-from dataclasses import dataclass
+import numpy as np
 
+from .._data.matrices import column_moments
+from .._data.rows import Rows, as_float
 from .._kernel.features import KernelFeatures, base_components, choose_base_rank
 from .._kernel.fixed import fit_kernel
 from .._kernel.learning import compute_features
-from .._shift.distance import log_distance_ratio
+from .._shift.distance import log_distance_ratio, mahalanobis_gap
+from .._shift.drift import certainty_of_drift
+from .._shift.moments import count_distinct_values
 from .._shift.scaling import scale_each_domain
 from .._typing import Array
+from .assumptions import Assumption
 from .steps import Steps
 from .task import Task
 
-
-@dataclass(frozen=True)
-class TaskFeatures:
-    """A sample's features, and the steps that take further target rows to theirs."""
-
-    features: KernelFeatures
-    steps: Steps
+# A column with more different values than this is taken for a measurement, which can drift.
+_CONTINUOUS = 10
+_GAP_COLUMNS = 1000
 
 
-def kernel_features(task: Task, scaled: bool) -> TaskFeatures:
+def kernel_features(task: Task, scaled: bool) -> tuple[KernelFeatures, Steps]:
+    """Give the sample's features, and the steps that take further target rows to the kernel."""
     sample, steps = task.sample, [task.columns]
     if scaled:
         sample, scaling = scale_each_domain(sample, gains=True)
         steps.append(scaling)
-    reduction = compute_features(
+    features = compute_features(
         sample, task.settings, base_rank=choose_base_rank(task.labels.n_classes)
     )
-    return TaskFeatures(reduction, (*steps, reduction.space))
+    return features, tuple(steps)
 
 
 def log_distance(task: Task) -> float:
@@ -38,6 +40,32 @@ def log_distance(task: Task) -> float:
 def principal_features(task: Task) -> Array:
     """Give the sample's leading principal components, with unit total variance."""
     if task.labels.n_classes:
-        return task.cached(kernel_features, False).features.base_features
+        return task.cached(kernel_features, False)[0].base_features
     linear = fit_kernel("", "linear", None, task.sample.X, centre_linear=True)
     return base_components(linear, task.sample.X, choose_base_rank(0))[1]
+
+
+def drifting_columns(task: Task) -> Array:
+    """Mark the measurements. If the user says that there is drift, any number counts as one."""
+    source = Rows(task.given_sample.source)
+    fewest = (
+        1 if task.user_assumptions.get(Assumption.DRIFT) else min(_CONTINUOUS, len(source) // 2)
+    )
+    return task.encoding.measured & (count_distinct_values(source) > fewest)
+
+
+def gap_in_deviations(task: Task) -> float:
+    """Give the Mahalanobis distance between the domains' means, over the measured columns."""
+    X, n_source = task.sample.X, task.sample.n_source
+    variances = column_moments(X[:n_source])[1] * drifting_columns(task)
+    columns = np.argsort(-variances, kind="stable")[
+        : min(np.count_nonzero(variances), _GAP_COLUMNS)
+    ]
+    X = as_float(X[:, columns], keep_sparse=False)
+    return mahalanobis_gap(X[:n_source], X[n_source:]) if len(columns) else 0.0
+
+
+def drift(task: Task) -> float:
+    # A class's mean may lie any number of deviations from another's, and a number's may not.
+    gap = 0.0 if task.labels.n_classes else task.cached(gap_in_deviations)
+    return certainty_of_drift(task.sample, gap)

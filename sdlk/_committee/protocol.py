@@ -20,7 +20,7 @@ class Vote:
 class Member(Protocol):
     @property
     def name(self) -> str:
-        """The key of its fitted constants, and its name in the report."""
+        """Its name in the report."""
 
     @property
     def assumes(self) -> frozenset[Assumption]: ...

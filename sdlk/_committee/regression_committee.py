@@ -13,13 +13,14 @@ from .assumptions import Assumption
 from .baseline.model import Baseline
 from .baseline.residuals import WithErrors
 from .correction import Correction, fit_correction
+from .features import drift
 from .protocol import Member
 from .shift_test import shift_confidence
-from .statistics import number_statistics
+from .statistics import Statistics, number_statistics
 from .steps import Steps, count_width, run_steps
 from .task import Task
 from .voting import Poll, is_allowed, take_poll
-from .weights import Constants, Statistics, discount, load_constants, share_of_vote
+from .weights import Constants, discount, load_constants, plausibility, share_of_vote
 
 # Each member's least weight in the intervals. An unlikely assumption may still be the true one.
 _MIN_WEIGHT = 0.05
@@ -95,6 +96,7 @@ class NumberEvidence:
     # From 0 to 1: how sure it is that there is a shift.
     shift: float
     statistics: Statistics
+    plausibility: Array
     # The members' votes on the sample's target rows, of which ``labelled`` have this truth.
     votes: Votes
     labelled: Array
@@ -104,7 +106,9 @@ class NumberEvidence:
     chance: float
 
     def weigh(self, constants: Constants) -> NumberPooling:
-        weights = discount(constants.weigh(self.members, self.statistics), self.shift)
+        weights = discount(
+            constants.weigh(self.members, self.statistics, self.plausibility), self.shift
+        )
         temperature = constants.temperature(self.members, weights, self.statistics) ** self.shift
         overall = np.array([means.mean(axis=0, keepdims=True) for means, _ in self.votes])
         offsets = overall - np.tensordot(weights, overall, 1)
@@ -138,6 +142,7 @@ def fit_number_committee(task: Task) -> NumberFit:
         tuple(votes),
         shift,
         number_statistics(task.unlabelled),
+        plausibility(list(votes), task.unlabelled.cached(drift)),
         [vote.on_target for vote in votes.values()],
         sample.labelled,
         task.standardise(sample.target_labels.values),

@@ -1,7 +1,9 @@
 """Test whether the target differs from the source. If it does not, the baseline answers."""
 
 import numpy as np
+from scipy import optimize
 
+from .._data.labels import indicator
 from .._shift.evidence import largest_gap_p_value, mean_gap_p_value
 from .._typing import Array
 from .features import kernel_features, principal_features
@@ -23,11 +25,25 @@ def shift_confidence(task: Task, shares: Array | None = None) -> float:
     return float(np.interp(-np.log(p_value + 1e-300), -np.log(_NONE_TO_FULL), (0, 1)))
 
 
+def shift_beyond_shares(task: Task) -> float:
+    """Say how sure it is that the target is not the source with other class shares."""
+    features, labels = task.cached(principal_features), task.labels
+    source, target = np.split(features, [task.sample.n_source])
+    counts = np.bincount(labels.values, minlength=labels.n_classes)
+    means = (indicator(labels.values, labels.n_classes).T @ source)[counts > 0]
+    gaps = means / counts[counts > 0, None] - np.average(target, 0, task.sample.target_weights)
+    # Find the mix of class means nearest the target's. A heavy last row makes it add up to 1.
+    system = np.vstack([gaps.T, np.full(len(gaps), 100.0)])
+    shares, goal = np.zeros(len(counts)), np.r_[np.zeros(gaps.shape[1]), 100]
+    shares[counts > 0] = optimize.nnls(system, goal, maxiter=10**5)[0]
+    return shift_confidence(task, shares)
+
+
 def _gap_p_value(task: Task, class_weights: Array | None) -> float:
     contrast = task.sample.mean_difference(class_weights)
     features = task.cached(principal_features)
     if task.labels.n_classes:
-        features = np.hstack([features, task.cached(kernel_features, False).features.reduced])
+        features = np.hstack([features, task.cached(kernel_features, False)[0].reduced])
     else:
         # Absolute values show a change of spread, as the kernel's features do for classes.
         features = np.hstack([features, np.abs(features)])

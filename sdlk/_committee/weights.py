@@ -9,35 +9,27 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from scipy import special
 
-from .._shift.distance import collapse_evidence
 from .._typing import Array
 from .assumptions import Assumption
 from .protocol import Member
+from .statistics import Statistics
 
 CONSTANTS_FILE = Path(__file__).with_name("constants.json")
 # A statistic counts for at most this many of its standard deviations over the benchmark's tasks.
 _MAX_SCORE = 2.5
-# The usual column's gap that no change in y explains, in the source's deviations: from the first
-# to the second, drift becomes certain. The benchmark has too few such tasks to fit a slope to.
-_DOUBTFUL_TO_CERTAIN = 1.0, 2.0
-# No change in y moves the target's mean this many of the source's Mahalanobis deviations.
-_CERTAIN_GAP = 20
-
-# By name: one value for the task, or one for each member.
-Statistics = Mapping[str, Any]
+# A member that assumes anything "adapts".
+TRAITS = "adapts", *(assumption.value for assumption in Assumption)
 
 
 @dataclass(frozen=True)
 class Constants:
     """A member's log weight is the sum of each standardised statistic times its traits' slopes.
 
-    The statistic "bias" is always 1. A member that the constants do not know by name is weighed
-    by its assumptions alone.
+    The statistic "bias" is always 1.
     """
 
     # By statistic: its mean and its standard deviation.
@@ -47,18 +39,19 @@ class Constants:
     # By statistic, of which "kernel weight" is the kernel members' share of the vote.
     log_temperature: Mapping[str, float] = field(default_factory=dict)
 
-    def standardise(self, statistics: Statistics) -> dict[str, Any]:
+    def standardise(self, statistics: Statistics) -> Statistics:
         scores = {
-            name: np.clip((statistics[name] - mean) / deviation, -_MAX_SCORE, _MAX_SCORE)
+            name: float(np.clip((statistics[name] - mean) / deviation, -_MAX_SCORE, _MAX_SCORE))
             for name, (mean, deviation) in self.scales.items()
         }
         return {"bias": 1.0, **scores}
 
-    def weigh(self, members: Sequence[Member], statistics: Statistics) -> Array:
-        scores, logs = self.standardise(statistics), log_plausibility(members, statistics)
+    def weigh(self, members: Sequence[Member], statistics: Statistics, prior: Array) -> Array:
+        """``prior`` is each member's `plausibility`. An unknown statistic or trait is an error."""
+        scores, traits, logs = self.standardise(statistics), find_traits(members), np.log(prior)
         for name, slopes in self.slopes.items():
-            sums = [sum(slopes.get(trait, 0.0) for trait in traits(member)) for member in members]
-            logs += scores[name] * np.array(sums)
+            for trait, slope in slopes.items():
+                logs += slope * scores[name] * traits[trait]
         return special.softmax(logs)
 
     def temperature(
@@ -71,28 +64,23 @@ class Constants:
         )
 
 
-def certainty_of_drift(statistics: Statistics) -> float:
-    """Say, from 0 to 1, how sure the size of the gap alone makes it that the columns drifted."""
-    is_huge = statistics.get("gap", 0) >= np.log(_CERTAIN_GAP)
-    return float(is_huge or np.interp(statistics["median gap"], _DOUBTFUL_TO_CERTAIN, (0, 1)))
+def plausibility(members: Sequence[Member], drift: float, beyond_shares: float = 1.0) -> Array:
+    """Discount the members that the data contradict, whatever the fitted slopes say.
+
+    Under a certain drift, those are the members that assume none. Where class shares explain the
+    shift, they are all that do more than apply Bayes' rule to the baseline, as those would split
+    a target of few classes among them all.
+    """
+    traits = find_traits(members)
+    does_more = traits[Assumption.DRIFT] | traits[Assumption.KERNEL]
+    allowed = np.where(traits[Assumption.DRIFT], 1, 1 - drift)
+    return allowed * np.where(does_more, max(beyond_shares, drift), 1) + 1e-12
 
 
-def log_plausibility(members: Sequence[Member], statistics: Statistics) -> Array:
-    """Discount the members that the data contradict, whatever the fitted slopes say."""
-    drift = certainty_of_drift(statistics)
-    spread, variety = np.exp(statistics.get("spread", 0)), statistics.get("variety", 1)
-    collapse = collapse_evidence(statistics["distance"], spread, variety)
-    # Where class shares explain the shift, Bayes' rule on the baseline is all that it takes. The
-    # other members would split a target of few classes among them all.
-    need = max(statistics.get("beyond shares", 1) * (1 - collapse), drift)
-    drifts = np.array([Assumption.DRIFT in member.assumes for member in members])
-    goes_further = [bool(member.assumes - {Assumption.OTHER_SHARES}) for member in members]
-    return np.log(np.where(drifts, 1, 1 - drift) * np.where(goes_further, need, 1) + 1e-12)
-
-
-def traits(member: Member) -> list[str]:
-    """Give the keys of the slopes that apply to a member."""
-    return ["all", member.name, *sorted(member.assumes), *["adapts"] * bool(member.assumes)]
+def find_traits(members: Sequence[Member]) -> dict[str, Array]:
+    """Mark the members that have each trait."""
+    held = [{*member.assumes, "adapts"} if member.assumes else set() for member in members]
+    return {trait: np.array([trait in each for each in held]) for trait in TRAITS}
 
 
 def share_of_vote(members: Iterable[Member], weights: Array, assumption: Assumption) -> float:

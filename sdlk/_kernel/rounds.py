@@ -8,9 +8,9 @@ from tqdm.auto import tqdm
 
 from .._data.memory import Cache
 from .._data.sample import Sample
-from .._shift.distance import class_spread_ratio, drift_evidence, log_distance_ratio
+from .._shift.drift import certainty_of_drift, shares_unless_drifted
 from .._shift.linear import fit_logistic
-from .._shift.shares import count_shares, discount_for_drift, read_share_rule, weigh_classes
+from .._shift.shares import count_shares, read_share_rule, weigh_classes
 from .._typing import Array
 from .features import KernelFeatures
 from .objectives import find_recipe
@@ -50,7 +50,7 @@ def learn_matrix(
     ``first_shares`` starts the estimate of the target's class shares, and ``taught`` are a
     teacher's probabilities for the target's rows.
     """
-    # The features stand for the rows, and the cache is theirs already.
+    # The features' cache has hashed the rows already.
     cache = features.cache.within(features.cache.digest(vars(sample) | {"X": None}))
     learn = partial(_learn, features, sample, settings, first_shares, taught, cache)
     rounds = cache.recall(learn, "rounds", settings.cache_key(), first_shares, taught)
@@ -146,8 +146,5 @@ def _first_shares(given: ObjectiveData, sample: Sample) -> Array:
     features = given.base if given.base.shape[1] else np.zeros((len(given.base), 1))
     weights = sample.weights[given.rows]
     model = fit_logistic(features[given.rows], given.codes, given.n_classes, weights, tol=1e-2)
-    estimate = np.average(model(features[given.n_source :]), 0, sample.target_weights)
-    log_distance = log_distance_ratio(features, sample.groups)
-    assert sample.labels is not None
-    drift = drift_evidence(log_distance, class_spread_ratio(features, sample.labels))
-    return discount_for_drift(estimate, sample.source_shares, drift)
+    probabilities = model(features[given.n_source :])
+    return shares_unless_drifted(probabilities, sample, certainty_of_drift(sample))

@@ -71,11 +71,6 @@ def shrink_shares(estimate: Array, source: Array, n_rows: int) -> Array:
     return estimate + by_chance / max(chi_squared, by_chance, 1e-12) * (source - estimate)
 
 
-def discount_for_drift(estimate: Array, source: Array, drift: float) -> Array:
-    """Blend estimated shares toward the source's, as drift misleads the model that gave them."""
-    return estimate + drift * (source - estimate)
-
-
 def shares_by_em(probabilities: Array, source: Array, weights: Array | float = 1.0) -> Array:
     """Estimate the shares as Saerens, Latinne and Decaestecker do, pulled toward the source's."""
     # A few rows a class tell little of the shares.

@@ -15,10 +15,11 @@ from sdlk._committee.class_committee import fit_class_committee
 from sdlk._committee.members import gaussian_process
 from sdlk._committee.protocol import Vote
 from sdlk._committee.regression_committee import mix
+from sdlk._committee.statistics import class_statistics, number_statistics
 from sdlk._committee.steps import run_steps
-from sdlk._committee.weights import Constants, discount
+from sdlk._committee.weights import TRAITS, Constants, discount, load_constants
 from sdlk._data.labels import read_labels
-from sdlk._shift.distance import median_unexplained_gap
+from sdlk._shift.drift import median_unexplained_gap
 
 SOURCE, Y, TARGET, Y_TARGET = domains(120, 90, seed=6)
 
@@ -47,12 +48,9 @@ def test_a_new_member_needs_only_its_class_and_its_line(monkeypatch):
 
 
 def test_a_log_weight_is_the_sum_of_slopes_times_clipped_statistics():
-    own, other_shares, mapped = members.FOR_CLASSES[:3]
-    slopes = {"bias": {"adapts": -1.0}, "distance": {"drift": 0.5}, "roughness": {"all": 2.0}}
-    constants = Constants({"distance": (1, 2), "roughness": (0, 1)}, slopes)
-    weights = constants.weigh(
-        [own, other_shares, mapped], {"distance": 99, "roughness": np.r_[0, 1, 0], "median gap": 0}
-    )
+    slopes = {"bias": {"adapts": -1.0}, "distance": {"drift": 0.5}}
+    constants, prior = Constants({"distance": (1, 2)}, slopes), np.exp([0, 2, 0])
+    weights = constants.weigh(members.FOR_CLASSES[:3], {"distance": 99}, prior)
     assert_close(np.log(weights / weights[0]), [0, -1 + 2, -1 + 0.5 * 2.5])
     assert_close(discount(np.array([0.2, 0.8]), 0.25), [0.8, 0.2])
 
@@ -74,18 +72,39 @@ def test_the_vote_follows_the_kind_of_shift():
     assert drifted.scaled_weight > 0.8 > 0.3 > thinned.scaled_weight
 
 
-def test_the_kernels_get_more_of_the_vote_where_neighbours_tell_more():
-    rng, y = np.random.default_rng(0), np.arange(400) % 2
-    directions = rng.normal(size=(400, 12))
-    shells = (1 + y[:, None]) * directions / np.linalg.norm(directions, axis=1, keepdims=True)
-    clusters = rng.normal(size=(20, 12))[np.arange(400) % 20] + 0.3 * directions
-    weights = []
-    for X in (shells, clusters):
-        report = small(SDLKClassifier).fit(X[:200], y[:200], X_target=X[200:] + 0.3).report()
-        by_name = dict(zip(report.members, report.weights, strict=True))
-        kernels = [m.name for m in members.FOR_CLASSES if Assumption.KERNEL in m.assumes]
-        weights.append(sum(by_name[name] for name in kernels))
-    assert weights[0] + 0.1 < weights[1]
+@pytest.mark.parametrize("slopes", [{"bias": {"kernal": 1.0}}, {"varity": {"kernel": 1.0}}])
+def test_an_unknown_statistic_or_trait_is_an_error(slopes):
+    with pytest.raises(KeyError):
+        Constants({"variety": (0, 1)}, slopes).weigh(
+            members.FOR_CLASSES, {"variety": 1}, np.ones(8)
+        )
+
+
+@pytest.mark.parametrize("kind", ["classes", "numbers"])
+def test_the_shipped_constants_have_only_known_keys(kind):
+    constants = load_constants(kind)
+    data, source = small(SDLKClassifier)._learn_source((SOURCE, Y, TARGET, None, None), None)
+    task = next(data.each_site(source)).task
+    known = class_statistics(task, np.eye(3)) if kind == "classes" else number_statistics(task)
+    assert set(constants.scales) == set(known)
+    assert {*constants.slopes, *constants.log_temperature} <= {*known, "bias", "kernel weight"}
+    assert {trait for slopes in constants.slopes.values() for trait in slopes} <= set(TRAITS)
+
+
+def test_a_members_name_has_no_part_in_its_weight(monkeypatch):
+    before = small(SDLKClassifier).fit(SOURCE, Y, X_target=TARGET).report()
+    monkeypatch.setattr(members.LearnedKernel, "name", property(repr))
+    after = small(SDLKClassifier).fit(SOURCE, Y, X_target=TARGET).report()
+    assert after.members != before.members
+    assert_close(after.weights, before.weights)
+
+
+def test_the_scaled_kernel_for_the_same_shares_serves_only_where_those_are_stated():
+    auto, same = (
+        small(SDLKClassifier, class_shares=shares).fit(SOURCE, Y, X_target=TARGET).report().members
+        for shares in ("auto", "same")
+    )
+    assert "scaled, same shares" in set(same) - set(auto)
 
 
 def test_ordered_classes_survive_a_huge_offset():
@@ -140,8 +159,8 @@ def test_a_mixtures_variance_holds_the_members_disagreement():
 def test_a_few_far_rows_do_not_make_a_drift_certain():
     source, y, target, _ = domains(90, 90, 20)
     labels, moved = read_labels(y), source + 30 * (np.arange(90) % 4 == 0)[:, None]
-    assert median_unexplained_gap(np.vstack([source, moved]), labels) < 1
-    assert median_unexplained_gap(np.vstack([source, target + 30]), labels) > 2
+    assert median_unexplained_gap(source, moved, labels) < 1
+    assert median_unexplained_gap(source, target + 30, labels) > 2
 
 
 def test_where_class_shares_explain_the_shift_the_own_model_is_only_reweighted():
@@ -159,12 +178,12 @@ def evidence_of(source, y, target, y_target=None):
 
 def test_the_statistics_have_the_signs_that_their_names_say():
     rng, y = np.random.default_rng(0), np.arange(300) % 2
-    # One column of thirty tells the class, which suits the baseline and not the neighbours.
+    # One column of thirty tells the class.
     source, target = rng.normal(size=(2, 300, 30)) + 3 * (y[:, None] - 0.5) * (np.arange(30) == 0)
     blurred = evidence_of(source, y, target * np.where(np.arange(30) == 0, 0.2, 1)).statistics
     assert blurred["fall in confidence"] > 0.1
-    assert blurred["neighbours' skill"] < -0.02 < 0.5 < blurred["skill"]
-    assert blurred["spread"] < -1
+    assert blurred["measured share"] == 1
+    assert evidence_of(source, y, target[y == 0]).statistics["variety"] < 0.5 < blurred["variety"]
 
 
 def test_a_shift_that_only_the_own_models_confidence_shows_is_evidence():
@@ -202,4 +221,4 @@ def test_the_process_shrinks_the_direction_of_the_offset_and_no_other():
 
 def test_a_member_gains_nothing_by_favouring_the_class_that_was_labelled():
     known = np.where((Y_TARGET == 1) & (np.arange(90) < 18), 1, np.nan)
-    assert_close(evidence_of(SOURCE, Y, TARGET, known).likelihoods, np.ones((7, 6)))
+    assert_close(evidence_of(SOURCE, Y, TARGET, known).likelihoods, np.ones((6, 6)))

@@ -8,7 +8,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..._data.labels import Labels
 from ..._data.limits import SAMPLE_ROWS
 from ..._data.rows import spread_rows
 from ..._kernel.settings import KernelSettings
@@ -67,7 +66,9 @@ class Baseline:
         if estimator is None:
             columns = even_out_columns(training.as_sample(SAMPLE_ROWS))[0]
             smooth = _fit_linear if training.labels.n_classes else _fit_process
-            learners = partial(smooth, columns, settings), *[fit_trees] * suits_trees(training)
+            learners = (partial(smooth, columns, settings),)
+            if suits_trees(training):
+                learners += (fit_trees,)
         return cls._learn(training, learners, estimator is not None)
 
     def relearn(self, training: TrainingSet) -> Self:
@@ -105,11 +106,6 @@ class Baseline:
                     answers.append(fold.model(self.training.rows[rows[is_held]]))
                     found.append(places[is_held])
         return np.concatenate(found), np.vstack(answers)
-
-
-def as_targets(labels: Labels) -> Array:
-    """Give what a perfect model would predict: one-hot rows, or the outputs."""
-    return np.eye(labels.n_classes)[labels.values] if labels.n_classes else labels.values
 
 
 def _fit_linear(columns: Scaling, _: KernelSettings, training: TrainingSet, is_fold: bool) -> Steps:

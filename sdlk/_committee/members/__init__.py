@@ -14,9 +14,9 @@ FOR_CLASSES: list[Member] = [
     BaselineMember(mapped=True),
     BaselineMember(mapped=True, other_shares=True),
     LearnedKernel(scaled=False, other_shares=False),
-    LearnedKernel(scaled=False, other_shares=True, objective="graph"),
+    LearnedKernel(scaled=False, other_shares=True),
     LearnedKernel(scaled=True, other_shares=False),
-    LearnedKernel(scaled=True, other_shares=True, objective="graph"),
+    LearnedKernel(scaled=True, other_shares=True),
 ]
 FOR_NUMBERS: list[Member] = [
     BaselineMember(mapped=False),

@@ -8,21 +8,20 @@ from scipy import sparse
 from ..._data.matrices import column_moments
 from ..._data.rows import Rows
 from ..._data.tables import as_table
-from ..._shift.moments import count_distinct_values, site_moments
+from ..._shift.moments import site_moments
 from ..._shift.scaling import MAX_DENSE_COLUMNS
 from ..._shift.shares import shares_by_em
 from ..._shift.source_sites import align_source_sites
 from ..._typing import Array
-from ..assumptions import Assumption
+from ..assumptions import Assumption, assuming
 from ..baseline.training import TrainingSet
+from ..features import drifting_columns
 from ..protocol import CannotServe, Vote
 from ..steps import Mixture, Remap, Reweigh, Steps, run_steps
 from ..task import Task
 
 # A labelled target row counts as this many source rows in the default baseline.
 _LABELLED_WEIGHT = 5.0
-# A column with more different values than this is taken for a measurement, which can drift.
-_CONTINUOUS = 10
 
 
 @dataclass(frozen=True)
@@ -32,13 +31,13 @@ class BaselineMember:
 
     @property
     def name(self) -> str:
-        changes = ["target mapped"] * self.mapped + ["other shares"] * self.other_shares
-        return ", ".join(["baseline", *changes]) if changes else "unadapted"
+        if self.mapped:
+            return "baseline, target mapped" + (", other shares" if self.other_shares else "")
+        return "baseline, other shares" if self.other_shares else "unadapted"
 
     @property
     def assumes(self) -> frozenset[Assumption]:
-        held = [Assumption.DRIFT] * self.mapped + [Assumption.OTHER_SHARES] * self.other_shares
-        return frozenset(held)
+        return assuming(drift=self.mapped, other_shares=self.other_shares)
 
     def fit(self, task: Task) -> Vote | None:
         # Both at once serve only where the user's arguments rule out the simpler members.
@@ -107,12 +106,3 @@ def _on_aligned_sites(task: Task, columns: Array) -> Mixture:
     rows = as_table(run_steps([task.blanking], X)[0])
     weights, positions = sample.weights[: len(X)], sample.positions[: len(X)]
     return baseline.refit(TrainingSet(rows, task.labels, weights, sample.groups, positions))
-
-
-def drifting_columns(task: Task) -> Array:
-    """Mark the measurements. If the user says that there is drift, any number counts as one."""
-    source = Rows(task.given_sample.source)
-    fewest = (
-        1 if task.user_assumptions.get(Assumption.DRIFT) else min(_CONTINUOUS, len(source) // 2)
-    )
-    return task.encoding.measured & (count_distinct_values(source) > fewest)

@@ -9,7 +9,7 @@ from ..._data.rows import column_means
 from ..._kernel.features import KernelFeatures
 from ..._shift.scaling import Scaling, scale_each_domain
 from ..._typing import Array
-from ..assumptions import Assumption
+from ..assumptions import Assumption, assuming
 from ..gp_regression import KernelRegression, fit_kernel_regression
 from ..protocol import Vote
 from ..steps import Steps, run_steps
@@ -29,7 +29,7 @@ class GaussianProcess:
 
     @property
     def assumes(self) -> frozenset[Assumption]:
-        return frozenset([Assumption.KERNEL, *[Assumption.DRIFT] * self.removes_offset])
+        return assuming(drift=self.removes_offset, kernel=True)
 
     def fit(self, task: Task) -> Vote:
         fit, centring, source_mean = task.cached(fit_on_centred_domains)

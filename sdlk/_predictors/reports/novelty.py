@@ -53,13 +53,13 @@ class Novelty:
         places, held_out = task.baseline.held_out_at(sample.positions[kept])
         if len(places) < FEWEST_HELD_OUT:
             return None
-        features = task.unlabelled.cached(kernel_features, scaled)
-        base_map = features.features.base_map
+        features, scaling = task.unlabelled.cached(kernel_features, scaled)
+        base_map = features.base_map
         assert base_map is not None
-        source, target = np.split(features.features.base_features, [sample.n_source])
+        source, target = np.split(features.base_features, [sample.n_source])
         rows, nothing = np.vstack([source[kept], spread_rows(target, _MAX_ROWS)]), np.empty(0)
         spacings = _neighbours(source[kept], source[kept], _IN_SOURCE)[0]
-        steps: Steps = *features.steps[:-1], base_map
+        steps: Steps = *scaling, base_map
         found = cls(steps, rows, spacings, nothing, nothing, float(np.median(_doubt(on_target))))
         strangeness, neighbours = found._by_itself(rows)
         doubt = _doubt(held_out) - np.median(_doubt(held_out))

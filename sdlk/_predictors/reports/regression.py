@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from ..._committee.assumptions import Assumption
+from ..._committee.features import gap_in_deviations
 from ..._committee.members.baseline import BaselineMember
 from ..._committee.protocol import CannotServe
 from ..._committee.regression_committee import NumberFit
-from ..._committee.statistics import gap_in_deviations
 from ..._committee.weights import load_constants, share_of_vote
 from ..._typing import Array
 from ..inputs import Site
@@ -135,7 +135,9 @@ def _mean(site: Site, fit: NumberFit, removes: bool) -> Array:
             if vote := BaselineMember(mapped=removes).fit(site.task):
                 votes = {BaselineMember(mapped=removes): vote}
     votes = votes or fit.poll.votes
-    weights = load_constants("numbers").weigh(list(votes), fit.evidence.statistics)
+    weights = load_constants("numbers").weigh(
+        list(votes), fit.evidence.statistics, np.ones(len(votes))
+    )
     return weights @ [
         np.average(v.on_target[0], 0, site.task.sample.target_weights) for v in votes.values()
     ]

@@ -1,0 +1,68 @@
+"""Drift, or a change in y? This is the one place that tells them apart, where anything can."""
+
+import numpy as np
+
+from .._data.labels import Labels
+from .._data.matrices import column_moments
+from .._data.rows import as_float, spread_rows
+from .._data.sample import Sample
+from .._typing import Array
+
+_MEDIAN_COLUMNS = 500
+# The usual column's gap that no change in y explains, in the source's deviations: from the first
+# to the second, drift becomes certain. The benchmark has too few such tasks to fit a slope to.
+_DOUBTFUL_TO_CERTAIN = 1.0, 2.0
+# No change in y moves the target's mean this many of the source's Mahalanobis deviations.
+_CERTAIN_DISTANCE = 20
+# Nor does it put the usual target row this many times a column's range outside that range.
+_CERTAIN_REACH = 10
+# The log distance ratios between which a target goes from near to far: 2.1 and 3.5 times as far
+# from the source as its own rows.
+_NEAR_TO_FAR = 1.5, 2.5
+# The varieties between which a model's answers go from one or two classes to many.
+_FEW_TO_MANY = 0.5, 0.7
+
+
+def certainty_of_drift(sample: Sample, mahalanobis_gap: float = 0.0) -> float:
+    """Say, from 0 to 1, how sure the size of the gap alone makes it that the columns drifted."""
+    assert sample.labels is not None
+    variances = column_moments(sample.source)[1]
+    if not len(columns := spread_rows(np.flatnonzero(variances > 0), _MEDIAN_COLUMNS)):
+        return 0.0
+    source, target = np.split(as_float(sample.X[:, columns], keep_sparse=False), [sample.n_source])
+    reach = np.abs(target - np.clip(target, source.min(axis=0), source.max(axis=0)))
+    is_out_of_reach = np.mean(reach > _CERTAIN_REACH * np.ptp(source, axis=0), axis=0) > 0.5
+    if mahalanobis_gap >= _CERTAIN_DISTANCE or is_out_of_reach.any():
+        return 1.0
+    gap = median_unexplained_gap(source, target, sample.labels)
+    return float(np.interp(gap, _DOUBTFUL_TO_CERTAIN, (0, 1)))
+
+
+def certainty_of_collapse(log_distance: float, variety: float) -> float:
+    """Say, from 0 to 1, how surely the target holds only a few of the classes.
+
+    It is then near the source, and an unadapted model's answers have little variety.
+    """
+    near = np.interp(log_distance, _NEAR_TO_FAR, (1, 0))
+    return float(near * np.interp(variety, _FEW_TO_MANY, (1, 0)))
+
+
+def shares_unless_drifted(probabilities: Array, sample: Sample, drift: float) -> Array:
+    """Give an unadapted model's mean probabilities or, under a drift, the source's shares."""
+    estimate = np.average(probabilities, 0, sample.target_weights)
+    return estimate + drift * (sample.source_shares - estimate)
+
+
+def median_unexplained_gap(source: Array, target: Array, labels: Labels) -> float:
+    """Give the usual column's gap beyond what a change in y would make, in source deviations."""
+    mean, deviations, Y = source.mean(axis=0), source.std(axis=0), labels.as_columns()
+    source, target = (source - mean) / deviations, (target - mean) / deviations
+    # The medians must agree, as a few far rows move the means of a target that stood still.
+    gaps = np.array([target.mean(axis=0), np.median(target, axis=0) - np.median(source, axis=0)])
+    moves = Y.T @ source
+    if labels.n_classes:
+        counts = np.bincount(labels.values, minlength=labels.n_classes)
+        left = gaps[:, None] - moves[counts > 0] / counts[counts > 0, None]
+    else:
+        left = gaps - np.linalg.lstsq(moves.T, gaps.T, rcond=None)[0].T @ moves
+    return float(np.median(np.abs(left), axis=-1).min())
