@@ -10,7 +10,7 @@ from .._data.rows import Rows, as_float, spread_rows
 from .._data.sample import Sample
 from .._kernel.features import base_components, choose_base_rank
 from .._kernel.fixed import fit_kernel
-from .._shift.linear import fit_ridge
+from .._shift.linear import ridge_log_loss
 from .._shift.moments import count_distinct_values
 from .._shift.scaling import Scaling
 from .._typing import Array, Matrix
@@ -60,7 +60,7 @@ def _linear_loss(sample: Sample, scaling: Callable[[Matrix], Matrix]) -> float:
     )[1]
     if sample.labels.classes is None:
         return unexplained_share(features, sample.labels[rows].as_columns())
-    return fit_ridge(features, sample.labels.values[rows], sample.labels.n_classes)[1]
+    return ridge_log_loss(features, sample.labels.values[rows], sample.labels.n_classes)
 
 
 def find_dead_columns(sample: Sample, candidates: Array) -> Array:

@@ -63,18 +63,14 @@ def fit_logistic(
     return SoftmaxModel(sharpness * weights, sharpness * intercepts)
 
 
-def fit_ridge(features: Array, codes: Array, n_classes: int) -> tuple[SoftmaxModel, float]:
-    """Regress one-hot labels, with the penalty and sharpness of least leave-one-out log loss.
-
-    Give that loss too.
-    """
-    mean, shares = features.mean(axis=0), count_shares(codes, n_classes)
-    centred = features - mean
+def ridge_log_loss(features: Array, codes: Array, n_classes: int) -> float:
+    """Give the least leave-one-out log loss of a ridge regression on the one-hot labels."""
+    centred, shares = features - features.mean(axis=0), count_shares(codes, n_classes)
     values, vectors = np.linalg.eigh(centred.T @ centred)
     values, rotated = np.maximum(values, 0), centred @ vectors
     moments = (indicator(codes, n_classes).T @ rotated).T
     rows = spread_rows(np.arange(len(codes)), max(_SCORED_NUMBERS // n_classes, 200))
-    rotated, truth, trials = rotated[rows], np.eye(n_classes)[codes[rows]], []
+    rotated, truth, losses = rotated[rows], np.eye(n_classes)[codes[rows]], []
     for penalty in _PENALTIES * (values.sum() / len(codes) or 1):
         weights = moments / (values + penalty)[:, None]
         leverage = rotated**2 @ (1 / (values + penalty)) + 1 / len(codes)
@@ -84,7 +80,5 @@ def fit_ridge(features: Array, codes: Array, n_classes: int) -> tuple[SoftmaxMod
         right = np.vdot(truth, held_out) / len(rows)
         for sharpness in _SHARPNESSES:
             loss = np.log(np.exp(sharpness * held_out).sum(axis=1)).mean() - sharpness * right
-            trials.append((loss, sharpness, weights))
-    loss, sharpness, weights = min(trials, key=lambda trial: round(trial[0], 9))
-    weights = sharpness * vectors @ weights
-    return SoftmaxModel(weights, sharpness * shares - mean @ weights), float(loss)
+            losses.append(loss)
+    return float(min(losses))

@@ -10,10 +10,11 @@ import pytest
 from common.baselines import ScaledLogisticRegression
 from helpers import assert_close, domains, small
 from hypothesis import given, settings
-from scipy import sparse
+from scipy import sparse, special
 from scipy.spatial.distance import cdist
-from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.metrics import log_loss
+from sklearn.model_selection import GridSearchCV, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, normalize
 from test_properties import problems
@@ -202,3 +203,12 @@ def test_columns_that_a_scaler_blew_up_do_no_harm_and_draw_no_warning():
     )
     assert pipe.score(target, Y_TARGET) > 0.9
     assert pipe[-1].report().columns[0] == 6
+
+
+def test_the_ridge_loss_is_that_of_leaving_each_row_out(monkeypatch):
+    monkeypatch.setattr(linear, "_PENALTIES", np.array([2.0]))
+    monkeypatch.setattr(linear, "_SHARPNESSES", [3.0])
+    ridge = Ridge(2 * SOURCE.var(axis=0).sum())
+    scores = cross_val_predict(ridge, SOURCE, np.eye(3)[Y], cv=len(Y))
+    expected = log_loss(Y, special.softmax(3 * scores, axis=1))
+    assert linear.ridge_log_loss(SOURCE, Y, 3) == pytest.approx(expected)
