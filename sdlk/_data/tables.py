@@ -1,6 +1,6 @@
 """Turn a table with words, dates and gaps into numbers, by rules that the source alone sets."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -79,33 +79,33 @@ class Encoding:
             np.arange(len(kinds)), [{NUMBER: 1, DATE: 4, WORD: 0}[k] for k in kinds]
         )
         texts = tuple(place for place, column in enumerate(columns) if frames.is_text(column))
-        found = cls(kinds, _find_medians(numbers), origins, texts=texts)
+        medians = _find_medians(numbers)
         if set(kinds) == {NUMBER}:
-            return replace(found, kinds=())
-        numbers = found._fill(numbers)
-        is_date = np.array(kinds)[origins] == DATE
+            return cls((), medians, origins, texts=texts)
+        numbers, is_date = _fill(numbers, medians), np.array(kinds)[origins] == DATE
         bounds = np.where(
             is_date, [numbers.min(axis=0), numbers.max(axis=0)], [[-np.inf], [np.inf]]
         )
         deviations = np.where(np.ptp(numbers, axis=0) > 0, numbers.std(axis=0), 1)
-        found = replace(found, bounds=bounds, standard=np.array([numbers.mean(axis=0), deviations]))
-        if WORD not in kinds:
-            return found
-        one_hot = OneHotEncoder(max_categories=MAX_CATEGORIES, handle_unknown="infrequent_if_exist")
-        one_hot.set_output(transform="default").fit(words)
-        widths = [min(len(each), MAX_CATEGORIES) for each in one_hot.categories_]
-        origins = np.r_[origins, np.repeat(np.flatnonzero(np.array(kinds) == WORD), widths)]
-        return replace(found, one_hot=one_hot, origins=origins)
+        standard, one_hot = np.array([numbers.mean(axis=0), deviations]), None
+        if WORD in kinds:
+            one_hot = OneHotEncoder(
+                max_categories=MAX_CATEGORIES, handle_unknown="infrequent_if_exist"
+            )
+            one_hot.set_output(transform="default").fit(words)
+            widths = [min(len(each), MAX_CATEGORIES) for each in one_hot.categories_]
+            origins = np.r_[origins, np.repeat(np.flatnonzero(np.array(kinds) == WORD), widths)]
+        return cls(kinds, medians, origins, one_hot, bounds, standard, texts)
 
     def __call__(self, X: Any, name: str) -> Matrix:
         if not self.kinds and frames.holds_only_numbers(X):
-            return self._fill(read_matrix(X, name, gaps=True))
+            return _fill(read_matrix(X, name, gaps=True), self.medians)
         if not frames.is_frame(X):
             raise ValueError(f"{name} must be a data frame, as the source has words or dates.")
         columns = frames.split_columns(X)
         kinds = self.kinds or (NUMBER,) * len(columns)
         numbers, words = _read_columns(columns, kinds, name, self.texts)
-        numbers = self._fill(numbers)
+        numbers = _fill(numbers, self.medians)
         if self.bounds is not None and self.standard is not None:
             numbers = (np.clip(numbers, *self.bounds) - self.standard[0]) / self.standard[1]
         if self.one_hot is None:
@@ -135,15 +135,11 @@ class Encoding:
                     "spell them alike if they are one."
                 )
 
-    def _fill(self, X: Matrix) -> Matrix:
-        if (
-            sparse.issparse(X)
-            or is_dask(X)
-            or X.dtype.kind != "f"
-            or not np.isnan(X.sum(dtype=float))
-        ):
-            return X
-        return np.where(np.isnan(X), self.medians, X)
+
+def _fill(X: Matrix, medians: Array) -> Matrix:
+    if sparse.issparse(X) or is_dask(X) or X.dtype.kind != "f" or not np.isnan(X.sum(dtype=float)):
+        return X
+    return np.where(np.isnan(X), medians, X)
 
 
 def count_gaps(X: Any) -> Array:

@@ -42,13 +42,9 @@ class Fold:
 
     model: Mixture
     rows: Array
-    by_part: Array
+    predictions: Array
     # The number of that other half.
     half: int
-
-    @property
-    def predictions(self) -> Array:
-        return np.tensordot(self.model.weights, self.by_part, 1)
 
 
 @dataclass(frozen=True)
@@ -77,9 +73,7 @@ class Baseline:
     @classmethod
     def _learn(cls, training: TrainingSet, learners: tuple[Learner, ...], is_users: bool) -> Self:
         parts = tuple(learn(training, False) for learn in learners)
-        folds = _fit_folds(training, learners)
-        weights = np.ones(1) if len(parts) == 1 else _weigh_trees(training, folds)
-        folds = [replace(fold, model=replace(fold.model, weights=weights)) for fold in folds]
+        weights, folds = _fit_folds(training, learners)
         return cls(training, learners, _mix(parts, weights, training), tuple(folds), is_users)
 
     def refit(self, training: TrainingSet, is_fold: bool = False) -> Mixture:
@@ -146,8 +140,9 @@ def _fit_process(
     return columns, *fit.steps, Means()
 
 
-def _fit_folds(training: TrainingSet, learners: tuple[Learner, ...]) -> list[Fold]:
-    halves, labels, folds = training.halves(), training.labels, []
+def _fit_folds(training: TrainingSet, learners: tuple[Learner, ...]) -> tuple[Array, list[Fold]]:
+    """Give the weights of the learners too, which their held-out predictions decide."""
+    halves, labels, found = training.halves(), training.labels, []
     for half in (0, 1):
         kept, rows = np.flatnonzero(halves != half), np.flatnonzero(halves == half)
         if labels.n_classes:
@@ -163,16 +158,20 @@ def _fit_folds(training: TrainingSet, learners: tuple[Learner, ...]) -> list[Fol
             # The user's model has fitted all rows, but may need more than half: enough for its
             # neighbours or inner folds, or one of each category.
             continue
-        folds.append(Fold(Mixture(parts, np.ones(len(parts))), rows, by_part, half))
-    return folds
+        found.append((parts, rows, by_part, half))
+    weights = np.full(len(learners), 1 / len(learners))
+    if found and len(learners) > 1:
+        _, held_out, predictions, _ = zip(*found, strict=True)
+        weights = _weigh_trees(training, np.concatenate(held_out), np.concatenate(predictions, 1))
+    return weights, [
+        Fold(Mixture(parts, weights), rows, np.tensordot(weights, by_part, 1), half)
+        for parts, rows, by_part, half in found
+    ]
 
 
-def _weigh_trees(training: TrainingSet, folds: list[Fold]) -> Array:
+def _weigh_trees(training: TrainingSet, rows: Array, predictions: Array) -> Array:
     """Mix the smooth model and the trees by their out-of-fold log loss, or squared error."""
-    if not folds:
-        return np.full(2, 0.5)
-    rows = np.concatenate([fold.rows for fold in folds])
-    smooth, trees = np.concatenate([fold.by_part for fold in folds], axis=1)
+    smooth, trees = predictions
     labels, shares = training.labels[rows], np.linspace(0, 1, 21)
     if labels.n_classes:
         smooth, trees = (each[np.arange(len(rows)), labels.values] for each in (smooth, trees))

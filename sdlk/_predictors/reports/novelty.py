@@ -5,7 +5,7 @@ local outlier factor. A class that the source lacks is a cluster of strange rows
 have a say. The model's doubt is added, and held-out source rows turn the sum into a rank.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -57,16 +57,15 @@ class Novelty:
         base_map = features.base_map
         assert base_map is not None
         source, target = np.split(features.base_features, [sample.n_source])
-        rows, nothing = np.vstack([source[kept], spread_rows(target, _MAX_ROWS)]), np.empty(0)
+        rows = np.vstack([source[kept], spread_rows(target, _MAX_ROWS)])
         spacings = _neighbours(source[kept], source[kept], _IN_SOURCE)[0]
-        steps: Steps = *scaling, base_map
-        found = cls(steps, rows, spacings, nothing, nothing, float(np.median(_doubt(on_target))))
-        strangeness, neighbours = found._by_itself(rows)
+        strangeness, neighbours = _strangeness(rows, rows, spacings)
         doubt = _doubt(held_out) - np.median(_doubt(held_out))
-        scores = _score(strangeness[places], strangeness[neighbours[places]], doubt)
-        found = replace(found, strangeness=strangeness, reference=np.sort(scores))
+        scores = np.sort(_score(strangeness[places], strangeness[neighbours[places]], doubt))
+        usual_doubt = float(np.median(_doubt(on_target)))
+        found = cls((*scaling, base_map), rows, spacings, strangeness, scores, usual_doubt)
         if len(target) > _MAX_ROWS:
-            return found, found._rank(*found._by_itself(target), on_target)
+            return found, found._rank(*_strangeness(target, rows, spacings), on_target)
         return found, found._rank(strangeness[len(kept) :], neighbours[len(kept) :], on_target)
 
     @property
@@ -74,7 +73,8 @@ class Novelty:
         return max(count_width([self.steps]), len(self.rows))
 
     def __call__(self, X: Any, probabilities: Array) -> Array:
-        return self._rank(*self._by_itself(run_steps([self.steps], X)[0]), probabilities)
+        features = run_steps([self.steps], X)[0]
+        return self._rank(*_strangeness(features, self.rows, self.spacings), probabilities)
 
     def _rank(self, strangeness: Array, neighbours: Array, probabilities: Array) -> Array:
         doubt, count = _doubt(probabilities) - self.usual_doubt, len(self.reference)
@@ -85,13 +85,12 @@ class Novelty:
         excess = np.maximum(scores - values[-1], 0)
         return (ranks + (count - ranks) * excess / (1 + excess)) / count
 
-    def _by_itself(self, features: Array) -> tuple[Array, Array]:
-        """Give each row's strangeness, and its neighbours among both domains."""
-        distance, nearest_source = _neighbours(
-            features, self.rows[: len(self.spacings)], _IN_SOURCE
-        )
-        spacing, neighbours = _neighbours(features, self.rows, _IN_BOTH)
-        return distance - (spacing + self.spacings[nearest_source].mean(axis=1)) / 2, neighbours
+
+def _strangeness(queries: Array, rows: Array, spacings: Array) -> tuple[Array, Array]:
+    """Give each query's strangeness by itself, and its neighbours among both domains' rows."""
+    distance, nearest_source = _neighbours(queries, rows[: len(spacings)], _IN_SOURCE)
+    spacing, neighbours = _neighbours(queries, rows, _IN_BOTH)
+    return distance - (spacing + spacings[nearest_source].mean(axis=1)) / 2, neighbours
 
 
 def _score(own: Array, of_neighbours: Array, doubt: Array) -> Array:
