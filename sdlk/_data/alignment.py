@@ -3,6 +3,7 @@
 from typing import Any
 
 from .columns import align_columns, column_labels
+from .matrices import is_pandas
 from .warn import warn
 
 
@@ -39,6 +40,6 @@ def warn_of_other_order(values: Any, X: Any, name: str) -> None:
 
 
 def _is_reordered(values: Any, X: Any) -> bool:
-    if not all(hasattr(each, "iat") for each in (values, X)) or values.index.equals(X.index):
+    if not (is_pandas(values) and is_pandas(X)) or values.index.equals(X.index):
         return False
     return len(values) == len(X) and set(values.index) == set(X.index)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import narwhals as nw
 import numpy as np
 
 from .warn import warn
@@ -34,7 +35,7 @@ def _are_names(columns: list[Any] | None) -> bool:
 
 def column_labels(X: Any) -> list[Any] | None:
     # A pyarrow Table's columns are its data.
-    labels = getattr(X, "column_names" if hasattr(type(X), "column_names") else "columns", None)
+    labels = X.column_names if nw.dependencies.is_pyarrow_table(X) else getattr(X, "columns", None)
     return None if labels is None else list(labels)
 
 
@@ -58,7 +59,7 @@ def align_columns(X: Any, columns: list[Any] | None, name: str) -> Any:
             f"The columns of {name} are in another order than the source's, and their labels "
             "are not unique strings. Give both the same order."
         )
-    return X.select(columns) if hasattr(type(X), "select") else X[columns]
+    return nw.from_native(X).select(columns).to_native()
 
 
 def check_width(X: Any, width: int, name: str) -> None:

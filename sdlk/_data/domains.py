@@ -11,7 +11,7 @@ from .._typing import Array
 from .alignment import align_target_labels, warn_of_other_order
 from .columns import align_columns, check_width, column_labels
 from .labels import as_label_array, check_label_count
-from .matrices import count_rows, in_memory, join_rows, refuse_empty, refuse_masked
+from .matrices import count_rows, in_memory, is_pandas, join_rows, refuse_empty, refuse_masked
 from .sites import read_sites
 from .warn import warn
 
@@ -91,7 +91,7 @@ def split_domains(
         if isinstance(X_target, SitedRows):
             X_target, target_sites = X_target.rows, X_target.sites
         elif isinstance(X_target, Mapping):
-            if all(hasattr(each, "iat") for each in X_target.values()) and X_target:
+            if all(map(is_pandas, X_target.values())) and X_target:
                 indexed = sys.modules["pandas"].concat(
                     [each.iloc[:, :0] for each in X_target.values()]
                 )
@@ -111,7 +111,7 @@ def split_domains(
         source_rows, target_rows = _split_rows(marks)
         source_sites, target_sites = marks[source_rows], marks[target_rows]
         n_target, indexed = len(target_rows), given_X
-        if hasattr(indexed, "iat") and hasattr(y_target, "iat") and len(y_target) == n_target:
+        if is_pandas(indexed) and is_pandas(y_target) and len(y_target) == n_target:
             indexed = indexed.iloc[target_rows, :0]
     if isinstance(y_target, Mapping):
         raise ValueError("y_target may be a dict only where X_target is one.")

@@ -10,7 +10,7 @@ import numpy as np
 
 from .._typing import Array
 from .labels import is_missing
-from .matrices import read_matrix, refuse_empty
+from .matrices import is_pandas, read_matrix, refuse_empty
 from .warn import warn
 
 NUMBER, DATE, WORD = "number", "date", "word"
@@ -34,7 +34,7 @@ def read_table(X: Any, name: str) -> Any:
 def holds_only_numbers(X: Any) -> bool:
     if not is_frame(X):
         return True
-    if hasattr(X, "iat"):
+    if is_pandas(X):
         # pandas allows repeated column names, which narwhals does not.
         return all(dtype.kind in "biuf" for dtype in X.dtypes)
     return all(t.is_numeric() or t == nw.Boolean for t in nw.from_native(X).schema.values())

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
+import narwhals as nw
 import numpy as np
 from scipy import sparse
 
@@ -180,7 +181,7 @@ def take_labels(y: Any, rows: Array | None = None, name: str = "y") -> Array:
 
 def as_label_array(y: Any) -> Array:
     y = in_memory(y)
-    if hasattr(y, "null_count") and hasattr(y, "to_pylist"):
+    if (arrow := nw.dependencies.get_pyarrow()) and isinstance(y, arrow.Array | arrow.ChunkedArray):
         # NumPy reads the nulls of a dictionary-encoded Arrow array as its first value.
         y = y.to_pylist()
     if isinstance(y, list | tuple):

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-import narwhals
+import narwhals as nw
 import numpy as np
 from scipy import sparse
 from scipy.spatial.distance import cdist
@@ -15,6 +15,16 @@ from .limits import MAX_MAGNITUDE
 
 # Of the squared mean: a smaller variance loses over two digits to a plain sum of squares.
 _OWN_SHARE = 1e-2
+
+
+def is_pandas(X: Any) -> bool:
+    return nw.dependencies.is_pandas_like_dataframe(X) or nw.dependencies.is_pandas_like_series(X)
+
+
+def _is_dask_table(X: Any) -> bool:
+    # narwhals knows no Dask series.
+    module = nw.dependencies.get_dask_dataframe()
+    return module is not None and isinstance(X, module.DataFrame | module.Series)
 
 
 def count_rows(X: Any) -> int:
@@ -28,7 +38,7 @@ def read_matrix(X: Any, name: str, *, gaps: bool = False) -> Matrix:
 
     ``gaps`` allows NaN in a dense array that is in memory.
     """
-    if hasattr(X, "to_dask_array"):
+    if _is_dask_table(X):
         X = X.to_dask_array(lengths=True)
     if is_dask(X):
         if X.ndim != 2 or np.isnan(X.shape).any():
@@ -45,7 +55,7 @@ def read_matrix(X: Any, name: str, *, gaps: bool = False) -> Matrix:
 
 
 def _refuse_dates(X: Any, name: str) -> None:
-    if (frame := narwhals.from_native(X, pass_through=True, eager_only=True)) is not X:
+    if (frame := nw.from_native(X, pass_through=True, eager_only=True)) is not X:
         dates = [column for column, dtype in frame.schema.items() if dtype.is_temporal()]
         found = f"dates or times in the columns {dates[:10]}" if dates else ""
     else:
@@ -135,7 +145,7 @@ def refuse_empty(X: Any, name: str) -> None:
 
 def take_rows(X: Any, rows: Array) -> Any:
     """Take rows of any container, and keep its kind."""
-    if hasattr(X, "to_dask_array"):
+    if _is_dask_table(X):
         # A Dask frame has no positions, so each partition is told which of its rows are wanted.
         ends = np.cumsum([0, *X.map_partitions(len).compute()])
         return X.map_partitions(
@@ -144,9 +154,9 @@ def take_rows(X: Any, rows: Array) -> Any:
             ends,
             meta=X.dtypes.to_dict() if X.ndim == 2 else (X.name, X.dtype),
         )
-    if hasattr(X, "iloc"):
+    if is_pandas(X):
         return X.iloc[rows]
-    if hasattr(X, "column_names"):
+    if nw.dependencies.is_pyarrow_table(X):
         return X.take(rows)
     if isinstance(X, list | tuple):
         return [X[row] for row in rows]
@@ -163,13 +173,13 @@ def _take_from_partition(part: Any, rows: Array, ends: Array, partition_info: An
 def join_rows(parts: Sequence[Any]) -> Any:
     """Stack containers of rows, and keep their kind."""
     first = parts[0]
-    if any(hasattr(part, "to_dask_array") for part in parts):
+    if any(map(_is_dask_table, parts)):
         return sys.modules["dask.dataframe"].concat(list(parts))
-    if all(hasattr(part, "iloc") for part in parts):
-        return sys.modules["pandas"].concat(parts, ignore_index=True)
-    if all(hasattr(part, "column_names") for part in parts):
+    if all(map(is_pandas, parts)):
+        return nw.get_native_namespace(first).concat(parts, ignore_index=True)
+    if all(map(nw.dependencies.is_pyarrow_table, parts)):
         return sys.modules["pyarrow"].concat_tables(parts, promote_options="permissive")
-    if all(hasattr(part, "vstack") for part in parts):
+    if all(map(nw.dependencies.is_polars_dataframe, parts)):
         return sys.modules["polars"].concat(parts, how="vertical_relaxed")
     if any(sparse.issparse(part) for part in parts):
         return sparse.vstack([sparse.csr_matrix(part) for part in parts], format="csr")
