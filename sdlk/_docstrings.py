@@ -104,10 +104,10 @@ _SHARED = {
             with a callable argument is never cached.
         """,
     "target_type": """
-        target_type : {"auto", "classes", "continuous", "by-value"}, default="auto"
-            What ``y`` holds, where it is read. ``"by-value"`` takes whole numbers as classes,
-            and other numbers as continuous. ``"auto"`` is ``"continuous"`` ahead of a regressor
-            in an adaptation pipeline; elsewhere it goes by value, and warns where in doubt.
+        target_type : {"auto", "classes", "continuous"}, default="auto"
+            What ``y`` holds, where it is read. ``"auto"`` is ``"continuous"`` ahead of a regressor
+            in an adaptation pipeline. Elsewhere it takes whole numbers as classes, and warns where
+            in doubt.
         """,
     "sites": """
         X : {array-like, sparse matrix, Dask array} of shape (n_samples, n_features)

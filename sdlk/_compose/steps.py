@@ -9,7 +9,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
-from .._data.labels import expected_target_type
+from .._data.labels import BY_VALUE, expected_target_type
 from .._data.sites import KeepsSites
 
 # skada's wrappers that need no domain marks.
@@ -28,7 +28,7 @@ def ends_in_transformer(pipeline: Pipeline) -> bool:
 def find_target_type(pipeline: Pipeline) -> str:
     last = pipeline.steps[-1][1]
     if isinstance(last, BaseEstimator) and (is_regressor(last) or is_classifier(last)):
-        return "continuous" if is_regressor(last) else "by-value"
+        return "continuous" if is_regressor(last) else BY_VALUE
     return expected_target_type()
 
 

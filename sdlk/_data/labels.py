@@ -18,7 +18,9 @@ from .matrices import count_rows, in_memory, refuse_masked
 from .plausibility import warn_of_implausible
 from .warn import warn
 
-TARGET_TYPES = ("auto", "classes", "continuous", "by-value")
+TARGET_TYPES = ("auto", "classes", "continuous")
+# Whole numbers are classes, and no doubt is warned of. It serves where only classes will do.
+BY_VALUE = "by value"
 _EXPECTED_TYPE = ContextVar("expected_target_type", default="auto")
 _FEW_CLASSES = 20
 
@@ -56,7 +58,7 @@ def indicator(codes: Array, n_classes: int) -> Matrix:
     return sparse.csr_matrix((np.ones(len(codes)), codes, rows), shape=(len(codes), n_classes))
 
 
-def read_labels(y: Any, source_rows: Array | None = None, target_type: str = "by-value") -> Labels:
+def read_labels(y: Any, source_rows: Array | None = None, target_type: str = BY_VALUE) -> Labels:
     """Read the labels of the source rows. Those of other rows are never looked at."""
     if sparse.issparse(y):
         raise ValueError("y is a sparse matrix. Pass y.toarray().ravel().")
@@ -140,7 +142,7 @@ def join_labels(source: Array, given: Array) -> Array:
 def settle_target_type(target_type: str, needs_classes: bool) -> str:
     """Keep a method that has no form for regression from being handed continuous targets."""
     hands_over = target_type == "auto" and _EXPECTED_TYPE.get() == "continuous"
-    return "by-value" if needs_classes and hands_over else target_type
+    return BY_VALUE if needs_classes and hands_over else target_type
 
 
 def expected_target_type() -> str:

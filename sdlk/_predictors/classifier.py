@@ -16,7 +16,7 @@ from .._committee.baseline.users_model import check_estimator
 from .._committee.class_committee import ClassCommittee, fit_class_committee
 from .._committee.task import Source
 from .._data.fitted import forget_fit
-from .._data.labels import require_classes, take_labels
+from .._data.labels import BY_VALUE, require_classes, take_labels
 from .._data.parameters import check_jobs, read_auto_flag
 from .._data.warn import warn
 from .._docstrings import with_shared_docs
@@ -194,7 +194,7 @@ class SDLKClassifier(ClassifierMixin, AssessedClassifier):
         check_jobs(self.n_jobs)
         if self.estimator is not None:
             check_estimator(self.estimator, "predict_proba")
-        data = self._read_input(arguments, sample_weight, "by-value")
+        data = self._read_input(arguments, sample_weight, BY_VALUE)
         require_classes(data.domains.labels)
         if getattr(arguments[1], "shape", ())[1:] == (1,):
             warn(

@@ -27,7 +27,7 @@ MOVED += [f"sdlk._kernels.{name}" for name in ("pdqk", "fixed", "base", "basis",
 _RECORDS = ("Projection", "Expansion", "Features", "LearnedKernel")
 # Arguments that format 1 lacks, with the values that keep its behaviour.
 ADDED_ARGUMENTS: dict[str, Any] = {
-    "target_type": "by-value",
+    "target_type": "auto",
     "class_shares": "same",
     "keep_source": True,
     "n_workers": 0,

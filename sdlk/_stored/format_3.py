@@ -28,6 +28,8 @@ def upgrade_fields(tag: str, values: dict[str, Any]) -> dict[str, Any]:
 def upgrade(cls: type, state: dict[str, Any]) -> dict[str, Any]:
     """Give the state that format 4 would have had."""
     names = {base.__name__ for base in cls.__mro__}
+    if state.get("target_type") == "by-value":
+        state = state | {"target_type": "auto"}
     if "GPTKL" in names:
         return {"precision": "float32"} | state
     if "_models" not in state:

@@ -13,7 +13,7 @@ from torch.utils.data import Dataset, IterableDataset, Subset
 
 from .._data.domains import split_domains, warn_of_lost_target
 from .._data.extremes import warn_of_extremes
-from .._data.labels import read_all_labels, require_classes
+from .._data.labels import BY_VALUE, read_all_labels, require_classes
 from .._data.limits import MAX_DEEP_FEATURES
 from .._data.matrices import (
     check_values,
@@ -188,7 +188,7 @@ def read_training_samples(
     elif target is not None:
         check_shape(target, source.sample_shape)
     y, rows = (_item_labels(source), None) if y is None else (y, source.index)
-    labels, labelled, given = read_all_labels(y, rows, split.y_target, "by-value")
+    labels, labelled, given = read_all_labels(y, rows, split.y_target, BY_VALUE)
     known = target.select(labelled) if len(labelled) else None
     return TrainingData(require_classes(labels), source, labels.values, target, known, given.values)
 

@@ -180,3 +180,14 @@ def test_a_predictor_of_format_2_says_what_it_cannot_do(name):
             model.novelty(rows) if name == "SDLKClassifier" else model.report()
         if name == "SDLKClassifier":
             assert "Expected accuracy: about" in str(model.report())
+
+
+def test_a_stored_target_type_that_is_gone_becomes_auto(monkeypatch):
+    source, y, target, _ = domains()
+    model = sdlk.SSTCA(2, target_type="by-value")
+    with pytest.raises(ValueError, match="target_type"):
+        model.fit(source, y, X_target=target)
+    with monkeypatch.context() as patch:
+        patch.setattr(_stored, "FORMAT_VERSION", 3)
+        stored = pickle.dumps(model)
+    assert pickle.loads(stored).fit(source, y, X_target=target).target_type == "auto"
