@@ -1,5 +1,6 @@
 """Parameter descriptions that several estimators share, so that each is written once."""
 
+import re
 from collections.abc import Callable
 from textwrap import dedent, indent
 from typing import Any, TypeVar
@@ -205,8 +206,8 @@ def with_shared_docs(documented: T) -> T:
     """Replace each line ``{name}`` of a docstring with the shared text of that name."""
     lines = []
     for line in (documented.__doc__ or "").splitlines():
-        shared = _SHARED.get(line.strip()[1:-1]) if line.strip().startswith("{") else None
-        margin = line[: len(line) - len(line.lstrip())]
-        lines.append(line if shared is None else indent(dedent(shared).strip(), margin))
+        if found := re.fullmatch(r"( *)\{(\w+)\}", line):
+            line = indent(dedent(_SHARED[found[2]]).strip(), found[1])
+        lines.append(line)
     documented.__doc__ = "\n".join(lines)
     return documented
