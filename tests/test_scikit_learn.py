@@ -123,3 +123,21 @@ print(backends.PyTorchBackend is backends._pytorch.PyTorchBackend)
 print(all(issubclass(each, backends._backend.Backend) for each in (JaxBackend, TensorFlowBackend)))
 """
     assert run_python("-c", code, PYTHONPATH=str(tmp_path)).stdout.split() == ["True", "True"]
+
+
+@pytest.mark.parametrize(
+    "change",
+    ["_PACKAGE = 'pymanopt.gone'", "_DEFERRED = {'Gone': '_gone'}", "_DEFERRED = {'Gone': '_jax'}"],
+)
+def test_a_pymanopt_with_other_private_modules_is_imported_plainly(change, tmp_path):
+    for name in ("jax", "torch", "tensorflow"):
+        (tmp_path / f"{name}.py").write_text("raise ImportError")
+    code = f"""
+import numpy as np, sdlk._kernel.backends
+sdlk._kernel.backends.{change}
+X = np.random.RandomState(0).randn(30, 4)
+print(sdlk.PDQKKernel().fit(X[:20], X_target=X[20:]).n_iter_ > 1)
+from pymanopt.autodiff import backends
+print(isinstance(vars(backends)["JaxBackend"], type))
+"""
+    assert run_python("-c", code, PYTHONPATH=str(tmp_path)).stdout.split() == ["True", "True"]

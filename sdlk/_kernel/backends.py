@@ -5,8 +5,6 @@ Pymanopt switches JAX to 64 bits. Its backends for them still work: each loads o
 """
 
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 from importlib import import_module
 from types import ModuleType
@@ -17,17 +15,23 @@ _PACKAGE = "pymanopt.autodiff.backends"
 _DEFERRED = {"JaxBackend": "_jax", "PyTorchBackend": "_pytorch", "TensorFlowBackend": "_tensorflow"}
 
 
-@contextmanager
-def deferred_backends() -> Iterator[None]:
-    """Stand in for those modules while Pymanopt is imported, and leave no stand-in behind."""
-    if "pymanopt" in sys.modules:
-        yield
-        return
+def import_pymanopt() -> None:
+    """Fall back on a plain import where Pymanopt's private modules are not as expected."""
+    if "pymanopt" not in sys.modules:
+        try:
+            _import_with_stand_ins()
+        except (ImportError, AttributeError, LookupError, TypeError):
+            for name in [name for name in sys.modules if name.partition(".")[0] == "pymanopt"]:
+                del sys.modules[name]
+    import_module("pymanopt")
+
+
+def _import_with_stand_ins() -> None:
     for name, module in _DEFERRED.items():
         stand_in = sys.modules[f"{_PACKAGE}.{module}"] = ModuleType(module)
         setattr(stand_in, name, partial(_build_backend, name))
     try:
-        yield
+        import_module("pymanopt")
     finally:
         for module in _DEFERRED.values():
             del sys.modules[f"{_PACKAGE}.{module}"]

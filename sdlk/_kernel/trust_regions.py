@@ -5,16 +5,15 @@ from typing import NamedTuple
 import numpy as np
 
 from .._typing import Array
-from .backends import deferred_backends
+from .backends import import_pymanopt
 from .objectives.protocol import Derivatives, Objective, symmetrise
 
+import_pymanopt()
+import pymanopt  # noqa: E402
+from pymanopt.manifolds import SymmetricPositiveDefinite  # noqa: E402
+from pymanopt.optimizers import TrustRegions  # noqa: E402
+
 _MAX_INNER_STEPS = 100
-
-
-with deferred_backends():
-    import pymanopt
-    from pymanopt.manifolds import SymmetricPositiveDefinite
-    from pymanopt.optimizers import TrustRegions
 
 
 class FactoredSPD(SymmetricPositiveDefinite):
