@@ -6,6 +6,7 @@ from ._compose.distillation import distil
 from ._compose.pipeline import make_adaptation_pipeline
 from ._compose.pooled import Pooled
 from ._compose.reverse_validation import make_reverse_validation_scorer
+from ._data.warn import AdaptationWarning
 from ._predictors.classifier import SDLKClassifier
 from ._predictors.regressor import SDLKRegressor
 from ._transformers.learned import SDLKIGLDA, SDLKSSTCA, SDLKTCA
@@ -25,6 +26,7 @@ __all__ = [
     "SDLKTCA",
     "SSTCA",
     "TCA",
+    "AdaptationWarning",
     "DomainScaler",
     "PDQKKernel",
     "Pooled",

@@ -7,7 +7,14 @@ import warnings
 _LIBRARIES = {"sdlk", "sklearn", "joblib", "skada", "contextlib", "functools"}
 
 
-def warn(message: str, category: type[Warning] = UserWarning) -> None:
+class AdaptationWarning(UserWarning):
+    """Something in the data may make the result wrong or poor. The message names it."""
+
+    # So that a pickled filter or record names nothing private.
+    __module__ = "sdlk"
+
+
+def warn(message: str, category: type[Warning] = AdaptationWarning) -> None:
     packages = [module.partition(".")[0] for module in _calling_modules()]
     depth = next((index for index, name in enumerate(packages) if name not in _LIBRARIES), 0)
     warnings.warn(message, category, stacklevel=depth + 1)

@@ -1,6 +1,7 @@
 """Input as people have it gives the clean result, or a message that names the cause."""
 
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -23,6 +24,7 @@ from sklearn.model_selection import cross_validate
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import StandardScaler
 
+import sdlk
 from sdlk import (
     IGLDA,
     SDLKIGLDA,
@@ -414,3 +416,13 @@ def test_one_row_a_class_stays_classes_and_iglda_keeps_its_classes():
 def test_many_identical_rows_are_not_called_indefinite():
     rows = np.full((262, 1), -0.0435179)
     assert not embed(SDLKTCA(1, beta_kernel="linear"), rows[2:], np.zeros(260), rows[:2]).any()
+
+
+def test_warnings_about_data_can_be_filtered_by_one_class():
+    with pytest.warns(sdlk.AdaptationWarning, match="scale"):
+        sdlk.TCA(2).fit(SOURCE, X_target=1000 * TARGET)
+    assert issubclass(sdlk.AdaptationWarning, UserWarning)
+    paths = Path(sdlk.__file__).parent.rglob("*.py")
+    assert [path.name for path in paths if "warnings.warn(" in path.read_text("utf-8")] == [
+        "warn.py"
+    ]

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from helpers import ROOT, assert_close, domains, run_python, small
 from make_fixtures import all_answers, answer, answers_with_options, fits_with_options
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 
 import sdlk
 from sdlk import GPTKL, _stored
@@ -98,7 +98,7 @@ def one_of_each():
     estimators = [
         cls()
         for cls in (getattr(sdlk, name) for name in sdlk.__all__)
-        if isinstance(cls, type) and cls is not sdlk.Pooled
+        if isinstance(cls, type) and issubclass(cls, BaseEstimator) and cls is not sdlk.Pooled
     ]
     return [
         *estimators,

@@ -19,7 +19,9 @@ def signature(function):
 def describe(module_name):
     module = importlib.import_module(module_name)
     for name in sorted(module.__all__):
-        if callable(item := getattr(module, name)):
+        if isinstance(item := getattr(module, name), type) and issubclass(item, Warning):
+            yield f"{module_name}:{name}"
+        elif callable(item):
             yield f"{module_name}:{name}{signature(item)}"
         for method_name, method in (
             inspect.getmembers(item, inspect.isroutine) if inspect.isclass(item) else ()
