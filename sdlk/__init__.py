@@ -9,6 +9,8 @@ from ._compose.reverse_validation import make_reverse_validation_scorer
 from ._data.warn import AdaptationWarning
 from ._predictors.classifier import SDLKClassifier
 from ._predictors.regressor import SDLKRegressor
+from ._predictors.reports.classification import Report
+from ._predictors.reports.regression import RegressionReport
 from ._transformers.learned import SDLKIGLDA, SDLKSSTCA, SDLKTCA
 from ._transformers.pdqk import PDQKKernel
 from ._transformers.plain import IGLDA, SSTCA, TCA
@@ -30,6 +32,8 @@ __all__ = [
     "DomainScaler",
     "PDQKKernel",
     "Pooled",
+    "RegressionReport",
+    "Report",
     "SDLKClassifier",
     "SDLKRegressor",
     "cross_validate_domains",

@@ -1,5 +1,6 @@
 """The classifier's report, as numbers, text, HTML and a picture."""
 
+import json
 import pickle
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 import pytest
 from helpers import assert_close, domains, small
 
+import sdlk
 from sdlk import SDLKClassifier, SDLKRegressor, make_adaptation_pipeline
 from sdlk.plot import ReportDisplay
 
@@ -78,3 +80,26 @@ def test_the_regressors_display_draws_the_means():
     drawn = [line.get_xdata()[0] for line in display.axes_[1].lines]
     means = report.source_mean, report.mean_kept, report.mean_removed, report.mean
     assert_close(drawn, np.ravel(means))
+
+
+@pytest.mark.parametrize(
+    ("cls", "kind"),
+    [(sdlk.SDLKClassifier, sdlk.Report), (sdlk.SDLKRegressor, sdlk.RegressionReport)],
+)
+def test_a_reports_dict_is_strict_json_with_every_attribute(cls, kind):
+    source, y, target, _ = domains()
+    days = pd.date_range("2024-01-01", periods=7)
+    # The last column is constant in the source, so its shift is infinite.
+    source, target = (
+        pd.DataFrame(np.c_[X, np.full(len(X), last)], columns=days)
+        for X, last in ((source, 0), (target, 1))
+    )
+    model = small(cls).fit(source, y, X_target={np.int64(7): target, 8: target + 1})
+    report = model.report(7)
+    found = report.to_dict()
+    assert isinstance(report, kind)
+    assert json.loads(json.dumps(found, allow_nan=False)) == found
+    assert set(found) == {name for name in dir(report) if name[0] != "_"} - {"to_dict"}
+    assert (found["site"], found["columns"][0], found["shifts"][0]) == (7, str(days[-1]), None)
+    assert found["weights"] == report.weights.tolist()
+    assert model.report().to_dict()["7"] == found

@@ -9,6 +9,7 @@ import pytest
 import sdlk
 
 MODULES = ["sdlk", "sdlk.datasets", "sdlk.metrics", "sdlk.plot", "sdlk.deep"]
+NOT_BUILT_BY_USERS = Warning, sdlk.Report, sdlk.RegressionReport
 
 
 def signature(function):
@@ -19,7 +20,7 @@ def signature(function):
 def describe(module_name):
     module = importlib.import_module(module_name)
     for name in sorted(module.__all__):
-        if isinstance(item := getattr(module, name), type) and issubclass(item, Warning):
+        if isinstance(item := getattr(module, name), type) and issubclass(item, NOT_BUILT_BY_USERS):
             yield f"{module_name}:{name}"
         elif callable(item):
             yield f"{module_name}:{name}{signature(item)}"

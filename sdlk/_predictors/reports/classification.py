@@ -80,6 +80,9 @@ class Report(ShiftReport):
     def agreement(self) -> float:
         return float(self.weights @ self.agreements)
 
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {"agreement": self.agreement}
+
     def _accuracy_text(self) -> str:
         return "{:.0%} to {:.0%}".format(*self.accuracy_interval)
 

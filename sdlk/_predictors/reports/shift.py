@@ -35,6 +35,14 @@ class ShiftReport(Stored):
     spreads: Array
     notes: tuple[str, ...]
 
+    def to_dict(self) -> dict[str, Any]:
+        """Give every attribute in plain types, ready for strict JSON.
+
+        Arrays and tuples become lists, a number that is not finite becomes None, and a name that is
+        neither a number nor a string becomes its text.
+        """
+        return {name: _as_plain(value) for name, value in vars(self).items()}
+
     def __repr__(self) -> str:
         lines = [self._title()]
         for text, table in self._sections():
@@ -78,6 +86,10 @@ class ShiftReport(Stored):
 
 class Reports(Stored, UserDict[Any, ShiftReport]):
     """Each target site's report."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """Give each report's ``to_dict()``, under its site's name as text."""
+        return {str(site): report.to_dict() for site, report in self.items()}
 
     def __repr__(self) -> str:
         return "\n\n\n".join(map(repr, self.values()))
@@ -140,6 +152,16 @@ def _describe_column(name: Any, shift: float, spread: float) -> tuple[str, str, 
     if np.isinf(shift) or np.isinf(spread):
         return as_text(name), "was constant", ""
     return as_text(name), f"{shift:+.3g}", f"x{spread:.3g}"
+
+
+def _as_plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray | tuple):
+        return [_as_plain(each) for each in value]
+    if isinstance(value, np.generic) and value.dtype.kind in "biufU":
+        value = value.item()
+    if isinstance(value, float):
+        return value if np.isfinite(value) else None
+    return value if value is None or type(value) in (bool, int, str) else str(value)
 
 
 def as_text(name: Any) -> str:
