@@ -79,6 +79,14 @@ class ModelPerTarget(KeepsSites, Stored, BaseEstimator):
 
     _columns: list[Any] | None
 
+    @property
+    def estimator_(self) -> Any:
+        """Your ``estimator``, as it was fitted on the source."""
+        check_is_fitted(self)
+        if not self._takes_table:
+            raise AttributeError("There is an estimator_ only where the fit had an estimator.")
+        return self._source_model.members["unadapted"][0].parts[0][0].estimator
+
     def report(self, sample_domain: Any = None) -> Any:
         """Tell what the fit found and did, without the target's labels.
 

@@ -81,6 +81,8 @@ class SDLKClassifier(ClassifierMixin, AssessedClassifier):
         Each target row's likeliest class.
     target_shares_ : ndarray of shape (n_classes,)
         The classes' estimated shares of all target rows.
+    estimator_ : estimator
+        The clone of ``estimator`` that was fitted on the source, if there is one.
     target_sites_ : list
         The targets' ids, or ``[None]``. Each has a committee of its own.
     n_iter_ : int

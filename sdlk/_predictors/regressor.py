@@ -63,6 +63,8 @@ class SDLKRegressor(RegressorMixin, ModelPerTarget):
     eta_ : ndarray of shape (n_target_sites,)
         The weight that the likelihood chose for the kernel's second term, in the Gaussian process
         on both domains. It is 0 where none was fitted.
+    estimator_ : estimator
+        The clone of ``estimator`` that was fitted on the source, if there is one.
     target_sites_ : list
         The targets' ids, or ``[None]``. Each has a model of its own.
     n_iter_ : int

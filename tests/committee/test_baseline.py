@@ -61,7 +61,7 @@ def test_a_noisy_column_in_large_units_does_not_hide_two_rings():
 def test_it_learns_from_more_rows_than_the_kernels_sample(monkeypatch):
     monkeypatch.setattr("sdlk._predictors.inputs.SAMPLE_ROWS", 60)
     model = small(SDLKClassifier, estimator=KNeighborsClassifier()).fit(SOURCE, Y, X_target=TARGET)
-    assert model._source_model.members["unadapted"][0].parts[0][0].estimator.n_samples_fit_ == 150
+    assert model.estimator_.n_samples_fit_ == 150
 
 
 def lightgbm():
@@ -148,3 +148,18 @@ def test_weights_that_the_users_model_cannot_take_are_refused():
     model = SDLKClassifier(estimator=KNeighborsClassifier())
     with pytest.raises(ValueError, match="takes none"):
         model.fit(SOURCE, Y, X_target=TARGET, sample_weight=1 + Y)
+
+
+@pytest.mark.parametrize(
+    ("cls", "estimator"), [(SDLKClassifier, LogisticRegression()), (SDLKRegressor, Ridge())]
+)
+def test_the_fitted_estimator_is_the_one_that_the_user_would_get(cls, estimator):
+    source, y, target, _ = domains()
+    model = small(cls, estimator=estimator)
+    assert not hasattr(model, "estimator_")
+    model.fit(source, y, X_target=target + 3)
+    assert not hasattr(estimator, "coef_")
+    assert_close(model.estimator_.coef_, clone(estimator).fit(source, y).coef_)
+    assert not hasattr(
+        model.set_params(estimator=None).fit(source, y, X_target=target), "estimator_"
+    )
