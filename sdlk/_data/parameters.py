@@ -63,3 +63,10 @@ def check_verbose(value: Any) -> None:
 
 def _is_finite_number(value: Any) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+
+
+def keep_arguments(arguments: dict[str, Any]) -> None:
+    """Given a constructor's ``locals()``, set each argument on ``self`` as it is."""
+    for name, value in arguments.items():
+        if name != "self":
+            setattr(arguments["self"], name, value)

@@ -77,6 +77,7 @@ class ModelPerTarget(KeepsSites, Stored, BaseEstimator):
     __metadata_request__predict = {"sample_domain": True}  # noqa: RUF012
     __metadata_request__score = {"sample_domain": True}  # noqa: RUF012
 
+    estimator: Any
     _columns: list[Any] | None
 
     @property

@@ -17,7 +17,7 @@ from .._committee.class_committee import ClassCommittee, fit_class_committee
 from .._committee.task import Source
 from .._data.fitted import forget_fit
 from .._data.labels import BY_VALUE, require_classes, take_labels
-from .._data.parameters import check_jobs, read_auto_flag
+from .._data.parameters import check_jobs, keep_arguments, read_auto_flag
 from .._data.warn import warn
 from .._docstrings import with_shared_docs
 from .._kernel.settings import KernelSettings
@@ -109,6 +109,9 @@ class SDLKClassifier(ClassifierMixin, AssessedClassifier):
     True
     """
 
+    scale_domains: str | bool
+    eta: float
+    n_jobs: int | None
     __metadata_request__predict_proba = {"sample_domain": True}  # noqa: RUF012
 
     def __init__(
@@ -132,23 +135,7 @@ class SDLKClassifier(ClassifierMixin, AssessedClassifier):
         random_state: Any = None,
         verbose: int = 0,
     ) -> None:
-        self.estimator = estimator
-        self.class_shares = class_shares
-        self.scale_domains = scale_domains
-        self.mu = mu
-        self.eta = eta
-        self.n_rounds = n_rounds
-        self.base_kernel = base_kernel
-        self.base_kernel_params = base_kernel_params
-        self.beta_kernel = beta_kernel
-        self.beta_kernel_params = beta_kernel_params
-        self.n_anchors = n_anchors
-        self.rank = rank
-        self.tol = tol
-        self.max_iter = max_iter
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.verbose = verbose
+        keep_arguments(locals())
 
     @with_shared_docs
     def fit(

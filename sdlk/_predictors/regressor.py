@@ -20,7 +20,7 @@ from .._data.alignment import align_outputs
 from .._data.columns import column_labels
 from .._data.fitted import forget_fit
 from .._data.labels import as_label_array, take_labels
-from .._data.parameters import read_auto_flag
+from .._data.parameters import keep_arguments, read_auto_flag
 from .._docstrings import with_shared_docs
 from .._kernel.settings import KernelSettings
 from .._typing import Array
@@ -91,6 +91,8 @@ class SDLKRegressor(RegressorMixin, ModelPerTarget):
     True
     """
 
+    remove_offset: str | bool
+
     def __init__(
         self,
         *,
@@ -107,18 +109,7 @@ class SDLKRegressor(RegressorMixin, ModelPerTarget):
         max_iter: int = 100,
         random_state: Any = None,
     ) -> None:
-        self.estimator = estimator
-        self.remove_offset = remove_offset
-        self.mu = mu
-        self.base_kernel = base_kernel
-        self.base_kernel_params = base_kernel_params
-        self.beta_kernel = beta_kernel
-        self.beta_kernel_params = beta_kernel_params
-        self.n_anchors = n_anchors
-        self.rank = rank
-        self.tol = tol
-        self.max_iter = max_iter
-        self.random_state = random_state
+        keep_arguments(locals())
 
     @with_shared_docs
     def fit(

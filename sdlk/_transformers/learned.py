@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from .._data.parameters import keep_arguments
 from .._docstrings import with_shared_docs
 from .methods import IGLDASubspace, SSTCASubspace
 from .pdqk import PDQKKernel
@@ -99,32 +100,7 @@ class SDLKTCA(_OnLearnedKernel):
         random_state: Any = None,
         verbose: int = 0,
     ) -> None:
-        self.n_components = n_components
-        self.mu = mu
-        self.eta = eta
-        self.objective = objective
-        self.base_kernel = base_kernel
-        self.base_kernel_params = base_kernel_params
-        self.beta_kernel = beta_kernel
-        self.beta_kernel_params = beta_kernel_params
-        self.anchors = anchors
-        self.n_anchors = n_anchors
-        self.rank = rank
-        self.n_rounds = n_rounds
-        self.class_shares = class_shares
-        self.teacher = teacher
-        self.rescale = rescale
-        self.solver = solver
-        self.tol = tol
-        self.max_iter = max_iter
-        self.ridge = ridge
-        self.whiten = whiten
-        self.n_landmarks = n_landmarks
-        self.memory = memory
-        self.keep_source = keep_source
-        self.target_type = target_type
-        self.random_state = random_state
-        self.verbose = verbose
+        keep_arguments(locals())
 
 
 @with_shared_docs
@@ -206,35 +182,7 @@ class SDLKSSTCA(_OnLearnedKernel, SSTCASubspace):
         random_state: Any = None,
         verbose: int = 0,
     ) -> None:
-        self.n_components = n_components
-        self.mu = mu
-        self.eta = eta
-        self.objective = objective
-        self.base_kernel = base_kernel
-        self.base_kernel_params = base_kernel_params
-        self.beta_kernel = beta_kernel
-        self.beta_kernel_params = beta_kernel_params
-        self.anchors = anchors
-        self.n_anchors = n_anchors
-        self.rank = rank
-        self.n_rounds = n_rounds
-        self.class_shares = class_shares
-        self.teacher = teacher
-        self.rescale = rescale
-        self.solver = solver
-        self.tol = tol
-        self.max_iter = max_iter
-        self.ridge = ridge
-        self.whiten = whiten
-        self.n_landmarks = n_landmarks
-        self.label_weight = label_weight
-        self.graph_weight = graph_weight
-        self.n_neighbors = n_neighbors
-        self.memory = memory
-        self.keep_source = keep_source
-        self.target_type = target_type
-        self.random_state = random_state
-        self.verbose = verbose
+        keep_arguments(locals())
 
 
 @with_shared_docs
@@ -314,30 +262,4 @@ class SDLKIGLDA(_OnLearnedKernel, IGLDASubspace):
         random_state: Any = None,
         verbose: int = 0,
     ) -> None:
-        self.n_components = n_components
-        self.mu = mu
-        self.eta = eta
-        self.objective = objective
-        self.base_kernel = base_kernel
-        self.base_kernel_params = base_kernel_params
-        self.beta_kernel = beta_kernel
-        self.beta_kernel_params = beta_kernel_params
-        self.anchors = anchors
-        self.n_anchors = n_anchors
-        self.rank = rank
-        self.n_rounds = n_rounds
-        self.class_shares = class_shares
-        self.teacher = teacher
-        self.rescale = rescale
-        self.solver = solver
-        self.tol = tol
-        self.max_iter = max_iter
-        self.ridge = ridge
-        self.whiten = whiten
-        self.n_landmarks = n_landmarks
-        self.intra_class_weight = intra_class_weight
-        self.memory = memory
-        self.keep_source = keep_source
-        self.target_type = target_type
-        self.random_state = random_state
-        self.verbose = verbose
+        keep_arguments(locals())

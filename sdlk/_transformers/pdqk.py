@@ -12,6 +12,7 @@ from .._data.copies import SharedCopy
 from .._data.fitted import read_rows, warn_of_unread_labels
 from .._data.limits import MAX_EXACT_ROWS, MAX_GUESSES, SAMPLE_ROWS, describe_square
 from .._data.matrices import in_memory
+from .._data.parameters import keep_arguments
 from .._data.rows import map_rows
 from .._data.sample import Domains, Sample
 from .._docstrings import with_shared_docs
@@ -87,6 +88,13 @@ class PDQKKernel(AdaptationTransformer):
     (3, 4)
     """
 
+    objective: Any
+    base_kernel_params: dict[str, Any] | None
+    beta_kernel_params: dict[str, Any] | None
+    teacher: Any
+    keep_source: bool
+    target_type: str
+    random_state: Any
     _kernel: QuadraticKernel
     _source: SharedCopy | None
     base_scale_: float
@@ -124,27 +132,7 @@ class PDQKKernel(AdaptationTransformer):
         random_state: Any = None,
         verbose: int = 0,
     ) -> None:
-        self.mu = mu
-        self.eta = eta
-        self.objective = objective
-        self.base_kernel = base_kernel
-        self.base_kernel_params = base_kernel_params
-        self.beta_kernel = beta_kernel
-        self.beta_kernel_params = beta_kernel_params
-        self.anchors = anchors
-        self.n_anchors = n_anchors
-        self.rank = rank
-        self.n_rounds = n_rounds
-        self.class_shares = class_shares
-        self.teacher = teacher
-        self.rescale = rescale
-        self.solver = solver
-        self.tol = tol
-        self.max_iter = max_iter
-        self.keep_source = keep_source
-        self.target_type = target_type
-        self.random_state = random_state
-        self.verbose = verbose
+        keep_arguments(locals())
 
     @with_shared_docs
     def fit(

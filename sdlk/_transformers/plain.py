@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from .._data.parameters import keep_arguments
 from .._docstrings import with_shared_docs
 from .methods import IGLDASubspace, SSTCASubspace
 from .subspace import SubspaceTransformer
@@ -59,14 +60,7 @@ class TCA(SubspaceTransformer):
         target_type: str = "auto",
         random_state: Any = None,
     ) -> None:
-        self.n_components = n_components
-        self.kernel = kernel
-        self.kernel_params = kernel_params
-        self.ridge = ridge
-        self.whiten = whiten
-        self.n_landmarks = n_landmarks
-        self.target_type = target_type
-        self.random_state = random_state
+        keep_arguments(locals())
 
 
 @with_shared_docs
@@ -125,17 +119,7 @@ class SSTCA(SSTCASubspace):
         target_type: str = "auto",
         random_state: Any = None,
     ) -> None:
-        self.n_components = n_components
-        self.kernel = kernel
-        self.kernel_params = kernel_params
-        self.ridge = ridge
-        self.whiten = whiten
-        self.n_landmarks = n_landmarks
-        self.label_weight = label_weight
-        self.graph_weight = graph_weight
-        self.n_neighbors = n_neighbors
-        self.target_type = target_type
-        self.random_state = random_state
+        keep_arguments(locals())
 
 
 @with_shared_docs
@@ -192,12 +176,4 @@ class IGLDA(IGLDASubspace):
         target_type: str = "auto",
         random_state: Any = None,
     ) -> None:
-        self.n_components = n_components
-        self.kernel = kernel
-        self.kernel_params = kernel_params
-        self.ridge = ridge
-        self.whiten = whiten
-        self.n_landmarks = n_landmarks
-        self.intra_class_weight = intra_class_weight
-        self.target_type = target_type
-        self.random_state = random_state
+        keep_arguments(locals())
