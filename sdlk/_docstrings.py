@@ -181,6 +181,54 @@ _SHARED = {
         kernel_params_ : dict
             The kernel's arguments, with any ``gamma`` that was chosen.
         """,
+    "subspace_example": """
+        Examples
+        --------
+        >>> from sklearn.datasets import load_digits
+        >>> from sdlk import $name
+        >>> X, y = load_digits(return_X_y=True)
+        >>> model = $name(n_components=5).fit(X[:200], y[:200], X_target=X[200:300] + 1)
+        >>> model.transform(X[300:310]).shape
+        (10, 5)
+        """,
+    "plain_ending": """
+        {target_type}
+        {random_state}
+
+        Attributes
+        ----------
+        kernel_ : PDQKKernel
+            The fitted clone, where ``kernel`` is a :class:`PDQKKernel`.
+        {subspace_attributes}
+        {input_attributes}
+
+        See Also
+        --------
+        SDLK$name : The same projection on a learned kernel.
+        """,
+    "learned_ending": """
+        {memory}
+        {target_type}
+        {random_state}
+
+        Attributes
+        ----------
+        kernel_ : PDQKKernel
+            The learned kernel.
+        n_iter_ : int
+            Its trust-region steps.
+        {subspace_attributes}
+        {input_attributes}
+
+        See Also
+        --------
+        PDQKKernel : The kernel alone.
+        SDLKClassifier : A ready predictor, and the safest ``teacher``.
+
+        References
+        ----------
+        {sdlk_paper}
+        """,
     "input_attributes": """
         n_features_in_ : int
             Number of features seen in ``fit``.
@@ -204,10 +252,12 @@ _SHARED = {
 
 def with_shared_docs(documented: T) -> T:
     """Replace each line ``{name}`` of a docstring with the shared text of that name."""
-    lines = []
-    for line in (documented.__doc__ or "").splitlines():
-        if found := re.fullmatch(r"( *)\{(\w+)\}", line):
-            line = indent(dedent(_SHARED[found[2]]).strip(), found[1])
-        lines.append(line)
-    documented.__doc__ = "\n".join(lines)
+    documented.__doc__ = _fill(documented.__doc__ or "").replace("$name", documented.__name__)
     return documented
+
+
+def _fill(text: str) -> str:
+    def shared(found: re.Match[str]) -> str:
+        return indent(_fill(dedent(_SHARED[found[2]]).strip()), found[1])
+
+    return re.sub(r"^( *)\{(\w+)\}$", shared, text, flags=re.MULTILINE)

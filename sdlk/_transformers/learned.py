@@ -36,38 +36,11 @@ class SDLKTCA(_OnLearnedKernel):
     {n_components}
     {pdqk}
     {subspace}
-    {memory}
-    {target_type}
-    {random_state}
-
-    Attributes
-    ----------
-    kernel_ : PDQKKernel
-        The learned kernel.
-    n_iter_ : int
-        Its trust-region steps.
-    {subspace_attributes}
-    {input_attributes}
-
-    See Also
-    --------
-    TCA : The same projection on a fixed kernel.
-    SDLKClassifier : A ready predictor, and the safest ``teacher``.
-
-    References
-    ----------
-    {sdlk_paper}
+    {learned_ending}
 
     {tca_paper}
 
-    Examples
-    --------
-    >>> from sklearn.datasets import load_digits
-    >>> from sdlk import SDLKTCA
-    >>> X, y = load_digits(return_X_y=True)
-    >>> model = SDLKTCA(n_components=5).fit(X[:200], y[:200], X_target=X[200:300] + 1)
-    >>> model.transform(X[300:310]).shape
-    (10, 5)
+    {subspace_example}
     """
 
     def __init__(
@@ -115,38 +88,11 @@ class SDLKSSTCA(_OnLearnedKernel, SSTCASubspace):
     {pdqk}
     {subspace}
     {sstca}
-    {memory}
-    {target_type}
-    {random_state}
-
-    Attributes
-    ----------
-    kernel_ : PDQKKernel
-        The learned kernel.
-    n_iter_ : int
-        Its trust-region steps.
-    {subspace_attributes}
-    {input_attributes}
-
-    See Also
-    --------
-    SSTCA : The same projection on a fixed kernel.
-    SDLKClassifier : A ready predictor, and the safest ``teacher``.
-
-    References
-    ----------
-    {sdlk_paper}
+    {learned_ending}
 
     {tca_paper}
 
-    Examples
-    --------
-    >>> from sklearn.datasets import load_digits
-    >>> from sdlk import SDLKSSTCA
-    >>> X, y = load_digits(return_X_y=True)
-    >>> model = SDLKSSTCA(n_components=5).fit(X[:200], y[:200], X_target=X[200:300] + 1)
-    >>> model.transform(X[300:310]).shape
-    (10, 5)
+    {subspace_example}
     """
 
     def __init__(
@@ -197,38 +143,11 @@ class SDLKIGLDA(_OnLearnedKernel, IGLDASubspace):
     {pdqk}
     {subspace}
     {iglda}
-    {memory}
-    {target_type}
-    {random_state}
-
-    Attributes
-    ----------
-    kernel_ : PDQKKernel
-        The learned kernel.
-    n_iter_ : int
-        Its trust-region steps.
-    {subspace_attributes}
-    {input_attributes}
-
-    See Also
-    --------
-    IGLDA : The same projection on a fixed kernel.
-    SDLKClassifier : A ready predictor, and the safest ``teacher``.
-
-    References
-    ----------
-    {sdlk_paper}
+    {learned_ending}
 
     {iglda_paper}
 
-    Examples
-    --------
-    >>> from sklearn.datasets import load_digits
-    >>> from sdlk import SDLKIGLDA
-    >>> X, y = load_digits(return_X_y=True)
-    >>> model = SDLKIGLDA(n_components=5).fit(X[:200], y[:200], X_target=X[200:300] + 1)
-    >>> model.transform(X[300:310]).shape
-    (10, 5)
+    {subspace_example}
     """
 
     def __init__(

@@ -20,32 +20,13 @@ class TCA(SubspaceTransformer):
     {n_components}
     {fixed_kernel}
     {subspace}
-    {target_type}
-    {random_state}
-
-    Attributes
-    ----------
-    kernel_ : PDQKKernel
-        The fitted clone, where ``kernel`` is a :class:`PDQKKernel`.
-    {subspace_attributes}
-    {input_attributes}
-
-    See Also
-    --------
-    SDLKTCA : The same projection on a learned kernel.
+    {plain_ending}
 
     References
     ----------
     {tca_paper}
 
-    Examples
-    --------
-    >>> from sklearn.datasets import load_digits
-    >>> from sdlk import TCA
-    >>> X, y = load_digits(return_X_y=True)
-    >>> model = TCA(n_components=5).fit(X[:200], y[:200], X_target=X[200:300] + 1)
-    >>> model.transform(X[300:310]).shape
-    (10, 5)
+    {subspace_example}
     """
 
     def __init__(
@@ -76,32 +57,13 @@ class SSTCA(SSTCASubspace):
     {fixed_kernel}
     {subspace}
     {sstca}
-    {target_type}
-    {random_state}
-
-    Attributes
-    ----------
-    kernel_ : PDQKKernel
-        The fitted clone, where ``kernel`` is a :class:`PDQKKernel`.
-    {subspace_attributes}
-    {input_attributes}
-
-    See Also
-    --------
-    SDLKSSTCA : The same projection on a learned kernel.
+    {plain_ending}
 
     References
     ----------
     {tca_paper}
 
-    Examples
-    --------
-    >>> from sklearn.datasets import load_digits
-    >>> from sdlk import SSTCA
-    >>> X, y = load_digits(return_X_y=True)
-    >>> model = SSTCA(n_components=5).fit(X[:200], y[:200], X_target=X[200:300] + 1)
-    >>> model.transform(X[300:310]).shape
-    (10, 5)
+    {subspace_example}
     """
 
     def __init__(
@@ -135,32 +97,13 @@ class IGLDA(IGLDASubspace):
     {fixed_kernel}
     {subspace}
     {iglda}
-    {target_type}
-    {random_state}
-
-    Attributes
-    ----------
-    kernel_ : PDQKKernel
-        The fitted clone, where ``kernel`` is a :class:`PDQKKernel`.
-    {subspace_attributes}
-    {input_attributes}
-
-    See Also
-    --------
-    SDLKIGLDA : The same projection on a learned kernel.
+    {plain_ending}
 
     References
     ----------
     {iglda_paper}
 
-    Examples
-    --------
-    >>> from sklearn.datasets import load_digits
-    >>> from sdlk import IGLDA
-    >>> X, y = load_digits(return_X_y=True)
-    >>> model = IGLDA(n_components=5).fit(X[:200], y[:200], X_target=X[200:300] + 1)
-    >>> model.transform(X[300:310]).shape
-    (10, 5)
+    {subspace_example}
     """
 
     def __init__(
