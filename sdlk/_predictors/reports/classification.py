@@ -55,24 +55,14 @@ class Report(ShiftReport):
         novel rows.
     """
 
-    site: Any
-    n_source: int
-    n_target: int
-    distance: float
-    columns: tuple[Any, ...]
-    shifts: Array
-    spreads: Array
     standardised: bool
     scaled_weight: float
     classes: Array
     source_shares: Array
     target_shares: Array
     changed: float
-    members: tuple[str, ...]
-    weights: Array
     agreements: Array
     expected_accuracy: float
-    notes: tuple[str, ...]
     accuracy_interval: tuple[float, float]
     novel_share: float
 
@@ -141,7 +131,7 @@ class Report(ShiftReport):
 
 def write_report(site: Site, fit: ClassFit, unlabelled: Array, novelty: Array) -> Report:
     """``unlabelled`` has the probabilities of the target rows that y_target does not label."""
-    task, votes, weights = site.task, fit.poll.votes, fit.committee.pooling.weights
+    task, votes = site.task, fit.poll.votes
     assert task.labels.classes is not None
     probabilities, unadapted = fit.probabilities, BaselineMember(mapped=False).fit(task)
     assert unadapted is not None
@@ -150,7 +140,7 @@ def write_report(site: Site, fit: ClassFit, unlabelled: Array, novelty: Array) -
     def agreement(scores: Array) -> float:
         return float(np.average(scores.argmax(axis=1) == answers, 0, task.sample.target_weights))
 
-    fields = describe_shift(site, fit.evidence.shift, fit.poll.skipped)
+    fields = describe_shift(site, fit)
     novel_share = float(np.mean(novelty > NOVEL)) if len(novelty) else np.nan
     if are_many_novel(novelty):
         fields["notes"] += (
@@ -170,8 +160,6 @@ def write_report(site: Site, fit: ClassFit, unlabelled: Array, novelty: Array) -
         source_shares=task.baseline.training.shares,
         target_shares=estimate_shares(probabilities, task.sample.target_weights),
         changed=1 - agreement(unadapted.on_target),
-        members=tuple(fit.committee.members),
-        weights=weights,
         agreements=np.array([agreement(vote.on_target) for vote in votes.values()]),
         expected_accuracy=accuracy,
         accuracy_interval=(low, high),

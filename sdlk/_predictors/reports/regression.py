@@ -50,14 +50,6 @@ class RegressionReport(ShiftReport):
         Each member's name, and its share of the vote.
     """
 
-    site: Any
-    n_source: int
-    n_target: int
-    distance: float
-    columns: tuple[Any, ...]
-    shifts: Array
-    spreads: Array
-    notes: tuple[str, ...]
     gap: float
     outputs: tuple[Any, ...]
     source_mean: Array
@@ -68,8 +60,6 @@ class RegressionReport(ShiftReport):
     removed_weight: float
     n_labelled: int
     needs_decision: bool
-    members: tuple[str, ...]
-    weights: Array
 
     def _sections(self) -> list[Section]:
         rows = zip(self.source_mean, self.mean_kept, self.mean_removed, self.mean, strict=True)
@@ -111,7 +101,7 @@ def write_report(site: Site, fit: NumberFit, outputs: list[Any] | None) -> Regre
     given = committee.pooling([fit.poll.votes[member].on_target for member in voters])
     is_open = bool(fit.evidence.shift) and not (task.user_assumptions or len(task.sample.labelled))
     return RegressionReport(
-        **describe_shift(site, fit.evidence.shift, fit.poll.skipped),
+        **describe_shift(site, fit),
         gap=task.unlabelled.cached(gap_in_deviations),
         outputs=tuple(outputs or range(len(kept))),
         source_mean=errors.y_mean,
@@ -122,8 +112,6 @@ def write_report(site: Site, fit: NumberFit, outputs: list[Any] | None) -> Regre
         removed_weight=share_of_vote(voters, committee.pooling.weights, Assumption.DRIFT),
         n_labelled=len(task.sample.labelled),
         needs_decision=is_open and bool(np.any(np.abs(kept - removed) > _MATTERS * error)),
-        members=tuple(committee.members),
-        weights=committee.pooling.weights,
     )
 
 

@@ -4,12 +4,15 @@ import html
 import textwrap
 from collections import UserDict
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from ..._committee.assumptions import Assumption
+from ..._committee.class_committee import ClassFit
 from ..._committee.features import log_distance
+from ..._committee.regression_committee import NumberFit
 from ..._data.matrices import column_moments
 from ..._shift.scaling import can_centre
 from ..._stored import Stored
@@ -25,6 +28,7 @@ _GAP_CHANGE = 0.05
 FAR = 2.5
 
 
+@dataclass(frozen=True, repr=False, eq=False)
 class ShiftReport(Stored):
     site: Any
     n_source: int
@@ -34,6 +38,8 @@ class ShiftReport(Stored):
     shifts: Array
     spreads: Array
     notes: tuple[str, ...]
+    members: tuple[str, ...]
+    weights: Array
 
     def to_dict(self) -> dict[str, Any]:
         """Give every attribute in plain types, ready for strict JSON.
@@ -98,7 +104,7 @@ class Reports(Stored, UserDict[Any, ShiftReport]):
         return "".join(report._repr_html_() for report in self.values())
 
 
-def describe_shift(site: Site, shift: float, skipped: dict[str, str]) -> dict[str, Any]:
+def describe_shift(site: Site, fit: ClassFit | NumberFit) -> dict[str, Any]:
     """Give the fields of `ShiftReport`."""
     sample, origins = site.task.given_sample, site.task.encoding.origins
     (mean, variance), (target_mean, target_variance) = (
@@ -123,7 +129,9 @@ def describe_shift(site: Site, shift: float, skipped: dict[str, str]) -> dict[st
         "columns": tuple(name_columns(site, worst)),
         "shifts": shifts[worst],
         "spreads": spreads[worst],
-        "notes": tuple(_write_notes(site, shift, skipped)),
+        "notes": tuple(_write_notes(site, fit.evidence.shift, fit.poll.skipped)),
+        "members": tuple(fit.committee.members),
+        "weights": fit.committee.pooling.weights,
     }
 
 
