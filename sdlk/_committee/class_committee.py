@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from .._kernel.pseudo_labels import PseudoLabels, unit_rows
 from .._shift.drift import certainty_of_collapse
@@ -13,16 +14,17 @@ from .._typing import Array
 from . import members
 from .assumptions import Assumption
 from .baseline.model import Baseline
-from .calibration import apply_temperature
 from .features import drift, principal_features
-from .protocol import Member, Vote
 from .shift_test import shift_beyond_shares, shift_confidence
 from .stacking import held_out_likelihoods, stack
 from .statistics import Statistics, class_statistics
 from .steps import Reweigh, Steps, count_width, run_steps
 from .task import Task
-from .voting import Poll, is_allowed, take_poll
+from .voting import Member, Poll, Vote, is_allowed, take_poll
 from .weights import Constants, discount, load_constants, plausibility, share_of_vote
+
+# The probability that is spread evenly over the classes, so that none is ever ruled out.
+_SMOOTHING = 1e-3
 
 
 @dataclass(frozen=True)
@@ -154,3 +156,9 @@ def _bind_to_shares(vote: Vote, task: Task) -> Vote:
         return vote
     last = Reweigh(match_shares(vote.on_target, shares, task.sample.target_weights))
     return replace(vote, steps=(*vote.steps, last), on_target=last(vote.on_target))
+
+
+def apply_temperature(probabilities: Array, temperature: float) -> Array:
+    """Flatten the probabilities, or sharpen them under a temperature below 1."""
+    smoothed = probabilities + _SMOOTHING / probabilities.shape[1]
+    return special.softmax(np.log(smoothed) / temperature, axis=1)

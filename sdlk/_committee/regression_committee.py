@@ -10,16 +10,14 @@ from .._data.plausibility import warn_of_other_scale
 from .._typing import Array
 from . import members
 from .assumptions import Assumption
-from .baseline.model import Baseline
-from .baseline.residuals import WithErrors
+from .baseline.model import Baseline, WithErrors
 from .correction import Correction, fit_correction
 from .features import drift
-from .protocol import Member
 from .shift_test import shift_confidence
 from .statistics import Statistics, number_statistics
 from .steps import Steps, count_width, run_steps
 from .task import Task
-from .voting import Poll, is_allowed, take_poll
+from .voting import Member, Poll, is_allowed, take_poll
 from .weights import Constants, discount, load_constants, plausibility, share_of_vote
 
 # Each member's least weight in the intervals. An unlikely assumption may still be the true one.

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import optimize
 
 from .._data.labels import indicator
-from .._shift.evidence import largest_gap_p_value, mean_gap_p_value
+from .._shift.distance import largest_gap_p_value, mean_gap_p_value
 from .._typing import Array
 from .features import kernel_features, principal_features
 from .steps import Steps, run_steps

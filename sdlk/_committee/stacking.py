@@ -6,9 +6,8 @@ import numpy as np
 
 from .._shift.shares import count_shares
 from .._typing import Array
-from .protocol import Member
 from .task import Task
-from .voting import take_poll
+from .voting import Member, take_poll
 
 _FOLDS = 3
 # The weights that the statistics give count as this many labelled rows.

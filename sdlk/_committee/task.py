@@ -18,8 +18,7 @@ from .._shift.scaling import Scaling
 from .._shift.shares import read_share_rule
 from .._typing import Array
 from .assumptions import Assumption
-from .baseline.model import Baseline
-from .baseline.residuals import WithErrors
+from .baseline.model import Baseline, WithErrors
 from .columns import even_out_columns, find_dead_columns
 from .steps import Remap, Steps
 

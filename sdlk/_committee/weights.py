@@ -15,8 +15,8 @@ from scipy import special
 
 from .._typing import Array
 from .assumptions import Assumption
-from .protocol import Member
 from .statistics import Statistics
+from .voting import Member
 
 CONSTANTS_FILE = Path(__file__).with_name("constants.json")
 # A statistic counts for at most this many of its standard deviations over the benchmark's tasks.

@@ -1,6 +1,7 @@
 """The first two steps of Lu, Ma and Lin's Algorithm 1: the kernel's fixed parts, and then M."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from .._data.rows import as_float
 from .._data.sample import Domains, Sample, draw
 from .._shift.shares import read_share_rule
 from .._typing import Array, Matrix
+from .factor import block_products, mix_last_block
 from .features import (
     KernelFeatures,
     choose_base_rank,
@@ -20,12 +22,29 @@ from .features import (
     reduce_rows,
     unit_variance_scale,
 )
-from .known_products import KnownProducts
 from .objectives import needs_classes
 from .protocol import KernelRows
 from .quadratic import QuadraticKernel, QuadraticRows
 from .rounds import Rounds, learn_matrix
 from .settings import KernelSettings
+
+
+@dataclass(frozen=True)
+class KnownProducts:
+    """For a sample whose ``learned`` features are its reduced ones times ``mixing``."""
+
+    features: KernelFeatures
+    mixing: Array
+    learned: Array
+
+    @property
+    def base_gram(self) -> Array | None:
+        return self.features.base_gram
+
+    def products(self, *fixed: Array) -> Array:
+        unmixed = partial(block_products, *fixed, self.features.reduced)
+        mixed = mix_last_block(self.features.cache.recall(unmixed, "products"), self.mixing)
+        return block_products(*fixed, self.learned) if mixed is None else mixed
 
 
 @dataclass(frozen=True)

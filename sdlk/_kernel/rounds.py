@@ -14,8 +14,7 @@ from .._shift.shares import count_shares, read_share_rule, weigh_classes
 from .._typing import Array
 from .features import KernelFeatures
 from .objectives import find_recipe
-from .objectives.classes import ClassMoments
-from .objectives.protocol import ObjectiveData
+from .objectives.protocol import ClassMoments, ObjectiveData
 from .pseudo_labels import PseudoLabeller, PseudoLabels, most_confident
 from .settings import KernelSettings
 from .solve import Solution, refuse_large_features, solve, warn_unless_converged

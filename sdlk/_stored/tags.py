@@ -26,7 +26,7 @@ DATA = {
     "number pooling": "sdlk._committee.regression_committee.NumberPooling",
     "committee for numbers": "sdlk._committee.regression_committee.NumberCommittee",
     "means": "sdlk._committee.gp_posterior.Means",
-    "with errors": "sdlk._committee.baseline.residuals.WithErrors",
+    "with errors": "sdlk._committee.baseline.model.WithErrors",
     "mixture": "sdlk._committee.steps.Mixture",
     "remap": "sdlk._committee.steps.Remap",
     "reweigh": "sdlk._committee.steps.Reweigh",

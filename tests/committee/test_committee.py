@@ -13,10 +13,10 @@ from sdlk._committee import members, stacking
 from sdlk._committee.assumptions import Assumption
 from sdlk._committee.class_committee import fit_class_committee
 from sdlk._committee.members import gaussian_process
-from sdlk._committee.protocol import Vote
 from sdlk._committee.regression_committee import mix
 from sdlk._committee.statistics import class_statistics, number_statistics
 from sdlk._committee.steps import run_steps
+from sdlk._committee.voting import Vote
 from sdlk._committee.weights import TRAITS, Constants, discount, load_constants
 from sdlk._data.labels import read_labels
 from sdlk._shift.drift import median_unexplained_gap

@@ -13,8 +13,7 @@ from sdlk._data.sample import read_domains
 from sdlk._kernel import components, features, pseudo_labels, rounds
 from sdlk._kernel.fixed import fit_kernel, fit_rbf_with_gram
 from sdlk._kernel.objectives import discriminant, gp
-from sdlk._kernel.objectives.classes import ClassMoments
-from sdlk._kernel.objectives.protocol import ObjectiveData
+from sdlk._kernel.objectives.protocol import ClassMoments, ObjectiveData
 from sdlk._transformers.eigen.terms import graph_penalty
 
 SOURCE, Y, TARGET, Y_TARGET = domains(60, 48)

@@ -10,9 +10,8 @@ from sklearn.preprocessing import normalize
 
 from sdlk import PDQKKernel
 from sdlk._kernel.objectives import discriminant, graph
-from sdlk._kernel.objectives.classes import ClassMoments
 from sdlk._kernel.objectives.custom import AutogradObjective
-from sdlk._kernel.objectives.protocol import ObjectiveData, symmetrise
+from sdlk._kernel.objectives.protocol import ClassMoments, ObjectiveData, symmetrise
 
 SOURCE, Y, TARGET, Y_TARGET = domains(60, 66)
 FEATURES = np.vstack([SOURCE, TARGET]) / 10

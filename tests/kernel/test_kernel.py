@@ -14,9 +14,8 @@ from sklearn.svm import SVC
 
 from sdlk import SDLKSSTCA, SDLKTCA, TCA, PDQKKernel, make_adaptation_pipeline
 from sdlk._kernel import features, pseudo_labels, rounds
-from sdlk._kernel.objectives import conditional
-from sdlk._kernel.objectives.classes import ClassMoments
-from sdlk._kernel.objectives.protocol import ObjectiveData
+from sdlk._kernel.objectives import scatter
+from sdlk._kernel.objectives.protocol import ClassMoments, ObjectiveData
 from sdlk._transformers.eigen import terms
 from sdlk.metrics import squared_mmd
 
@@ -112,7 +111,7 @@ def test_conditional_scatter_equals_its_definition(guessed):
         if c in Y and c in guessed:
             gap = SOURCE[c == Y].mean(axis=0) - TARGET[c == guessed].mean(axis=0)
             S += np.outer(gap, gap) / 5
-    assert_close(conditional.build(evidence, 7, 0).penalty, np.eye(6) + 7 * S)
+    assert_close(scatter.conditional(evidence, 7, 0).penalty, np.eye(6) + 7 * S)
 
 
 def test_each_class_keeps_its_share_of_widest_margins():

@@ -11,8 +11,8 @@ from sklearn.exceptions import NotFittedError
 from sklearn.metrics import f1_score, get_scorer, make_scorer
 
 from sdlk import SDLKClassifier
-from sdlk._data.fingerprints import fingerprint
 from sdlk._predictors.reports import scorers, truths
+from sdlk._predictors.reports.assessment import fingerprint
 
 rng = np.random.default_rng(0)
 SOURCE, CLEAN = rng.normal(size=(2, 400, 4))

@@ -3,7 +3,7 @@
 Of those that the user's arguments allow, the first answers alone where there is no sign of a shift.
 """
 
-from ..protocol import Member
+from ..voting import Member
 from .baseline import BaselineMember
 from .gaussian_process import GaussianProcess
 from .kernel import LearnedKernel

@@ -16,9 +16,9 @@ from ..._typing import Array
 from ..assumptions import Assumption, assuming
 from ..baseline.training import TrainingSet
 from ..features import drifting_columns
-from ..protocol import CannotServe, Vote
 from ..steps import Mixture, Remap, Reweigh, Steps, run_steps
 from ..task import Task
+from ..voting import CannotServe, Vote
 
 # A labelled target row counts as this many source rows in the default baseline.
 _LABELLED_WEIGHT = 5.0

@@ -11,9 +11,9 @@ from ..._shift.scaling import Scaling, scale_each_domain
 from ..._typing import Array
 from ..assumptions import Assumption, assuming
 from ..gp_regression import KernelRegression, fit_kernel_regression
-from ..protocol import Vote
 from ..steps import Steps, run_steps
 from ..task import Task
+from ..voting import Vote
 
 # An offset of about a third of the spread along it halves the weight of that direction.
 _DISTRUST = 10

@@ -10,9 +10,9 @@ from ..._shift.shares import count_shares
 from ..._typing import Array
 from ..assumptions import Assumption, assuming
 from ..features import drift, kernel_features
-from ..protocol import Vote
 from ..steps import Reweigh, Steps
 from ..task import Task
+from ..voting import Vote
 from .baseline import BaselineMember
 
 # With fewer target rows, their own means and deviations are mostly noise.

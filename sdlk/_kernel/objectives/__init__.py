@@ -1,16 +1,16 @@
-"""The table of objectives. Each has a file of its own."""
+"""The table of objectives."""
 
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from . import conditional, custom, discriminant, frobenius, gp, graph, marginal
+from . import custom, discriminant, frobenius, gp, graph, scatter
 from .protocol import Recipe
 
 OBJECTIVES = {
-    "marginal": Recipe(marginal.build, has_closed_form=True),
+    "marginal": Recipe(scatter.marginal, has_closed_form=True),
     "frobenius": Recipe(frobenius.build, has_prior=False, uses_eta=True),
-    "conditional": Recipe(conditional.build, needs_classes=True, has_closed_form=True),
+    "conditional": Recipe(scatter.conditional, needs_classes=True, has_closed_form=True),
     "discriminant": Recipe(discriminant.build, needs_classes=True, has_closed_form=True),
     "graph": Recipe(graph.build, needs_classes=True, has_closed_form=True, clusters_target=True),
     "gp": Recipe(gp.build, needs_classes=True),

@@ -7,15 +7,30 @@ the Euclidean gradient and Hessian of X -> cost(L X L') at X = I.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, Self
 
 import numpy as np
 
-from ..._data.labels import Labels
+from ..._data.labels import Labels, indicator
 from ..._typing import Array
-from .classes import ClassMoments
 
 Derivatives = tuple[Array, Callable[[Array], Array]]
+
+
+@dataclass(frozen=True)
+class ClassMoments:
+    """Counts as a column, means that are zero for absent classes, and the sum of squares."""
+
+    counts: Array
+    means: Array
+    squares: Array
+
+    @classmethod
+    def of(cls, values: Array, codes: Array, n_classes: int) -> Self:
+        counts = np.bincount(codes, minlength=n_classes)[:, None]
+        means = indicator(codes, n_classes).T @ values / np.maximum(counts, 1)
+        centred = values - means[codes]
+        return cls(counts, means, centred.T @ centred)
 
 
 class Objective(Protocol):

@@ -6,8 +6,7 @@ import numpy as np
 
 from ..._data.algebra import inverse_root
 from ..._typing import Array
-from .classes import ClassMoments
-from .protocol import Derivatives, ObjectiveData, log_det
+from .protocol import ClassMoments, Derivatives, ObjectiveData, log_det
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,17 @@ class ScatterObjective:
         return factor + (np.sqrt(1 + self.separation) - 1) * (factor @ basis) @ basis.T
 
 
-def plain_scatter(scatter: Array, mu: float) -> ScatterObjective:
+def marginal(data: ObjectiveData, mu: float, eta: float) -> ScatterObjective:
+    """The MMD, with P held near the identity."""
+    return _plain(np.outer(data.mean_difference, data.mean_difference), mu)
+
+
+def conditional(data: ObjectiveData, mu: float, eta: float) -> ScatterObjective:
+    """The MMD, each class's MMD, and the spread within classes."""
+    return _plain(class_scatter(data)[0], mu)
+
+
+def _plain(scatter: Array, mu: float) -> ScatterObjective:
     return ScatterObjective(np.eye(len(scatter)) + mu * scatter, np.empty((len(scatter), 0)), 0.0)
 
 

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
 from ..._committee.class_committee import ClassFit
 from ..._committee.task import Task
-from ..._data.fingerprints import fingerprint
-from ..._data.rows import Rows
-from ..._typing import Array
+from ..._data.rows import Rows, as_float
+from ..._typing import Array, Matrix
 from .estimates import spread_for
 from .novelty import Novelty
 
@@ -65,3 +65,19 @@ def _most_novel(values: Array) -> Array:
 
 def _fingerprints(rows: Rows) -> Array:
     return rows.map(lambda X: fingerprint(X)[:, None], 1, rows.matrix.shape[1])[:, 0]
+
+
+def fingerprint(X: Matrix) -> Array:
+    """Hash each row's values, whatever their layout, to a whole number that a float64 holds."""
+    X = as_float(X, keep_sparse=sparse.issparse(X))
+    odd = np.random.RandomState(0).randint(2**63, size=X.shape[1], dtype=np.uint64) * np.uint64(2)
+    odd += np.uint64(1)
+    # Adding zero turns -0 into 0. Round numbers differ only in their high bits, so those go low.
+    bits = ((X.data if sparse.issparse(X) else X) + 0.0).view(np.uint64)
+    bits ^= bits >> np.uint64(32)
+    if sparse.issparse(X):
+        ends = np.r_[np.zeros(1, np.uint64), np.cumsum(bits * odd[X.indices])]
+        sums = np.diff(ends[X.indptr])
+    else:
+        sums = bits @ odd
+    return (sums >> np.uint64(11)).astype(float)

@@ -9,8 +9,8 @@ import numpy as np
 from ..._committee.assumptions import Assumption
 from ..._committee.features import gap_in_deviations
 from ..._committee.members.baseline import BaselineMember
-from ..._committee.protocol import CannotServe
 from ..._committee.regression_committee import NumberFit
+from ..._committee.voting import CannotServe
 from ..._committee.weights import load_constants, share_of_vote
 from ..._typing import Array
 from ..inputs import Site
