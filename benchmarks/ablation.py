@@ -1,11 +1,9 @@
 """Where the default SDLKTCA's gain comes from: unit rows, cosine 1-NN."""
 
-from suite import load_sets, make_parser, summarise
-
-# isort: split
 from common.methods import with_defaults
 from common.runner import run_jobs
 from common.tasks import score_models
+from papers import load_sets, make_parser, summarise
 
 from sdlk import SDLKTCA
 

@@ -8,14 +8,12 @@ import warnings
 from typing import Any
 
 import numpy as np
-from suite import load_sets, make_parser, summarise
-
-# isort: split
 import skada
-from common.baselines import ScaledLogisticRegression
+from common.logistic import ScaledLogisticRegression
 from common.methods import METHODS
 from common.runner import run_jobs
 from common.tasks import Task
+from papers import load_sets, make_parser, summarise
 from scipy import sparse
 from sklearn.base import clone, is_classifier
 from sklearn.neighbors import KNeighborsClassifier

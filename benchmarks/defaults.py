@@ -3,12 +3,10 @@
 from itertools import product
 
 import pandas as pd
-from suite import load_sets, make_parser, summarise
-
-# isort: split
 from common.methods import with_defaults
 from common.runner import run_jobs
 from common.tasks import score_models
+from papers import load_sets, make_parser, summarise
 
 from sdlk import SDLKTCA
 

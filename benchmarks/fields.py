@@ -10,19 +10,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from itertools import product
 
-import harness  # noqa: F401
 import numpy as np
 import pandas as pd
-import suite
-
-# isort: split
+import papers
 from common.report import write_csv
 from common.runner import run_jobs
 from field import baselines, peers, protocol
 from field.ballots import Ballot
 from field.command import find_cases, gather_ballots, make_parser
 from field.left_out import constants_for, refit
-from field.papers import read_paper_cases
 from field.protocol import CONDITIONS, Case, under_conditions
 from field.scores import COLUMNS, score_classes, score_numbers
 from field.summary import OURS, draw_gains, print_summary
@@ -98,9 +94,9 @@ def read_options() -> argparse.Namespace:
         "--peer-models", nargs="+", choices=peers.MODELS, default=list(peers.MODELS)
     )
     parser.add_argument(
-        "--papers", nargs="+", choices=suite.SETS, default=[], help="add these of the papers' sets"
+        "--papers", nargs="+", choices=papers.SETS, default=[], help="add these of the papers' sets"
     )
-    suite.add_office_option(parser)
+    papers.add_office_option(parser)
     parser.add_argument(
         "--fit", action="store_true", help="first fit the constants anew, and write them into sdlk"
     )
@@ -111,7 +107,7 @@ def main() -> None:
     options = read_options()
     if not (cases := under_conditions(find_cases(options), options.conditions)):
         raise SystemExit("error: none of these sets is run under these conditions.")
-    ballots = gather_ballots([*cases, *read_paper_cases(options)], options)
+    ballots = gather_ballots([*cases, *papers.read_paper_cases(options)], options)
     if options.fit:
         refit(ballots)
     predictions = [*predict_baselines(cases, options), *predict_ours(ballots)]

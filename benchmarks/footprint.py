@@ -10,11 +10,9 @@ import sys
 from functools import partial
 
 import pandas as pd
-from harness import seconds
+from common.logistic import ScaledLogisticRegression
 from speed import load
-
-# isort: split
-from common.baselines import ScaledLogisticRegression
+from timing import seconds
 
 import sdlk
 

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import timm
 import torch
-from harness import seconds
+from timing import seconds
 
 from sdlk import GPTKL
 from sdlk.deep._devices import choose_device

@@ -9,14 +9,12 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from harness import in_own_process, peak_bytes, seconds
-
-# isort: split
 from common.methods import METHODS, with_defaults
 from common.report import report, to_frame, write_csv
 from common.runner import check_writable, run_jobs
 from common.tasks import DIGITS, REUTERS, load_task, score_models
 from matplotlib.figure import Figure
+from timing import in_own_process, peak_bytes, seconds
 from tqdm.auto import tqdm
 
 from sdlk import SDLKTCA, SDLKClassifier, SDLKRegressor

@@ -14,9 +14,9 @@ from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
-from harness import seconds
 from scipy.sparse.linalg import LinearOperator, eigsh, lobpcg
 from speed import load, make_job
+from timing import seconds
 
 from sdlk._data.sample import Sample, read_domains
 from sdlk._kernel.fixed import fit_kernel

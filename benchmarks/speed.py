@@ -11,15 +11,13 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
-from harness import in_own_process, peak_bytes, seconds
-
-# isort: split
 from common.methods import with_defaults
 from common.report import write_csv
 from common.runner import check_writable
 from matplotlib.figure import Figure
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import GridSearchCV
+from timing import in_own_process, peak_bytes, seconds
 from tqdm.auto import tqdm
 
 import sdlk

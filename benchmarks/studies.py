@@ -1,18 +1,15 @@
 """Measure teacher=, estimate_scores, novelty, distil and raw tables on the field sets.
 
-Each set is scored with constants that were fitted without it. field/studies.py has the methods.
+Each set is scored with constants that were fitted without it. field/per_task.py has the methods.
 """
 
 import argparse
 from collections.abc import Callable, Sequence
 
-import harness  # noqa: F401
 import pandas as pd
-
-# isort: split
 from common.report import write_csv
 from common.runner import run_jobs
-from field import estimates, studies
+from field import estimates, per_task
 from field.command import find_cases, gather_ballots, make_parser
 from field.left_out import constants_for
 from field.protocol import Case, under_conditions
@@ -33,21 +30,21 @@ def run(function: Callable, cases: Cases, options: argparse.Namespace) -> pd.Dat
 
 def teacher(cases: Cases, options: argparse.Namespace) -> pd.DataFrame:
     cases = under_conditions([case for case in cases if case.number < 2], ["found", "thinned"])
-    return run(studies.gains_of_projections, cases, options)
+    return run(per_task.gains_of_projections, cases, options)
 
 
 def novelty(cases: Cases, options: argparse.Namespace) -> pd.DataFrame:
     cases = under_conditions([case for case in cases if case.number == 0], ["found", "unshifted"])
-    return run(studies.find_hidden_classes, cases, options)
+    return run(per_task.find_hidden_classes, cases, options)
 
 
 def distil(cases: Cases, options: argparse.Namespace) -> pd.DataFrame:
-    return run(studies.compare_student, [case for case in cases if case.number == 0], options)
+    return run(per_task.compare_student, [case for case in cases if case.number == 0], options)
 
 
 def tables(cases: Cases, options: argparse.Namespace) -> pd.DataFrame:
     cases = [case for case in cases if case.path.with_suffix(".csv.gz").exists()]
-    return run(studies.compare_raw_table, cases, options)
+    return run(per_task.compare_raw_table, cases, options)
 
 
 def intervals(cases: Cases, options: argparse.Namespace) -> pd.DataFrame:

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 import sklearn
 from common.tasks import Task
-from helpers import ROOT, domains
+from helpers import ROOT, domains, run_python
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::UserWarning")]
 TINY = Task("tiny", *domains(60, 66, n_features=40))
@@ -192,3 +192,8 @@ def test_a_set_that_cannot_be_fetched_is_named_and_skipped(run, tmp_path, monkey
     )
     assert recipes.build_sets(tmp_path, None) == ["near"]
     assert "Skipped the set far: no connection" in capsys.readouterr().err
+
+
+def test_a_benchmark_finds_the_examples_code_with_no_change_to_the_path():
+    code = "import sys; before = list(sys.path); import fields; assert sys.path == before"
+    run_python("-c", code, PYTHONPATH=str(ROOT / "benchmarks"))

@@ -1,3 +1,1 @@
 """The parts of fields.py: its protocol, the methods that it compares, and its summary."""
-
-import harness  # noqa: F401

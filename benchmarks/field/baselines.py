@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from common.baselines import ScaledLogisticRegression
+from common.logistic import ScaledLogisticRegression
 from common.tasks import Task
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.linear_model import RidgeCV

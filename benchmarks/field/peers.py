@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from common.baselines import ScaledLogisticRegression
+from common.logistic import ScaledLogisticRegression
 from sklearn import config_context
 from sklearn.utils import check_array
 

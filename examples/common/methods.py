@@ -15,7 +15,7 @@ from sklearn.preprocessing import Normalizer
 
 from sdlk import IGLDA, SDLKIGLDA, SDLKSSTCA, SDLKTCA, SSTCA, TCA, make_adaptation_pipeline
 
-from .baselines import ScaledLogisticRegression
+from .logistic import ScaledLogisticRegression
 from .tasks import Models, Task
 
 NONE = "No adaptation"

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from common.baselines import ScaledLogisticRegression
+from common.logistic import ScaledLogisticRegression
 from helpers import assert_close, domains, small
 from hypothesis import given, settings
 from scipy import sparse, special

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from common.baselines import ScaledLogisticRegression
+from common.logistic import ScaledLogisticRegression
 from common.tasks import Task
 from sklearn.metrics import roc_auc_score
 from sklearn.neighbors import KNeighborsClassifier

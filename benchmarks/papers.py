@@ -1,14 +1,13 @@
-"""The four data sets that accuracy is measured on."""
+"""The papers' four benchmarks, and the options and tables of the scripts that use them."""
 
 import argparse
 import os
+from dataclasses import dataclass
 from itertools import permutations
 from pathlib import Path
 
-import harness  # noqa: F401
+import numpy as np
 import pandas as pd
-
-# isort: split
 from common.report import write_csv
 from common.runner import check_writable, plain_errors
 from common.tasks import DIGITS, OFFICE_CALTECH, REUTERS, Task, load_task
@@ -16,6 +15,27 @@ from common.tasks import DIGITS, OFFICE_CALTECH, REUTERS, Task, load_task
 from sdlk.datasets import list_image_folder
 
 SETS = {"SURF": OFFICE_CALTECH, "digits": DIGITS, "Reuters": REUTERS, "Office-31": []}
+
+
+@dataclass(frozen=True, eq=False)
+class PaperCase:
+    """A task with what the field benchmark reads of a `Case`."""
+
+    set: str
+    task: Task
+    kind = "classes"
+    condition = "found"
+    group = "paper"
+
+    @property
+    def name(self) -> str:
+        return self.task.name
+
+    def load(self) -> Task:
+        return self.task
+
+    def revealed(self, task: Task) -> np.ndarray:
+        return np.arange(0)
 
 
 def make_parser(description: str, name: str) -> argparse.ArgumentParser:
@@ -40,6 +60,11 @@ def load_sets(options: argparse.Namespace) -> list[tuple[str, Task]]:
             for name in options.sets
             for task in (map(load_task, SETS[name]) if SETS[name] else _office_31(options))
         ]
+
+
+def read_paper_cases(options: argparse.Namespace) -> list[PaperCase]:
+    chosen = argparse.Namespace(**vars(options) | {"sets": options.papers})
+    return [PaperCase(name, task.with_unit_rows()) for name, task in load_sets(chosen)]
 
 
 def summarise(sets: list[str], results: list[list[dict]], path: Path) -> pd.DataFrame:

@@ -1,15 +1,11 @@
-"""What the benchmarks share. Importing it makes the examples' ``common`` package importable."""
+"""Measure a job's time and memory."""
 
 import multiprocessing
-import sys
 import time
 import tracemalloc
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
 from typing import Any
-
-sys.path.insert(0, str(Path(__file__).parents[1] / "examples"))
 
 
 def in_own_process(function: Callable, *arguments: Any) -> Any:
