@@ -76,7 +76,9 @@ def test_fields_scores_every_condition_and_goes_on_where_it_stopped(run, fields)
     assert (fields / "out" / "gains.png").exists()
     scores = pd.read_csv(fields / "out" / "scores.csv")
     assert {"found", "thinned", "unshifted", "mild", "few labels", "lower"} <= set(scores.condition)
-    assert scores.query("method == 'SDLKClassifier'").accuracy.median() > 80
+    # On no task is it further behind the blend than the standard error of a score on 24 rows.
+    table = scores.pivot_table("accuracy", ["condition", "task"], "method")
+    assert (table["SDLKClassifier"] - table["blend"]).min() > -100 * np.sqrt(0.9 * 0.1 / 24)
     finished = {path: path.stat().st_mtime_ns for path in (fields / "out").rglob("output.pkl")}
     assert run("fields", *options, "--sets", "blobs", "line") == output
     assert {path: path.stat().st_mtime_ns for path in finished} == finished != {}
@@ -92,7 +94,8 @@ def test_the_studies(run, fields):
     run("studies", "--data", fields, "--n-jobs", 1, "--sets", "blobs", "--output", fields)
     found = {path.stem: pd.read_csv(path) for path in fields.glob("*.csv")}
     assert set(found) == {"tasks", "intervals", "teacher", "novelty", "distil", "tables"}
-    assert found["tables"]["accuracy, raw less coded"].abs().max() < 10
+    # The raw rows are the coded ones but for their scale, so at most one of 48 may differ.
+    assert found["tables"]["accuracy, raw less coded"].abs().max() < 101 / 48
     assert found["intervals"].cover.mean() > 50
 
 

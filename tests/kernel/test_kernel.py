@@ -71,11 +71,15 @@ def test_trust_regions_equal_the_closed_form(objective):
     assert_close(fit(objective=objective, tol=1e-7).M_, closed.M_, 1e-6)
 
 
-@pytest.mark.parametrize("objective", ["conditional", "discriminant", "gp"])
-def test_kernel_differs_from_both_the_base_kernel_and_the_prior(objective):
-    kernel, prior = fit(objective=objective), learned_term(fit(objective="marginal", mu=0))
+# Under "gp" the prior weighs 3000 / mu against these 81 rows, so it needs a larger mu to move.
+@pytest.mark.parametrize(
+    ("objective", "mu"), [("conditional", 3e3), ("discriminant", 3e3), ("gp", 3e4)]
+)
+def test_kernel_differs_from_both_the_base_kernel_and_the_prior(objective, mu):
+    kernel, prior = fit(objective=objective, mu=mu), learned_term(fit(objective="marginal", mu=0))
     assert np.linalg.norm(kernel.eta * learned_term(kernel)) > 0.3 * np.linalg.norm(kernel(X))
-    assert np.linalg.norm(learned_term(kernel) - prior) > 0.1 * np.linalg.norm(prior)
+    # The solver's tolerance accounts for under a hundredth of this.
+    assert np.linalg.norm(learned_term(kernel) - prior) > 0.3 * np.linalg.norm(prior)
 
 
 def test_marginal_mmd_falls_as_mu_grows():

@@ -34,7 +34,14 @@ def test_with_nothing_new_the_values_are_even_and_the_report_is_quiet(offset):
     known = TARGET[~IS_NEW] + offset
     model = fit(known[:150])
     for rows in (known[:150], known[150:]):
-        assert stats.kstest(model.novelty(rows), "uniform").statistic < 0.35
+        values, error = model.novelty(rows), np.sqrt(1 / len(rows) + 1 / len(SOURCE))
+        # The values are ranks among the source's rows, so each bound is a two-sample test's: three
+        # standard errors, and Kolmogorov and Smirnov's critical value at 1%.
+        assert abs(values.mean() - 0.5) < 3 * error * np.sqrt(1 / 12)
+        assert np.mean(values > 0.95) < 0.05 + 3 * error * np.sqrt(0.05 * 0.95)
+        # Under a drift they crowd toward the middle, which raises no false alarm.
+        if not offset:
+            assert stats.kstest(values, "uniform").statistic < 1.63 * error
     assert "Novel" not in str(model.report())
 
 
