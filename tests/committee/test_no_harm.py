@@ -44,8 +44,7 @@ def task(request, rows):
 @pytest.mark.parametrize("others", [0, 1 / 40], ids=["one class", "forty to one"])
 def test_one_class_rules_the_target(task, others):
     kept = np.random.default_rng(0).random(len(task.y_target)) < others
-    # A known weakness, which docs/limits.rst states: with drift, some of these cost seven points.
-    assert_no_harm(task.with_target((task.y_target == 1) | kept), margin=0.1 if others else 0.05)
+    assert_no_harm(task.with_target((task.y_target == 1) | kept))
 
 
 def test_a_few_of_many_classes(task):
