@@ -8,7 +8,8 @@ from .._data.rows import as_float, spread_rows
 from .._data.sample import Sample
 from .._typing import Array
 
-_MEDIAN_COLUMNS = 500
+# Of each domain. A median needs no more.
+_MEDIAN_ROWS, _MEDIAN_COLUMNS = 1500, 500
 # The usual column's gap that no change in y explains, in the source's deviations: from the first
 # to the second, drift becomes certain. The benchmark has too few such tasks to fit a slope to.
 _DOUBTFUL_TO_CERTAIN = 1.0, 2.0
@@ -26,15 +27,17 @@ _FEW_TO_MANY = 0.5, 0.7
 def certainty_of_drift(sample: Sample, mahalanobis_gap: float = 0.0) -> float:
     """Say, from 0 to 1, how sure the size of the gap alone makes it that the columns drifted."""
     assert sample.labels is not None
-    variances = column_moments(sample.source)[1]
-    if not len(columns := spread_rows(np.flatnonzero(variances > 0), _MEDIAN_COLUMNS)):
+    rows = spread_rows(np.arange(sample.n_source), _MEDIAN_ROWS)
+    parts = sample.X[rows], spread_rows(sample.target, _MEDIAN_ROWS)
+    columns = spread_rows(np.flatnonzero(column_moments(parts[0])[1] > 0), _MEDIAN_COLUMNS)
+    if not len(columns):
         return 0.0
-    source, target = np.split(as_float(sample.X[:, columns], keep_sparse=False), [sample.n_source])
+    source, target = (as_float(part[:, columns], keep_sparse=False) for part in parts)
     reach = np.abs(target - np.clip(target, source.min(axis=0), source.max(axis=0)))
     is_out_of_reach = np.mean(reach > _CERTAIN_REACH * np.ptp(source, axis=0), axis=0) > 0.5
     if mahalanobis_gap >= _CERTAIN_DISTANCE or is_out_of_reach.any():
         return 1.0
-    gap = median_unexplained_gap(source, target, sample.labels)
+    gap = median_unexplained_gap(source, target, sample.labels[rows])
     return float(np.interp(gap, _DOUBTFUL_TO_CERTAIN, (0, 1)))
 
 
