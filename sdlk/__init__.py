@@ -3,7 +3,7 @@
 from . import _stored, datasets, metrics, plot
 from ._compose.cross_validation import cross_validate_domains
 from ._compose.distillation import distil
-from ._compose.pipeline import make_adaptation_pipeline
+from ._compose.pipeline import AdaptationPipeline, make_adaptation_pipeline
 from ._compose.pooled import Pooled
 from ._compose.reverse_validation import make_reverse_validation_scorer
 from ._data.warn import AdaptationWarning
@@ -28,6 +28,7 @@ __all__ = [
     "SDLKTCA",
     "SSTCA",
     "TCA",
+    "AdaptationPipeline",
     "AdaptationWarning",
     "DomainScaler",
     "PDQKKernel",

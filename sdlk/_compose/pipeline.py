@@ -32,12 +32,7 @@ _DOMAIN_ARGUMENTS = ("X_target", "sample_domain", "y_target")
 
 
 def make_adaptation_pipeline(*steps: Any, memory: Any = None, verbose: bool = False) -> Pipeline:
-    """Build a :class:`~sklearn.pipeline.Pipeline` whose ``fit`` takes a target.
-
-    ``fit``, ``fit_transform`` and ``fit_predict`` take ``X_target`` or ``sample_domain``, with
-    metadata routing on or off. A step whose ``fit`` takes ``X_target`` gets the target as the
-    steps before it transformed it. Every other step is fitted on the source alone. Target
-    rows that ``y_target`` labels go to the steps that take it, and to an ordinary last model.
+    """Build an :class:`AdaptationPipeline`, and name its steps.
 
     Parameters
     ----------
@@ -50,7 +45,7 @@ def make_adaptation_pipeline(*steps: Any, memory: Any = None, verbose: bool = Fa
 
     Returns
     -------
-    pipeline : Pipeline
+    pipeline : AdaptationPipeline
         The pipeline.
 
     Examples
@@ -89,7 +84,17 @@ def _with_sites(method: str) -> Any:
 
 
 class AdaptationPipeline(Stored, Pipeline):
-    """The pipeline that `make_adaptation_pipeline` builds."""
+    """A :class:`~sklearn.pipeline.Pipeline`, with the same arguments, whose ``fit`` takes a target.
+
+    ``fit``, ``fit_transform`` and ``fit_predict`` take ``X_target`` or ``sample_domain``, with
+    metadata routing on or off. A step whose ``fit`` takes ``X_target`` gets the target as the
+    steps before it transformed it. Every other step is fitted on the source alone. Target
+    rows that ``y_target`` labels go to the steps that take it, and to an ordinary last model.
+
+    See Also
+    --------
+    make_adaptation_pipeline : Names the steps for you.
+    """
 
     predict = _with_sites("predict")
     predict_proba = _with_sites("predict_proba")

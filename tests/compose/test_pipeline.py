@@ -19,7 +19,15 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, StandardScaler
 
-from sdlk import SDLKTCA, SSTCA, TCA, DomainScaler, Pooled, make_adaptation_pipeline
+from sdlk import (
+    SDLKTCA,
+    SSTCA,
+    TCA,
+    AdaptationPipeline,
+    DomainScaler,
+    Pooled,
+    make_adaptation_pipeline,
+)
 
 pytestmark = pytest.mark.usefixtures("routing")
 
@@ -255,3 +263,12 @@ def test_a_frozen_step_acts_as_it_did_when_it_was_fitted(step):
         for first in (frozen, step)
     )
     assert_close(found, expected, 1e-6)
+
+
+def test_the_class_has_pipelines_constructor():
+    steps = [("scale", StandardScaler()), ("adapt", TCA(3)), ("knn", KNeighborsClassifier())]
+    named, made = AdaptationPipeline(steps), make_adaptation_pipeline(*dict(steps).values())
+    assert type(made) is AdaptationPipeline
+    assert named.get_params(deep=False) == Pipeline(steps).get_params(deep=False)
+    found = [clone(each).fit(SOURCE, Y, X_target=TARGET).predict(TARGET) for each in (named, made)]
+    assert np.array_equal(*found)

@@ -98,7 +98,9 @@ def one_of_each():
     estimators = [
         cls()
         for cls in (getattr(sdlk, name) for name in sdlk.__all__)
-        if isinstance(cls, type) and issubclass(cls, BaseEstimator) and cls is not sdlk.Pooled
+        if isinstance(cls, type)
+        and issubclass(cls, BaseEstimator)
+        and cls not in (sdlk.Pooled, sdlk.AdaptationPipeline)
     ]
     return [
         *estimators,

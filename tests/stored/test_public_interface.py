@@ -22,6 +22,10 @@ def describe(module_name):
     for name in sorted(module.__all__):
         if isinstance(item := getattr(module, name), type) and issubclass(item, NOT_BUILT_BY_USERS):
             yield f"{module_name}:{name}"
+        # Its arguments are scikit-learn's, and follow its version.
+        elif item is sdlk.AdaptationPipeline:
+            yield f"{module_name}:{name}"
+            continue
         elif callable(item):
             yield f"{module_name}:{name}{signature(item)}"
         for method_name, method in (
