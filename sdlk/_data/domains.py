@@ -12,6 +12,7 @@ from .alignment import align_target_labels, warn_of_other_order
 from .columns import align_columns, check_width, column_labels
 from .labels import as_label_array, check_label_count
 from .matrices import count_rows, in_memory, is_pandas, join_rows, refuse_empty, refuse_masked
+from .plain_pipeline import refuse_plain_pipeline
 from .sites import read_sites
 from .warn import warn
 
@@ -88,6 +89,7 @@ def split_domains(
     if isinstance(y_target, OfferedLabels):
         y_target = y_target.labels
     if X_target is not None:
+        refuse_plain_pipeline(has_X_target=True)
         if isinstance(X_target, SitedRows):
             X_target, target_sites = X_target.rows, X_target.sites
         elif isinstance(X_target, Mapping):
@@ -109,6 +111,7 @@ def split_domains(
     elif sample_domain is not None:
         marks = read_sites(sample_domain, count_rows(X))
         source_rows, target_rows = _split_rows(marks)
+        refuse_plain_pipeline(has_fillers=y is not None and len(target_rows) > 0)
         source_sites, target_sites = marks[source_rows], marks[target_rows]
         n_target, indexed = len(target_rows), given_X
         if is_pandas(indexed) and is_pandas(y_target) and len(y_target) == n_target:

@@ -8,7 +8,7 @@ from sklearn.utils.extmath import row_norms
 
 from .._typing import Array, Matrix
 from .matrices import column_moments, squared_distances
-from .warn import is_called_from, warn
+from .warn import warn
 
 _FAR = 10
 _OUTLIER = 100
@@ -89,15 +89,9 @@ def _other_scale(source: tuple[Array, Array], target: tuple[Array, Array]) -> st
     scales = [np.sqrt(np.mean(mean**2 + variances)) for mean, variances in (source, target)]
     if not 0 < _FAR * min(scales) < max(scales):
         return ""
-    message = (
+    return (
         f"The target's scale ({scales[1]:.3g}) is more than ten times off the source's "
         f"({scales[0]:.3g}). Check that both domains are in the same units."
-    )
-    if is_called_from("sdlk._compose.pipeline"):
-        return message
-    return (
-        f"{message} If this step is in a plain Pipeline, X_target has not passed through the "
-        "steps before it; make_adaptation_pipeline sees to that."
     )
 
 

@@ -242,8 +242,8 @@ def test_faulty_callable_kernels(cls, name, function, message):
 
 
 @every_estimator
-def test_a_target_on_another_scale_warns_of_the_plain_pipeline(cls):
-    with pytest.warns(UserWarning, match="plain Pipeline"):
+def test_a_target_on_another_scale_warns(cls):
+    with pytest.warns(UserWarning, match="same units"):
         small(cls).fit(SOURCE, Y, X_target=100 * TARGET)
 
 
