@@ -75,7 +75,11 @@ def assign_sites(
     places = [_find_site(name, list(sources), list(targets)) for name in names]
     if unknown := [name for name, place in zip(names, places, strict=True) if place is None]:
         found = "is needed" if sample_domain is None else f"holds the unknown {unknown[:10]}"
-        raise ValueError(f"sample_domain {found}: say which of {known} each row is from.")
+        names = [
+            *(sources or ["source"]),
+            *("target" if each is None else each for each in targets),
+        ]
+        raise ValueError(f"sample_domain {found}: say which of {names} each row is from.")
     return np.array(places)[codes]
 
 
@@ -89,7 +93,7 @@ def _find_site(name: Any, sources: list[Any], targets: list[Any]) -> int | None:
     has_marks = any(isinstance(each, Integral) and int(each) >= 0 for each in (*sources, *targets))
     if name == "source" or (is_mark and name >= 0 and not has_marks):
         return ANY_SOURCE
-    is_unnamed = targets == [None] or (is_mark and name < 0 and targets == ["target"])
+    is_unnamed = is_mark and name < 0 and targets in ([None], ["target"])
     return len(sources) if is_unnamed or (len(targets) == 1 and name in (None, "target")) else None
 
 

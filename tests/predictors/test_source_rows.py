@@ -6,7 +6,7 @@ from helpers import assert_close, domains, small
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.model_selection import GridSearchCV
 
-from sdlk import SDLKClassifier, SDLKRegressor
+from sdlk import DomainScaler, SDLKClassifier, SDLKRegressor
 
 SOURCE, Y, TARGET, Y_TARGET = domains(120, 90, seed=2)
 TARGET = TARGET + np.array([9, -9] * 3)
@@ -44,3 +44,14 @@ def test_unmarked_source_rows_are_warned_of_and_still_answered_each_by_itself():
 def test_wrappers_that_ask_about_held_out_source_rows_are_warned_of(wrapper):
     with pytest.warns(UserWarning, match="look like the source's"):
         wrapper.fit(SOURCE, Y, X_target=TARGET)
+
+
+@pytest.mark.parametrize("cls", [SDLKClassifier, SDLKRegressor, DomainScaler])
+def test_a_site_that_the_fit_never_saw_is_refused(cls):
+    source, y, target, _ = domains()
+    model = small(cls).fit(source, y, X_target=target)
+    answer = model.transform if cls is DomainScaler else model.predict
+    for name in ("target", -1):
+        assert np.array_equal(answer(target, sample_domain=name), answer(target))
+    with pytest.raises(ValueError, match=r"unknown \['Source'\]: say which of .*'source'"):
+        answer(source, sample_domain="Source")
