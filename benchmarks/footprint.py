@@ -19,7 +19,6 @@ import sdlk
 MODELS = {
     "TCA": sdlk.TCA(),
     "SDLKTCA": sdlk.SDLKTCA(),
-    "SDLKTCA(keep_source=False)": sdlk.SDLKTCA(keep_source=False),
     "SDLKClassifier": sdlk.SDLKClassifier(),
     "SDLKRegressor": sdlk.SDLKRegressor(),
 }

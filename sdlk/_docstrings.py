@@ -91,10 +91,10 @@ _SHARED = {
             A solve stops when the Riemannian gradient's norm is below this.
         max_iter : int, default=100
             Most trust-region steps in each solve.
-        keep_source : bool, default=True
+        keep_source : bool, default=False for a projection, and True for ``PDQKKernel``
             Keep the source rows that are not anchors, which only the kernel's own ``transform``
-            needs. False makes a stored model smaller, but it still holds training rows: the
-            anchors, which are all rows of a small data set. To hand a model on, see :func:`distil`.
+            needs. A model holds training rows even so: the anchors, which are all rows of a small
+            data set. To hand a model on, see :func:`distil`.
         verbose : int, default=0
             Show a progress bar if not 0.
         """,

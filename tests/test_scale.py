@@ -8,6 +8,7 @@ import joblib
 import numpy as np
 import pytest
 from helpers import (
+    LEARNED,
     PLAIN,
     assert_close,
     domains,
@@ -141,3 +142,14 @@ def test_no_row_is_stored_twice_and_the_source_can_be_dropped(kind, tmp_path):
             assert_close(kernel.transform(target), kernel(target, source))
     with pytest.raises(ValueError, match="keep_source=True"):
         kernel.transform(target)
+
+
+@pytest.mark.parametrize("cls", LEARNED)
+def test_a_projection_keeps_no_source_rows_but_its_anchors(cls):
+    source, y, target, _ = domains(600, 100, n_features=50)
+    kept, default = (
+        small(cls, n_anchors=20, n_landmarks=20, **each).fit(source, y, X_target=target)
+        for each in ({"keep_source": True}, {})
+    )
+    assert np.array_equal(kept.transform(target), default.transform(target))
+    assert len(pickle.dumps(default)) < source.nbytes / 4 < source.nbytes < len(pickle.dumps(kept))
