@@ -1,6 +1,8 @@
 """Ask a classifier for the target's pseudo-labels, in place of the kernel's own rounds."""
 
 import inspect
+import io
+import pickle
 from functools import partial
 from typing import Any
 
@@ -20,6 +22,9 @@ from .._kernel.objectives import needs_classes
 from .._kernel.settings import KernelSettings
 from .._typing import Array
 
+# Their functions rebuild objects, and do not change between two fits.
+_LIBRARIES = {"sdlk", "sklearn", "numpy", "scipy", "pandas", "copyreg"}
+
 
 def ask_teacher(
     teacher: Any, settings: KernelSettings, sample: Sample, given: Any, memory: Any
@@ -36,12 +41,25 @@ def ask_teacher(
     if not sample.n_target:
         return None
     teacher, rows = clone(teacher), _in_form_of(given, sample)
-    # A function's hash does not follow changes to its code.
-    cache = Cache.of(
-        None if any(map(inspect.isfunction, teacher.get_params().values())) else memory
-    )
+    cache = Cache.of(memory if memory is not None and _can_be_hashed(teacher) else None)
     teach = partial(_teach, teacher, sample, *rows)
     return cache.recall(teach, "teacher", teacher, sample, column_labels(given))
+
+
+class _FunctionFinder(pickle.Pickler):
+    def reducer_override(self, item: Any) -> Any:
+        if inspect.isfunction(item) and item.__module__.partition(".")[0] not in _LIBRARIES:
+            raise pickle.PicklingError
+        return NotImplemented
+
+
+def _can_be_hashed(teacher: Any) -> bool:
+    """A hash needs a pickle, and does not follow changes to the code of a user's function."""
+    try:
+        _FunctionFinder(io.BytesIO()).dump(teacher)
+    except (pickle.PicklingError, TypeError, AttributeError):
+        return False
+    return True
 
 
 def _in_form_of(given: Any, sample: Sample) -> list[Any]:

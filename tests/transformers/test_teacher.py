@@ -3,10 +3,12 @@ import pandas as pd
 import pytest
 from helpers import LEARNED, assert_close, domains, small
 from sklearn.compose import make_column_transformer
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import LinearSVC
 
 from sdlk import SDLKTCA, PDQKKernel, SDLKClassifier, make_adaptation_pipeline
@@ -95,3 +97,22 @@ def test_with_a_teacher_the_estimated_shares_are_believed_in_full():
     )
     assert_close(auto, estimate)
     assert not np.array_equal(auto, same)
+
+
+def unchanged(rows):
+    return rows
+
+
+@pytest.mark.parametrize("function", [unchanged, lambda rows: rows])
+def test_a_teacher_that_hides_a_function_is_asked_at_each_fit(function, tmp_path, monkeypatch):
+    source, y, target, _ = domains()
+    inner = make_pipeline(FunctionTransformer(function), LogisticRegression()).fit(source, y)
+    asked, predict = [], LogisticRegression.predict_proba
+    monkeypatch.setattr(
+        LogisticRegression, "predict_proba", lambda *a: asked.append(1) or predict(*a)
+    )
+    for _ in range(2):
+        small(SDLKTCA, teacher=FrozenEstimator(inner), memory=tmp_path).fit(
+            source, y, X_target=target
+        )
+    assert len(asked) == 2
