@@ -123,8 +123,8 @@ def mmd_permutation_test(
     pooled, in_source = _pool(X_source, X_target, kernel, kernel_params)
     # Copies of a row are dealt out together.
     leaders = np.arange(len(in_source))
-    for own in map(np.flatnonzero, (in_source, ~in_source)):
-        leaders[own] = own[Replicates.of(pooled.X[own]).leaders]
+    for positions in map(np.flatnonzero, (in_source, ~in_source)):
+        leaders[positions] = positions[Replicates.of(pooled.X[positions]).leaders]
     firsts, groups = np.unique(leaders, return_inverse=True)
 
     def weigh(is_source: Array) -> Array:

@@ -167,15 +167,15 @@ class Domains:
             yield None, np.arange(len(self.target)), self
             return
         for name, rows in group_rows(self.target_sites).items():
-            own = np.flatnonzero(np.isin(self.labelled, rows))
+            known = np.flatnonzero(np.isin(self.labelled, rows))
             yield (
                 name,
                 rows,
                 replace(
                     self,
                     target=self.target.select(rows),
-                    labelled=np.searchsorted(rows, self.labelled[own]),
-                    target_labels=None if self.target_labels is None else self.target_labels[own],
+                    labelled=np.searchsorted(rows, self.labelled[known]),
+                    target_labels=None if self.target_labels is None else self.target_labels[known],
                     target_sites=None,
                 ),
             )

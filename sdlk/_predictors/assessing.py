@@ -64,11 +64,13 @@ class AssessedClassifier(ModelPerTarget):
             raise ValueError(f"level must be between 0 and 1, such as 0.9, but is {level!r}.")
         rows = self._read_rows(X)
         codes, sites = self._read_codes(y, X, len(rows)), []
-        for model, assessment, own in self._each_target("estimate_scores", rows, sample_domain):
-            numbers = Rows(as_table(rows.matrix).numbers, own)
-            if len(own := own[assessment.is_test(numbers, codes[own] >= 0)]):
-                probabilities = rows.select(own).map(model, len(self.classes_), model.width)
-                sites.append(Answers(probabilities, codes[own], assessment.spread))
+        for model, assessment, positions in self._each_target(
+            "estimate_scores", rows, sample_domain
+        ):
+            numbers = Rows(as_table(rows.matrix).numbers, positions)
+            if len(positions := positions[assessment.is_test(numbers, codes[positions] >= 0)]):
+                probabilities = rows.select(positions).map(model, len(self.classes_), model.width)
+                sites.append(Answers(probabilities, codes[positions], assessment.spread))
         if not sites:
             raise ValueError("y_target labelled all of these rows in the fit, so none is a test.")
         return estimate_scores(sites, self.classes_, scorers, float(level))
@@ -92,25 +94,25 @@ class AssessedClassifier(ModelPerTarget):
         self._require("novelty")
         rows = self._read_rows(X)
         result = np.empty(len(rows))
-        for model, assessment, own in self._each_target("novelty", rows, sample_domain):
+        for model, assessment, positions in self._each_target("novelty", rows, sample_domain):
             if (novelty := assessment.novelty) is None:
                 raise ValueError(
                     f"novelty needs {FEWEST_HELD_OUT} different source rows, and a model that "
                     "can be fitted on half of them."
                 )
             rank, width = partial(_rank, novelty, model), max(model.width, novelty.width)
-            result[own] = rows.select(own).map(rank, 1, width)[:, 0]
+            result[positions] = rows.select(positions).map(rank, 1, width)[:, 0]
         return result
 
     def _each_target(
         self, method: str, rows: Rows, sample_domain: Any
     ) -> Iterator[tuple[ClassCommittee, Assessment, Array]]:
-        for place, own in self._each_site(rows, sample_domain):
+        for place, positions in self._each_site(rows, sample_domain):
             if place is None:
                 raise ValueError(f"{method} takes target rows, but sample_domain marks the source.")
             target = self._targets[place]
             assert target.assessment is not None
-            yield target.committee, target.assessment, own
+            yield target.committee, target.assessment, positions
 
     def _read_codes(self, y: Any, X: Any, n_rows: int) -> Array:
         """Give each row's place among the classes, or -1 if it has no label."""

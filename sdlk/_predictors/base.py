@@ -1,4 +1,4 @@
-"""What the estimators that keep sites apart share."""
+"""What both predictors share: a committee for each target site, and the rows that go to it."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -194,8 +194,8 @@ class ModelPerTarget(KeepsSites, Stored, BaseEstimator):
                 self._watch.check(as_table(rows.matrix).numbers)
             yield 0, np.arange(len(rows))
             return
-        for place, own in group_rows(np.maximum(places - len(self._sources), -1)).items():
-            yield None if place < 0 else place, own
+        for place, positions in group_rows(np.maximum(places - len(self._sources), -1)).items():
+            yield None if place < 0 else place, positions
 
     def _map(
         self, X: Any, sample_domain: Any, function: Callable[[Any, Matrix], Array], n_columns: int
@@ -203,10 +203,10 @@ class ModelPerTarget(KeepsSites, Stored, BaseEstimator):
         """Give ``function(model, rows)``, with each row's own site's model."""
         rows = self._read_rows(X)
         result = np.empty((len(rows), n_columns))
-        for place, own in self._each_site(rows, sample_domain):
+        for place, positions in self._each_site(rows, sample_domain):
             model = self._source_model if place is None else self._committees[place]
-            chosen = rows if len(own) == len(rows) else rows.select(own)
-            result[own] = chosen.map(partial(function, model), n_columns, model.width)
+            chosen = rows if len(positions) == len(rows) else rows.select(positions)
+            result[positions] = chosen.map(partial(function, model), n_columns, model.width)
         return result
 
     def __sklearn_is_fitted__(self) -> bool:

@@ -90,18 +90,18 @@ class PredictorInput:
         gaps = count_gaps(_take(self.given[0], self.domains.source.index, SAMPLE_ROWS))
         columns = self.columns
         encoded = [columns[index] for index in self.encoding.origins]
-        for name, rows, own in self.domains.each_target():
-            named = replace(own, columns=encoded)
+        for name, rows, domains in self.domains.each_target():
+            named = replace(domains, columns=encoded)
             sample = named.sample(SAMPLE_ROWS, source.settings.random_state, tames_columns=True)
             sample = sample.weighted(self.weights[sample.positions[: sample.n_source]])
-            sample, target = sample.distinct()[0], own.target
+            sample, target = sample.distinct()[0], domains.target
             table = as_table(sample.target)
             if source.baseline.is_users:
                 target = with_given_rows(target, self.given[1])
                 table = as_table(target.take(sample.target_positions))
             task = Task.of(source, sample, table)
-            own_gaps = count_gaps(_take(self.given[1], own.target.index, SAMPLE_ROWS))
-            site = Site(name, rows, own, target, task, columns, (gaps, own_gaps))
+            target_gaps = count_gaps(_take(self.given[1], domains.target.index, SAMPLE_ROWS))
+            site = Site(name, rows, domains, target, task, columns, (gaps, target_gaps))
             _warn_of_columns(site)
             yield site
 

@@ -93,12 +93,14 @@ def site_moments(
     pairs = zip(found, expect(found) if expect else [found[0]] * len(found), strict=True)
     found = [moments.shrunk_toward(prior) for moments, prior in pairs]
     variances = _floor_variances(np.array([each.variances for each in found]), sites, floor)
-    return [replace(each, variances=own) for each, own in zip(found, variances, strict=True)]
+    return [
+        replace(each, variances=of_site) for each, of_site in zip(found, variances, strict=True)
+    ]
 
 
 def _floor_variances(variances: Array, sites: Sequence[Rows], floor: float) -> Array:
     """Raise the variance of a column that has all but died at a site. There is a row a site."""
-    gains = np.array([[_typical_ratio(own, variances[0])] for own in variances])
+    gains = np.array([[_typical_ratio(of_site, variances[0])] for of_site in variances])
     largest = gains * (variances / gains).max(axis=0)
     if (is_low := (variances > 0) & (variances < floor * largest)).any():
         # A change of units leaves a column as many different values as it had.

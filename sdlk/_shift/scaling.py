@@ -60,7 +60,7 @@ def scale_by_site(X: Matrix, sites: Array, scalings: Sequence[Scaling]) -> Matri
 
     def scale(rows: Array) -> Matrix:
         groups = group_rows(sites[rows])
-        parts = [scalings[site](X[rows[own]]) for site, own in groups.items()]
+        parts = [scalings[site](X[rows[positions]]) for site, positions in groups.items()]
         return stack(parts)[np.argsort(np.concatenate(list(groups.values())))]
 
     def scale_chunk(chunk: Matrix, block_info: Any) -> Matrix:

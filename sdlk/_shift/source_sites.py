@@ -28,17 +28,15 @@ def align_source_sites(sample: Sample, *, gains: bool) -> Sample:
     assert sample.labels is not None
     X = sample.source
     sites = [Rows(X, rows) for rows in groups]
-    expected = _expected_moments(
-        X, sample.labels, sample.source_sites, list(map(Moments.of, sites))
-    )
-    parts = []
-    for rows, found, goal in zip(
-        groups, site_moments(sites, lambda _: expected), expected, strict=True
-    ):
+    observed = [Moments.of(rows) for rows in sites]
+    expected = _expected_moments(X, sample.labels, sample.source_sites, observed)
+    parts, believed = [], site_moments(sites, lambda _: expected)
+    for rows, found, goal in zip(groups, believed, expected, strict=True):
         factors, offsets = found.map_to(goal, gains=gains)
-        parts.append(
-            X[rows] @ sparse.diags(factors) if sparse.issparse(X) else X[rows] * factors + offsets
-        )
+        if sparse.issparse(X):
+            parts.append(X[rows] @ sparse.diags(factors))
+        else:
+            parts.append(X[rows] * factors + offsets)
     aligned = stack(parts)[np.argsort(np.concatenate(groups))]
     return replace(sample, X=stack([aligned, sample.target]))
 

@@ -170,7 +170,7 @@ class DomainScaler(OneToOneFeatureMixin, TransformerMixin, KeepsSites, Stored, B
 def _by_site(rows: Rows, sites: Array | None, unnamed: str) -> dict[Any, Rows]:
     if sites is None:
         return {unnamed: rows} if len(rows) else {}
-    return {name: rows.select(own) for name, own in group_rows(sites).items()}
+    return {name: rows.select(positions) for name, positions in group_rows(sites).items()}
 
 
 def _warn_of_confounded_sites(y: Any, domains: Domains) -> None:

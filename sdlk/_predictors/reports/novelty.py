@@ -93,8 +93,10 @@ def _strangeness(queries: Array, rows: Array, spacings: Array) -> tuple[Array, A
     return distance - (spacing + spacings[nearest_source].mean(axis=1)) / 2, neighbours
 
 
-def _score(own: Array, of_neighbours: Array, doubt: Array) -> Array:
-    return own + _NEIGHBOURS_SAY * (of_neighbours.mean(axis=1) - own) + _DOUBT * doubt
+def _score(strangeness: Array, of_neighbours: Array, doubt: Array) -> Array:
+    return (
+        strangeness + _NEIGHBOURS_SAY * (of_neighbours.mean(axis=1) - strangeness) + _DOUBT * doubt
+    )
 
 
 def _doubt(probabilities: Array) -> Array:
