@@ -1,6 +1,6 @@
 """Each site's column means and variances, and how far a small site's can be believed."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -79,19 +79,20 @@ def pool_within(sites: Sequence[Moments]) -> Moments:
     return Moments(sum(counts), mean, np.average([site.variances for site in sites], 0, counts))
 
 
-def site_moments(
+def site_moments(sites: Sequence[Rows]) -> list[Moments]:
+    """Give the moments by which each site is standardised, with the first site's as the prior."""
+    observed = [Moments.of(rows) for rows in sites]
+    return believed_moments(sites, observed, [observed[0]] * len(sites))
+
+
+def believed_moments(
     sites: Sequence[Rows],
-    expect: Callable[[list[Moments]], list[Moments]] | None = None,
+    observed: Sequence[Moments],
+    priors: Sequence[Moments],
     floor: float = VARIANCE_FLOOR,
 ) -> list[Moments]:
-    """Give the moments by which each site is standardised. All variances are positive.
-
-    A small site's are shrunk toward the first site's, or toward those that ``expect`` gives for it
-    from all sites' own.
-    """
-    found = [Moments.of(rows) for rows in sites]
-    pairs = zip(found, expect(found) if expect else [found[0]] * len(found), strict=True)
-    found = [moments.shrunk_toward(prior) for moments, prior in pairs]
+    """Shrink a small site's moments toward its prior, and make every variance positive."""
+    found = [each.shrunk_toward(prior) for each, prior in zip(observed, priors, strict=True)]
     variances = _floor_variances(np.array([each.variances for each in found]), sites, floor)
     return [
         replace(each, variances=of_site) for each, of_site in zip(found, variances, strict=True)

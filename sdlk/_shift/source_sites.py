@@ -14,7 +14,7 @@ from .._data.rows import Rows, as_float, stack
 from .._data.sample import Sample
 from .._data.sites import group_rows, number_sites
 from .._typing import Array, Matrix
-from .moments import VARIANCE_FLOOR, Moments, site_moments
+from .moments import VARIANCE_FLOOR, Moments, believed_moments
 
 # A ridge on the sites' effects, in their rows. It credits to the labels what either could explain.
 _SITE_RIDGE = 0.02
@@ -30,7 +30,7 @@ def align_source_sites(sample: Sample, *, gains: bool) -> Sample:
     sites = [Rows(X, rows) for rows in groups]
     observed = [Moments.of(rows) for rows in sites]
     expected = _expected_moments(X, sample.labels, sample.source_sites, observed)
-    parts, believed = [], site_moments(sites, lambda _: expected)
+    parts, believed = [], believed_moments(sites, observed, expected)
     for rows, found, goal in zip(groups, believed, expected, strict=True):
         factors, offsets = found.map_to(goal, gains=gains)
         if sparse.issparse(X):

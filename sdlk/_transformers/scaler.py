@@ -19,7 +19,7 @@ from .._data.sample import Domains, read_domains
 from .._data.sites import KeepsSites, assign_sites, group_rows
 from .._data.warn import warn
 from .._docstrings import with_shared_docs
-from .._shift.moments import VARIANCE_FLOOR, pool_within, site_moments
+from .._shift.moments import VARIANCE_FLOOR, Moments, believed_moments, pool_within
 from .._shift.scaling import Scaling, scale_by_site
 from .._shift.source_sites import share_explained_by_sites
 from .._shift.source_watch import SourceWatch
@@ -102,9 +102,9 @@ class DomainScaler(OneToOneFeatureMixin, TransformerMixin, KeepsSites, Stored, B
         if shared := sources.keys() & targets.keys():
             raise ValueError(f"The sites {list(shared)} are both a source and a target.")
         parts = [*sources.values(), *targets.values()]
-        moments = site_moments(
-            parts, lambda all_: [pool_within(all_[: len(sources)])] * len(all_), self.variance_floor
-        )
+        observed = [Moments.of(rows) for rows in parts]
+        priors = [pool_within(observed[: len(sources)])] * len(parts)
+        moments = believed_moments(parts, observed, priors, self.variance_floor)
         means = np.array([site.mean for site in moments])
         scales = np.sqrt([site.variances for site in moments])
         if y is not None and len(sources) > 1:
