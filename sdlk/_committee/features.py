@@ -57,7 +57,7 @@ def drifting_columns(task: Task) -> Array:
 def gap_in_deviations(task: Task) -> float:
     """Give the Mahalanobis distance between the domains' means, over the measured columns."""
     X, n_source = task.sample.X, task.sample.n_source
-    variances = column_moments(X[:n_source])[1] * drifting_columns(task)
+    variances = column_moments(X[:n_source])[1] * task.cached(drifting_columns)
     columns = np.argsort(-variances, kind="stable")[
         : min(np.count_nonzero(variances), _GAP_COLUMNS)
     ]

@@ -19,7 +19,7 @@ def class_statistics(task: Task, unadapted: Array) -> Statistics:
     falls = [source.max(axis=1).mean() - target.max(axis=1).mean() for source, target in pairs]
     return {
         "classes": np.log(task.labels.n_classes),
-        "measured share": drifting_columns(task).mean(),
+        "measured share": task.cached(drifting_columns).mean(),
         # The entropy of the answers, over that of the source's labels.
         "variety": answers / (stats.entropy(task.sample.source_shares) or 1),
         "fall in confidence": float(np.mean(falls or 0)),

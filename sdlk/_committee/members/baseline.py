@@ -82,7 +82,7 @@ def _on_mapped_rows(task: Task) -> tuple[Steps, Array]:
     gains, offsets = target.map_to(source, gains=bool(task.labels.n_classes))
     # A column that is constant in the target tells nothing of its drift.
     varies = column_moments(sample.target)[1] > 0 if sample.n_target > 1 else True
-    columns = np.flatnonzero(drifting_columns(task) & varies)
+    columns = np.flatnonzero(task.cached(drifting_columns) & varies)
     remap = Remap.of(task.encoding, columns, gains[columns], offsets[columns])
     steps: Steps = remap, *task.blanking, _on_aligned_sites(task, columns)
     try:
