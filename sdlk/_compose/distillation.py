@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._committee.baseline.users_model import check_estimator, weight_argument
 from .._data.limits import DISTILLED_ROWS
 from .._data.matrices import check_container, count_rows, in_memory, join_rows, take_rows
+from .._data.plain_pipeline import is_passthrough
 from .._data.sample import draw
 from .._data.sites import group_rows, read_row_sites
 from .._predictors.base import ModelPerTarget
@@ -20,7 +21,7 @@ from .._stored import Stored
 from .._transformers.scaler import DomainScaler
 from .._typing import Array
 from .mixed_rows import can_mix, find_partners, mix_rows
-from .steps import apply, is_passthrough, takes_target
+from .steps import apply, takes_target
 
 # Mixed rows for each real one, until there are this many rows in all.
 _MIXED_A_ROW, _ENOUGH_ROWS = 30, 4000

@@ -15,6 +15,7 @@ from sklearn.utils.metaestimators import available_if
 from .._data.labels import expected_target_type, expecting
 from .._data.matrices import refuse_masked
 from .._data.memory import Cache
+from .._data.plain_pipeline import is_passthrough
 from .._stored import Stored
 from .fit_inputs import FitInputs, read_fit_inputs
 from .steps import (
@@ -22,7 +23,6 @@ from .steps import (
     ends_in_transformer,
     find_target_type,
     is_frozen_with_sites,
-    is_passthrough,
     keeps_sites,
     refuse_unreachable_adapters,
     takes_target,

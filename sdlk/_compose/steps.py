@@ -10,14 +10,11 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from .._data.labels import BY_VALUE, expected_target_type
+from .._data.plain_pipeline import is_passthrough
 from .._data.sites import KeepsSites
 
 # skada's wrappers that need no domain marks.
 _SKADA_PLAIN = ("Shared", "SelectSource")
-
-
-def is_passthrough(step: Any) -> bool:
-    return step is None or (isinstance(step, str) and step == "passthrough")
 
 
 def ends_in_transformer(pipeline: Pipeline) -> bool:

@@ -22,11 +22,15 @@ _CURE = (
 )
 
 
+def is_passthrough(step: Any) -> bool:
+    return step is None or (isinstance(step, str) and step == "passthrough")
+
+
 def refuse_plain_pipeline(*, has_X_target: bool = False, has_fillers: bool = False) -> None:
     """``has_fillers`` says that y has entries for the target's rows, which marks set apart."""
     for pipeline, place in _enclosing_pipelines():
         earlier, later = (
-            [(name, step) for name, step in steps if not isinstance(step, str | None)]
+            [(name, step) for name, step in steps if not is_passthrough(step)]
             for steps in (pipeline.steps[:place], pipeline.steps[place + 1 :])
         )
         if has_X_target and earlier and "X_target" not in (pipeline.transform_input or ()):
@@ -73,7 +77,7 @@ def _is_scikit_learns(estimator: BaseEstimator) -> bool:
 def _learns_all_of_y(step: Any) -> bool:
     if isinstance(step, Pipeline):
         return any(_learns_all_of_y(inner) for _, inner in step.steps)
-    if isinstance(step, str | None) or has_fit_parameter(step, "sample_domain"):
+    if is_passthrough(step) or has_fit_parameter(step, "sample_domain"):
         return False
     # The selectors' tags say that y is optional, but most of them read it.
     is_unknown = isinstance(step, SelectorMixin) or not isinstance(step, BaseEstimator)
