@@ -82,6 +82,12 @@ def test_kernel_differs_from_both_the_base_kernel_and_the_prior(objective, mu):
     assert np.linalg.norm(learned_term(kernel) - prior) > 0.3 * np.linalg.norm(prior)
 
 
+def test_the_gp_objective_leaves_the_prior_at_the_default_mu_too():
+    kernel, prior = fit(objective="gp"), learned_term(fit(objective="marginal", mu=0))
+    assert np.linalg.norm(kernel.eta * learned_term(kernel)) > 0.3 * np.linalg.norm(kernel(X))
+    assert np.linalg.norm(learned_term(kernel) - prior) > 0.1 * np.linalg.norm(prior)
+
+
 def test_marginal_mmd_falls_as_mu_grows():
     kernels = [fit(objective="marginal", mu=mu) for mu in (0, 10, 100, 1000)]
     mmds = [squared_mmd(SOURCE, TARGET, kernel=kernel) for kernel in kernels]
