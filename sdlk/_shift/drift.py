@@ -35,7 +35,9 @@ def certainty_of_drift(sample: Sample, mahalanobis_gap: float = 0.0) -> float:
     source, target = (as_float(part[:, columns], keep_sparse=False) for part in parts)
     reach = np.abs(target - np.clip(target, source.min(axis=0), source.max(axis=0)))
     is_out_of_reach = np.mean(reach > _CERTAIN_REACH * np.ptp(source, axis=0), axis=0) > 0.5
-    if mahalanobis_gap >= _CERTAIN_DISTANCE or is_out_of_reach.any():
+    # The range of a column that is nearly always blank, as a border pixel is, says nothing.
+    has_range = np.ptp(np.quantile(source, (0.25, 0.75), axis=0), axis=0) > 0
+    if mahalanobis_gap >= _CERTAIN_DISTANCE or (is_out_of_reach & has_range).any():
         return 1.0
     gap = median_unexplained_gap(source, target, sample.labels[rows])
     return float(np.interp(gap, _DOUBTFUL_TO_CERTAIN, (0, 1)))

@@ -32,6 +32,13 @@ def test_drift_is_certain_only_where_no_change_of_shares_could_do_it(change, exp
     assert certainty_of_drift(found.sample(20_000, None)) == expected
 
 
+def test_a_column_that_the_source_hardly_uses_is_no_proof_of_drift():
+    X, y = domains(240)[:2]
+    X = np.c_[X, np.r_[0.01, np.zeros(119), np.ones(120)]]
+    found = read_domains(X[:120], y[:120], X[120:], None, "auto")
+    assert certainty_of_drift(found.sample(20_000, None)) == 0
+
+
 @given(st.floats(-6, 6), st.floats(-100, 100))
 def test_site_moments_undo_any_gain_and_offset(log_gain, offset):
     source = domains()[0]
