@@ -110,7 +110,7 @@ def test_the_rounds_match_the_domains_means():
 
 def test_each_round_labels_a_larger_share(solves, monkeypatch):
     monkeypatch.setattr("sdlk._kernel.rounds._SETTLED", -1)
-    small(PDQKKernel, n_rounds=4).fit(SOURCE, Y, X_target=TARGET)
+    small(PDQKKernel, n_rounds=4, teacher=None).fit(SOURCE, Y, X_target=TARGET)
     counts = np.array([len(evidence.rows) - 60 for evidence, _ in solves])
     assert counts[0] == 0
     # Each class's share is rounded up.
@@ -118,14 +118,14 @@ def test_each_round_labels_a_larger_share(solves, monkeypatch):
 
 
 def test_rounds_are_skipped_once_the_pseudo_labels_have_settled(solves):
-    small(PDQKKernel, n_rounds=4).fit(SOURCE, Y, X_target=TARGET)
+    small(PDQKKernel, n_rounds=4, teacher=None).fit(SOURCE, Y, X_target=TARGET)
     assert len(solves) == 3
     assert len(solves[-1][0].rows) == 60 + 48
 
 
 def test_the_scores_of_the_rounds_are_mixed(solves):
     noisy = TARGET + 2 * np.random.default_rng(0).normal(size=TARGET.shape)
-    kernel = small(PDQKKernel, class_shares="same").fit(SOURCE, Y, X_target=noisy)
+    kernel = small(PDQKKernel, class_shares="same", teacher=None).fit(SOURCE, Y, X_target=noisy)
     scores = []
     for evidence, progress in solves[:2]:
         learned = evidence.reduced @ progress.factor

@@ -180,7 +180,7 @@ def test_non_finite_cost_is_an_error():
 
 
 def test_verbose_shows_a_progress_bar(capsys):
-    fit(verbose=1)
+    fit(verbose=1, teacher=None)
     assert "3/3" in capsys.readouterr().err
 
 
@@ -240,7 +240,7 @@ def test_a_huge_mu_on_dependent_features_projects_as_the_callable_does():
     data = domains(150, 150, n_features=2)[:3]
     anchors = 8 * np.random.default_rng(0).normal(size=(120, 2))
     model = SDLKTCA(2, mu=1e12, anchors=anchors, rank=100, n_rounds=1, class_shares="same")
-    found = embed(model, *data)
+    found = embed(model.set_params(teacher=None), *data)
     assert_close(found, embed(TCA(2, kernel=lambda X, Z: model.kernel_(X, Z)), *data), 1e-4)
 
 

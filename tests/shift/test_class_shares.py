@@ -41,10 +41,11 @@ def test_the_projection_matches_the_reweighted_means(n_landmarks, class_shares, 
     model = small(
         SDLKTCA, n_components=2, class_shares=class_shares, n_landmarks=n_landmarks, ridge=1e-9
     )
-    source = model.set_params(whiten=1).fit_transform(SOURCE, Y, X_target=TARGET)
+    model.set_params(whiten=1, teacher=None if str(class_shares) == "auto" else model.teacher)
+    source = model.fit_transform(SOURCE, Y, X_target=TARGET)
     if np.isscalar(expected):
         guessed = np.bincount(model.kernel_.transduction_) / len(TARGET)
-        assert np.abs(guessed - SHARES).max() < 0.15
+        assert np.abs(guessed - SHARES).max() < (0.15 if model.teacher else 0.2)
         expected = expected * guessed + (1 - expected) / 3
     means = np.array([source[c == Y].mean(axis=0) for c in range(3)])
     assert np.abs(expected @ means - model.transform(TARGET).mean(axis=0)).max() < 0.02

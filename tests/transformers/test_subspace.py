@@ -109,6 +109,8 @@ def test_sdlk_estimator_is_its_plain_form_on_the_learned_kernel(learned, plain):
     expected = embed(model, *data)
     assert_close(embed(plain(3, kernel=kernel), *data), expected)
     assert not hasattr(kernel, "anchors_")
+    # A function brings no teacher, who would say how far to match the means.
+    expected = embed(model.set_params(teacher=None), *data)
     assert_close(embed(plain(3, kernel=lambda X, Z: model.kernel_(X, Z)), *data), expected)
 
 
