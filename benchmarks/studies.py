@@ -29,7 +29,8 @@ def run(function: Callable, cases: Cases, options: argparse.Namespace) -> pd.Dat
 
 
 def teacher(cases: Cases, options: argparse.Namespace) -> pd.DataFrame:
-    cases = under_conditions([case for case in cases if case.number < 2], ["found", "thinned"])
+    first = [case for case in cases if case.number == 0]
+    cases = under_conditions(first, ["found", "thinned", "unshifted"])
     return run(per_task.gains_of_projections, cases, options)
 
 

@@ -24,7 +24,8 @@ _SHARED = {
         ridge : "auto" or float, default="auto"
             Weight of the penalty on the projection's length. The smaller it is, the more
             strictly the domains' means are matched. ``"auto"`` follows the kernel's spectrum, so
-            that the means are matched in every component, whatever the data's units.
+            that the means are matched in every component, whatever the data's units. The
+            default ``teacher`` relaxes that, and ends it where only the class shares have changed.
         whiten : float in [0, 1], default=0.5
             Each component is divided by its standard deviation to this power.
         n_landmarks : "auto", int or None, default="auto"
@@ -71,16 +72,18 @@ _SHARED = {
             Highest rank of M. ``"auto"`` grows from 64 to 256 with the rows and the classes.
             ``None`` takes the numerical rank.
         n_rounds : int, default=8
-            Rounds of pseudo-labelling the target, for the objectives that use labels.
+            Rounds of pseudo-labelling the target, where there is no ``teacher``. With one, any
+            number but 0 is one round.
         class_shares : {"auto", "same", "estimate"} or mapping, default="auto"
             The target's class shares, to which the source is reweighted before the means are
             matched: the source's own, estimated ones, or a mapping from each class to its share.
-            ``"auto"`` goes 65% of the way to the estimate, if the objective uses classes, and all
-            the way with a ``teacher``.
-        teacher : classifier or None, default=None
-            It is cloned, and fitted with the target if it takes one. Its probabilities are then
-            the pseudo-labels, in one round. ``SDLKClassifier()`` makes a projection safer where
-            the kernel's own pseudo-labels run away, at the cost of the classifier's fit.
+            ``"auto"`` is the estimate if the objective uses classes, or with no ``teacher`` 65% of
+            the way to it.
+        teacher : "auto", classifier or None, default="auto"
+            What guesses the target's classes, where the objective uses them. ``"auto"`` is a quick
+            form of :class:`SDLKClassifier`'s committee. A classifier is cloned, and fitted with the
+            target if it takes one, and its probabilities are the pseudo-labels. ``None`` is the
+            kernel's own rounds, which take half the time, and can confirm their own mistakes.
         rescale : bool, default=True
             Give both terms unit variance, so that ``mu`` and ``eta`` mean the same on any
             data. ``False`` gives the paper's raw formula.
@@ -223,7 +226,7 @@ _SHARED = {
         See Also
         --------
         PDQKKernel : The kernel alone.
-        SDLKClassifier : A ready predictor, and the safest ``teacher``.
+        SDLKClassifier : A ready predictor.
 
         References
         ----------

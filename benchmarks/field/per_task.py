@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from common.logistic import ScaledLogisticRegression
 from common.tasks import Task
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import accuracy_score, balanced_accuracy_score, roc_auc_score
 from sklearn.neighbors import KNeighborsClassifier
 
 from sdlk import SDLKTCA, SDLKClassifier, distil
@@ -27,17 +27,15 @@ def fit(model: Any, case: Case, task: Task) -> Any:
 
 
 def gains_of_projections(case: Case) -> Figures:
-    """Give the points of accuracy that SDLKTCA adds to a model, untaught and taught."""
+    """Give the points that SDLKTCA adds to a model. Thinned, the accuracy is balanced."""
     task, gains = case.load(), {}
-    steps = {"untaught": SDLKTCA(), "taught": SDLKTCA(teacher=SDLKClassifier())}
-    models = {
-        "1-NN": KNeighborsClassifier(1, metric="cosine"),
-        "logistic": ScaledLogisticRegression(),
-    }
+    steps = {"default": SDLKTCA(), "no teacher": SDLKTCA(teacher=None)}
+    models = {"5-NN": KNeighborsClassifier(), "logistic": ScaledLogisticRegression()}
+    score = balanced_accuracy_score if case.condition == "thinned" else accuracy_score
 
     def accuracy(model: Any, source: np.ndarray, target: np.ndarray) -> float:
         with quiet():
-            return 100 * model.fit(source, task.y_source).score(target, task.y_target)
+            return 100 * score(task.y_target, model.fit(source, task.y_source).predict(target))
 
     alone = {name: accuracy(model, task.X_source, task.X_target) for name, model in models.items()}
     for kind, step in steps.items():

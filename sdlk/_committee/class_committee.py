@@ -21,7 +21,7 @@ from .statistics import Statistics, class_statistics
 from .steps import Reweigh, Steps, count_width, run_steps
 from .task import Task
 from .voting import Member, Poll, Vote, is_allowed, take_poll
-from .weights import Constants, discount, load_constants, plausibility, share_of_vote
+from .weights import Constants, discount, do_more, load_constants, plausibility, share_of_vote
 
 # The probability that is spread evenly over the classes, so that none is ever ruled out.
 _SMOOTHING = 1e-3
@@ -86,6 +86,11 @@ class ClassEvidence:
     # A row for each member, and a column for each labelled target row.
     likelihoods: Array
     n_classes: int
+
+    @property
+    def beyond_shares(self) -> float:
+        """How sure it is that the shift is more than a change of the class shares."""
+        return self.shift * float(self.plausibility[do_more(self.members)].max(initial=0))
 
     def weigh(self, constants: Constants) -> ClassPooling:
         if len(self.members) == 1:

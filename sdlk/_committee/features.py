@@ -24,6 +24,8 @@ _GAP_COLUMNS = 1000
 def kernel_features(task: Task, scaled: bool) -> tuple[KernelFeatures, Steps]:
     """Give the sample's features, and the steps that take further target rows to the kernel."""
     sample, steps = task.sample, [task.columns]
+    if task.features is not None and not scaled and (task.columns.factors == 1).all():
+        return task.features, ()
     if scaled:
         sample, scaling = scale_each_domain(sample, gains=True)
         steps.append(scaling)

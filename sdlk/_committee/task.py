@@ -13,6 +13,7 @@ from .._data.labels import Labels
 from .._data.rows import column_means
 from .._data.sample import Sample
 from .._data.tables import Encoding, Table
+from .._kernel.features import KernelFeatures
 from .._kernel.settings import KernelSettings
 from .._shift.scaling import Scaling
 from .._shift.shares import read_share_rule
@@ -56,6 +57,8 @@ class Task:
     standardised: bool
     dead: Array
     blanking: Steps
+    # The given sample's, where a caller has them already.
+    features: KernelFeatures | None = None
     # Whether some target labels are held out, so that a rougher fit will do.
     is_fold: bool = False
     _unlabelled: "Task | None" = None

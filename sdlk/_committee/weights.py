@@ -68,13 +68,15 @@ def plausibility(members: Sequence[Member], drift: float, beyond_shares: float =
     """Discount the members that the data contradict, whatever the fitted slopes say.
 
     Under a certain drift, those are the members that assume none. Where class shares explain the
-    shift, they are all that do more than apply Bayes' rule to the baseline, as those would split
-    a target of few classes among them all.
+    shift, they are all that `do_more`, as those would split a target of few classes among them all.
     """
-    traits = find_traits(members)
-    does_more = traits[Assumption.DRIFT] | traits[Assumption.KERNEL]
-    allowed = np.where(traits[Assumption.DRIFT], 1, 1 - drift)
-    return allowed * np.where(does_more, max(beyond_shares, drift), 1) + 1e-12
+    allowed = np.where(find_traits(members)[Assumption.DRIFT], 1, 1 - drift)
+    return allowed * np.where(do_more(members), max(beyond_shares, drift), 1) + 1e-12
+
+
+def do_more(members: Sequence[Member]) -> Array:
+    """Mark the members that do more than apply Bayes' rule to the baseline."""
+    return np.array([bool(member.assumes - {Assumption.OTHER_SHARES}) for member in members])
 
 
 def find_traits(members: Sequence[Member]) -> dict[str, Array]:

@@ -73,6 +73,13 @@ class KernelFeatures:
             self, reduced=self.reduced[rows], base_features=self.base_features[rows], cache=cache
         )
 
+    def leading(self, rank: int) -> Self:
+        """Keep the first of the principal features, with unit total variance again."""
+        reduced = self.reduced[:, :rank]
+        scale = unit_variance_scale(reduced)
+        weights = scale * self.weights[:, :rank]
+        return replace(self, reduced=scale * reduced, weights=weights, cache=Cache())
+
     @property
     def space(self) -> FeatureSpace:
         assert self.base_map is not None

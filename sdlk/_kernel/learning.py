@@ -25,7 +25,7 @@ from .features import (
 from .objectives import needs_classes
 from .protocol import KernelRows
 from .quadratic import QuadraticKernel, QuadraticRows
-from .rounds import Rounds, learn_matrix
+from .rounds import Rounds, Taught, learn_matrix
 from .settings import KernelSettings
 
 
@@ -94,12 +94,10 @@ def compute_features(
 
 
 def learn_kernel(
-    features: KernelFeatures, sample: Sample, settings: KernelSettings, taught: Array | None
+    features: KernelFeatures, sample: Sample, settings: KernelSettings, taught: Taught | None
 ) -> Learned:
-    """Step 2: learn M, and build the kernel. ``taught`` are a teacher's probabilities."""
+    """Step 2: learn M, and build the kernel."""
     distinct, kept = sample.distinct()
-    if taught is not None:
-        taught = taught[kept[distinct.n_source :] - sample.n_source]
     rounds = learn_matrix(features.of_rows(kept), distinct, settings, taught=taught)
     learned = features.reduced @ rounds.solution.factor
     scale = unit_variance_scale(learned) if settings.rescale else 1.0

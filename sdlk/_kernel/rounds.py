@@ -8,8 +8,6 @@ from tqdm.auto import tqdm
 
 from .._data.memory import Cache
 from .._data.sample import Sample
-from .._shift.drift import certainty_of_drift, shares_unless_drifted
-from .._shift.linear import fit_logistic
 from .._shift.shares import count_shares, read_share_rule, weigh_classes
 from .._typing import Array
 from .features import KernelFeatures
@@ -24,6 +22,23 @@ _LABELLED_COPIES = 5
 # Once a round changes no more than this share of the pseudo-labels, three rounds are taken as one.
 # On the papers' benchmarks that saves an eighth of the time, and costs no accuracy.
 _SETTLED, _SETTLED_STEP = 0.01, 3
+# Under a teacher, the kernel forms its own view from this surest share of the teacher's answers.
+_FIRST_SHARE = 0.5
+
+
+@dataclass(frozen=True)
+class Taught:
+    """A teacher's probabilities for the target's rows."""
+
+    probabilities: Array
+    # The say of the kernel's own scores beside them.
+    kernel_say: float = 0.0
+    # The weight of the gap between the domains' means in a projection, against its usual one.
+    mean_weight: float = 1.0
+
+    def mixed_with(self, labels: PseudoLabels) -> PseudoLabels:
+        scores = self.probabilities + self.kernel_say * (labels.scores - self.probabilities)
+        return replace(labels, scores=scores)
 
 
 @dataclass(frozen=True)
@@ -42,16 +57,15 @@ def learn_matrix(
     settings: KernelSettings,
     *,
     first_shares: Array | None = None,
-    taught: Array | None = None,
+    taught: Taught | None = None,
 ) -> Rounds:
     """Minimise the objective from P = I, or recall the result.
 
-    ``first_shares`` starts the estimate of the target's class shares, and ``taught`` are a
-    teacher's probabilities for the target's rows.
+    ``first_shares`` starts the estimate of the target's class shares.
     """
     # The features' cache has hashed the rows already.
     cache = features.cache.within(features.cache.digest(vars(sample) | {"X": None}))
-    learn = partial(_learn, features, sample, settings, first_shares, taught, cache)
+    learn = partial(_learn, features, sample, settings, first_shares, taught)
     rounds = cache.recall(learn, "rounds", settings.cache_key(), first_shares, taught)
     warn_unless_converged(rounds.solution, settings)
     return rounds
@@ -62,22 +76,21 @@ def _learn(
     sample: Sample,
     settings: KernelSettings,
     shares: Array | None,
-    taught: Array | None,
-    cache: Cache,
+    taught: Taught | None,
 ) -> Rounds:
     recipe, reduced = find_recipe(settings.objective), features.reduced
     refuse_large_features(reduced, settings)
     given = _given_data(features, sample, recipe.needs_classes)
-    rule, class_weights = read_share_rule(settings.class_shares, sample.labels), None
-    n_rounds = settings.n_rounds
+    rule, n_rounds = read_share_rule(settings.class_shares, sample.labels), settings.n_rounds
     if taught is not None:
         # A teacher's pseudo-labels do not change, so one round takes them all. Nor do they run
         # away, which is why "auto" believes estimated shares only in part.
-        n_rounds, shares = min(n_rounds, 1), np.average(taught, 0, sample.target_weights)
-        rule = replace(rule, strength=1.0) if rule.strength else rule
+        rule, n_rounds = replace(rule, strength=float(rule.strength > 0)), min(n_rounds, 1)
+        shares = _count_guesses(taught.probabilities, sample)
+    class_weights = None
     if rule.strength and sample.n_target:
         if shares is None:
-            shares = cache.recall(partial(_first_shares, given, sample), "first shares")
+            shares = sample.source_shares if recipe.needs_classes else _unadapted_shares(given)
         class_weights = weigh_classes(rule, shares, sample.source_shares, sample.n_target)
     solution = Solution(np.eye(reduced.shape[1]))
 
@@ -86,21 +99,26 @@ def _learn(
         data = replace(given, mean_difference=sample.mean_difference(class_weights) @ reduced)
         return Rounds(solve(data, settings, solution), None, class_weights)
 
-    labeller = PseudoLabeller.of(
-        given, settings.labelling_eta, recipe.clusters_target, features.cache
-    )
-    index, labels, copies = 0, None, 1 if taught is None else _LABELLED_COPIES
+    clusters = recipe.clusters_target or taught is not None
+    labeller = PseudoLabeller.of(given, settings.labelling_eta, clusters, features.cache)
+    index, labels, data = 0, None, given
+    if taught is not None and n_rounds:
+        data = _add_guesses(given, taught.probabilities, _FIRST_SHARE, 1)
     bar = tqdm(desc="Learning the kernel", total=n_rounds + 1, disable=not settings.verbose)
     while index <= n_rounds:
         difference, step = sample.mean_difference(class_weights), 1
-        data = given if labels is None else _add_guesses(given, labels, index / n_rounds, copies)
+        if labels is not None:
+            copies = 1 if taught is None else _LABELLED_COPIES
+            data = _add_guesses(given, labels.scores, index / n_rounds, copies)
+            embedding = labels.source[: given.n_source], labels.target
+            data = replace(data, embedding=embedding, is_taught=taught is not None)
         data = replace(data, mean_difference=difference @ reduced)
         solution = solve(data, settings, solution, is_final=index == n_rounds)
         if index < n_rounds or labels is None or settings.labels_last:
             last, labels = labels, labeller(solution.factor, difference, labels)
-            labels = labels if taught is None else replace(labels, scores=taught)
+            labels = labels if taught is None else taught.mixed_with(labels)
             guesses = labels.scores.argmax(axis=1)
-            shares = count_shares(guesses, given.n_classes, sample.target_weights)
+            shares = _count_guesses(labels.scores, sample)
             class_weights = weigh_classes(rule, shares, sample.source_shares, sample.n_target)
             if last is not None and np.mean(guesses != last.scores.argmax(axis=1)) <= _SETTLED:
                 step = max(min(_SETTLED_STEP, n_rounds - index), 1)
@@ -110,16 +128,15 @@ def _learn(
     return Rounds(solution, labels and labels.without_ties(), class_weights)
 
 
-def _add_guesses(
-    given: ObjectiveData, labels: PseudoLabels, share: float, copies: int
-) -> ObjectiveData:
+def _count_guesses(scores: Array, sample: Sample) -> Array:
+    return count_shares(scores.argmax(axis=1), scores.shape[1], sample.target_weights)
+
+
+def _add_guesses(given: ObjectiveData, scores: Array, share: float, copies: int) -> ObjectiveData:
     """Add the surest ``share`` of the pseudo-labels to the given labels."""
-    kept, guesses = (np.tile(each, copies) for each in most_confident(labels.scores, share))
+    kept, guesses = (np.tile(each, copies) for each in most_confident(scores, share))
     return replace(
-        given,
-        rows=np.r_[given.rows, given.n_source + kept],
-        codes=np.r_[given.codes, guesses],
-        embedding=(labels.source[: given.n_source], labels.target),
+        given, rows=np.r_[given.rows, given.n_source + kept], codes=np.r_[given.codes, guesses]
     )
 
 
@@ -140,10 +157,7 @@ def _given_data(features: KernelFeatures, sample: Sample, needs_classes: bool) -
     )
 
 
-def _first_shares(given: ObjectiveData, sample: Sample) -> Array:
-    """Give the mean probabilities of a model that does not adapt, unless drift has misled it."""
-    features = given.base if given.base.shape[1] else np.zeros((len(given.base), 1))
-    weights = sample.weights[given.rows]
-    model = fit_logistic(features[given.rows], given.codes, given.n_classes, weights, tol=1e-2)
-    probabilities = model(features[given.n_source :])
-    return shares_unless_drifted(probabilities, sample, certainty_of_drift(sample))
+def _unadapted_shares(given: ObjectiveData) -> Array:
+    """Give the mean class scores under the unlearned kernel, with no means matched."""
+    labeller, (n_rows, rank) = PseudoLabeller.of(given, 1.0, False, Cache()), given.reduced.shape
+    return labeller(np.eye(rank), np.zeros(n_rows), None).scores.mean(axis=0)

@@ -11,7 +11,7 @@ from sklearn.exceptions import DataConversionWarning
 from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_is_fitted
 
-from .._committee.assumptions import Assumption
+from .._committee.assumptions import state_assumptions
 from .._committee.baseline.users_model import check_estimator
 from .._committee.class_committee import ClassCommittee, fit_class_committee
 from .._committee.task import Source
@@ -190,9 +190,9 @@ class SDLKClassifier(ClassifierMixin, AssessedClassifier):
                 "A column-vector y was passed when a 1d array was expected.", DataConversionWarning
             )
         settings = settings.settle(data.domains)
-        rule = read_share_rule(settings.class_shares, data.domains.labels)
-        other_shares = None if settings.class_shares == "auto" else bool(rule.strength)
-        stated = {Assumption.DRIFT: has_drift, Assumption.OTHER_SHARES: other_shares}
+        # This refuses shares for the wrong classes before any work is done.
+        read_share_rule(settings.class_shares, data.domains.labels)
+        stated = state_assumptions(has_drift, settings.class_shares)
         return data, data.learn_source(self.estimator, settings, stated)
 
     def _suggest(self, target: FittedTarget, count: int) -> Array:

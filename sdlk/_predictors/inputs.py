@@ -73,16 +73,13 @@ class PredictorInput:
         self,
         estimator: Any,
         settings: KernelSettings,
-        user_assumptions: Mapping[Assumption, bool | None],
+        user_assumptions: Mapping[Assumption, bool],
     ) -> Source:
         if not len(self.domains.target):
             # With a target, its task's sample warns of outliers and the like.
             self.domains.sample(SAMPLE_ROWS, settings.random_state)
         baseline = Baseline.of(self._training(estimator is not None, settings), estimator, settings)
-        stated = {
-            assumption: holds for assumption, holds in user_assumptions.items() if holds is not None
-        }
-        return Source(baseline, self.encoding, settings, stated)
+        return Source(baseline, self.encoding, settings, user_assumptions)
 
     def each_site(self, source: Source) -> Iterator[Site]:
         if not len(self.domains.target):

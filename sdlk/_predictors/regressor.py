@@ -11,7 +11,7 @@ from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._committee.assumptions import Assumption
+from .._committee.assumptions import Assumption, state_assumptions
 from .._committee.baseline.users_model import check_estimator
 from .._committee.members.gaussian_process import fit_on_centred_domains
 from .._committee.regression_committee import NumberCommittee, fit_number_committee
@@ -147,7 +147,7 @@ class SDLKRegressor(RegressorMixin, ModelPerTarget):
 
     def _learn_source(self, arguments: Any, sample_weight: Any) -> tuple[PredictorInput, Source]:
         """Check the parameters, read the input, and fit the baseline."""
-        stated = {Assumption.DRIFT: read_auto_flag("remove_offset", self.remove_offset)}
+        stated = state_assumptions(read_auto_flag("remove_offset", self.remove_offset))
         settings = KernelSettings.of(self, objective="marginal")
         if self.estimator is not None:
             check_estimator(self.estimator, "predict")

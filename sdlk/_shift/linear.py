@@ -35,8 +35,8 @@ def fit_logistic(
     """Fit a logistic regression that the rows' units and offset do not change."""
     present = np.unique(codes)
     weights, intercepts = np.zeros((X.shape[1], n_classes)), np.full(n_classes, -np.inf)
-    intercepts[present] = 0
-    if len(present) == 1:
+    if len(present) == 1 or not X.shape[1]:
+        intercepts[present] = np.log(count_shares(codes, n_classes, row_weights)[present])
         return SoftmaxModel(weights, intercepts)
     mean, variances = column_moments(X)
     scale = np.sqrt(variances.sum()) or 1.0
@@ -57,7 +57,7 @@ def fit_logistic(
         rows, codes, row_weights = rows[twice], codes[twice], halves
     model.fit(rows, codes, row_weights)
     # With two classes, the first one's scores are zero.
-    fitted = present[-len(model.coef_) :]
+    intercepts[present], fitted = 0, present[-len(model.coef_) :]
     weights[:, fitted] = model.coef_.T / scale
     intercepts[fitted] = model.intercept_ - centre @ weights[:, fitted]
     return SoftmaxModel(sharpness * weights, sharpness * intercepts)

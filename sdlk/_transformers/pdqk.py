@@ -122,7 +122,7 @@ class PDQKKernel(AdaptationTransformer):
         rank: int | str | None = "auto",
         n_rounds: int = 8,
         class_shares: str | Mapping[Any, float] = "auto",
-        teacher: Any = None,
+        teacher: Any = "auto",
         rescale: bool = True,
         solver: str = "trust-region",
         tol: float = 1e-2,
@@ -158,8 +158,9 @@ class PDQKKernel(AdaptationTransformer):
         settings = KernelSettings.of(self)
         domains = self._read_domains(X, y, X_target, sample_domain, settings.label_type, y_target)
         settings, sample = settings.settle(domains), domains.sample(SAMPLE_ROWS, self.random_state)
-        taught = ask_teacher(self.teacher, settings, sample, X, None)
-        learned = learn_kernel(compute_features(sample, settings), sample, settings, taught)
+        features = compute_features(sample, settings)
+        taught = ask_teacher(self.teacher, settings, sample, features, X)
+        learned = learn_kernel(features, sample, settings, taught)
         keep_learned(self, learned, domains, sample)
         if learned.rounds.pseudo_labels is None:
             warn_of_unread_labels(self, y_target)

@@ -80,7 +80,7 @@ class SubspaceTransformer(AdaptationTransformer):
         domains = self._read_domains(X, y, X_target, sample_domain, label_type, y_target)
         n_landmarks = count_landmarks(self.n_landmarks, len(domains))
         sample = domains.sample(SAMPLE_ROWS if n_landmarks else len(domains), self.random_state)
-        terms = self._terms(sample, len(domains))
+        terms, taught = self._terms(sample, len(domains)), None
 
         if pdqk is None or settings is None:
             # 1. A fixed kernel, which has no M.
@@ -90,10 +90,10 @@ class SubspaceTransformer(AdaptationTransformer):
             warn_of_unread_labels(self, y_target)
         else:
             settings = settings.settle(domains)
-            taught = ask_teacher(pdqk.teacher, settings, sample, X, memory)
             # 1. The kernel: its base term, and beta's values against the anchors.
             features = compute_features(sample, settings, memory)
-            # 2. M, by Riemannian trust regions.
+            # 2. M, by Riemannian trust regions, with the target's classes as a teacher sees them.
+            taught = ask_teacher(pdqk.teacher, settings, sample, features, X, memory)
             learned = learn_kernel(features, sample, settings, taught)
             rows, terms = learned.rows, replace(terms, class_weights=learned.rounds.class_weights)
             keep_learned(pdqk, learned, domains, sample)
@@ -109,6 +109,8 @@ class SubspaceTransformer(AdaptationTransformer):
         support = draw(len(sample), n_landmarks or None, self.random_state)
         basis = rows[support] if n_landmarks else rows
         terms = with_ridge(terms, self.ridge, rows, len(domains), self.n_components)
+        if taught is not None and self.ridge == "auto":
+            terms = replace(terms, mean_weight=taught.mean_weight * terms.mean_weight)
         found = solve_eigenproblem(rows, basis, domains, sample, terms, self.n_components)
 
         # 4. The projection, which takes a row x to k(x, basis) W.

@@ -1,8 +1,9 @@
-"""Ask a classifier for the target's pseudo-labels, in place of the kernel's own rounds."""
+"""Ask the quick committee, or the user's classifier, for the target's pseudo-labels."""
 
 import inspect
 import io
 import pickle
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -12,38 +13,76 @@ from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
 from .._committee.baseline.users_model import check_estimator
+from .._committee.class_committee import fit_class_committee
+from .._committee.quick_committee import quick_task
 from .._data.columns import column_labels
 from .._data.frames import is_frame
 from .._data.labels import indicator
 from .._data.memory import Cache
+from .._data.parameters import check_choice
 from .._data.rows import as_float
 from .._data.sample import Sample
+from .._kernel.features import KernelFeatures
 from .._kernel.objectives import needs_classes
+from .._kernel.rounds import Taught
 from .._kernel.settings import KernelSettings
 from .._typing import Array
 
+# Under a shift, the kernel's own round counts as much as the committee, whose kernels are small.
+_KERNEL_SAY = 0.5
+# M has matched each class's means already. What gap is left is mostly the teacher's error.
+_MEAN_WEIGHT = 0.01
 # Their functions rebuild objects, and do not change between two fits.
 _LIBRARIES = {"sdlk", "sklearn", "numpy", "scipy", "pandas", "copyreg"}
 
 
 def ask_teacher(
-    teacher: Any, settings: KernelSettings, sample: Sample, given: Any, memory: Any
-) -> Array | None:
-    """Give any teacher's probabilities for the sample's target rows. ``given`` is the user's X."""
-    if teacher is None:
+    teacher: Any,
+    settings: KernelSettings,
+    sample: Sample,
+    features: KernelFeatures,
+    given: Any,
+    memory: Any = None,
+) -> Taught | None:
+    """Give any teacher's view of the sample's distinct target rows. ``given`` is the user's X."""
+    if isinstance(teacher, str):
+        check_choice("teacher", teacher, ["auto"], "a classifier or None")
+    elif teacher is not None:
+        check_estimator(teacher, "predict_proba", "teacher")
+        if not needs_classes(settings.objective):
+            raise ValueError(
+                f"A teacher gives classes, which objective={settings.objective!r} does not use. "
+                "Pass class labels, with the objective 'discriminant', 'graph', 'conditional' or "
+                "'gp'."
+            )
+    uses_classes = needs_classes(settings.objective) or settings.class_shares == "estimate"
+    if teacher is None or not (uses_classes and sample.n_target):
         return None
-    check_estimator(teacher, "predict_proba", "teacher")
-    if not needs_classes(settings.objective):
-        raise ValueError(
-            f"A teacher gives classes, which objective={settings.objective!r} does not use. Pass "
-            "class labels, with the objective 'discriminant', 'graph', 'conditional' or 'gp'."
-        )
-    if not sample.n_target:
-        return None
-    teacher, rows = clone(teacher), _in_form_of(given, sample)
-    cache = Cache.of(memory if memory is not None and _can_be_hashed(teacher) else None)
-    teach = partial(_teach, teacher, sample, *rows)
-    return cache.recall(teach, "teacher", teacher, sample, column_labels(given))
+    distinct, kept = sample.distinct()
+    if isinstance(teacher, str):
+        key = features.cache.digest(vars(sample) | {"X": None}, settings.class_shares)
+        ask = partial(_ask_committee, settings, distinct, features.of_rows(kept))
+        taught = features.cache.recall(ask, "teacher", key, settings.random_state)
+    else:
+        teacher = clone(teacher)
+        cache = Cache.of(memory if memory is not None and _can_be_hashed(teacher) else None)
+        teach = partial(_ask_classifier, teacher, sample, *_in_form_of(given, sample))
+        found = cache.recall(teach, "teacher", teacher, sample, column_labels(given))
+        taught = Taught(found[kept[distinct.n_source :] - sample.n_source])
+    known = distinct.target_labels
+    assert known is not None
+    probabilities = np.array(taught.probabilities)
+    probabilities[distinct.labelled] = indicator(known.values, known.n_classes).toarray()
+    return replace(taught, probabilities=probabilities)
+
+
+def _ask_committee(settings: KernelSettings, sample: Sample, features: KernelFeatures) -> Taught:
+    # The paper's raw features are no principal components, of which the first few would do.
+    task = quick_task(sample, settings, features if settings.rescale else None)
+    fit = fit_class_committee(task, None)
+    # Where class shares explain the shift, to match the means would only erase the classes.
+    moved = fit.evidence.beyond_shares
+    return Taught(fit.probabilities, _KERNEL_SAY * moved, _MEAN_WEIGHT * moved)
 
 
 class _FunctionFinder(pickle.Pickler):
@@ -73,7 +112,7 @@ def _in_form_of(given: Any, sample: Sample) -> list[Any]:
     return [nw.from_dict(each, backend=backend).to_native() for each in columns]
 
 
-def _teach(teacher: Any, sample: Sample, source: Any, target: Any) -> Array:
+def _ask_classifier(teacher: Any, sample: Sample, source: Any, target: Any) -> Array:
     labels, known, domains = sample.labels, sample.target_labels, {}
     assert labels is not None and labels.classes is not None and known is not None
     if has_fit_parameter(teacher, "X_target"):
@@ -87,5 +126,4 @@ def _teach(teacher: Any, sample: Sample, source: Any, target: Any) -> Array:
     probabilities = np.zeros((sample.n_target, labels.n_classes))
     places = np.searchsorted(labels.classes, teacher.classes_)
     probabilities[:, places] = teacher.predict_proba(target)
-    probabilities[sample.labelled] = indicator(known.values, labels.n_classes).toarray()
     return probabilities

@@ -13,9 +13,10 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC
 
 from sdlk import SDLKSSTCA, SDLKTCA, TCA, PDQKKernel, make_adaptation_pipeline
-from sdlk._kernel import features, pseudo_labels, rounds
+from sdlk._kernel import features, learning, pseudo_labels, solve
 from sdlk._kernel.objectives import scatter
 from sdlk._kernel.objectives.protocol import ClassMoments, ObjectiveData
+from sdlk._transformers import teacher
 from sdlk._transformers.eigen import terms
 from sdlk.metrics import squared_mmd
 
@@ -188,7 +189,7 @@ def test_memory_reuses_what_mu_and_eta_leave_unchanged(tmp_path, monkeypatch):
     settings = [{"mu": mu, "eta": eta} for mu in (10, 1000) for eta in (0.5, 2)]
     expected = [embed(small(SDLKTCA, **each), SOURCE, Y, TARGET) for each in settings]
     calls = []
-    watched = (features, "base_components"), (rounds, "_first_shares"), (rounds, "solve")
+    watched = (learning, "reduce_rows"), (teacher, "quick_task"), (solve, "by_trust_regions")
     for owner, name in watched:
         real = getattr(owner, name)
         monkeypatch.setattr(
@@ -196,8 +197,8 @@ def test_memory_reuses_what_mu_and_eta_leave_unchanged(tmp_path, monkeypatch):
         )
     for each, embedding in zip(settings, expected, strict=True):
         assert_close(embed(small(SDLKTCA, memory=tmp_path, **each), SOURCE, Y, TARGET), embedding)
-    # Three solves for each mu.
-    assert [calls.count(name) for _, name in watched] == [1, 1, 6]
+    # The teacher reduces the scaled rows for itself.
+    assert [calls.count(name) for _, name in watched] == [2, 1, 2]
     other = SOURCE, np.roll(Y, 1) % 2, TARGET
     assert_close(embed(small(SDLKTCA, memory=tmp_path), *other), embed(small(SDLKTCA), *other))
 

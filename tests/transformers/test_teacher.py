@@ -12,6 +12,7 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import LinearSVC
 
 from sdlk import SDLKTCA, PDQKKernel, SDLKClassifier, make_adaptation_pipeline
+from sdlk._committee.baseline.neighbours import Neighbours
 
 X, y, Z, z = domains()
 
@@ -83,6 +84,8 @@ def test_a_teacher_may_pick_columns_by_name():
 def test_a_teacher_that_cannot_serve_is_refused_by_name():
     with pytest.raises(ValueError, match=r"teacher=LinearSVC.* has no predict_proba"):
         small(SDLKTCA, teacher=LinearSVC()).fit(X, y, X_target=Z)
+    with pytest.raises(ValueError, match=r"teacher.*'auto'"):
+        small(SDLKTCA, teacher="quick").fit(X, y, X_target=Z)
     with pytest.raises(ValueError, match="A teacher gives classes"):
         small(SDLKTCA, teacher=LogisticRegression()).fit(X, X[:, 0], X_target=Z)
 
@@ -97,6 +100,66 @@ def test_with_a_teacher_the_estimated_shares_are_believed_in_full():
     )
     assert_close(auto, estimate)
     assert not np.array_equal(auto, same)
+
+
+def overlapping(shares, n_rows, seed):
+    rng = np.random.default_rng(seed)
+    codes = rng.choice(len(shares), n_rows, p=shares)
+    return rng.normal(size=(n_rows, 10)) + 2 * np.eye(10)[codes], codes
+
+
+@pytest.mark.parametrize("cls", LEARNED)
+@pytest.mark.parametrize("shares", [(0.9, 0.1), (1.0, 0.0), (0.1, 0.1, 0.8)])
+def test_by_default_other_class_shares_do_no_harm(cls, shares):
+    source = overlapping(np.full(len(shares), 1 / len(shares)), 300, 0)
+    target = overlapping(shares, 400, 1)
+    pipe = make_adaptation_pipeline(cls(), LogisticRegression()).fit(*source, X_target=target[0])
+    assert pipe.score(*target) > LogisticRegression().fit(*source).score(*target) - 0.03
+
+
+@pytest.mark.filterwarnings("ignore:The target's scale")
+@pytest.mark.parametrize(("gain", "offset"), [(1, 100), (2, 6), (10, 0)])
+def test_by_default_a_large_drift_is_undone(gain, offset):
+    source, (target, truth) = (overlapping((0.25,) * 4, 300, seed) for seed in (0, 1))
+    drifted = gain * target + offset * np.random.default_rng(0).normal(size=10)
+    pipe = make_adaptation_pipeline(SDLKTCA(), KNeighborsClassifier())
+    undrifted = KNeighborsClassifier().fit(*source).score(target, truth)
+    assert pipe.fit(*source, X_target=drifted).score(drifted, truth) > undrifted - 0.03
+
+
+@pytest.mark.filterwarnings("ignore:The number of unique classes")
+def test_the_default_teacher_copes_with_classes_of_one_row():
+    rng, codes = np.random.default_rng(0), np.arange(100)
+    faces = rng.normal(size=(100, 150))
+    target = np.tile(faces, (2, 1)) + rng.normal(size=(200, 150)) + 2 * rng.normal(size=150)
+    pipe = make_adaptation_pipeline(SDLKTCA(80, target_type="classes"), KNeighborsClassifier(1))
+    assert pipe.fit(faces, codes, X_target=target).score(target, np.tile(codes, 2)) > 0.95
+
+
+def test_under_the_default_teacher_the_trust_regions_learn_a_matrix_that_mu_moves():
+    low, high = (small(PDQKKernel, mu=mu).fit(X, y, X_target=Z) for mu in (1, 1e4))
+    assert high.loss_history_[-1] < high.loss_history_[0]
+    assert np.linalg.norm(low.M_ - high.M_) > 0.1 * np.linalg.norm(high.M_)
+
+
+def test_an_objective_without_classes_asks_no_teacher(monkeypatch):
+    monkeypatch.delattr("sdlk._transformers.teacher.quick_task")
+    kernels = (small(PDQKKernel, objective="marginal", teacher=each) for each in ("auto", None))
+    assert np.array_equal(*(kernel.fit(X, y, X_target=Z).M_ for kernel in kernels))
+
+
+def test_the_default_teacher_keeps_given_labels_among_copies():
+    given = [None] * 36 + [(z[0] + 1) % 3] + [None] * 35
+    kernel = small(PDQKKernel).fit(X, y, X_target=np.r_[Z, Z], y_target=given)
+    assert kernel.transduction_[36] == given[36]
+    assert np.mean(kernel.transduction_ == np.r_[z, z]) > 0.85
+
+
+def test_the_quick_baselines_neighbours_vote_as_scikit_learns_do():
+    source, codes = overlapping((0.3, 0.3, 0.4), 90, 0)
+    target = overlapping((0.3, 0.3, 0.4), 50, 1)[0]
+    expected = KNeighborsClassifier(10).fit(source, codes).predict_proba(target)
+    assert_close(Neighbours(source, codes, np.ones(90), 3)(target), expected)
 
 
 def unchanged(rows):

@@ -10,15 +10,18 @@ import numpy as np
 
 from ..._data.limits import SAMPLE_ROWS
 from ..._data.rows import spread_rows
+from ..._data.tables import as_table
+from ..._kernel.features import base_components, choose_base_rank
+from ..._kernel.fixed import fit_kernel
 from ..._kernel.settings import KernelSettings
 from ..._shift.linear import fit_logistic
-from ..._shift.scaling import Scaling
 from ..._shift.shares import match_shares
 from ..._typing import Array
 from ..columns import even_out_columns
 from ..gp_posterior import Means
 from ..gp_regression import fit_kernel_regression
 from ..steps import Mixture, Reweigh, Steps, run_steps
+from .neighbours import fit_neighbours
 from .training import TrainingSet
 from .trees import ROWS_A_LEAF, fit_trees, suits_trees
 from .users_model import fit_users_model
@@ -61,11 +64,22 @@ class Baseline:
         learners: tuple[Learner, ...] = (partial(fit_users_model, estimator),)
         if estimator is None:
             columns = even_out_columns(training.as_sample(SAMPLE_ROWS))[0]
-            smooth = _fit_linear if training.labels.n_classes else _fit_process
-            learners = (partial(smooth, columns, settings),)
+            smooth = _fit_linear if training.labels.n_classes else partial(_fit_process, settings)
+            learners = (partial(_after, (columns,), smooth),)
             if suits_trees(training):
                 learners += (fit_trees,)
         return cls._learn(training, learners, estimator is not None)
+
+    @classmethod
+    def quick(cls, training: TrainingSet) -> Self:
+        """Mix a logistic regression with nearest neighbours, on the leading components."""
+        sample = training.as_sample(SAMPLE_ROWS)
+        columns = even_out_columns(sample)[0]
+        X = columns(sample.X)
+        linear = fit_kernel("", "linear", None, X, centre_linear=True)
+        steps = columns, base_components(linear, X, choose_base_rank(training.labels.n_classes))[0]
+        learners = tuple(partial(_after, steps, each) for each in (_fit_linear, fit_neighbours))
+        return cls._learn(training, learners, False)
 
     def relearn(self, training: TrainingSet) -> Self:
         return self._learn(training, self.learners, self.is_users)
@@ -102,15 +116,20 @@ class Baseline:
         return np.concatenate(found), np.vstack(answers)
 
 
-def _fit_linear(columns: Scaling, _: KernelSettings, training: TrainingSet, is_fold: bool) -> Steps:
+def _after(steps: Steps, learn: Learner, training: TrainingSet, is_fold: bool) -> Steps:
+    rows = as_table(run_steps([steps], training.rows)[0])
+    return *steps, *learn(replace(training, rows=rows), is_fold)
+
+
+def _fit_linear(training: TrainingSet, is_fold: bool) -> Steps:
     labels, weights = training.labels, training.weights / training.weights.mean()
-    X = columns(training.rows.numbers)
+    X = training.rows.numbers
     # The penalty would flatten a rare class's slopes, so its rows count more, but not its share.
     boosts = _find_shortfalls(training, _ENOUGH_ROWS)
     model = fit_logistic(X, labels.values, labels.n_classes, weights * boosts[labels.values])
     if boosts.max() == 1:
-        return columns, model
-    return columns, model, Reweigh(match_shares(model(X), training.shares, weights))
+        return (model,)
+    return model, Reweigh(match_shares(model(X), training.shares, weights))
 
 
 def _find_shortfalls(training: TrainingSet, enough: int) -> Array:
@@ -128,16 +147,12 @@ def _mix(parts: tuple[Steps, ...], weights: Array, training: TrainingSet) -> Mix
     return Mixture(parts, weights, rare if rare.any() else None)
 
 
-def _fit_process(
-    columns: Scaling, settings: KernelSettings, training: TrainingSet, is_fold: bool
-) -> Steps:
+def _fit_process(settings: KernelSettings, training: TrainingSet, is_fold: bool) -> Steps:
     sample = training.as_sample(SAMPLE_ROWS // (1 + is_fold))
     most = _MOST_ANCHORS // (1 + is_fold)
     settings = replace(settings, n_anchors=min(settings.n_anchors or most, most))
-    fit = fit_kernel_regression(
-        replace(sample, X=columns(sample.X)), training.labels.values[sample.positions], settings
-    )
-    return columns, *fit.steps, Means()
+    fit = fit_kernel_regression(sample, training.labels.values[sample.positions], settings)
+    return *fit.steps, Means()
 
 
 def _fit_folds(training: TrainingSet, learners: tuple[Learner, ...]) -> tuple[Array, list[Fold]]:

@@ -5,7 +5,8 @@ import numpy as np
 from .protocol import ObjectiveData
 from .scatter import ScatterObjective, class_scatter
 
-_SEPARATION = 4.0
+# Classes that are far apart confirm any wrong guess in the next round. A teacher's has no next.
+_SEPARATION, _TAUGHT_SEPARATION = 4.0, 20.0
 # At this many target rows, half of mu is used.
 _HALF_TRUST_ROWS = 500
 
@@ -14,9 +15,9 @@ def build(data: ObjectiveData, mu: float, eta: float) -> ScatterObjective:
     scatter, class_means = class_scatter(data)
     _, sizes, axes = np.linalg.svd(class_means - class_means.mean(axis=0), full_matrices=False)
     contrasts = axes[sizes > 1e-7 * max(data.reduced.max(), -data.reduced.min())].T
-    return ScatterObjective(
-        np.eye(len(scatter)) + trust(data) * mu * scatter, contrasts, _SEPARATION
-    )
+    separation = _TAUGHT_SEPARATION if data.is_taught else _SEPARATION
+    penalty = np.eye(len(scatter)) + trust(data) * mu * scatter
+    return ScatterObjective(penalty, contrasts, separation)
 
 
 def trust(data: ObjectiveData) -> float:

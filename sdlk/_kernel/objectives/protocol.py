@@ -57,6 +57,8 @@ class ObjectiveData:
     labels: Labels | None = None
     # The source's and the target's unit rows under the last round's kernel.
     embedding: tuple[Array, Array] | None = None
+    # Whether the target's classes are a teacher's.
+    is_taught: bool = False
 
 
 @dataclass(frozen=True)
