@@ -134,10 +134,11 @@ _SHARED = {
         """,
     "target_rows": """
         X : {array-like, sparse matrix, Dask array} of shape (n_samples, n_features)
-            Target rows, seen or not, or a data frame of them. Each is treated by itself.
+            Rows, seen or not, or a data frame of them. Each is treated by itself.
         sample_domain : array-like of shape (n_samples,), one name, or None, default=None
             The target site of each row, or of all. Needed only where there are several. Rows
-            that are marked ``"source"``, or by a source site's name, get the unadapted answer.
+            that are marked ``"source"``, or by a source site's name, get the unadapted answer. So
+            do unmarked ones, as far as they are clearly more like the source's than the target's.
         """,
     "target_only_rows": """
         X : {array-like, sparse matrix, Dask array} of shape (n_samples, n_features)

@@ -28,10 +28,16 @@ class Ballot:
 
     evidence: Any
     votes: list[Any]
+    # In a mixed target, each row's weight on the committee, and the source's model's answers.
+    mixing: tuple[np.ndarray, np.ndarray] | None = None
 
     def predict(self, constants: Constants) -> np.ndarray:
         """Give what the predictor would, had it these constants."""
-        return self.evidence.weigh(constants)(self.votes)
+        found = self.evidence.weigh(constants)(self.votes)
+        if self.mixing is None:
+            return found
+        weights, unadapted = self.mixing
+        return unadapted + weights[:, None] * (found - unadapted)
 
     def without_kernels(self) -> "Ballot":
         return self.keep([Assumption.KERNEL not in each.assumes for each in self.evidence.members])
@@ -45,7 +51,7 @@ class Ballot:
             plausibility=old.plausibility[is_kept],
             likelihoods=old.likelihoods[is_kept],
         )
-        return Ballot(evidence, list(compress(self.votes, is_kept)))
+        return Ballot(evidence, list(compress(self.votes, is_kept)), self.mixing)
 
 
 def by_source(cases: Sequence[Case]) -> list[tuple[Case, ...]]:
@@ -77,9 +83,11 @@ def fit_ballots(tasks: Sequence[Task], revealed: Sequence[np.ndarray], kind: str
     with quiet():
         data, source = model._learn_source(arguments, None)
         for site in data.each_site(source):
-            fit = fit_committee(site.task)
-            votes = run_steps(fit.committee.members.values(), site.target.take(slice(None)))
-            ballots.append(Ballot(fit.evidence, votes))
+            fit, rows, mixing = fit_committee(site.task), site.target.take(slice(None)), None
+            votes = run_steps(fit.committee.members.values(), rows)
+            if site.old_share:
+                mixing = site.origin(rows), type(fit.committee).of(source.baseline)(rows)
+            ballots.append(Ballot(fit.evidence, votes, mixing))
     return ballots
 
 

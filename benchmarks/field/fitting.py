@@ -109,6 +109,9 @@ def make_examples(ballots: dict[Case, Ballot]) -> list[Example]:
     for case, ballot in ballots.items():
         if case.condition not in CONDITION_WEIGHTS or len(ballot.votes) == 1:
             continue
+        if ballot.mixing is not None:
+            # The members answer only for a part of such a target.
+            continue
         task = case.load()
         count = sum((each.set, each.condition) == (case.set, case.condition) for each in ballots)
         if case.kind == "classes":

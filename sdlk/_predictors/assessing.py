@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from .._committee.class_committee import ClassCommittee
 from .._data.alignment import align_target_labels
 from .._data.labels import as_label_array, find_labelled, take_labels
 from .._data.rows import Rows
@@ -106,13 +105,13 @@ class AssessedClassifier(ModelPerTarget):
 
     def _each_target(
         self, method: str, rows: Rows, sample_domain: Any
-    ) -> Iterator[tuple[ClassCommittee, Assessment, Array]]:
+    ) -> Iterator[tuple[Any, Assessment, Array]]:
         for place, positions in self._each_site(rows, sample_domain):
             if place is None:
                 raise ValueError(f"{method} takes target rows, but sample_domain marks the source.")
             target = self._targets[place]
             assert target.assessment is not None
-            yield target.committee, target.assessment, positions
+            yield self._model_for(place, sample_domain), target.assessment, positions
 
     def _read_codes(self, y: Any, X: Any, n_rows: int) -> Array:
         """Give each row's place among the classes, or -1 if it has no label."""
@@ -136,5 +135,5 @@ class AssessedClassifier(ModelPerTarget):
         return codes
 
 
-def _rank(novelty: Novelty, model: ClassCommittee, X: Any) -> Array:
+def _rank(novelty: Novelty, model: Any, X: Any) -> Array:
     return novelty(X, model(X))[:, None]

@@ -1,7 +1,7 @@
 """What both predictors share: a committee for each target site, and the rows that go to it."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Self
 
@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from .._committee.origin import Origin, by_origin
 from .._committee.task import Source
 from .._data.columns import align_columns, check_columns, column_labels, remember_columns
 from .._data.domains import split_domains
@@ -17,9 +18,7 @@ from .._data.frames import read_table
 from .._data.parameters import check_integer
 from .._data.rows import Rows
 from .._data.sites import KeepsSites, assign_sites, group_rows, number_sites
-from .._data.tables import as_table
 from .._data.weights import read_weights
-from .._shift.source_watch import SourceWatch
 from .._stored import Stored
 from .._typing import Array, Matrix
 from .inputs import PredictorInput, Site, with_given_rows
@@ -37,12 +36,14 @@ class FittedTarget:
     """What a predictor keeps of one target site."""
 
     committee: Any
-    report: Any
+    # None where the fit had no target.
+    report: Any = None
     # The places of the sample's target rows among all target rows, and which of them have labels.
-    rows: Array
-    labelled: Array
+    rows: Array = field(default_factory=partial(np.arange, 0))
+    labelled: Array = field(default_factory=partial(np.arange, 0))
     # A classifier's alone.
     assessment: Assessment | None = None
+    origin: Origin | None = None
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,6 @@ class TargetFit:
     # Its places among all target rows.
     rows: Array
     kept: FittedTarget
-    adapts: bool
     n_iter: int
     # Its rows' probabilities, or the eta of its Gaussian process.
     found: Any
@@ -64,10 +64,10 @@ class TargetFit:
     ) -> Self:
         sample = site.task.sample
         seen = site.rows[sample.target_positions]
-        kept = FittedTarget(fit.committee, report, seen, sample.labelled, assessment)
-        adapts = any(member.assumes for member in fit.evidence.members)
+        origin = site.origin_for(fit.evidence.members)
+        kept = FittedTarget(fit.committee, report, seen, sample.labelled, assessment, origin)
         n_iter = sum(vote.n_iter for vote in fit.poll.votes.values())
-        return cls(site.name, site.rows, kept, adapts, n_iter, found)
+        return cls(site.name, site.rows, kept, n_iter, found)
 
 
 class ModelPerTarget(KeepsSites, Stored, BaseEstimator):
@@ -164,10 +164,8 @@ class ModelPerTarget(KeepsSites, Stored, BaseEstimator):
         self._domain_sizes = len(domains.source), len(domains.target)
         self._sources = [] if sources is None else number_sites(sources)[0].tolist()
         self._encoding, self._takes_table = data.encoding, source.baseline.is_users
-        self._source_model, self._targets = source_model, [fit.kept for fit in fits]
-        self._committees = [fit.kept.committee for fit in fits] or [with_no_target]
-        is_watched = len(fits) == 1 and fits[0].adapts
-        self._watch = SourceWatch.of(domains.source, domains.target) if is_watched else None
+        self._source_model = source_model
+        self._targets = [fit.kept for fit in fits] or [FittedTarget(with_no_target)]
         # By method, why this fit cannot serve it.
         self._refusals = {} if fits else NO_TARGET
         self.n_iter_ = max(sum(fit.n_iter for fit in fits), 1)
@@ -190,12 +188,16 @@ class ModelPerTarget(KeepsSites, Stored, BaseEstimator):
         """Give each target's place in ``target_sites_``, or None for the source, and its rows."""
         places = assign_sites(sample_domain, len(rows), self._sources, self.target_sites_)
         if sample_domain is None:
-            if self._watch is not None:
-                self._watch.check(as_table(rows.matrix).numbers)
             yield 0, np.arange(len(rows))
             return
         for place, positions in group_rows(np.maximum(places - len(self._sources), -1)).items():
             yield None if place < 0 else place, positions
+
+    def _model_for(self, place: int | None, sample_domain: Any) -> Any:
+        if place is None:
+            return self._source_model
+        target, is_marked = self._targets[place], sample_domain is not None
+        return by_origin(target.origin, self._source_model, target.committee, is_marked=is_marked)
 
     def _map(
         self, X: Any, sample_domain: Any, function: Callable[[Any, Matrix], Array], n_columns: int
@@ -204,7 +206,7 @@ class ModelPerTarget(KeepsSites, Stored, BaseEstimator):
         rows = self._read_rows(X)
         result = np.empty((len(rows), n_columns))
         for place, positions in self._each_site(rows, sample_domain):
-            model = self._source_model if place is None else self._committees[place]
+            model = self._model_for(place, sample_domain)
             chosen = rows if len(positions) == len(rows) else rows.select(positions)
             result[positions] = chosen.map(partial(function, model), n_columns, model.width)
         return result

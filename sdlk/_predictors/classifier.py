@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._committee.assumptions import state_assumptions
 from .._committee.baseline.users_model import check_estimator
 from .._committee.class_committee import ClassCommittee, fit_class_committee
+from .._committee.origin import by_origin
 from .._committee.task import Source
 from .._data.fitted import forget_fit
 from .._data.labels import BY_VALUE, require_classes, take_labels
@@ -163,7 +164,8 @@ class SDLKClassifier(ClassifierMixin, AssessedClassifier):
         """
         forget_fit(self)
         data, source = self._learn_source((X, y, X_target, sample_domain, y_target), sample_weight)
-        fits = [_fit_target(site, self.n_jobs) for site in data.each_site(source)]
+        unadapted = ClassCommittee.of(source.baseline)
+        fits = [_fit_target(site, unadapted, self.n_jobs) for site in data.each_site(source)]
 
         self.classes_ = require_classes(data.domains.labels)
         if fits:
@@ -172,8 +174,7 @@ class SDLKClassifier(ClassifierMixin, AssessedClassifier):
             self.transduction_ = self.classes_[self.label_distributions_.argmax(axis=1)]
             self.target_shares_ = estimate_shares(self.label_distributions_)
         shares = read_share_rule(source.settings.class_shares, data.domains.labels).given
-        unadapted = (ClassCommittee.of(source.baseline, each) for each in (None, shares))
-        self._keep(data, source, fits, *unadapted)
+        self._keep(data, source, fits, unadapted, ClassCommittee.of(source.baseline, shares))
         return self
 
     def _learn_source(self, arguments: Any, sample_weight: Any) -> tuple[PredictorInput, Source]:
@@ -231,11 +232,15 @@ class SDLKClassifier(ClassifierMixin, AssessedClassifier):
         return float(accuracy_score(take_labels(y), predicted, sample_weight=sample_weight))
 
 
-def _fit_target(site: Site, n_jobs: int | None) -> TargetFit:
+def _fit_target(site: Site, unadapted: ClassCommittee, n_jobs: int | None) -> TargetFit:
     fit, labelled = fit_class_committee(site.task, n_jobs), site.domains.labelled
+    origin = site.origin_for(fit.evidence.members)
+    model = by_origin(origin, unadapted, fit.committee, is_marked=site.name is not None)
     probabilities = replace(site.domains, target=site.target).score_target(
-        site.task.sample, fit.probabilities, fit.committee, fit.committee.width
+        site.task.sample, fit.probabilities, model, model.width
     )
-    assessment, novelty = assess(site.task, fit, site.domains.target.select(labelled))
+    # The new part of a mixed target may be one new class, which scaling by itself would hide.
+    scaled = fit.scaled_weight > 0.5 and not site.old_share
+    assessment, novelty = assess(site.task, fit, site.domains.target.select(labelled), scaled)
     report = write_report(site, fit, np.delete(probabilities, labelled, axis=0), novelty)
     return TargetFit.of(site, fit, report, probabilities, assessment)

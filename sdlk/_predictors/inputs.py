@@ -1,6 +1,6 @@
 """Read a predictor's input once, and make each target's task from it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -9,7 +9,9 @@ import numpy as np
 from .._committee.assumptions import Assumption
 from .._committee.baseline.model import Baseline
 from .._committee.baseline.training import TrainingSet
+from .._committee.origin import Origin, without_old_rows
 from .._committee.task import Source, Task
+from .._committee.voting import Member
 from .._data.domains import Split
 from .._data.limits import BASELINE_DASK_ROWS, BASELINE_ROWS, SAMPLE_ROWS
 from .._data.matrices import is_dask, take_rows
@@ -36,6 +38,13 @@ class Site:
     columns: list[Any]
     # Those columns' shares of gaps, in the source and in this target.
     gaps: tuple[Array, Array]
+    origin: Origin | None
+    # The share of the rows that are like the source's, in a mixed target. The task lacks them.
+    old_share: float
+
+    def origin_for(self, members: Sequence[Member]) -> Origin | None:
+        """A committee that does not adapt treats all rows alike."""
+        return self.origin if self.old_share or any(each.assumes for each in members) else None
 
 
 @dataclass(frozen=True)
@@ -91,14 +100,15 @@ class PredictorInput:
             named = replace(domains, columns=encoded)
             sample = named.sample(SAMPLE_ROWS, source.settings.random_state, tames_columns=True)
             sample = sample.weighted(self.weights[sample.positions[: sample.n_source]])
-            sample, target = sample.distinct()[0], domains.target
-            table = as_table(sample.target)
+            sample, origin, old_share = without_old_rows(sample.distinct()[0])
+            target, table = domains.target, as_table(sample.target)
             if source.baseline.is_users:
                 target = with_given_rows(target, self.given[1])
                 table = as_table(target.take(sample.target_positions))
             task = Task.of(source, sample, table)
             target_gaps = count_gaps(_take(self.given[1], domains.target.index, SAMPLE_ROWS))
-            site = Site(name, rows, domains, target, task, columns, (gaps, target_gaps))
+            both = gaps, target_gaps
+            site = Site(name, rows, domains, target, task, columns, both, origin, old_share)
             _warn_of_columns(site)
             yield site
 

@@ -1,6 +1,7 @@
 """Models of the labelled rows alone, which adapt to nothing."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from scipy import sparse, special
@@ -61,6 +62,33 @@ def fit_logistic(
     weights[:, fitted] = model.coef_.T / scale
     intercepts[fitted] = model.intercept_ - centre @ weights[:, fitted]
     return SoftmaxModel(sharpness * weights, sharpness * intercepts)
+
+
+@dataclass(frozen=True)
+class LeaveOneOutRidge:
+    """Ridge regressions on the same features, which are kept along their principal axes."""
+
+    mean: Array
+    axes: Array
+    values: Array
+    rotated: Array
+
+    @classmethod
+    def of(cls, features: Array) -> Self:
+        centred = features - (mean := features.mean(axis=0))
+        values, axes = np.linalg.eigh(centred.T @ centred)
+        return cls(mean, axes, np.maximum(values, 0), centred @ axes)
+
+    def fit(self, y: Array) -> tuple[Array, float, Array]:
+        """Give the slopes, the intercept and the held-out predictions, under the best penalty."""
+        inverses = 1 / (self.values[:, None] + np.logspace(-6, 3, 10))
+        centred = y - y.mean()
+        weights = (centred @ self.rotated)[:, None] * inverses
+        leverages = self.rotated**2 @ inverses + 1 / len(y)
+        errors = (centred[:, None] - self.rotated @ weights) / np.maximum(1 - leverages, 1e-12)
+        best = np.sum(errors**2, axis=0).argmin()
+        slopes = self.axes @ weights[:, best]
+        return slopes, float(y.mean() - self.mean @ slopes), y - errors[:, best]
 
 
 def ridge_log_loss(features: Array, codes: Array, n_classes: int) -> float:

@@ -1,6 +1,6 @@
 """Scale each domain by its own statistics."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -54,17 +54,26 @@ class Scaling:
         return sparse.diags(shrink) @ X if sparse.issparse(X) else X * shrink[:, None]
 
 
-def scale_by_site(X: Matrix, sites: Array, scalings: Sequence[Scaling]) -> Matrix:
-    """Give row i under ``scalings[sites[i]]``. float32 and Dask stay so, as do uncentred sparse."""
+def scale_by_site(
+    X: Matrix,
+    sites: Array,
+    scalings: Sequence[Scaling],
+    revise: Callable[[Matrix, Array], Array] = lambda _, sites: sites,
+) -> Matrix:
+    """Give row i under ``scalings[sites[i]]``. float32 and Dask stay so, as do uncentred sparse.
+
+    ``revise`` may change a block's sites in view of its rows.
+    """
     dtype = np.float32 if X.dtype == np.float32 else np.float64
 
     def scale(rows: Array) -> Matrix:
-        groups = group_rows(sites[rows])
-        parts = [scalings[site](X[rows[positions]]) for site, positions in groups.items()]
+        groups = group_rows(revise(block := X[rows], sites[rows]))
+        parts = [scalings[site](block[positions]) for site, positions in groups.items()]
         return stack(parts)[np.argsort(np.concatenate(list(groups.values())))]
 
     def scale_chunk(chunk: Matrix, block_info: Any) -> Matrix:
-        return scale_by_site(chunk, sites[slice(*block_info[0]["array-location"][0])], scalings)
+        of_chunk = sites[slice(*block_info[0]["array-location"][0])]
+        return scale_by_site(chunk, of_chunk, scalings, revise)
 
     if is_dask(X):
         return X.map_blocks(scale_chunk, meta=np.empty((0, 0), dtype))

@@ -17,7 +17,6 @@ from .format_3 import class_committee, number_committee
 _NEW = {
     "estimator": ("SDLKClassifier", "SDLKRegressor"),
     "teacher": ("PDQKKernel", "SDLKTCA", "SDLKSSTCA", "SDLKIGLDA"),
-    "_watch": ("SDLKClassifier", "SDLKRegressor", "DomainScaler"),
     "_outputs": ("SDLKRegressor",),
 }
 _NEEDS_A_NEW_FIT = "needs a new fit: this model's was made by sdlk 0.2."

@@ -32,6 +32,9 @@ def upgrade(cls: type, state: dict[str, Any]) -> dict[str, Any]:
         state = state | {"target_type": "auto"}
     if "GPTKL" in names:
         return {"precision": "float32"} | state
+    state.pop("_watch", None)
+    if "DomainScaler" in names and "sites_" in state:
+        return state | {"_origins": {}}
     if "_models" not in state:
         return state
     convert = class_committee if "SDLKClassifier" in names else number_committee
@@ -48,8 +51,7 @@ def upgrade(cls: type, state: dict[str, Any]) -> dict[str, Any]:
         targets.append(FittedTarget(committees[place], report, rows, labelled, assessment))
     source = state["_source_model"]
     return state | {
-        "_committees": committees,
-        "_targets": targets,
+        "_targets": targets or [FittedTarget(committee) for committee in committees],
         "_source_model": convert(source) if isinstance(source, SimpleNamespace) else source,
         "_refusals": ({} if targets else NO_TARGET) | state.get("_refusals", {}),
     }

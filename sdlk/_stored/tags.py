@@ -33,7 +33,8 @@ DATA = {
     "trees": "sdlk._committee.baseline.trees.Trees",
     "user's model": "sdlk._committee.baseline.users_model.UsersModel",
     "encoding": "sdlk._data.tables.Encoding",
-    "source watch": "sdlk._shift.source_watch.SourceWatch",
+    "origin": "sdlk._committee.origin.Origin",
+    "random features": "sdlk._committee.origin.RandomFeatures",
     "assessment": "sdlk._predictors.reports.assessment.Assessment",
     "fitted target": "sdlk._predictors.base.FittedTarget",
     "unencoded rows": "sdlk._stored.format_2.UnencodedRows",
@@ -41,7 +42,7 @@ DATA = {
     "novelty": "sdlk._predictors.reports.novelty.Novelty",
 }
 # The tags of classes that are gone. Their fields wait in a namespace until a migration reads them.
-RETIRED = ("view", "committee", "regression", "class committee", "number committee")
+RETIRED = ("view", "committee", "regression", "class committee", "number committee", "source watch")
 # By tag and format, the class that stands in for one which then did less.
 REPLACED = {("Report", 2): "ReportWithNoInterval"}
 # Subclasses of `Stored`, tagged by their names, and their modules.

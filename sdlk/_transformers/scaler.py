@@ -1,6 +1,7 @@
 """The transformer that standardises each domain by itself."""
 
 from contextlib import suppress
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -9,6 +10,7 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from .._committee.origin import Origin
 from .._data.columns import check_width
 from .._data.fitted import forget_fit, read_rows, remember_input
 from .._data.labels import read_labels
@@ -16,13 +18,12 @@ from .._data.matrices import read_matrix
 from .._data.parameters import check_flag, check_non_negative
 from .._data.rows import Rows
 from .._data.sample import Domains, read_domains
-from .._data.sites import KeepsSites, assign_sites, group_rows
+from .._data.sites import ANY_SOURCE, KeepsSites, assign_sites, group_rows
 from .._data.warn import warn
 from .._docstrings import with_shared_docs
 from .._shift.moments import VARIANCE_FLOOR, Moments, believed_moments, pool_within
 from .._shift.scaling import Scaling, scale_by_site
 from .._shift.source_sites import share_explained_by_sites
-from .._shift.source_watch import SourceWatch
 from .._stored import Stored
 from .._typing import Array, Matrix
 
@@ -35,8 +36,9 @@ class DomainScaler(OneToOneFeatureMixin, TransformerMixin, KeepsSites, Stored, B
     """Standardise each domain by its own means and deviations.
 
     This undoes a drift in each column's offset and gain. It does harm where the domains differ
-    because their classes' shares do. ``fit_transform`` scales the source by its statistics, and
-    ``transform`` takes rows to be the target's unless ``sample_domain`` says otherwise.
+    because their classes' shares do. ``transform`` scales a row that ``sample_domain`` does not
+    mark as the target's, unless it is clearly more like the source's. Where a target mixes rows
+    like the source's with others, its statistics are those of the others.
 
     The statistics of a site with under 30 rows are shrunk toward the source's, by as much as
     chance could explain their difference.
@@ -101,7 +103,11 @@ class DomainScaler(OneToOneFeatureMixin, TransformerMixin, KeepsSites, Stored, B
         targets = _by_site(domains.target, domains.target_sites, "target")
         if shared := sources.keys() & targets.keys():
             raise ValueError(f"The sites {list(shared)} are both a source and a target.")
-        parts = [*sources.values(), *targets.values()]
+        parts, self._origins = list(sources.values()), {}
+        for rows in targets.values():
+            if (origin := Origin.of(domains.source, rows)) is not None:
+                self._origins[len(parts)] = origin
+            parts.append(rows.select(origin.new_rows(rows)) if origin and origin.is_mixed else rows)
         observed = [Moments.of(rows) for rows in parts]
         priors = [pool_within(observed[: len(sources)])] * len(parts)
         moments = believed_moments(parts, observed, priors, self.variance_floor)
@@ -114,7 +120,6 @@ class DomainScaler(OneToOneFeatureMixin, TransformerMixin, KeepsSites, Stored, B
         self._source_shares = np.array([len(rows) for rows in sources.values()]) / len(
             domains.source
         )
-        self._watch = SourceWatch.of(domains.source, domains.target)
         self.sites_ = [*sources, *targets]
         return self
 
@@ -126,7 +131,7 @@ class DomainScaler(OneToOneFeatureMixin, TransformerMixin, KeepsSites, Stored, B
         return self._scale(X, "source" if sample_domain is None else sample_domain)
 
     def transform(self, X: Any, *, sample_domain: Any = None) -> Matrix:
-        """Scale the target's rows, or those of the sites that ``sample_domain`` names."""
+        """Scale each row by the site that ``sample_domain`` names, or that the row is like."""
         return self._scale(X, sample_domain)
 
     def inverse_transform(self, X: Any) -> Matrix:
@@ -144,15 +149,14 @@ class DomainScaler(OneToOneFeatureMixin, TransformerMixin, KeepsSites, Stored, B
         if sample_domain is None and not targets:
             sample_domain = "source"
         places = assign_sites(sample_domain, X.shape[0], sources, targets)
-        if sample_domain is None and self._watch is not None:
-            self._watch.check(X)
+        origins = {p: o for p, o in self._origins.items() if sample_domain is None or o.is_mixed}
         # The last row serves ANY_SOURCE.
         means, scales = (
             np.vstack([each, self._of_source(each)]) for each in (self.mean_, self.scale_)
         )
         pairs = zip(means, scales, strict=True)
         scalings = [Scaling(1 / scale, mean if means.any() else None) for mean, scale in pairs]
-        return scale_by_site(X, places, scalings)
+        return scale_by_site(X, places, scalings, partial(_find_source_rows, origins))
 
     def _of_source(self, by_site: Array) -> Array:
         return self._source_shares @ by_site[: len(self._source_shares)]
@@ -165,6 +169,15 @@ class DomainScaler(OneToOneFeatureMixin, TransformerMixin, KeepsSites, Stored, B
         tags.input_tags.sparse = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+
+def _find_source_rows(origins: dict[int, Origin], X: Matrix, places: Array) -> Array:
+    """Give the rows' sites, with the source's in place of a target's where that fits better."""
+    places = places.copy()
+    for place, origin in origins.items():
+        if len(rows := np.flatnonzero(places == place)):
+            places[np.delete(rows, origin.new_rows(Rows(X[rows])))] = ANY_SOURCE
+    return places
 
 
 def _by_site(rows: Rows, sites: Array | None, unnamed: str) -> dict[Any, Rows]:

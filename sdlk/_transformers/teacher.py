@@ -13,7 +13,8 @@ from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
 from .._committee.baseline.users_model import check_estimator
-from .._committee.class_committee import fit_class_committee
+from .._committee.class_committee import ClassCommittee, fit_class_committee
+from .._committee.origin import by_origin, without_old_rows
 from .._committee.quick_committee import quick_task
 from .._data.columns import column_labels
 from .._data.frames import is_frame
@@ -77,12 +78,15 @@ def ask_teacher(
 
 
 def _ask_committee(settings: KernelSettings, sample: Sample, features: KernelFeatures) -> Taught:
+    new, origin, old_share = without_old_rows(sample)
     # The paper's raw features are no principal components, of which the first few would do.
-    task = quick_task(sample, settings, features if settings.rescale else None)
+    task = quick_task(new, settings, features if settings.rescale and not old_share else None)
     fit = fit_class_committee(task, None)
+    model = by_origin(origin, ClassCommittee.of(task.baseline), fit.committee, is_marked=True)
+    probabilities = model(sample.target) if old_share else fit.probabilities
     # Where class shares explain the shift, to match the means would only erase the classes.
     moved = fit.evidence.beyond_shares
-    return Taught(fit.probabilities, _KERNEL_SAY * moved, _MEAN_WEIGHT * moved)
+    return Taught(probabilities, _KERNEL_SAY * moved, _MEAN_WEIGHT * moved)
 
 
 class _FunctionFinder(pickle.Pickler):

@@ -195,7 +195,7 @@ def test_a_shift_that_only_the_own_models_confidence_shows_is_evidence():
 
 
 def votes_of(model, rows):
-    committee = model._committees[0]
+    committee = model._targets[0].committee
     return dict(zip(committee.members, run_steps(committee.members.values(), rows), strict=True))
 
 

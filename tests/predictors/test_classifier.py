@@ -186,7 +186,7 @@ def test_each_domain_is_standardised_and_faint_columns_count_less():
 
 
 def test_the_probabilities_are_a_power_of_the_weighted_mean():
-    committee = fit()._committees[0]
+    committee = fit()._targets[0].committee
     pooling = replace(committee.pooling, temperature=0.7)
     mean = np.average(run_steps(committee.members.values(), TARGET), 0, pooling.weights)
     expected = normalize((mean + 1e-3 / 3) ** (1 / 0.7), "l1")

@@ -93,7 +93,6 @@ def test_beside_sample_domain_y_target_follows_the_target_or_all_rows():
         assert_close(model.predict_proba(TARGET), output(SDLKClassifier, y_target=FEW))
 
 
-@pytest.mark.filterwarnings("ignore:These rows look like the source")
 def test_through_both_kinds_of_pipeline_and_a_search(routing):
     expected, data = output(SDLKClassifier, y_target=FEW), {"X_target": TARGET, "y_target": FEW}
     prefix = "" if routing else "sdlkclassifier__"

@@ -151,13 +151,14 @@ def main():
         arrays[name] = answer(model, kind(target))
         dump(model, folder / f"{name}.pkl.gz")
 
+    with_source = {**SMALL, "keep_source": True}
     store("TCA", sdlk.TCA(2))
     store("SSTCA", sdlk.SSTCA(2, kernel="rbf", n_landmarks=8))
     store("IGLDA", sdlk.IGLDA(2, kernel="laplacian"))
     store("PDQKKernel", sdlk.PDQKKernel(**SMALL))
-    store("SDLKTCA", sdlk.SDLKTCA(2, **SMALL))
-    store("SDLKSSTCA", sdlk.SDLKSSTCA(2, **SMALL), sparse.csr_matrix)
-    store("SDLKIGLDA", sdlk.SDLKIGLDA(2, rescale=False, base_kernel="rbf", **SMALL))
+    store("SDLKTCA", sdlk.SDLKTCA(2, **with_source))
+    store("SDLKSSTCA", sdlk.SDLKSSTCA(2, **with_source), sparse.csr_matrix)
+    store("SDLKIGLDA", sdlk.SDLKIGLDA(2, rescale=False, base_kernel="rbf", **with_source))
     store("pipeline", sdlk.make_adaptation_pipeline(FunctionTransformer(), sdlk.TCA(2)))
     store("SDLKClassifier", sdlk.SDLKClassifier(**SMALL))
     store("SDLKClassifier-sparse", sdlk.SDLKClassifier(**SMALL), sparse.csr_matrix)

@@ -42,9 +42,9 @@ class Assessment:
         return is_test
 
 
-def assess(task: Task, fit: ClassFit, labelled: Rows) -> tuple[Assessment, Array]:
+def assess(task: Task, fit: ClassFit, labelled: Rows, scaled: bool) -> tuple[Assessment, Array]:
     """Give the novelty of the sample's target rows too, which is empty where none can be told."""
-    found = Novelty.fit(task, fit.probabilities, scaled=fit.scaled_weight > 0.5)
+    found = Novelty.fit(task, fit.probabilities, scaled)
     novelty, values = found or (None, np.empty(0))
     prints = _fingerprints(labelled) if len(labelled) else np.empty(0)
     return Assessment(spread_for(fit.evidence.shift), prints, novelty, _most_novel(values)), values

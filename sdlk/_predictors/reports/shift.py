@@ -139,6 +139,12 @@ def _write_notes(site: Site, shift: float, skipped: dict[str, str]) -> list[str]
     task, notes = site.task, []
     if not shift:
         notes.append("No shift was found beyond chance, so a single model gives the answers.")
+    if site.old_share:
+        notes.append(
+            f"Two kinds of row: {site.old_share:.0%} of the target are like the source's, and get "
+            "the unadapted answer. This report is of the others, which are treated as a shifted "
+            "domain."
+        )
     if dead := name_columns(site, task.dead):
         listed = ", ".join(map(as_text, dead[:10])) + ", ..." * (len(dead) > 10)
         notes.append(f"Left out, because they are constant or missing in the target: {listed}.")
