@@ -1,12 +1,13 @@
 """Search over mu and eta without target labels, and then see what the labels would have said.
 
-Draws two heat maps: the reverse-validation score that the search goes by, and the true target
-accuracy. Repeats differ in their folds.
+Draws two heat maps: the agreement with the teacher, which the search goes by, and the true target
+accuracy. Repeats differ in their anchors.
 """
 
 from dataclasses import replace
 from tempfile import TemporaryDirectory
 
+import numpy as np
 import pandas as pd
 from common.methods import with_defaults
 from common.report import report, to_frame, write_csv
@@ -14,10 +15,10 @@ from common.runner import make_parser, plain_errors, run_jobs
 from common.tasks import DIGITS, OFFICE_CALTECH, Task, load_task
 from matplotlib.figure import Figure
 from sklearn.base import clone
-from sklearn.model_selection import GridSearchCV, StratifiedKFold
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline
 
-from sdlk import SDLKTCA, make_reverse_validation_scorer
+from sdlk import SDLKTCA, make_agreement_scorer
 from sdlk.plot import SearchDisplay
 
 GRID = {"sdlktca__mu": [3e1, 3e2, 3e3, 3e4, 3e5], "sdlktca__eta": [0.1, 0.5, 2.0]}
@@ -25,9 +26,10 @@ GRID = {"sdlktca__mu": [3e1, 3e2, 3e3, 3e4, 3e5], "sdlktca__eta": [0.1, 0.5, 2.0
 
 def search(task: Task, pipe: Pipeline, grid: dict[str, list[float]]) -> pd.DataFrame:
     with TemporaryDirectory() as cache:
-        pipe = clone(pipe).set_params(sdlktca__memory=cache)
-        folds = StratifiedKFold(2, shuffle=True, random_state=task.repeat)
-        scorer = make_reverse_validation_scorer(task.X_target)
+        pipe = clone(pipe).set_params(sdlktca__memory=cache, sdlktca__random_state=task.repeat)
+        # This scorer needs no held-out rows, so each cell is fitted once, on them all.
+        folds = [(np.arange(len(task.y_source)),) * 2]
+        scorer = make_agreement_scorer(task.X_target)
         found = GridSearchCV(pipe, grid, scoring=scorer, cv=folds, refit=False, error_score="raise")
         results = found.fit(task.X_source, task.y_source, X_target=task.X_target).cv_results_
 
@@ -55,7 +57,7 @@ def judge(cells: pd.DataFrame) -> list[dict]:
 
 def heat_maps(cells: pd.DataFrame) -> Figure:
     figure = Figure(figsize=(10, 4.2), layout="constrained")
-    titles = {"score": "Reverse validation (no target labels)", "accuracy": "True target accuracy"}
+    titles = {"score": "Agreement (no target labels)", "accuracy": "True target accuracy"}
     for ax, (column, title) in zip(figure.subplots(1, 2), titles.items(), strict=True):
         means = cells.pivot_table(column, "mu", "eta", aggfunc="mean")
         SearchDisplay(means, means.index, means.columns, row_name="mu", column_name="eta").plot(

@@ -1,6 +1,7 @@
 """Unsupervised domain adaptation with learned kernels."""
 
 from . import _stored, datasets, metrics, plot
+from ._compose.agreement import make_agreement_scorer
 from ._compose.cross_validation import cross_validate_domains
 from ._compose.distillation import distil
 from ._compose.pipeline import AdaptationPipeline, make_adaptation_pipeline
@@ -41,6 +42,7 @@ __all__ = [
     "datasets",
     "distil",
     "make_adaptation_pipeline",
+    "make_agreement_scorer",
     "make_reverse_validation_scorer",
     "metrics",
     "plot",

@@ -14,7 +14,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import Normalizer
 
-from sdlk import SDLKTCA, make_adaptation_pipeline, make_reverse_validation_scorer
+from sdlk import SDLKTCA, make_adaptation_pipeline, make_agreement_scorer
 from sdlk.datasets import fetch_office_caltech
 from sdlk.plot import SearchDisplay
 
@@ -28,12 +28,12 @@ pipe.fit(X_source, y_source, X_target=X_target)
 print(f"The defaults:  {pipe.score(X_target, y_target):.1%}")
 
 # %%
-# Reverse validation lets each model label the target, adapts back from those labels, and scores
-# the result on held-out source rows. ``memory`` keeps the work that the settings share.
+# Each setting is scored by how well the pipeline's answers agree with the step's teacher.
+# ``memory`` keeps the work that the settings share.
 grid = {"sdlktca__mu": [3e1, 3e3, 3e5], "sdlktca__eta": [0.1, 0.5, 2.0]}
 with TemporaryDirectory() as folder:
     pipe.set_params(sdlktca__memory=folder)
-    search = GridSearchCV(pipe, grid, scoring=make_reverse_validation_scorer(X_target), cv=2)
+    search = GridSearchCV(pipe, grid, scoring=make_agreement_scorer(X_target), cv=2)
     search.fit(X_source, y_source, X_target=X_target)
 print(f"The search:    {search.best_estimator_.score(X_target, y_target):.1%}")
 print(search.best_params_)
@@ -41,5 +41,5 @@ print(search.best_params_)
 # %%
 # This score is only a stand-in for the target's accuracy, and its choice can lose to the defaults.
 display = SearchDisplay.from_search(search, "sdlktca__mu", "sdlktca__eta")
-display.ax_.set_title("Reverse validation's score")
+display.ax_.set_title("Agreement with the teacher")
 plt.show()

@@ -51,6 +51,7 @@ HOMES = {
     **dict.fromkeys(["PDQKKernel", "GPTKL", "SDLKClassifier", "DomainScaler", "Pooled"], "sdlk"),
     "SDLKRegressor": "sdlk",
     "AdaptationPipeline": "sdlk._compose.pipeline",
+    "Agreement": "sdlk._compose.agreement",
     "ReverseValidation": "sdlk._compose.reverse_validation",
     "Report": "sdlk._predictors.reports.classification",
     "RegressionReport": "sdlk._predictors.reports.regression",
