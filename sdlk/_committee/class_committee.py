@@ -112,6 +112,11 @@ class ClassFit:
     # For the sample's target rows.
     probabilities: Array
 
+    def calibration(self, baseline: Baseline) -> Reweigh:
+        """Takes out as much of the baseline's skew as its share of the vote has brought in."""
+        kernels = share_of_vote(self.poll.votes, self.committee.pooling.weights, Assumption.KERNEL)
+        return Reweigh(baseline.calibration.odds ** (1 - kernels))
+
     @property
     def scaled_weight(self) -> float:
         """The share of the vote that went to members which undo a drift."""
@@ -146,7 +151,7 @@ def _gather_evidence(
     statistics, prior, likelihoods = {}, np.ones(len(voters)), np.empty((len(voters), 0))
     if len(voters) > 1:
         blind = task.unlabelled
-        statistics = class_statistics(blind, unadapted)
+        statistics = class_statistics(blind, task.baseline.calibration(unadapted))
         collapse = certainty_of_collapse(statistics["distance"], statistics["variety"])
         beyond_shares = shift_beyond_shares(blind) * (1 - collapse)
         prior = plausibility(voters, blind.cached(drift), beyond_shares)

@@ -8,7 +8,7 @@ import narwhals as nw
 import numpy as np
 from scipy import sparse
 
-from .._data.frames import is_frame, is_text, read_numbers
+from .._data.frames import is_frame, read_numbers, with_values
 from .._data.rows import as_float
 from .._data.tables import Encoding, Table, as_table
 from .._typing import Array, Matrix
@@ -110,16 +110,15 @@ class Remap:
         if not is_frame(rows.given):
             return Table(numbers, self._of_matrix(rows.given, self.columns, self.offsets))
         frame = nw.from_native(rows.given, eager_only=True)
-        backend, changed = nw.get_native_namespace(frame), []
+        changed = []
         for place, gain, offset in zip(
             self.given_columns, self.gains, self.given_offsets, strict=True
         ):
             column = frame[:, int(place)]
-            if is_text(column):
-                # The user's model may read such numbers as codes.
-                continue
-            values = gain * read_numbers(column, "X") + offset
-            changed.append(nw.new_series(column.name, values, backend=backend))
+            # The user's model may read numbers in text as codes, and a duration as a duration.
+            if column.dtype.is_numeric():
+                values = gain * read_numbers(column, "X") + offset
+                changed.append(with_values(column, values))
         return Table(numbers, frame.with_columns(changed).to_native())
 
     def _of_matrix(self, X: Matrix, columns: Array, offsets: Array) -> Matrix:

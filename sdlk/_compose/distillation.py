@@ -4,13 +4,15 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
+from sklearn.base import BaseEstimator, is_classifier, is_regressor
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from .._committee.baseline.users_model import check_estimator, weight_argument
+from .._committee.baseline.users_model import check_estimator
+from .._data.categories import without_unused_categories
+from .._data.estimators import fit_clone, takes_weights
 from .._data.limits import DISTILLED_ROWS
 from .._data.matrices import check_container, count_rows, in_memory, join_rows, take_rows
 from .._data.plain_pipeline import is_passthrough
@@ -86,14 +88,12 @@ def distil(model: Any, student: Any, X: Any, *, sample_domain: Any = None) -> An
         mixed, mixed_sites = _mix_within_sites(X, sites, rng)
         answers = np.concatenate([answers, apply(model, method, mixed, mixed_sites)])
         X = join_rows([X, mixed])
-    student = clone(student)
+    X = without_unused_categories(X)
     if method == "predict":
-        return student.fit(X, answers)
-    name = weight_argument(student)
-    rows, codes, weights = _as_weighted_rows(answers, rng) if name else _as_rows(answers)
-    return student.fit(
-        take_rows(X, rows), model.classes_[codes], **({name: weights} if name else {})
-    )
+        return fit_clone(student, X, answers, None)
+    is_weighted = takes_weights(student)
+    rows, codes, weights = _as_weighted_rows(answers, rng) if is_weighted else _as_rows(answers)
+    return fit_clone(student, take_rows(X, rows), model.classes_[codes], weights)
 
 
 def _check_models(model: Any, student: Any) -> None:

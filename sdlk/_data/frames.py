@@ -143,3 +143,17 @@ def _as_word(value: Any) -> str:
         return value.strip()
     number = _as_number(value)
     return str(value) if number is None else f"{number:.15g}"
+
+
+def with_values(column: Any, values: Array) -> Any:
+    """Give a column of the same name and type. Whole numbers are rounded, and kept in range."""
+    if column.dtype.is_integer():
+        limits = np.iinfo(str(column.dtype).lower().replace("128", "64"))
+        values = np.clip(values.round(), limits.min, limits.max)
+    backend, native = nw.get_native_namespace(column), column.to_native()
+    found = nw.new_series(column.name, values, backend=backend)
+    if is_pandas(native):
+        return nw.from_native(found.to_native().astype(native.dtype), series_only=True)
+    if column.null_count():
+        found = found.scatter(np.flatnonzero(np.isnan(values)).tolist(), None)
+    return found.cast(column.dtype)

@@ -11,6 +11,7 @@ from scipy.spatial.distance import cdist
 from sklearn.utils import check_array
 
 from .._typing import Array, Matrix
+from .categories import with_shared_categories
 from .limits import MAX_MAGNITUDE
 
 # Of the squared mean: a smaller variance loses over two digits to a plain sum of squares.
@@ -157,7 +158,12 @@ def take_rows(X: Any, rows: Array) -> Any:
     if is_pandas(X):
         return X.iloc[rows]
     if nw.dependencies.is_pyarrow_table(X):
-        return X.take(rows)
+        # Arrow cannot take rows of a string view, which polars makes.
+        arrow = sys.modules["pyarrow"]
+        fields = [
+            f.with_type(arrow.string()) if str(f.type) == "string_view" else f for f in X.schema
+        ]
+        return X.cast(arrow.schema(fields, X.schema.metadata)).take(rows)
     if isinstance(X, list | tuple):
         return [X[row] for row in rows]
     if (data := sys.modules.get("torch.utils.data")) and isinstance(X, data.Dataset):
@@ -175,6 +181,7 @@ def join_rows(parts: Sequence[Any]) -> Any:
     first = parts[0]
     if any(map(_is_dask_table, parts)):
         return sys.modules["dask.dataframe"].concat(list(parts))
+    parts = with_shared_categories(parts)
     if all(map(is_pandas, parts)):
         return nw.get_native_namespace(first).concat(parts, ignore_index=True)
     if all(map(nw.dependencies.is_pyarrow_table, parts)):

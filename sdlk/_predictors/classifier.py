@@ -170,11 +170,12 @@ class SDLKClassifier(ClassifierMixin, AssessedClassifier):
         self.classes_ = require_classes(data.domains.labels)
         if fits:
             order = np.argsort(np.concatenate([fit.rows for fit in fits]))
-            self.label_distributions_ = np.vstack([fit.found for fit in fits])[order]
+            probabilities, shares = zip(*(fit.found for fit in fits), strict=True)
+            self.label_distributions_ = np.vstack(probabilities)[order]
             self.transduction_ = self.classes_[self.label_distributions_.argmax(axis=1)]
-            self.target_shares_ = estimate_shares(self.label_distributions_)
-        shares = read_share_rule(source.settings.class_shares, data.domains.labels).given
-        self._keep(data, source, fits, unadapted, ClassCommittee.of(source.baseline, shares))
+            self.target_shares_ = np.average(shares, 0, [len(fit.rows) for fit in fits])
+        given = read_share_rule(source.settings.class_shares, data.domains.labels).given
+        self._keep(data, source, fits, unadapted, ClassCommittee.of(source.baseline, given))
         return self
 
     def _learn_source(self, arguments: Any, sample_weight: Any) -> tuple[PredictorInput, Source]:
@@ -183,7 +184,7 @@ class SDLKClassifier(ClassifierMixin, AssessedClassifier):
         has_drift = read_auto_flag("scale_domains", self.scale_domains)
         check_jobs(self.n_jobs)
         if self.estimator is not None:
-            check_estimator(self.estimator, "predict_proba")
+            check_estimator(self.estimator)
         data = self._read_input(arguments, sample_weight, BY_VALUE)
         require_classes(data.domains.labels)
         if getattr(arguments[1], "shape", ())[1:] == (1,):
@@ -243,4 +244,5 @@ def _fit_target(site: Site, unadapted: ClassCommittee, n_jobs: int | None) -> Ta
     scaled = fit.scaled_weight > 0.5 and not site.old_share
     assessment, novelty = assess(site.task, fit, site.domains.target.select(labelled), scaled)
     report = write_report(site, fit, np.delete(probabilities, labelled, axis=0), novelty)
-    return TargetFit.of(site, fit, report, probabilities, assessment)
+    shares = estimate_shares(fit.calibration(site.task.baseline)(probabilities))
+    return TargetFit.of(site, fit, report, (probabilities, shares), assessment)

@@ -49,7 +49,7 @@ def ask_teacher(
     if isinstance(teacher, str):
         check_choice("teacher", teacher, ["auto"], "a classifier or None")
     elif teacher is not None:
-        check_estimator(teacher, "predict_proba", "teacher")
+        check_estimator(teacher, name="teacher")
         if not needs_classes(settings.objective):
             raise ValueError(
                 f"A teacher gives classes, which objective={settings.objective!r} does not use. "
@@ -125,6 +125,7 @@ def _ask_classifier(teacher: Any, sample: Sample, source: Any, target: Any) -> A
             domains["y_target"] = np.full(sample.n_target, None)
             domains["y_target"][sample.labelled] = known.decode()
     teacher.fit(source, labels.decode(), **domains)
+    check_estimator(teacher, "predict_proba", "teacher")
     if not np.isin(teacher.classes_, labels.classes).all():
         raise ValueError(f"The teacher has the classes {teacher.classes_}, and y {labels.classes}.")
     probabilities = np.zeros((sample.n_target, labels.n_classes))

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -87,7 +87,7 @@ class Baseline:
     @classmethod
     def _learn(cls, training: TrainingSet, learners: tuple[Learner, ...], is_users: bool) -> Self:
         parts = tuple(learn(training, False) for learn in learners)
-        weights, folds = _fit_folds(training, learners)
+        weights, folds = _fit_folds(training, learners, is_users)
         return cls(training, learners, _mix(parts, weights, training), tuple(folds), is_users)
 
     def refit(self, training: TrainingSet, is_fold: bool = False) -> Mixture:
@@ -101,6 +101,16 @@ class Baseline:
             return None
         rows = np.concatenate([fold.rows for fold in self.folds])
         return self.training[rows], np.vstack([fold.predictions for fold in self.folds])
+
+    @cached_property
+    def calibration(self) -> Reweigh:
+        """Takes out a skew in the user's probabilities, such as ``class_weight`` gives them."""
+        if not self.is_users or (found := self.held_out()) is None:
+            return Reweigh(np.ones(self.training.labels.n_classes))
+        rows, predictions = found
+        shares = np.maximum(rows.shares, 1e-12)
+        odds = match_shares(predictions, shares, rows.weights / rows.weights.mean())
+        return Reweigh(np.where(rows.shares > 0, odds, odds[rows.shares > 0].mean()))
 
     def held_out_at(self, positions: Array) -> tuple[Array, Array]:
         """Say which of these source rows a fold left out, and give its answers for them."""
@@ -155,7 +165,9 @@ def _fit_process(settings: KernelSettings, training: TrainingSet, is_fold: bool)
     return *fit.steps, Means()
 
 
-def _fit_folds(training: TrainingSet, learners: tuple[Learner, ...]) -> tuple[Array, list[Fold]]:
+def _fit_folds(
+    training: TrainingSet, learners: tuple[Learner, ...], is_users: bool
+) -> tuple[Array, list[Fold]]:
     """Give the weights of the learners too, which their held-out predictions decide."""
     halves, labels, found = training.halves(), training.labels, []
     for half in (0, 1):
@@ -169,9 +181,11 @@ def _fit_folds(training: TrainingSet, learners: tuple[Learner, ...]) -> tuple[Ar
         try:
             parts = tuple(learn(training[kept], True) for learn in learners)
             by_part = np.array(run_steps(parts, training.rows[rows]))
-        except ValueError:
-            # The user's model has fitted all rows, but may need more than half: enough for its
-            # neighbours or inner folds, or one of each category.
+        except Exception:
+            if not is_users:
+                raise
+            # The user's model has fitted all rows, but may need them all: for its neighbours, for
+            # its listed folds, or for one of each category.
             continue
         found.append((parts, rows, by_part, half))
     weights = np.full(len(learners), 1 / len(learners))

@@ -4,11 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn import get_config
-from sklearn.base import clone
-from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import has_fit_parameter
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 
+from ..._data.estimators import each_part, fit_clone, takes_weights
 from ..._data.tables import Table
 from ..._typing import Array
 from ..steps import Steps
@@ -26,13 +24,17 @@ class UsersModel:
     def __call__(self, rows: Table) -> Array:
         if self.classes is None:
             return np.asarray(self.estimator.predict(rows.given), float).reshape(rows.shape[0], -1)
-        probabilities = np.zeros((rows.shape[0], len(self.classes)))
-        places = np.searchsorted(self.classes, self.estimator.classes_)
-        probabilities[:, places] = self.estimator.predict_proba(rows.given)
-        return probabilities
+        # A frozen estimator may know classes that y lacks.
+        places = np.asarray(self.estimator.classes_)[:, None] == self.classes
+        found = self.estimator.predict_proba(rows.given) @ places
+        if places.any(axis=1).all():
+            return found
+        found += 1e-12
+        return found / found.sum(axis=1, keepdims=True)
 
 
-def check_estimator(estimator: Any, method: str, name: str = "estimator") -> None:
+def check_estimator(estimator: Any, method: str = "fit", name: str = "estimator") -> None:
+    """Some estimators show ``predict_proba`` only once fitted, so ask for that afterwards."""
     if isinstance(estimator, type):
         raise ValueError(f"{name} must be an instance: write {estimator.__name__}().")
     for needed in ("fit", method):
@@ -41,24 +43,24 @@ def check_estimator(estimator: Any, method: str, name: str = "estimator") -> Non
 
 
 def fit_users_model(estimator: Any, training: TrainingSet, is_fold: bool) -> Steps:
-    weights = {}
-    if np.any(training.weights != 1):
-        if (name := weight_argument(estimator)) is None:
-            raise ValueError(f"sample_weight was given, but estimator={estimator!r} takes none.")
-        weights[name] = training.weights
-    fitted = clone(estimator)
-    fitted.fit(training.rows.given, training.labels.decode(), **weights)
-    return (UsersModel(fitted, training.labels.classes),)
+    classes, weights = training.labels.classes, training.weights
+    is_weighted = np.any(weights != 1)
+    if is_weighted and not takes_weights(estimator):
+        raise ValueError(f"sample_weight was given, but estimator={estimator!r} takes none.")
+    y = training.labels.decode()
+    fitted = fit_clone(estimator, training.rows.given, y, weights if is_weighted else None)
+    if classes is not None:
+        check_estimator(fitted, "predict_proba")
+        _refuse_threshold(fitted)
+    return (UsersModel(fitted, classes),)
 
 
-def weight_argument(estimator: Any) -> str | None:
-    """Give the name under which an estimator's fit takes sample weights, if it does."""
-    if not isinstance(estimator, Pipeline):
-        # A search hands its other arguments to the estimator inside it.
-        inner = getattr(estimator, "estimator", None) if hasattr(estimator, "scoring") else None
-        if inner is not None and not has_fit_parameter(estimator, "sample_weight"):
-            return weight_argument(inner)
-        return "sample_weight" if has_fit_parameter(estimator, "sample_weight") else None
-    step, last = estimator.steps[-1]
-    name = weight_argument(last)
-    return name if name is None or get_config()["enable_metadata_routing"] else f"{step}__{name}"
+def _refuse_threshold(estimator: Any) -> None:
+    for part in each_part(estimator):
+        is_fixed = isinstance(part, FixedThresholdClassifier) and part.threshold != "auto"
+        if is_fixed or isinstance(part, TunedThresholdClassifierCV):
+            name = type(part).__name__
+            raise ValueError(
+                f"The threshold of the estimator's {name} would be lost, as only its probabilities "
+                f"vote. Put the {name} around SDLKClassifier instead."
+            )

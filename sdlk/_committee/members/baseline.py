@@ -53,7 +53,9 @@ class BaselineMember:
             return Vote(steps, found)
         source, goal = np.maximum(task.known_shares, 1e-12), task.given_shares
         if goal is None:
-            goal = shares_by_em(found, source, task.sample.target_weights)
+            goal = shares_by_em(
+                task.baseline.calibration(found), source, task.sample.target_weights
+            )
         reweigh = Reweigh(goal / source)
         return Vote((*steps, reweigh), reweigh(found))
 
@@ -64,8 +66,13 @@ def _as_given(task: Task) -> tuple[Steps, Array]:
     if len(sample.labelled) and task.labels.n_classes:
         assert sample.target_labels is not None
         rows = run_steps([task.blanking], task.target[sample.labelled])[0]
-        weight = 1.0 if baseline.is_users else _LABELLED_WEIGHT
-        training = baseline.training.with_rows(rows, sample.target_labels, weight)
+        labels, weight = sample.target_labels, _LABELLED_WEIGHT
+        if baseline.is_users:
+            # Early stopping and inner folds need a few rows of a class that is new.
+            is_new = baseline.training.shares[labels.values] == 0
+            copies = np.repeat(np.arange(len(is_new)), np.where(is_new, int(weight), 1))
+            rows, labels, weight = rows[copies], labels[copies], 1.0
+        training = baseline.training.with_rows(rows, labels, weight)
         # Rows are often labelled a few to a class, so they are no evidence of the shares.
         odds = task.known_shares / np.maximum(training.shares, 1e-12)
         steps = baseline.refit(training, task.is_fold), Reweigh(odds)

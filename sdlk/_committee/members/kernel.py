@@ -65,4 +65,5 @@ class LearnedKernel:
 def _first_shares(task: Task) -> Array:
     unadapted = BaselineMember(mapped=False).fit(task)
     assert unadapted is not None
-    return shares_unless_drifted(unadapted.on_target, task.sample, task.cached(drift))
+    probabilities = task.baseline.calibration(unadapted.on_target)
+    return shares_unless_drifted(probabilities, task.sample, task.cached(drift))

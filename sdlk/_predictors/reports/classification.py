@@ -158,7 +158,9 @@ def write_report(site: Site, fit: ClassFit, unlabelled: Array, novelty: Array) -
         scaled_weight=fit.scaled_weight,
         classes=task.labels.classes,
         source_shares=task.baseline.training.shares,
-        target_shares=estimate_shares(probabilities, task.sample.target_weights),
+        target_shares=estimate_shares(
+            fit.calibration(task.baseline)(probabilities), task.sample.target_weights
+        ),
         changed=1 - agreement(unadapted.on_target),
         agreements=np.array([agreement(vote.on_target) for vote in votes.values()]),
         expected_accuracy=accuracy,

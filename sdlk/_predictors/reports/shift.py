@@ -139,6 +139,11 @@ def _write_notes(site: Site, shift: float, skipped: dict[str, str]) -> list[str]
     task, notes = site.task, []
     if not shift:
         notes.append("No shift was found beyond chance, so a single model gives the answers.")
+    if task.baseline.is_users and not task.baseline.folds:
+        notes.append(
+            "The estimator could not be fitted on half of the source, so nothing here rests on "
+            "held-out rows."
+        )
     if site.old_share:
         notes.append(
             f"Two kinds of row: {site.old_share:.0%} of the target are like the source's, and get "
