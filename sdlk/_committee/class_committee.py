@@ -57,7 +57,7 @@ class ClassCommittee:
         """Give a committee of the baseline alone, for the source's class shares or for these."""
         source = np.maximum(baseline.training.shares, 1e-12)
         last = None if shares is None else Reweigh(shares / source)
-        return cls({"unadapted": (baseline.model,)}, ClassPooling(np.ones(1), last=last))
+        return cls({"unadapted": baseline.steps}, ClassPooling(np.ones(1), last=last))
 
     @property
     def width(self) -> int:
@@ -137,7 +137,10 @@ def fit_class_committee(task: Task, n_jobs: int | None) -> ClassFit:
         odds = match_shares(pooling(on_target), task.given_shares, task.sample.target_weights)
         pooling = ClassPooling(pooling.weights, pooling.temperature, Reweigh(odds))
 
-    steps, principal = {member.name: vote.steps for member, vote in votes.items()}, None
+    steps, principal = (
+        {member.name: task.from_given_rows(vote.steps) for member, vote in votes.items()},
+        None,
+    )
     if not any(isinstance(step, PseudoLabels) for each in steps.values() for step in each):
         features = task.unlabelled.cached(principal_features)[task.sample.n_source :]
         principal = features - features.mean(axis=0)

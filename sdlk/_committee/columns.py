@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from .._data.encoding import Encoding
 from .._data.labels import indicator
 from .._data.matrices import column_moments
 from .._data.rows import Rows, as_float, spread_rows
@@ -63,7 +64,16 @@ def _linear_loss(sample: Sample, scaling: Callable[[Matrix], Matrix]) -> float:
     return ridge_log_loss(features, sample.labels.values[rows], sample.labels.n_classes)
 
 
-def find_dead_columns(sample: Sample, candidates: Array) -> Array:
+def find_dead_columns(sample: Sample, encoding: Encoding) -> Array:
+    """Find all that is made of a column which the target lacks, or in which it is stuck."""
+    dead = _find_stuck_columns(sample, encoding.measured)
+    if sample.gaps is not None and sample.n_target:
+        is_absent = sample.gaps[sample.n_source :].all(axis=0)
+        dead = np.r_[dead, np.flatnonzero(is_absent & (column_moments(sample.source)[1] > 0))]
+    return np.flatnonzero(np.isin(encoding.origins, encoding.origins[dead]))
+
+
+def _find_stuck_columns(sample: Sample, candidates: Array) -> Array:
     """Find columns that vary in the source and are constant in the target, as absent genes are."""
     source, target = sample.source, sample.target
     values, variances = column_moments(target)

@@ -11,11 +11,11 @@ import numpy as np
 from scipy import sparse, stats
 
 from .._data.limits import SAMPLE_ROWS
-from .._data.matrices import column_moments
-from .._data.rows import Rows, as_float, spread_rows, stack
+from .._data.rows import Rows, spread_rows, stack
 from .._data.sample import Sample
 from .._data.tables import as_table
 from .._shift.linear import LeaveOneOutRidge
+from .._shift.moments import Moments
 from .._typing import Array, Matrix
 
 # Of each domain.
@@ -38,22 +38,25 @@ _LEAST_PART, _APART = 0.05, 5
 @dataclass(frozen=True)
 class RandomFeatures:
     folding: Matrix
-    centre: Array
+    mean: Array
     frequencies: Array
 
     @classmethod
     def of(cls, X: Matrix) -> Self:
-        (mean, variances), rng = column_moments(X), np.random.RandomState(0)
-        columns = np.flatnonzero(variances)
+        moments, rng = Moments.of(Rows(X)), np.random.RandomState(0)
+        columns = np.flatnonzero(variances := moments.variances)
         factors = rng.choice([-1, 1], len(columns)) / np.sqrt(variances[columns] * len(columns))
         shape = X.shape[1], min(len(columns), _MAX_COLUMNS)
         places = columns, np.arange(len(columns)) % _MAX_COLUMNS
         folding = sparse.csr_matrix((factors, places), shape)
-        return cls(folding, mean @ folding, rng.standard_normal((shape[1], _WAVES // 2)))
+        return cls(folding, moments.mean, rng.standard_normal((shape[1], _WAVES // 2)))
 
     def __call__(self, X: Matrix) -> Array:
-        folded = as_float(X, keep_sparse=sparse.issparse(X)) @ self.folding
-        folded = as_float(folded, keep_sparse=False) - self.centre
+        if sparse.issparse(X):
+            folded = (X @ self.folding).toarray() - self.mean @ self.folding
+        else:
+            # A gap speaks for neither domain.
+            folded = np.nan_to_num(X - self.mean, copy=False) @ self.folding
         phases = folded @ self.frequencies
         return np.hstack([folded, np.c_[np.cos(phases), np.sin(phases)] * (2 / _WAVES) ** 0.5])
 
@@ -144,12 +147,10 @@ def by_origin(origin: Origin | None, source: Any, target: Any, *, is_marked: boo
 
 def without_old_rows(sample: Sample) -> tuple[Sample, Origin | None, float]:
     """Take a mixed target's rows out that are like the source's. Give their share of it too."""
-    origin = Origin.of(
-        Rows(sample.source), Rows(sample.target), has_labels=len(sample.labelled) > 0
-    )
+    origin = Origin.of(*sample.unfilled, has_labels=len(sample.labelled) > 0)
     if origin is None or not origin.is_mixed:
         return sample, origin, 0.0
-    new = origin.new_rows(Rows(sample.target))
+    new = origin.new_rows(sample.unfilled[1])
     share = 1 - sample.target_weights[new].sum() / sample.n_target
     return sample.select(np.r_[: sample.n_source, sample.n_source + new]), origin, share
 

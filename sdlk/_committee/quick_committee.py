@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from .._data.encoding import Encoding
 from .._data.sample import Sample
-from .._data.tables import Encoding, as_table
+from .._data.tables import as_table
 from .._kernel.features import KernelFeatures
 from .._kernel.settings import KernelSettings
 from .assumptions import state_assumptions
@@ -38,7 +39,7 @@ def quick_task(sample: Sample, settings: KernelSettings, features: KernelFeature
     settings = replace(_SETTINGS, rank=rank, class_shares=shares, random_state=seed)
     rows, positions = as_table(sample.source), sample.positions[: sample.n_source]
     training = TrainingSet(rows, sample.labels, sample.source_weights, sample.groups, positions)
-    encoding, stated = Encoding.of(sample.source), state_assumptions(None, shares)
+    encoding, stated = Encoding.of_measurements(sample.X.shape[1]), state_assumptions(None, shares)
     source = Source(Baseline.quick(training), encoding, settings, stated)
     task = Task.of(source, sample, as_table(sample.target))
     return replace(task, features=features and features.leading(rank))

@@ -63,7 +63,7 @@ class NumberCommittee:
         nothing = np.empty((0, len(errors.y_mean)))
         correction = fit_correction(nothing, nothing, nothing, 0.0)
         pooling = NumberPooling(np.ones(1), correction, errors.y_mean, errors.y_scale)
-        return cls({"unadapted": (baseline.model, errors)}, pooling)
+        return cls({"unadapted": (*baseline.steps, errors)}, pooling)
 
     @property
     def width(self) -> int:
@@ -147,7 +147,7 @@ def fit_number_committee(task: Task) -> NumberFit:
         task.baseline_errors,
         1 / sample.n_source + 1 / sample.n_target,
     )
-    steps = {member.name: vote.steps for member, vote in votes.items()}
+    steps = {member.name: task.from_given_rows(vote.steps) for member, vote in votes.items()}
     pooling = evidence.weigh(load_constants("numbers"))
     means, variances = mix(evidence.votes, pooling.weights, pooling.offsets)
     _warn_of_other_gain(means[sample.labelled], variances[sample.labelled], evidence.truth)

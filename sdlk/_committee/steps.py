@@ -8,9 +8,11 @@ import narwhals as nw
 import numpy as np
 from scipy import sparse
 
-from .._data.frames import is_frame, read_numbers, with_values
+from .._data.encoding import Encoding
+from .._data.frames import as_floats, is_frame, with_values
+from .._data.matrices import take_rows
 from .._data.rows import as_float
-from .._data.tables import Encoding, Table, as_table
+from .._data.tables import Table, as_table
 from .._typing import Array, Matrix
 
 # Functions that are applied in turn to rows. For classes, the last gives probabilities. For
@@ -106,9 +108,11 @@ class Remap:
     def __call__(self, rows: Table) -> Table:
         numbers = self._of_matrix(rows.numbers, self.columns, self.offsets)
         if rows.given is rows.numbers:
-            return Table(numbers, numbers)
+            return Table(numbers, numbers, rows.gaps)
         if not is_frame(rows.given):
-            return Table(numbers, self._of_matrix(rows.given, self.columns, self.offsets))
+            return Table(
+                numbers, self._of_matrix(rows.given, self.columns, self.offsets), rows.gaps
+            )
         frame = nw.from_native(rows.given, eager_only=True)
         changed = []
         for place, gain, offset in zip(
@@ -117,9 +121,9 @@ class Remap:
             column = frame[:, int(place)]
             # The user's model may read numbers in text as codes, and a duration as a duration.
             if column.dtype.is_numeric():
-                values = gain * read_numbers(column, "X") + offset
+                values = gain * as_floats(column) + offset
                 changed.append(with_values(column, values))
-        return Table(numbers, frame.with_columns(changed).to_native())
+        return Table(numbers, frame.with_columns(changed).to_native(), rows.gaps)
 
     def _of_matrix(self, X: Matrix, columns: Array, offsets: Array) -> Matrix:
         if sparse.issparse(X) and not offsets.any():
@@ -129,3 +133,43 @@ class Remap:
         X = as_float(X, keep_sparse=False).copy()
         X[:, columns] = self.gains * X[:, columns] + offsets
         return X
+
+
+@dataclass(frozen=True)
+class Blank:
+    """Makes some columns constant, in the numbers and in the user's own."""
+
+    columns: Array
+    # The same columns' places in the user's table, and one row of that, whose values they get.
+    given_columns: Array
+    row: Any
+    takes_table = True
+
+    @classmethod
+    def of(cls, encoding: Encoding, columns: Array, source: Table) -> "Blank":
+        fullest = 0 if source.gaps is None else source.gaps[:, columns].sum(axis=1).argmin()
+        row = take_rows(source.given, np.array([fullest])) if is_frame(source.given) else None
+        return cls(columns, np.unique(encoding.origins[columns]), row)
+
+    def __call__(self, rows: Table) -> Table:
+        numbers = self._of_matrix(rows.numbers)
+        gaps = None if rows.gaps is None else self._of_matrix(rows.gaps) > 0
+        if rows.given is rows.numbers:
+            return Table(numbers, numbers, gaps)
+        if not is_frame(rows.given):
+            return Table(numbers, self._of_matrix(rows.given), gaps)
+        frame = nw.from_native(rows.given, eager_only=True)
+        if self.row is None:
+            blanks = [nw.lit(0.0).alias(frame.columns[place]) for place in self.given_columns]
+        else:
+            copies = nw.from_native(take_rows(self.row, np.zeros(len(frame), int)), eager_only=True)
+            blanks = [nw.maybe_reset_index(copies)[:, int(place)] for place in self.given_columns]
+        return Table(numbers, frame.with_columns(blanks).to_native(), gaps)
+
+    def _of_matrix(self, X: Matrix) -> Matrix:
+        is_blank = np.isin(np.arange(X.shape[1]), self.columns)
+        return (
+            (X @ sparse.diags(1.0 * ~is_blank)).tocsr()
+            if sparse.issparse(X)
+            else np.where(is_blank, 0, X)
+        )

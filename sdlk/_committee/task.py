@@ -7,12 +7,13 @@ from threading import RLock
 from typing import Any, Self, TypeVar
 
 import numpy as np
-from scipy import sparse
 
+from .._data.encoding import Encoding
+from .._data.gaps import Fill, Tame
 from .._data.labels import Labels
-from .._data.rows import column_means
+from .._data.rows import stack
 from .._data.sample import Sample
-from .._data.tables import Encoding, Table
+from .._data.tables import Table
 from .._kernel.features import KernelFeatures
 from .._kernel.settings import KernelSettings
 from .._shift.scaling import Scaling
@@ -21,7 +22,7 @@ from .._typing import Array
 from .assumptions import Assumption
 from .baseline.model import Baseline, WithErrors
 from .columns import even_out_columns, find_dead_columns
-from .steps import Remap, Steps
+from .steps import Blank, Steps
 
 T = TypeVar("T")
 
@@ -35,6 +36,8 @@ class Source:
     settings: KernelSettings
     # The assumptions that the user's arguments declare true or false.
     user_assumptions: Mapping[Assumption, bool]
+    # Whether the user's estimator reads a column that nothing else can, such as free text.
+    reads_more: bool = False
 
 
 @dataclass
@@ -42,8 +45,8 @@ class Task:
     """A sample of the source and of one target.
 
     ``sample`` is ``given_sample`` after ``columns`` has scaled it. ``target`` holds its target rows
-    as a member's steps get them. The baseline has learned without the ``dead`` columns, and
-    ``blanking`` hides them from it.
+    after ``fill``, as a member's steps get them. The baseline has learned without the ``dead``
+    columns, and ``blanking`` hides them from it.
     """
 
     sample: Sample
@@ -53,10 +56,13 @@ class Task:
     encoding: Encoding
     settings: KernelSettings
     user_assumptions: Mapping[Assumption, bool]
+    fill: Fill
+    tame: Tame
     columns: Scaling
     standardised: bool
     dead: Array
     blanking: Steps
+    reads_more: bool
     # The given sample's, where a caller has them already.
     features: KernelFeatures | None = None
     # Whether some target labels are held out, so that a rougher fit will do.
@@ -67,30 +73,49 @@ class Task:
 
     @classmethod
     def of(cls, source: Source, sample: Sample, target: Table) -> Self:
-        baseline, blanking = source.baseline, []
+        """``target`` has the sample's target rows, with their gaps."""
+        baseline, encoding, blanking = source.baseline, source.encoding, []
+        fill = Fill.of(sample.target)
+        if sample.gaps is not None:
+            # A column's gaps hold one value, which further rows must get too.
+            gaps = sample.gaps[sample.n_source :]
+            filled = sample.target[gaps.argmax(axis=0), np.arange(gaps.shape[1])]
+            fill = Fill(np.where(gaps.any(axis=0), filled, fill.medians))
+        tames = Tame.of(sample.source), Tame.of(sample.target)
+        if any(len(tame.wild) for tame in tames):
+            sample = replace(sample, X=stack([tames[0](sample.source), tames[1](sample.target)]))
         columns, standardised = even_out_columns(sample)
-        if len(dead := find_dead_columns(sample, source.encoding.measured)):
+        if len(dead := find_dead_columns(sample, encoding)):
             columns = Scaling(np.where(np.isin(np.arange(columns.width), dead), 0, columns.factors))
-            values = column_means(sample.X[: sample.n_source, dead]) * (
-                not sparse.issparse(sample.X)
-            )
-            blanking.append(Remap.of(source.encoding, dead, np.zeros(len(dead)), values))
+            blanking.append(Blank.of(encoding, dead, baseline.training.rows))
             baseline = baseline.relearn(
                 replace(baseline.training, rows=blanking[0](baseline.training.rows))
             )
         return cls(
             replace(sample, X=columns(sample.X)),
             sample,
-            target,
+            fill(target),
             baseline,
-            source.encoding,
+            encoding,
             source.settings,
             source.user_assumptions,
+            fill,
+            tames[1],
             columns,
             standardised,
             dead,
             tuple(blanking),
+            source.reads_more,
         )
+
+    def from_given_rows(self, steps: Steps) -> Steps:
+        """Put what the target's rows go through ahead of a member's steps."""
+        return self.fill, *steps
+
+    @property
+    def to_sample(self) -> Steps:
+        """The steps that take further filled target rows to where the sample's are."""
+        return self.tame, self.columns
 
     @property
     def labels(self) -> Labels:

@@ -72,6 +72,8 @@ def take_poll(
 
 
 def _ask(member: Member, task: Task) -> Vote | str | None:
+    if task.reads_more and Assumption.KERNEL in member.assumes:
+        return "only the estimator can read some of the columns"
     try:
         return member.fit(task)
     except CannotServe as reason:

@@ -6,11 +6,13 @@ import narwhals as nw
 import numpy as np
 from scipy import sparse
 
-from .._data.frames import is_frame, read_numbers
+from .._data.encoding import Encoding
+from .._data.frames import as_floats, is_frame
+from .._data.gaps import Fill
 from .._data.matrices import take_rows
 from .._data.neighbours import nearest_by_distance
 from .._data.rows import as_float
-from .._data.tables import Encoding
+from .._data.tables import as_table
 from .._kernel.features import base_components, choose_base_rank
 from .._kernel.fixed import fit_kernel
 from .._typing import Array
@@ -29,7 +31,8 @@ def can_mix(X: Any) -> bool:
 
 def find_partners(X: Any, rows: Array, rng: np.random.Generator) -> Array:
     """Choose one of the nearest other rows for each of these."""
-    numbers = Encoding.of(X)(X, "X")
+    numbers = Encoding.of(X, None)(X, "X")
+    numbers = Fill.of(numbers)(as_table(numbers)).numbers
     numbers = as_float(numbers, keep_sparse=sparse.issparse(numbers))
     if not sparse.issparse(numbers):
         numbers = numbers / np.where(np.ptp(numbers, axis=0) > 0, numbers.std(axis=0), np.inf)
@@ -70,7 +73,7 @@ def mix_rows(X: Any, rows: Array, partners: Array, rng: np.random.Generator) -> 
     backend = nw.get_native_namespace(frame)
     mixed = nw.maybe_reset_index(nw.from_native(take_rows(X, rows), eager_only=True))
     columns = [
-        nw.new_series(each.name, blend(read_numbers(each, "X")), backend=backend).cast(each.dtype)
+        nw.new_series(each.name, blend(as_floats(each)), backend=backend).cast(each.dtype)
         if each.dtype.is_float() and not each.null_count()
         else nw.maybe_reset_index(each[pick()])
         for each in frame.iter_columns()

@@ -25,11 +25,11 @@ def remember_input(model: Any, domains: Domains) -> None:
     model._domain_sizes = len(domains.source), len(domains.target)
 
 
-def read_rows(model: Any, X: Any, name: str = "X") -> Matrix:
+def read_rows(model: Any, X: Any, name: str = "X", *, gaps: bool = False) -> Matrix:
     """Validate rows for a fitted model, with their columns in the order that it was fitted on."""
     check_is_fitted(model)
     X = align_columns(X, model._columns, name)
-    matrix = read_matrix(X, name)
+    matrix = read_matrix(X, name, gaps=gaps)
     check_columns(model, column_labels(X), matrix.shape[1], name)
     return matrix
 

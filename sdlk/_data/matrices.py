@@ -68,6 +68,9 @@ def _refuse_dates(X: Any, name: str) -> None:
 def _read_in_memory(X: Any, name: str, gaps: bool = False) -> Matrix:
     refuse_masked(X, name)
     refuse_list_of_domains(X, name)
+    if nw.dependencies.is_pandas_dataframe(X) and not X.columns.is_unique:
+        # pandas allows repeated column names, which narwhals, and so scikit-learn, does not.
+        X = X.set_axis(range(X.shape[1]), axis=1)
     if not (sparse.issparse(X) or (isinstance(X, np.ndarray) and X.dtype.kind in "biuf")):
         _refuse_dates(X, name)
     options = {"accept_sparse": "csr", "ensure_all_finite": False, "ensure_min_samples": 0}

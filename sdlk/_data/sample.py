@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from sklearn.utils import check_random_state
 from .._typing import Array, Matrix
 from .domains import Split, split_domains, warn_of_lost_target
 from .extremes import warn_of_extremes
+from .gaps import Fill, find_gaps
 from .labels import Labels, indicator, read_all_labels
 from .limits import MAX_MAGNITUDE
 from .matrices import column_moments, read_matrix
@@ -18,6 +20,7 @@ from .plausibility import warn_of_recoding
 from .replicates import Replicates
 from .rows import Rows, as_float, column_means, stack
 from .sites import group_rows
+from .tables import Table
 
 # Of the mean weight.
 _LEAST_WEIGHT = 0.25
@@ -45,6 +48,8 @@ class Sample:
     drawn_from: tuple[int, int]
     weights: Array
     groups: Array
+    # Marks the values of ``X`` that fill a gap, if there are any.
+    gaps: Array | None = None
 
     def __len__(self) -> int:
         return self.X.shape[0]
@@ -60,6 +65,12 @@ class Sample:
     @property
     def target(self) -> Matrix:
         return self.X[self.n_source :]
+
+    @property
+    def unfilled(self) -> tuple[Rows, Rows]:
+        """Give the source and the target with NaN in their gaps."""
+        X = Table(self.X, self.X, self.gaps).unfilled
+        return Rows(X[: self.n_source]), Rows(X[self.n_source :])
 
     @property
     def source_weights(self) -> Array:
@@ -104,6 +115,7 @@ class Sample:
             positions=self.positions[rows],
             weights=_with_unit_means(self.weights[rows], len(source)),
             groups=self.groups[source],
+            gaps=None if self.gaps is None else self.gaps[rows],
         )
 
     def weighted(self, weights: Array) -> "Sample":
@@ -197,6 +209,10 @@ class Domains:
             source = self.draw_source(max_rows - from_target, rng)
             parts = [source, target]
         X = stack([self.source.take(parts[0])] + ([self.target.take(parts[1])] if n_target else []))
+        if (gaps := find_gaps(X)) is not None:
+            ours = Fill.of(X[: len(source)]).medians
+            theirs = Fill.of(X[len(source) :], ours).medians if n_target else ours
+            X = np.where(gaps, np.repeat([ours, theirs], [len(source), len(target)], axis=0), X)
         _refuse_tiny_values(X)
         domains = X[: len(source)], X[len(source) :]
         has_extremes = warn_of_extremes(
@@ -223,6 +239,7 @@ class Domains:
             (n_source, n_target),
             np.ones(len(positions)),
             np.arange(len(source)),
+            None if gaps is None else gaps[order],
         )
         _check_target_classes(sample)
         return sample
@@ -267,10 +284,17 @@ def read_domains(
     y_target: Any = None,
     *,
     keeps_sites: bool = False,
+    gaps: bool = False,
 ) -> Domains:
     """Validate a fit's input. With no ``target_type``, no labels are read."""
     split = split_domains(
-        X, y, X_target, sample_domain, y_target, read_matrix, keeps_sites=keeps_sites
+        X,
+        y,
+        X_target,
+        sample_domain,
+        y_target,
+        partial(read_matrix, gaps=gaps),
+        keeps_sites=keeps_sites,
     )
     return gather_domains(split, target_type, keeps_sites=keeps_sites)
 

@@ -15,9 +15,11 @@ from .._committee.task import Source
 from .._data.columns import align_columns, check_columns, column_labels, remember_columns
 from .._data.domains import split_domains
 from .._data.frames import read_table
+from .._data.gaps import count_gaps, find_gaps
 from .._data.parameters import check_integer
 from .._data.rows import Rows
 from .._data.sites import KeepsSites, assign_sites, group_rows, number_sites
+from .._data.warn import warn
 from .._data.weights import read_weights
 from .._stored import Stored
 from .._typing import Array, Matrix
@@ -29,6 +31,8 @@ NO_TARGET = dict.fromkeys(
     ("report", "suggest_labels", "estimate_scores", "novelty"),
     "needs a target, and this model's fit was given none.",
 )
+# Any column may have this share of gaps by chance, so one or two rows draw no warning.
+_USUAL_GAPS = 0.09
 
 
 @dataclass(frozen=True)
@@ -86,7 +90,8 @@ class ModelPerTarget(KeepsSites, Stored, BaseEstimator):
         check_is_fitted(self)
         if not self._takes_table:
             raise AttributeError("There is an estimator_ only where the fit had an estimator.")
-        return self._source_model.members["unadapted"][0].parts[0][0].estimator
+        steps = self._source_model.members["unadapted"]
+        return next(step for step in steps if hasattr(step, "parts")).parts[0][0].estimator
 
     def report(self, sample_domain: Any = None) -> Any:
         """Tell what the fit found and did, without the target's labels.
@@ -148,7 +153,10 @@ class ModelPerTarget(KeepsSites, Stored, BaseEstimator):
             name = type(self).__name__
             raise ValueError(f"{name} requires y to be passed, but the target y is None.")
         split = split_domains(*data, read_table, keeps_sites=True)
-        return PredictorInput.of(split, read_weights(sample_weight, split, data[0]), target_type)
+        weights = read_weights(sample_weight, split, data[0])
+        return PredictorInput.of(
+            split, weights, target_type, is_for_users=self.estimator is not None
+        )
 
     def _keep(
         self,
@@ -165,6 +173,13 @@ class ModelPerTarget(KeepsSites, Stored, BaseEstimator):
         self._sources = [] if sources is None else number_sites(sources)[0].tolist()
         self._encoding, self._takes_table = data.encoding, source.baseline.is_users
         self._source_model = source_model
+        self._gap_shares = np.max(
+            [
+                count_gaps(rows)
+                for rows in (domains.source, *(domains.target.select(fit.rows) for fit in fits))
+            ],
+            axis=0,
+        )
         self._targets = [fit.kept for fit in fits] or [FittedTarget(with_no_target)]
         # By method, why this fit cannot serve it.
         self._refusals = {} if fits else NO_TARGET
@@ -182,7 +197,18 @@ class ModelPerTarget(KeepsSites, Stored, BaseEstimator):
         table = read_table(X, "X")
         check_columns(self, column_labels(X), table.shape[1], "X")
         rows = Rows(self._encoding(table, "X"))
+        if self._gap_shares is not None and (gaps := find_gaps(rows.matrix)) is not None:
+            self._warn_of_absent_columns(gaps)
         return with_given_rows(rows, table) if self._takes_table else rows
+
+    def _warn_of_absent_columns(self, gaps: Array) -> None:
+        is_unlikely = np.maximum(self._gap_shares, _USUAL_GAPS) ** len(gaps) < 1e-3
+        if len(absent := np.unique(self._encoding.origins[gaps.all(axis=0) & is_unlikely])):
+            names = [self._columns[i] if self._columns else int(i) for i in absent[:10]]
+            warn(
+                f"The columns {names} have no value that the model knows in these rows, and it "
+                "relies on them. Fit again with these rows as the target, which leaves them out."
+            )
 
     def _each_site(self, rows: Rows, sample_domain: Any) -> Iterator[tuple[int | None, Array]]:
         """Give each target's place in ``target_sites_``, or None for the source, and its rows."""

@@ -195,7 +195,7 @@ class SDLKClassifier(ClassifierMixin, AssessedClassifier):
         # This refuses shares for the wrong classes before any work is done.
         read_share_rule(settings.class_shares, data.domains.labels)
         stated = state_assumptions(has_drift, settings.class_shares)
-        return data, data.learn_source(self.estimator, settings, stated)
+        return data.learn_source(self.estimator, settings, stated)
 
     def _suggest(self, target: FittedTarget, count: int) -> Array:
         assert target.assessment is not None

@@ -9,20 +9,27 @@ import numpy as np
 from .._committee.assumptions import Assumption
 from .._committee.baseline.model import Baseline
 from .._committee.baseline.training import TrainingSet
+from .._committee.baseline.users_model import find_unread_columns
 from .._committee.origin import Origin, without_old_rows
 from .._committee.task import Source, Task
 from .._committee.voting import Member
 from .._data.domains import Split
+from .._data.encoding import Encoding
+from .._data.frames import holds_only_numbers
+from .._data.gaps import Fill
 from .._data.limits import BASELINE_DASK_ROWS, BASELINE_ROWS, SAMPLE_ROWS
 from .._data.matrices import is_dask, take_rows
 from .._data.replicates import Replicates
-from .._data.rows import Rows, spread_rows, stack
+from .._data.rows import Rows, as_float, spread_rows, stack
 from .._data.sample import Domains, gather_domains, order_by_value
-from .._data.tables import Encoding, Table, as_table, count_gaps
+from .._data.tables import Table, as_table
 from .._data.warn import warn
 from .._kernel.settings import KernelSettings
 from .._shift.scaling import can_centre
 from .._typing import Array, Matrix
+
+# A column of many categories becomes their shares of at most this many classes.
+_ENCODED_CLASSES = 20
 
 
 @dataclass(frozen=True)
@@ -36,8 +43,6 @@ class Site:
     task: Task
     # The user's names, or numbers, for the columns of the table as given.
     columns: list[Any]
-    # Those columns' shares of gaps, in the source and in this target.
-    gaps: tuple[Array, Array]
     origin: Origin | None
     # The share of the rows that are like the source's, in a mixed target. The task lacks them.
     old_share: float
@@ -57,7 +62,8 @@ class PredictorInput:
     encoding: Encoding
 
     @classmethod
-    def of(cls, split: Split, weights: Array, target_type: str) -> Self:
+    def of(cls, split: Split, weights: Array, target_type: str, *, is_for_users: bool) -> Self:
+        """With the user's own estimator, a column that we cannot read is left to that."""
         rows = split.source_rows
         if not weights.all():
             kept, sites = np.flatnonzero(weights), split.source_sites
@@ -65,35 +71,60 @@ class PredictorInput:
             split = replace(
                 split, source_rows=rows, source_sites=None if sites is None else sites[kept]
             )
-        given = split.X, split.X if split.X_target is None else split.X_target
-        encoding = Encoding.of(_take(given[0], rows, BASELINE_ROWS))
-        X_target = None if split.X_target is None else encoding(split.X_target, "X_target")
-        split = replace(split, X=encoding(split.X, "X"), X_target=X_target)
         domains = gather_domains(split, target_type, keeps_sites=True)
-        if len(domains.target):
-            encoding.warn_of_respelt_words(_take(given[1], domains.target.index, SAMPLE_ROWS))
-        return cls(domains, given, weights, encoding)
+        given = domains.source.matrix, domains.target.matrix
+        source, Y = _labelled_rows(domains, given[0])[1:]
+        target = _take(given[1], domains.target.index, SAMPLE_ROWS) if len(domains.target) else None
+        encoding = Encoding.of(source, target, Y, refuses=not is_for_users)
+        if not is_for_users and len(encoding.set_aside) == source.shape[1]:
+            raise ValueError(
+                "X has no column to learn from: each is empty, or has names, free text or one word."
+            )
+        return cls(domains, given, weights, encoding).encoded(encoding)
+
+    def encoded(self, encoding: Encoding) -> Self:
+        domains, (source, target) = self.domains, self.given
+        X = encoding(source, "X")
+        if encoding.readers:
+            encoding.cross_fit(X, *_labelled_rows(domains, source))
+        X_target = (
+            X
+            if target is source and domains.target.index is not None
+            else encoding(target, "X_target")
+        )
+        rows = Rows(X, domains.source.index), Rows(X_target, domains.target.index)
+        return replace(
+            self, domains=replace(domains, X=X, source=rows[0], target=rows[1]), encoding=encoding
+        )
 
     @property
     def columns(self) -> list[Any]:
         return self.domains.columns or list(range(self.given[0].shape[1]))
 
     def learn_source(
-        self,
-        estimator: Any,
-        settings: KernelSettings,
-        user_assumptions: Mapping[Assumption, bool],
-    ) -> Source:
+        self, estimator: Any, settings: KernelSettings, user_assumptions: Mapping[Assumption, bool]
+    ) -> tuple[Self, Source]:
+        """Give the input too, without the columns that the user's estimator does not read."""
         if not len(self.domains.target):
             # With a target, its task's sample warns of outliers and the like.
             self.domains.sample(SAMPLE_ROWS, settings.random_state)
         baseline = Baseline.of(self._training(estimator is not None, settings), estimator, settings)
-        return Source(baseline, self.encoding, settings, user_assumptions)
+        data, reads_text = self, False
+        if (
+            baseline.is_users
+            and len(self.domains.target)
+            and isinstance(self.domains.X, np.ndarray)
+        ):
+            unread = find_unread_columns(baseline.model, baseline.training.rows)
+            unreadable = [i for i, reader in enumerate(self.encoding.readers) if reader is None]
+            reads_text = bool(set(unreadable) - set(unread))
+            if 0 < len(unread) < self.given[0].shape[1]:
+                data = self.encoded(self.encoding.without(unread))
+        return data, Source(baseline, data.encoding, settings, user_assumptions, reads_text)
 
     def each_site(self, source: Source) -> Iterator[Site]:
         if not len(self.domains.target):
             return
-        gaps = count_gaps(_take(self.given[0], self.domains.source.index, SAMPLE_ROWS))
         columns = self.columns
         encoded = [columns[index] for index in self.encoding.origins]
         for name, rows, domains in self.domains.each_target():
@@ -101,14 +132,12 @@ class PredictorInput:
             sample = named.sample(SAMPLE_ROWS, source.settings.random_state, tames_columns=True)
             sample = sample.weighted(self.weights[sample.positions[: sample.n_source]])
             sample, origin, old_share = without_old_rows(sample.distinct()[0])
-            target, table = domains.target, as_table(sample.target)
+            target, table = domains.target, as_table(sample.unfilled[1].matrix)
             if source.baseline.is_users:
                 target = with_given_rows(target, self.given[1])
                 table = as_table(target.take(sample.target_positions))
             task = Task.of(source, sample, table)
-            target_gaps = count_gaps(_take(self.given[1], domains.target.index, SAMPLE_ROWS))
-            both = gaps, target_gaps
-            site = Site(name, rows, domains, target, task, columns, both, origin, old_share)
+            site = Site(name, rows, domains, target, task, columns, origin, old_share)
             _warn_of_columns(site)
             yield site
 
@@ -125,8 +154,11 @@ class PredictorInput:
             domains.labels[rows],
             self.weights[rows],
         )
+        table = Fill.of(X)(as_table(X))
+        X = table.numbers
         if is_users:
-            table = as_table(with_given_rows(domains.source, self.given[0]).take(taken))
+            given = as_table(with_given_rows(domains.source, self.given[0]).take(taken)).given
+            table = replace(table, given=given)
             return TrainingSet(table, labels, weights, Replicates.of(X, labels).groups, rows)
         order = order_by_value(X, len(rows), labels)
         X, labels = X[order], labels[order]
@@ -134,7 +166,11 @@ class PredictorInput:
         # Numbered by their first rows, the groups make the same folds for weights as for copies.
         groups = np.unique(copies.groups, return_index=True)[1][copies.groups]
         training = TrainingSet(
-            as_table(X), labels, copies.merge(weights[order]), groups, rows[order]
+            Table(X, X, None if table.gaps is None else table.gaps[order]),
+            labels,
+            copies.merge(weights[order]),
+            groups,
+            rows[order],
         )
         return training if training.weights.all() else training[np.flatnonzero(training.weights)]
 
@@ -146,6 +182,25 @@ def with_given_rows(rows: Rows, given: Any) -> Rows:
 
 def name_columns(site: Site, encoded: Array) -> list[Any]:
     return [site.columns[index] for index in dict.fromkeys(site.task.encoding.origins[encoded])]
+
+
+def _labelled_rows(domains: Domains, X: Any) -> tuple[Array, Any, Array | None]:
+    """Give the places of the source rows that set the encoding, the rows, and y as columns."""
+    assert domains.labels is not None
+    chosen = spread_rows(np.arange(len(domains.source)), BASELINE_ROWS)
+    rows = chosen if domains.source.index is None else domains.source.index[chosen]
+    if holds_only_numbers(X):
+        return rows, _take(X, domains.source.index, SAMPLE_ROWS), None
+    Y = domains.labels[chosen].as_columns()
+    if domains.labels.n_classes:
+        # Of two classes, one tells all.
+        commonest = np.argsort(-np.ravel(Y.sum(axis=0)), kind="stable")
+        Y = as_float(
+            Y.tocsc()[:, commonest[: 1 if len(commonest) == 2 else _ENCODED_CLASSES]],
+            keep_sparse=False,
+        )
+        Y /= np.where(Y.std(axis=0) > 0, Y.std(axis=0), 1)
+    return rows, take_rows(X, rows), Y
 
 
 def _take(X: Any, rows: Array | None, limit: int) -> Matrix:

@@ -152,7 +152,7 @@ class SDLKRegressor(RegressorMixin, ModelPerTarget):
         if self.estimator is not None:
             check_estimator(self.estimator, "predict")
         data = self._read_input(arguments, sample_weight, "continuous")
-        return data, data.learn_source(self.estimator, settings.settle(data.domains), stated)
+        return data.learn_source(self.estimator, settings.settle(data.domains), stated)
 
     def _suggest(self, target: FittedTarget, count: int) -> Array:
         return suggest_across_range(target.committee.on_target, target.labelled, count)

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse, special
 
+from .._data.gaps import Fill, find_gaps
 from .._data.matrices import column_moments
 from .._data.rows import Rows, Sums, as_float, spread_rows
 from .._typing import Array, Matrix
@@ -125,7 +126,7 @@ def count_distinct_values(rows: Rows) -> Array:
     X = rows.take(spread_rows(np.arange(len(rows)), _SAMPLED_ROWS))
     if not sparse.issparse(X):
         return 1 + np.count_nonzero(
-            np.diff(np.sort(as_float(X, keep_sparse=False), axis=0), axis=0), axis=0
+            np.diff(np.sort(as_float(X, keep_sparse=False), axis=0), axis=0) > 0, axis=0
         )
     X = sparse.coo_matrix(X)
     columns = np.unique(np.c_[X.col, X.data][X.data != 0], axis=0)[:, 0].astype(int)
@@ -134,13 +135,18 @@ def count_distinct_values(rows: Rows) -> Array:
 
 
 def _dense_moments(rows: Rows) -> tuple[Array, Array]:
-    # Sums about a row of the data keep their digits, and are zero for a constant column.
+    """Gaps are left out. A column with no value gets zeros."""
+    # Sums about values of the data keep their digits, and are zero for a constant column.
     origin = as_float(rows.take(np.arange(1)), keep_sparse=False)[0]
+    if np.isnan(origin).any():
+        origin = Fill.of(rows.take(spread_rows(np.arange(len(rows)), _SAMPLED_ROWS))).medians
 
     def sums(block: Matrix, _: Matrix) -> Sums:
-        values = as_float(block, keep_sparse=False) - origin
-        return values.sum(axis=0), np.square(values).sum(axis=0)
+        values, counts = as_float(block, keep_sparse=False) - origin, block.shape[0]
+        if (gaps := find_gaps(values)) is not None:
+            values[gaps], counts = 0, counts - gaps.sum(axis=0)
+        return values.sum(axis=0), np.square(values).sum(axis=0), counts + np.zeros(len(origin))
 
-    total, squares = rows.sum_blocks(sums, np.empty((len(rows), 0)), len(origin))
-    offset = total / len(rows)
-    return origin + offset, np.maximum(squares / len(rows) - offset**2, 0)
+    total, squares, counts = rows.sum_blocks(sums, np.empty((len(rows), 0)), len(origin))
+    offset = total / (counts := np.maximum(counts, 1))
+    return origin + offset, np.maximum(squares / counts - offset**2, 0)

@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.utils.extmath import row_norms
 
 from .._data.matrices import column_moments, is_dask
-from .._data.rows import Rows, as_float, map_rows, stack
+from .._data.rows import as_float, map_rows, stack
 from .._data.sample import Sample
 from .._data.sites import group_rows
 from .._typing import Array, Matrix
@@ -83,13 +83,21 @@ def scale_by_site(
     return map_rows(scale, np.arange(X.shape[0]), dtype=dtype, **sizes)
 
 
-def scale_each_domain(sample: Sample, *, gains: bool) -> tuple[Sample, Scaling]:
-    """Centre each domain, and with ``gains`` standardise it. Give the target's scaling too."""
+def scale_each_domain(sample: Sample, measured: Array, *, gains: bool) -> tuple[Sample, Scaling]:
+    """Centre each domain, and with ``gains`` standardise it. Give the target's scaling too.
+
+    A column that is not ``measured`` is scaled as the source's in both.
+    """
     columns, centres = _varying_columns(sample.X), can_centre(sample.X)
     X = as_float(sample.X[:, columns], keep_sparse=not centres)
-    sample = align_source_sites(replace(sample, X=X), gains=gains)
+    gaps, drifts = None if sample.gaps is None else sample.gaps[:, columns], measured[columns]
+    sample = align_source_sites(replace(sample, X=X, gaps=gaps), gains=gains)
+    if centres and not drifts.all():
+        sample = replace(sample, X=np.where(drifts, sample.X, X))
     domains = sample.source, sample.target
-    moments = site_moments([Rows(rows) for rows in domains])
+    ours, theirs = site_moments(sample.unfilled)
+    pairs = (theirs.mean, ours.mean), (theirs.variances, ours.variances)
+    moments = ours, Moments(theirs.count, *(np.where(drifts, *pair) for pair in pairs))
     # Standardised, a column that is all but constant would count as much as any other.
     weights = moments[0].variances / (moments[0].variances + _FAINT * moments[0].variances.mean())
 

@@ -51,6 +51,7 @@ def upgrade(cls: type, state: dict[str, Any]) -> dict[str, Any]:
         targets.append(FittedTarget(committees[place], report, rows, labelled, assessment))
     source = state["_source_model"]
     return state | {
+        "_gap_shares": None,
         "_targets": targets or [FittedTarget(committee) for committee in committees],
         "_source_model": convert(source) if isinstance(source, SimpleNamespace) else source,
         "_refusals": ({} if targets else NO_TARGET) | state.get("_refusals", {}),

@@ -40,6 +40,7 @@ class DomainScaler(OneToOneFeatureMixin, TransformerMixin, KeepsSites, Stored, B
     mark as the target's, unless it is clearly more like the source's. Where a target mixes rows
     like the source's with others, its statistics are those of the others.
 
+    Gaps (NaN) are left out of the statistics, and stay gaps.
     The statistics of a site with under 30 rows are shrunk toward the source's, by as much as
     chance could explain their difference.
 
@@ -97,7 +98,7 @@ class DomainScaler(OneToOneFeatureMixin, TransformerMixin, KeepsSites, Stored, B
         forget_fit(self)
         check_flag("with_mean", self.with_mean)
         check_non_negative("variance_floor", self.variance_floor, 1)
-        domains = read_domains(X, None, X_target, sample_domain, None, keeps_sites=True)
+        domains = read_domains(X, None, X_target, sample_domain, None, keeps_sites=True, gaps=True)
         remember_input(self, domains)
         sources = _by_site(domains.source, domains.source_sites, "source")
         targets = _by_site(domains.target, domains.target_sites, "target")
@@ -137,14 +138,14 @@ class DomainScaler(OneToOneFeatureMixin, TransformerMixin, KeepsSites, Stored, B
     def inverse_transform(self, X: Any) -> Matrix:
         """Give scaled rows in the source's units. Of several sources, that is their mean."""
         check_is_fitted(self)
-        X = read_matrix(X, "X")
+        X = read_matrix(X, "X", gaps=True)
         check_width(X, self.scale_.shape[1], "X")
         mean, scale = self._of_source(self.mean_), self._of_source(self.scale_)
         inverse = Scaling(scale, -mean / scale if mean.any() else None)
         return scale_by_site(X, np.zeros(X.shape[0], int), [inverse])
 
     def _scale(self, X: Any, sample_domain: Any) -> Matrix:
-        X, n_sources = read_rows(self, X), len(self._source_shares)
+        X, n_sources = read_rows(self, X, gaps=True), len(self._source_shares)
         sources, targets = self.sites_[:n_sources], self.sites_[n_sources:]
         if sample_domain is None and not targets:
             sample_domain = "source"
@@ -166,7 +167,7 @@ class DomainScaler(OneToOneFeatureMixin, TransformerMixin, KeepsSites, Stored, B
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
+        tags.input_tags.sparse = tags.input_tags.allow_nan = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 

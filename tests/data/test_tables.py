@@ -70,25 +70,6 @@ def test_a_column_of_another_kind_in_the_target_is_named(column, values, message
         fit(SDLKClassifier, target=TARGET.assign(**{column: values}))
 
 
-def test_words_in_other_letters_and_among_numbers_are_warned_of():
-    with pytest.warns(UserWarning, match="'EAST' in the target and 'east' in the source"):
-        fit(SDLKClassifier, target=TARGET.assign(ward=TARGET.ward.replace("east", "EAST")))
-    source, target = (
-        X.assign(dose=X.dose.round(1).astype(object).where(X.dose.notna(), "?"))
-        for X in (SOURCE, TARGET)
-    )
-    with pytest.warns(UserWarning, match=r"'dose' holds numbers and also \['\?'\]"):
-        fit(SDLKClassifier, source, target)
-
-
-@both
-def test_an_arrays_gaps_are_the_sources_medians(cls):
-    source, target = (X[["age", "dose"]] for X in (SOURCE, TARGET))
-    filled = [X.fillna(source.median()).to_numpy() for X in (source, target)]
-    found = answers(fit(cls, source.to_numpy(), target.to_numpy()), target.to_numpy())
-    assert_close(found, answers(fit(cls, *filled), filled[1]))
-
-
 def test_a_column_of_ids_costs_few_columns():
     source, target = (
         X.assign(id=pd.RangeIndex(len(X)).map("p{}".format)) for X in (SOURCE, TARGET)

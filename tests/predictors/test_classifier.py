@@ -176,7 +176,9 @@ def test_the_distance_ratio_compares_distances_to_the_source():
 
 def test_each_domain_is_standardised_and_faint_columns_count_less():
     sample = read_domains(SOURCE, Y, TARGET, None, "auto").sample(1000, None)
-    scaled, of_target = scaling.scale_each_domain(sample, gains=True)
+    scaled, of_target = scaling.scale_each_domain(
+        sample, np.ones(sample.X.shape[1], bool), gains=True
+    )
     weights = SOURCE.var(axis=0) / (SOURCE.var(axis=0) + 0.1 * SOURCE.var(axis=0).mean())
     rows = (TARGET - TARGET.mean(axis=0)) / TARGET.std(axis=0) * np.sqrt(weights)
     squares = np.sum(rows**2, axis=1, keepdims=True)

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from ..._data.gaps import Fill
 from ..._data.limits import SAMPLE_ROWS
 from ..._data.rows import spread_rows
 from ..._data.tables import as_table
@@ -58,6 +59,11 @@ class Baseline:
     # Empty for a source that is too small to halve.
     folds: tuple[Fold, ...]
     is_users: bool
+
+    @cached_property
+    def steps(self) -> Steps:
+        """The model for source rows, which may have gaps."""
+        return Fill.of(self.training.rows.unfilled), self.model
 
     @classmethod
     def of(cls, training: TrainingSet, estimator: Any, settings: KernelSettings) -> Self:

@@ -11,7 +11,8 @@ from threadpoolctl import ThreadpoolController
 
 from ..._data.matrices import column_moments
 from ..._data.rows import as_float
-from ..._typing import Array, Matrix
+from ..._data.tables import Table
+from ..._typing import Array
 from ..steps import Steps
 from .training import TrainingSet
 
@@ -41,9 +42,10 @@ class Trees:
     n_classes: int
     # The boosters get these of the columns as bin numbers, each with the edges of its bins.
     edges: tuple[tuple[int, Array], ...] = ()
+    takes_table = True
 
-    def __call__(self, X: Matrix) -> Array:
-        X = _to_bins(as_float(X[:, self.columns], keep_sparse=False), self.edges)
+    def __call__(self, rows: Table) -> Array:
+        X = _to_bins(as_float(rows.unfilled[:, self.columns], keep_sparse=False), self.edges)
         if not self.n_classes:
             return np.column_stack([booster.predict(X) for booster in self.boosters])
         probabilities, booster = np.zeros((len(X), self.n_classes)), self.boosters[0]
@@ -60,7 +62,7 @@ def suits_trees(training: TrainingSet) -> bool:
 
 def fit_trees(training: TrainingSet, is_fold: bool) -> Steps:
     labels, columns = training.labels, _choose_columns(training)
-    X = training.rows.numbers
+    X = training.rows.unfilled
     X = as_float(X if len(columns) == X.shape[1] else X[:, columns], keep_sparse=False)
     size = np.log(len(training) * (1 + is_fold))
     rounds = (
@@ -94,12 +96,14 @@ def fit_trees(training: TrainingSet, is_fold: bool) -> Steps:
 
 def _weighted_edges(X: Array, weights: Array, n_bins: int) -> tuple[tuple[int, Array], ...]:
     """Find weighted quantiles with one sort a column. scikit-learn 1.9 takes one for each bin."""
-    goals, found = np.arange(1, n_bins) * weights.sum() / n_bins, []
+    found = []
     for column in range(X.shape[1]):
-        values, places = np.unique(X[:, column], return_inverse=True)
+        known = ~np.isnan(X[:, column])
+        values, places = np.unique(X[known, column], return_inverse=True)
         if len(values) > n_bins:
             # A quantile that falls between two values is their mean.
-            totals = np.cumsum(np.bincount(places, weights))
+            totals = np.cumsum(np.bincount(places, weights[known]))
+            goals = np.arange(1, n_bins) * totals[-1] / n_bins
             below, above = (values[np.searchsorted(totals, goals + gap)] for gap in (-1e-9, 1e-9))
             found.append((column, np.unique((below + above) / 2)))
     return tuple(found)
@@ -108,7 +112,8 @@ def _weighted_edges(X: Array, weights: Array, n_bins: int) -> tuple[tuple[int, A
 def _to_bins(X: Array, edges: tuple[tuple[int, Array], ...]) -> Array:
     X = X.copy() if edges else X
     for column, thresholds in edges:
-        X[:, column] = np.searchsorted(thresholds, X[:, column])
+        known = ~np.isnan(X[:, column])
+        X[known, column] = np.searchsorted(thresholds, X[known, column])
     return X
 
 
@@ -128,6 +133,9 @@ def _choose_columns(training: TrainingSet) -> Array:
     if sparse.issparse(X):
         count = min(count, _MAX_DENSE_NUMBERS // len(training))
     variances = column_moments(X)[1]
+    if training.rows.gaps is not None:
+        # A column of one value and gaps tells something too, and one of gaps alone nothing.
+        variances = variances + training.rows.gaps.var(axis=0) * (variances == 0)
     if np.count_nonzero(variances) <= count:
         return np.flatnonzero(variances) if variances.any() else np.arange(1)
     Y = as_float(training.labels.as_columns(), keep_sparse=False)

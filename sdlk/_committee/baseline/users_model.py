@@ -1,16 +1,24 @@
 """The user's own estimator, in place of the default baseline."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any
 
+import narwhals as nw
 import numpy as np
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 
+from ..._data.columns import column_labels
 from ..._data.estimators import each_part, fit_clone, takes_weights
+from ..._data.frames import is_frame
+from ..._data.rows import spread_rows
 from ..._data.tables import Table
 from ..._typing import Array
 from ..steps import Steps
 from .training import TrainingSet
+
+# Each column takes one call of the estimator. Wider rows are one instrument's, and all are read.
+_PROBED_COLUMNS, _PROBED_ROWS = 200, 300
 
 
 @dataclass(frozen=True)
@@ -53,6 +61,28 @@ def fit_users_model(estimator: Any, training: TrainingSet, is_fold: bool) -> Ste
         check_estimator(fitted, "predict_proba")
         _refuse_threshold(fitted)
     return (UsersModel(fitted, classes),)
+
+
+def find_unread_columns(model: Callable[[Table], Array], rows: Table) -> Array:
+    """Find the user's columns whose values can change places without changing any answer."""
+    width = rows.given.shape[1]
+    if width > _PROBED_COLUMNS or (
+        is_frame(rows.given) and len(set(column_labels(rows.given) or ())) < width
+    ):
+        return np.arange(0)
+    chosen = spread_rows(np.arange(rows.shape[0]), _PROBED_ROWS)
+    probe, others = rows[chosen], rows[np.random.RandomState(0).permutation(chosen)].given
+    answers = model(probe)
+
+    def is_unread(place: int) -> bool:
+        if is_frame(probe.given):
+            column = nw.from_native(others, eager_only=True)[:, place]
+            given = nw.from_native(probe.given, eager_only=True).with_columns(column).to_native()
+        else:
+            given = np.where(np.arange(width) == place, others, probe.given)
+        return np.allclose(model(replace(probe, given=given)), answers, 1e-12, 0)
+
+    return np.flatnonzero(list(map(is_unread, range(width))))
 
 
 def _refuse_threshold(estimator: Any) -> None:

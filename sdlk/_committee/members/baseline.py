@@ -6,8 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from ..._data.matrices import column_moments
-from ..._data.rows import Rows
-from ..._data.tables import as_table
+from ..._data.tables import Table
 from ..._shift.moments import site_moments
 from ..._shift.scaling import MAX_DENSE_COLUMNS
 from ..._shift.shares import shares_by_em
@@ -85,7 +84,7 @@ def _on_mapped_rows(task: Task) -> tuple[Steps, Array]:
     sample, X = task.given_sample, task.given_sample.X
     if sparse.issparse(X) and (task.baseline.is_users or X.shape[1] > MAX_DENSE_COLUMNS):
         raise CannotServe("it would make the sparse rows dense")
-    source, target = site_moments([Rows(sample.source), Rows(sample.target)])
+    source, target = site_moments(sample.unfilled)
     gains, offsets = target.map_to(source, gains=bool(task.labels.n_classes))
     # A column that is constant in the target tells nothing of its drift.
     varies = column_moments(sample.target)[1] > 0 if sample.n_target > 1 else True
@@ -110,6 +109,7 @@ def _on_aligned_sites(task: Task, columns: Array) -> Mixture:
     aligned = align_source_sites(sample, gains=bool(task.labels.n_classes)).X
     X = sample.source.copy()
     X[:, columns] = aligned[: len(X), columns]
-    rows = as_table(run_steps([task.blanking], X)[0])
+    gaps = None if sample.gaps is None else sample.gaps[: len(X)]
+    rows = run_steps([task.blanking], Table(X, X, gaps))[0]
     weights, positions = sample.weights[: len(X)], sample.positions[: len(X)]
     return baseline.refit(TrainingSet(rows, task.labels, weights, sample.groups, positions))

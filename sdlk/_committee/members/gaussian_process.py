@@ -35,13 +35,13 @@ class GaussianProcess:
         fit, centring, source_mean = task.cached(fit_on_centred_domains)
         if not self.removes_offset and centring.centre is not None:
             centring = replace(centring, centre=source_mean[centring.columns])
-        steps: Steps = task.columns, centring, *fit.steps
+        steps: Steps = *task.to_sample, centring, *fit.steps
         return Vote(steps, run_steps([steps], task.target)[0], fit.n_iter * self.removes_offset)
 
 
 def fit_on_centred_domains(task: Task) -> tuple[KernelRegression, Scaling, Array]:
     """Give the regression, the target's centring, and the source's mean."""
-    centred, centring = scale_each_domain(task.sample, gains=False)
+    centred, centring = scale_each_domain(task.sample, task.encoding.measured, gains=False)
     means = np.array([column_means(task.sample.source), column_means(task.sample.target)])
     shrink = partial(_distrust_offset, centring(means), task.sample.n_source)
     targets = task.standardise(task.labels.values)

@@ -63,7 +63,14 @@ class Novelty:
         doubt = _doubt(held_out) - np.median(_doubt(held_out))
         scores = np.sort(_score(strangeness[places], strangeness[neighbours[places]], doubt))
         usual_doubt = float(np.median(_doubt(on_target)))
-        found = cls((*scaling, base_map), rows, spacings, strangeness, scores, usual_doubt)
+        found = cls(
+            task.from_given_rows((*scaling, base_map)),
+            rows,
+            spacings,
+            strangeness,
+            scores,
+            usual_doubt,
+        )
         if len(target) > _MAX_ROWS:
             return found, found._rank(*_strangeness(target, rows, spacings), on_target)
         return found, found._rank(strangeness[len(kept) :], neighbours[len(kept) :], on_target)

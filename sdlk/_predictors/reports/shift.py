@@ -13,6 +13,7 @@ from ..._committee.assumptions import Assumption
 from ..._committee.class_committee import ClassFit
 from ..._committee.features import log_distance
 from ..._committee.regression_committee import NumberFit
+from ..._data.gaps import count_gaps
 from ..._data.matrices import column_moments
 from ..._shift.scaling import can_centre
 from ..._stored import Stored
@@ -153,7 +154,14 @@ def _write_notes(site: Site, shift: float, skipped: dict[str, str]) -> list[str]
     if dead := name_columns(site, task.dead):
         listed = ", ".join(map(as_text, dead[:10])) + ", ..." * (len(dead) > 10)
         notes.append(f"Left out, because they are constant or missing in the target: {listed}.")
-    ours, theirs = site.gaps
+    if aside := [site.columns[index] for index in task.encoding.set_aside]:
+        listed = ", ".join(map(as_text, aside[:10])) + ", ..." * (len(aside) > 10)
+        notes.append(
+            "Set aside, as identifiers, growing times, free text or columns that the model does "
+            f"not read: {listed}."
+        )
+    firsts = np.unique(task.encoding.origins, return_index=True)[1]
+    ours, theirs = (count_gaps(rows)[firsts] for rows in (site.domains.source, site.domains.target))
     mean = (ours + theirs) / 2
     error = np.sqrt(mean * (1 - mean) * sum(1 / count for count in task.sample.drawn_from))
     change = np.abs(theirs - ours) * (np.abs(theirs - ours) > np.maximum(_GAP_CHANGE, 3 * error))
@@ -161,7 +169,7 @@ def _write_notes(site: Site, shift: float, skipped: dict[str, str]) -> list[str]
         parts = (
             f"{as_text(site.columns[i])} from {ours[i]:.0%} to {theirs[i]:.0%}" for i in changed
         )
-        notes.append(f"The share of gaps (missing values) changed: {', '.join(parts)}.")
+        notes.append(f"The share of gaps, or of new categories, changed: {', '.join(parts)}.")
     if shift and Assumption.DRIFT not in task.user_assumptions and not can_centre(task.sample.X):
         notes.append("The sparse rows were too many to be centred, so no offset was removed.")
     return notes + [f'The member "{name}" was left out: {why}.' for name, why in skipped.items()]

@@ -1,0 +1,92 @@
+"""Tell a column of measurements from one of codes, and from one that only names or counts rows."""
+
+from enum import IntEnum
+
+import numpy as np
+
+from .._typing import Array
+
+
+class Role(IntEnum):
+    # It can drift.
+    MEASUREMENT = 0
+    # It is never rescaled.
+    CODE = 1
+    # No model sees it: an identifier, a growing time, or a column that tells nothing.
+    SET_ASIDE = 2
+
+
+_FEWEST_ROWS = 20
+# This share of the target's values lies past one end of the source's, in a column that grows.
+_BEYOND = 0.9
+# The middle half of evenly spread values takes half of their range, and of a bell curve a third.
+_FLAT = 0.38
+# Whole numbers that never repeat are a counter, if chance would have given this many repeats.
+_MISSING_TIES = 8
+# A code has at least this many rows on average.
+_ROWS_A_CODE = 4
+# Neighbouring values' counts vary this many times as much as chance makes a smooth histogram's.
+_JAGGED = 4
+
+
+def find_roles(source: Array, target: Array) -> Array:
+    """Judge columns of numbers, which may have gaps."""
+    roles = np.full(source.shape[1], Role.MEASUREMENT)
+    for column in range(len(roles) if len(source) >= _FEWEST_ROWS else 0):
+        ours, theirs = (
+            values[~np.isnan(values)] for values in (source[:, column], target[:, column])
+        )
+        if len(ours) >= _FEWEST_ROWS:
+            roles[column] = _find_role(ours, theirs)
+    for role in (Role.CODE, Role.SET_ASIDE):
+        # What most columns do is the way of one instrument, as with pixels or a large offset.
+        if np.sum(roles == role) > max(3, len(roles) // 2):
+            roles[roles == role] = Role.MEASUREMENT
+    return roles
+
+
+def grows(source: Array, target: Array) -> bool:
+    """Tell whether the target's values go on from where the source's end."""
+    if np.isnan(source).all() or not len(target := target[~np.isnan(target)]):
+        return False
+    sides = target >= np.nanmax(source), target <= np.nanmin(source)
+    return bool(max(map(np.mean, sides)) >= _BEYOND and not np.isin(target, source).all())
+
+
+def _find_role(source: Array, target: Array) -> Role:
+    is_whole, is_beyond = not np.any(source % 1), grows(source, target)
+    if not (is_whole or is_beyond):
+        return Role.MEASUREMENT
+    values, counts = np.unique(source, return_counts=True)
+    if len(values) < 3:
+        return Role.MEASUREMENT
+    steps = np.diff(values)
+    is_flat = np.ptp(np.quantile(source, (0.25, 0.75))) > _FLAT * np.ptp(values)
+    if is_beyond:
+        # A scaler leaves a counter's steps equal.
+        is_counted = is_whole or np.allclose(steps / steps.min(), np.round(steps / steps.min()))
+        changes = np.diff(source)
+        is_sorted = np.all(changes >= 0) or np.all(changes <= 0)
+        if (is_flat and is_counted) or (is_sorted and np.all(np.diff(target) * changes.sum() >= 0)):
+            return Role.SET_ASIDE
+    if not is_whole:
+        return Role.MEASUREMENT
+    if counts.max() == 1 and np.sum(1 / steps) / 2 > _MISSING_TIES:
+        return Role.SET_ASIDE
+    if _ROWS_A_CODE * len(values) > len(source) or np.isin(target, values).sum() < _BEYOND * len(
+        target
+    ):
+        return Role.MEASUREMENT
+    return Role.CODE if is_flat or _is_jagged(values, counts) else Role.MEASUREMENT
+
+
+def _is_jagged(values: Array, counts: Array) -> bool:
+    """A count or a rounded value is about as common as its neighbours, and a code need not be."""
+    steps = np.diff(values)
+    steps /= np.gcd.reduce(steps.astype(np.int64))
+    # Common values far from any other, as postal codes are.
+    if np.median(steps[np.minimum(counts[1:], counts[:-1]) >= _ROWS_A_CODE].tolist() or 1) > 2:
+        return True
+    # The ends are left out, as a sensor's limits gather values.
+    bends = np.diff(2 * np.sqrt(counts[1:-1]), 2)
+    return len(bends) > 4 and bool(np.median(bends**2) > _JAGGED * 6 * 0.455)

@@ -1,0 +1,144 @@
+"""Identifiers, codes, gaps and wild cells leave the answers as the clean table's."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import assert_close, small
+from sklearn.compose import make_column_transformer
+from sklearn.datasets import load_digits
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from sdlk import AdaptationWarning, DomainScaler, SDLKClassifier, SDLKRegressor
+from sdlk._data.roles import Role, find_roles
+
+RNG, N = np.random.default_rng(0), 200
+X = pd.DataFrame(RNG.normal(size=(2 * N, 4))).add_prefix("x")
+Y = X.to_numpy() @ [3, -2, 1, 0] + 0.3 * RNG.normal(size=2 * N)
+IS_TARGET = np.arange(2 * N) >= N
+# In the target x0 is really higher, and y with it.
+GROWN, Y_GROWN = X.assign(x0=X.x0 + IS_TARGET), Y + 3 * IS_TARGET
+DRIFTED = X + 6 * IS_TARGET[:, None]
+
+
+def fit(table, y=Y, cls=SDLKRegressor, **params):
+    return small(cls, **params).fit(table[:N], y[:N], X_target=table[N:])
+
+
+def score(table, y=Y, cls=SDLKRegressor, **params):
+    return fit(table, y, cls, **params).score(table[N:], y[N:])
+
+
+IDENTIFIERS = {
+    "a row number": np.arange(2 * N),
+    "a row number in each file": np.tile(np.arange(N), 2),
+    "shuffled ids": np.r_[RNG.permutation(N), 10_000 + RNG.permutation(N)],
+    "scattered ids": RNG.integers(10**9, size=2 * N) + 10**9 * IS_TARGET,
+    "ids of several rows": np.arange(2 * N) // 5,
+    "a scaled counter": np.r_[RNG.permutation(N), N + RNG.permutation(N)] / 57.7 - 1.7,
+    "seconds": 1.7e9 + np.cumsum(RNG.exponential(60, 2 * N)),
+    "times": pd.date_range("2024-01-01", periods=2 * N, freq="min"),
+    "names": [f"p{row}" for row in range(2 * N)],
+    "lists": [["a", "b"]] * (2 * N),
+    "a site": np.where(IS_TARGET, "B", "A"),
+}
+
+
+@pytest.mark.parametrize("values", IDENTIFIERS.values(), ids=IDENTIFIERS)
+def test_an_identifier_is_set_aside_and_named(values):
+    table = GROWN.assign(extra=values)
+    model = fit(table, Y_GROWN)
+    assert_close(model.predict(table[N:]), fit(GROWN, Y_GROWN).predict(GROWN[N:]), 1e-3)
+    assert any(note.startswith("Set aside") and "extra" in note for note in model.report().notes)
+
+
+def test_an_id_in_a_source_that_is_sorted_by_class_decides_nothing():
+    y = np.tile(np.repeat([0, 1], N // 2), 2)
+    table = X + 1.2 * y[:, None]
+    with_ids = table.assign(id=np.r_[:N, N + RNG.permutation(N)])
+    assert score(with_ids, y, SDLKClassifier) > score(table, y, SDLKClassifier) - 0.02
+
+
+def test_a_counter_that_is_the_only_column_is_learned_from():
+    table = pd.DataFrame({"dose": np.tile(np.arange(N), 2)})
+    assert score(table, np.sqrt(table.dose)) > 0.99
+
+
+def test_pixels_counts_and_rounded_values_are_measurements():
+    pixels, rng = load_digits().data, np.random.default_rng(0)
+    others = np.c_[
+        rng.poisson(8, 1797), rng.normal(120, 15, 1797).round(), 5 * rng.normal(20, 4, 1797).round()
+    ]
+    assert np.all(find_roles(others[:900], others[900:]) == Role.MEASUREMENT)
+    assert np.all(find_roles(pixels[:900], pixels[900:]) != Role.SET_ASIDE)
+
+
+@pytest.mark.parametrize("spell", [int, lambda ward: 1000 + 37 * ward**2, "{:05}".format])
+def test_codes_are_not_rescaled_with_the_measurements(spell):
+    rng = np.random.default_rng(0)
+    ward = np.r_[rng.integers(10, size=N), rng.integers(4, 10, size=N)]
+    assert score(DRIFTED.assign(ward=list(map(spell, ward))), ward % 2, SDLKClassifier) > 0.95
+
+
+def test_a_column_that_the_estimator_drops_plays_no_part():
+    own = make_pipeline(
+        make_column_transformer(("drop", ["e"]), remainder="passthrough"), LinearRegression()
+    )
+    table = GROWN.assign(e=RNG.normal(size=2 * N) + 100 * IS_TARGET)
+    assert score(table, Y_GROWN, estimator=own) > 0.98
+
+
+def test_free_text_leaves_the_vote_with_the_estimator():
+    y, words = np.arange(2 * N) % 2, [f"w{i}" for i in range(200)]
+    table = DRIFTED.assign(text=[" ".join([*RNG.choice(words, 6), ["bad", "good"][k]]) for k in y])
+    texts = make_column_transformer((TfidfVectorizer(), "text"), remainder=StandardScaler())
+    model = fit(table, y, SDLKClassifier, estimator=make_pipeline(texts, LogisticRegression()))
+    assert model.score(table[N:], y[N:]) > 0.97
+    assert all(name.startswith(("unadapted", "baseline")) for name in model.report().members)
+
+
+@pytest.mark.parametrize(("cls", "y"), [(SDLKRegressor, Y), (SDLKClassifier, Y > 0)])
+@pytest.mark.parametrize("share", [0.1, 0.4])
+def test_gaps_cost_no_more_in_a_drifted_target(cls, y, share):
+    gaps = (np.random.default_rng(1).random(X.shape) < share) & IS_TARGET[:, None]
+    assert score(DRIFTED.mask(gaps), y, cls) > score(X.mask(gaps), y, cls) - 0.05
+
+
+def test_the_trees_get_the_gaps():
+    y = np.arange(2 * N) % 2
+    table = X.assign(x0=np.where(y, np.nan, np.arange(2 * N) % 3))
+    assert score(table, y, SDLKClassifier) > 0.97
+
+
+@pytest.mark.filterwarnings("ignore:The .* has outliers")
+def test_a_few_wild_cells_do_not_move_the_offset():
+    dirty = DRIFTED.copy()
+    dirty.iloc[N : N + 3, 0] = -999
+    assert fit(dirty).score(DRIFTED[N + 3 :], Y[N + 3 :]) > score(DRIFTED) - 0.01
+
+
+@pytest.mark.parametrize(
+    ("values", "absent"),
+    [(X.x3 > 0, np.nan), (np.where(X.x3 > 0, "p", "q"), None), (np.where(X.x3 > 0, "p", "q"), "r")],
+)
+def test_any_column_that_the_target_lacks_is_left_out(values, absent):
+    y, table = Y + 6 * (X.x3 > 0), X[["x0", "x1", "x2"]]
+    source, target = table.assign(flag=values)[:N], table[N:].assign(flag=absent)
+    with pytest.warns(AdaptationWarning, match=r"\['flag'\].* left out"):
+        model = small(SDLKRegressor).fit(source, y[:N], X_target=target)
+    assert model.score(target, y[N:]) > score(table, y) - 0.03
+
+
+def test_a_later_batch_that_lacks_a_column_is_warned_of():
+    model = fit(X)
+    with pytest.warns(AdaptationWarning, match=r"\['x1'\] have no value"):
+        model.predict(X[N:].assign(x1=np.nan))
+    assert np.isfinite(model.predict(X[N : N + 1].assign(x1=np.nan)))
+
+
+def test_the_scaler_passes_gaps_through():
+    table = DRIFTED.mask(np.random.default_rng(1).random(X.shape) < 0.2).to_numpy()
+    found = DomainScaler().fit(table[:N], X_target=table[N:]).transform(table[N:])
+    np.testing.assert_allclose(found, StandardScaler().fit_transform(table[N:]), atol=1e-10)
