@@ -4,7 +4,9 @@ import numpy as np
 from scipy import optimize
 
 from .._data.labels import indicator
+from .._data.rows import spread_rows
 from .._shift.distance import largest_gap_p_value, mean_gap_p_value
+from .._shift.linear import LeaveOneOutRidge
 from .._typing import Array
 from .features import kernel_features, principal_features
 from .steps import Steps, run_steps
@@ -13,6 +15,9 @@ from .task import Task
 # Adapted members get no weight above p = 0.03, and full weight below p = 0.001. p is the smallest
 # of three tests', so with no shift about one task in fifteen falls below 0.03.
 _NONE_TO_FULL = 0.03, 0.001
+# Held-out scores are not independent, so the test on them counts only where it is this much surer.
+_FAINT_GAP_MARGIN = 30
+_RIDGE_ROWS = 1000
 
 
 def shift_confidence(task: Task, shares: Array | None = None) -> float:
@@ -21,7 +26,8 @@ def shift_confidence(task: Task, shares: Array | None = None) -> float:
     With ``shares``, the source is first reweighted to these class shares.
     """
     odds = None if shares is None else shares / np.maximum(task.sample.source_shares, 1e-12)
-    p_value = min(_gap_p_value(task, odds), _predictions_p_value(task, odds))
+    tests = _gap_p_value, _predictions_p_value, _faint_gap_p_value
+    p_value = min(test(task, odds) for test in tests)
     return float(np.interp(-np.log(p_value + 1e-300), -np.log(_NONE_TO_FULL), (0, 1)))
 
 
@@ -48,6 +54,25 @@ def _gap_p_value(task: Task, class_weights: Array | None) -> float:
         # Absolute values show a change of spread, as the kernel's features do for classes.
         features = np.hstack([features, np.abs(features)])
     return min(mean_gap_p_value(features, contrast), largest_gap_p_value(task.sample.X, contrast))
+
+
+def _faint_gap_p_value(task: Task, class_weights: Array | None) -> float:
+    """See a gap in a direction where the rows hardly vary, which no column's own mean shows."""
+    rows, scores = task.cached(_domain_scores)
+    contrast = task.sample.select(rows).mean_difference(class_weights)
+    # Where there is nothing to learn, held-out scores point the wrong way.
+    if contrast @ scores >= 0:
+        return 1.0
+    return _FAINT_GAP_MARGIN * largest_gap_p_value(scores[:, None], contrast)
+
+
+def _domain_scores(task: Task) -> tuple[Array, Array]:
+    """Give some rows, and a ridge regression's held-out guess that each is the target's."""
+    sample = task.sample
+    parts = np.split(np.arange(len(sample)), [sample.n_source])
+    rows = np.concatenate([spread_rows(part, _RIDGE_ROWS) for part in parts])
+    ridge = LeaveOneOutRidge.of(task.cached(principal_features)[rows])
+    return rows, ridge.fit(rows >= sample.n_source)[2]
 
 
 def fold_predictions(task: Task) -> list[tuple[Array, Array]]:

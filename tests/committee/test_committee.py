@@ -222,3 +222,16 @@ def test_the_process_shrinks_the_direction_of_the_offset_and_no_other():
 def test_a_member_gains_nothing_by_favouring_the_class_that_was_labelled():
     known = np.where((Y_TARGET == 1) & (np.arange(90) < 18), 1, np.nan)
     assert_close(evidence_of(SOURCE, Y, TARGET, known).likelihoods, np.ones((6, 6)))
+
+
+def test_a_gap_where_the_source_hardly_varies_is_a_shift():
+    rng = np.random.default_rng(0)
+    loadings, faint = rng.normal(size=(3, 40)), rng.normal(size=40)
+    latent = rng.normal(size=(90, 4))
+    X = latent[:, :3] @ loadings + 0.001 * (
+        np.outer(latent[:, 3], faint) + rng.normal(size=(90, 40))
+    )
+    target = X[50:] + 0.03 * faint
+    model = SDLKRegressor().fit(X[:50], latent[:50, 3], X_target=target)
+    assert not any("No shift" in note for note in model.report().notes)
+    assert model.score(target, latent[50:, 3]) > 0.8
