@@ -64,12 +64,14 @@ class PredictorInput:
     @classmethod
     def of(cls, split: Split, weights: Array, target_type: str, *, is_for_users: bool) -> Self:
         """With the user's own estimator, a column that we cannot read is left to that."""
-        rows = split.source_rows
-        if not weights.all():
-            kept, sites = np.flatnonzero(weights), split.source_sites
-            rows, weights = kept if rows is None else rows[kept], weights[kept]
+        copies = _count_copies(weights, may_repeat=not is_for_users)
+        if np.any(copies != 1):
+            kept, sites = np.repeat(np.arange(len(copies)), copies), split.source_sites
+            rows, weights = split.source_rows, weights[kept] / copies[kept]
             split = replace(
-                split, source_rows=rows, source_sites=None if sites is None else sites[kept]
+                split,
+                source_rows=kept if rows is None else rows[kept],
+                source_sites=None if sites is None else sites[kept],
             )
         domains = gather_domains(split, target_type, keeps_sites=True)
         given = domains.source.matrix, domains.target.matrix
@@ -182,6 +184,14 @@ def with_given_rows(rows: Rows, given: Any) -> Rows:
 
 def name_columns(site: Site, encoded: Array) -> list[Any]:
     return [site.columns[index] for index in dict.fromkeys(site.task.encoding.origins[encoded])]
+
+
+def _count_copies(weights: Array, *, may_repeat: bool) -> Array:
+    """Write a small table of counts out, as leaves, neighbours and folds count rows."""
+    room = SAMPLE_ROWS // 2 - len(weights)
+    if not may_repeat or room <= 0 or np.any(weights % 1):
+        return (weights > 0).astype(int)
+    return np.ceil(weights * min(room / weights.sum(), 1)).astype(int)
 
 
 def _labelled_rows(domains: Domains, X: Any) -> tuple[Array, Any, Array | None]:

@@ -142,3 +142,27 @@ def test_the_scaler_passes_gaps_through():
     table = DRIFTED.mask(np.random.default_rng(1).random(X.shape) < 0.2).to_numpy()
     found = DomainScaler().fit(table[:N], X_target=table[N:]).transform(table[N:])
     np.testing.assert_allclose(found, StandardScaler().fit_transform(table[N:]), atol=1e-10)
+
+
+@pytest.mark.parametrize("scale", [1, 1000])
+def test_a_table_of_counts_gets_the_model_of_its_rows(scale):
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"a": rng.choice(list("xyz"), 900), "b": rng.choice(list("uv"), 900)})
+    y = ((rows.a == "x") != (rows.b == "u")) ^ (rng.random(900) < 0.1)
+    cells, target = rows.assign(y=y)[:600].value_counts().reset_index(), rows[600:]
+    counted = small(SDLKClassifier).fit(
+        cells[["a", "b"]], cells.y, X_target=target, sample_weight=scale * cells["count"]
+    )
+    written = small(SDLKClassifier).fit(rows[:600], y[:600], X_target=target)
+    assert_close(
+        counted.predict_proba(target), written.predict_proba(target), 1e-6 if scale == 1 else 0.1
+    )
+    assert counted.score(target, y[600:]) > 0.85
+
+
+def test_weights_are_copies_under_a_drift():
+    counts = np.where(Y[:N] > 0, 5, 1)
+    weighted = small(SDLKRegressor).fit(X[:N], Y[:N], X_target=DRIFTED[N:], sample_weight=counts)
+    rows = np.repeat(np.arange(N), counts)
+    copied = small(SDLKRegressor).fit(X.iloc[rows], Y[rows], X_target=DRIFTED[N:])
+    assert_close(weighted.predict(DRIFTED[N:]), copied.predict(DRIFTED[N:]))
