@@ -14,10 +14,8 @@ from .._shift.scaling import scale_each_domain
 from .._typing import Array
 from .assumptions import Assumption
 from .steps import Steps
-from .task import Task
+from .task import CONTINUOUS, Task
 
-# A column with more different values than this is taken for a measurement, which can drift.
-_CONTINUOUS = 10
 _GAP_COLUMNS = 1000
 
 
@@ -51,9 +49,7 @@ def principal_features(task: Task) -> Array:
 def drifting_columns(task: Task) -> Array:
     """Mark the measurements. If the user says that there is drift, any number counts as one."""
     source = Rows(task.given_sample.source)
-    fewest = (
-        1 if task.user_assumptions.get(Assumption.DRIFT) else min(_CONTINUOUS, len(source) // 2)
-    )
+    fewest = 1 if task.user_assumptions.get(Assumption.DRIFT) else min(CONTINUOUS, len(source) // 2)
     return task.encoding.measured & (count_distinct_values(source) > fewest)
 
 

@@ -13,6 +13,7 @@ from .assumptions import Assumption
 from .baseline.model import Baseline, WithErrors
 from .correction import Correction, fit_correction
 from .features import drift
+from .relearning import Relearned, relearn_with_labels
 from .shift_test import shift_confidence
 from .statistics import Statistics, number_statistics
 from .steps import Steps, count_width, run_steps
@@ -55,6 +56,7 @@ class NumberCommittee:
     pooling: NumberPooling
     # The members' mean predictions for the sample's target rows.
     on_target: Array | None = None
+    relearned: Relearned | None = None
 
     @classmethod
     def of(cls, baseline: Baseline) -> "NumberCommittee":
@@ -67,10 +69,12 @@ class NumberCommittee:
 
     @property
     def width(self) -> int:
-        return count_width(self.members.values())
+        others = [] if self.relearned is None else [self.relearned.steps]
+        return count_width([*self.members.values(), *others])
 
     def __call__(self, X: Any) -> Array:
-        return self.pooling(run_steps(self.members.values(), X))
+        found = self.pooling(run_steps(self.members.values(), X))
+        return found if self.relearned is None else self.relearned(X, found)
 
 
 def mix(votes: Votes, weights: Array, offsets: Array | float) -> tuple[Array, Array]:
@@ -151,7 +155,8 @@ def fit_number_committee(task: Task) -> NumberFit:
     pooling = evidence.weigh(load_constants("numbers"))
     means, variances = mix(evidence.votes, pooling.weights, pooling.offsets)
     _warn_of_other_gain(means[sample.labelled], variances[sample.labelled], evidence.truth)
-    return NumberFit(NumberCommittee(steps, pooling, means), poll, evidence)
+    relearned = relearn_with_labels(task, pooling.correction(means)[0][sample.labelled])
+    return NumberFit(NumberCommittee(steps, pooling, means, relearned), poll, evidence)
 
 
 def _warn_of_other_gain(means: Array, variances: Array, truth: Array) -> None:

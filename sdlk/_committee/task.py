@@ -11,20 +11,24 @@ import numpy as np
 from .._data.encoding import Encoding
 from .._data.gaps import Fill, Tame
 from .._data.labels import Labels
-from .._data.rows import stack
+from .._data.rows import Rows, stack
 from .._data.sample import Sample
-from .._data.tables import Table
+from .._data.tables import Table, as_table
 from .._kernel.features import KernelFeatures
 from .._kernel.settings import KernelSettings
+from .._shift.labelled_offset import find_labelled_offset
+from .._shift.moments import count_distinct_values
 from .._shift.scaling import Scaling
 from .._shift.shares import read_share_rule
 from .._typing import Array
 from .assumptions import Assumption
 from .baseline.model import Baseline, WithErrors
 from .columns import even_out_columns, find_dead_columns
-from .steps import Blank, Steps
+from .steps import Blank, Remap, Steps, run_steps
 
 T = TypeVar("T")
+# A column with more different values than this is taken for a measurement, which can drift.
+CONTINUOUS = 10
 
 
 @dataclass(frozen=True)
@@ -45,7 +49,7 @@ class Task:
     """A sample of the source and of one target.
 
     ``sample`` is ``given_sample`` after ``columns`` has scaled it. ``target`` holds its target rows
-    after ``fill``, as a member's steps get them. The baseline has learned without the ``dead``
+    after ``first``, as a member's steps get them. The baseline has learned without the ``dead``
     columns, and ``blanking`` hides them from it.
     """
 
@@ -56,7 +60,8 @@ class Task:
     encoding: Encoding
     settings: KernelSettings
     user_assumptions: Mapping[Assumption, bool]
-    fill: Fill
+    # Fills gaps, and removes any offset that labels show.
+    first: Steps
     tame: Tame
     columns: Scaling
     standardised: bool
@@ -75,12 +80,12 @@ class Task:
     def of(cls, source: Source, sample: Sample, target: Table) -> Self:
         """``target`` has the sample's target rows, with their gaps."""
         baseline, encoding, blanking = source.baseline, source.encoding, []
-        fill = Fill.of(sample.target)
-        if sample.gaps is not None:
-            # A column's gaps hold one value, which further rows must get too.
-            gaps = sample.gaps[sample.n_source :]
-            filled = sample.target[gaps.argmax(axis=0), np.arange(gaps.shape[1])]
-            fill = Fill(np.where(gaps.any(axis=0), filled, fill.medians))
+        first: Steps = (_fill_as(sample),)
+        if (remap := _remove_labelled_offset(source, sample)) is not None:
+            first += (remap,)
+            sample = replace(
+                sample, X=stack([sample.source, remap(as_table(sample.target)).numbers])
+            )
         tames = Tame.of(sample.source), Tame.of(sample.target)
         if any(len(tame.wild) for tame in tames):
             sample = replace(sample, X=stack([tames[0](sample.source), tames[1](sample.target)]))
@@ -94,12 +99,12 @@ class Task:
         return cls(
             replace(sample, X=columns(sample.X)),
             sample,
-            fill(target),
+            run_steps([first], target)[0],
             baseline,
             encoding,
             source.settings,
             source.user_assumptions,
-            fill,
+            first,
             tames[1],
             columns,
             standardised,
@@ -110,7 +115,7 @@ class Task:
 
     def from_given_rows(self, steps: Steps) -> Steps:
         """Put what the target's rows go through ahead of a member's steps."""
-        return self.fill, *steps
+        return *self.first, *steps
 
     @property
     def to_sample(self) -> Steps:
@@ -170,3 +175,27 @@ class Task:
             sample, labelled=sample.labelled[kept], target_labels=sample.target_labels[kept]
         )
         return replace(self, sample=sample, _unlabelled=unlabelled, _cached={}, _lock=RLock())
+
+
+def _fill_as(sample: Sample) -> Fill:
+    """Fill further target rows with the values that the sample's gaps got."""
+    medians = Fill.of(sample.target).medians
+    if sample.gaps is None:
+        return Fill(medians)
+    gaps = sample.gaps[sample.n_source :]
+    filled = sample.target[gaps.argmax(axis=0), np.arange(gaps.shape[1])]
+    return Fill(np.where(gaps.any(axis=0), filled, medians))
+
+
+def _remove_labelled_offset(source: Source, sample: Sample) -> Remap | None:
+    has_classes = sample.labels is not None and sample.labels.n_classes and len(sample.labelled)
+    is_stated = Assumption.DRIFT in source.user_assumptions
+    if not has_classes or is_stated or not isinstance(sample.X, np.ndarray):
+        return None
+    is_moving = (count_distinct_values(Rows(sample.source)) > CONTINUOUS) & (
+        np.ptp(sample.target, axis=0) > 0
+    )
+    columns = np.flatnonzero(source.encoding.measured & is_moving)
+    if (offset := find_labelled_offset(sample, columns)) is None:
+        return None
+    return Remap.of(source.encoding, columns, np.ones(len(columns)), -offset)

@@ -37,6 +37,7 @@ DATA = {
     "number reader": "sdlk._data.readers.Numbers",
     "date reader": "sdlk._data.readers.Dates",
     "category reader": "sdlk._data.readers.Categories",
+    "relearned": "sdlk._committee.relearning.Relearned",
     "fill": "sdlk._data.gaps.Fill",
     "tame": "sdlk._data.gaps.Tame",
     "blank": "sdlk._committee.steps.Blank",

@@ -170,3 +170,26 @@ def test_a_wrapper_that_transforms_y_alone_is_warned_of(change):
     model = TransformedTargetRegressor(small(SDLKRegressor), **change)
     with pytest.warns(UserWarning, match="another scale than y.*TransformedTargetRegressor"):
         model.fit(SOURCE, SOURCE[:, 0] + 30, X_target=TARGET, y_target=0 * FEW + TARGET[:, 0] + 30)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_labelled_controls_remove_an_offset_along_the_classes(seed):
+    rng, y, z = np.random.default_rng(seed), np.arange(200) % 2, (np.arange(250) >= 90) * 1
+    step, drift = np.full(12, 2.5 / 12**0.5), rng.normal(size=12)
+    source, clean = (rng.normal(size=(len(c), 12)) + np.outer(c, step) for c in (y, z))
+    target, given = clean + drift - drift.mean() - step / 2, np.where(np.arange(250) < 50, 0, None)
+    model = small(SDLKClassifier).fit(source, y, X_target=target, y_target=given)
+    undrifted = small(SDLKClassifier).fit(source, y, X_target=clean)
+    assert model.score(target[50:], z[50:]) > undrifted.score(clean[50:], z[50:]) - 0.05
+    assert any("labels showed an offset" in note for note in model.report().notes)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_labels_beyond_the_sources_range_teach_as_source_rows_would(seed):
+    rng = np.random.default_rng(seed)
+    X = np.r_[rng.uniform(0, 4, 100), rng.uniform(4, 7, 100)][:, None]
+    y = (X + np.sin(1.5 * X)).ravel() + 0.2 * rng.normal(size=200)
+    given = np.where(np.arange(100) < 10, y[100:], np.nan)
+    model = SDLKRegressor().fit(X[:100], y[:100], X_target=X[100:], y_target=given)
+    appended = SDLKRegressor().fit(X[:110], y[:110], X_target=X[:110])
+    assert model.score(X[110:], y[110:]) > appended.score(X[110:], y[110:]) - 0.1

@@ -138,7 +138,12 @@ def describe_shift(site: Site, fit: ClassFit | NumberFit) -> dict[str, Any]:
 
 def _write_notes(site: Site, shift: float, skipped: dict[str, str]) -> list[str]:
     task, notes = site.task, []
-    if not shift:
+    if len(task.first) > 1:
+        notes.append(
+            "The target's labels showed an offset from the source, which was removed first. This "
+            "report is of the shift that is left."
+        )
+    elif not shift:
         notes.append("No shift was found beyond chance, so a single model gives the answers.")
     if task.baseline.is_users and not task.baseline.folds:
         notes.append(
