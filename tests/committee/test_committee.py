@@ -224,14 +224,15 @@ def test_a_member_gains_nothing_by_favouring_the_class_that_was_labelled():
     assert_close(evidence_of(SOURCE, Y, TARGET, known).likelihoods, np.ones((6, 6)))
 
 
-def test_a_gap_where_the_source_hardly_varies_is_a_shift():
+def test_a_gap_where_the_source_hardly_varies_is_a_shift(monkeypatch):
     rng = np.random.default_rng(0)
-    loadings, faint = rng.normal(size=(3, 40)), rng.normal(size=40)
-    latent = rng.normal(size=(90, 4))
-    X = latent[:, :3] @ loadings + 0.001 * (
-        np.outer(latent[:, 3], faint) + rng.normal(size=(90, 40))
-    )
-    target = X[50:] + 0.03 * faint
-    model = SDLKRegressor().fit(X[:50], latent[:50, 3], X_target=target)
-    assert not any("No shift" in note for note in model.report().notes)
-    assert model.score(target, latent[50:, 3]) > 0.8
+    latent, loadings = rng.normal(size=(90, 3)), rng.normal(size=(3, 40))
+    X = latent @ loadings + 0.001 * rng.normal(size=(90, 40))
+    target = X[50:] + 0.01 * rng.normal(size=40)
+
+    def count_members():
+        return len(SDLKRegressor().fit(X[:50], latent[:50, 0], X_target=target).report().members)
+
+    assert count_members() > 1
+    monkeypatch.setattr("sdlk._committee.shift_test._faint_gap_p_value", lambda *_: 1.0)
+    assert count_members() == 1
