@@ -67,4 +67,4 @@ def gap_in_deviations(task: Task) -> float:
 def drift(task: Task) -> float:
     # A class's mean may lie any number of deviations from another's, and a number's may not.
     gap = 0.0 if task.labels.n_classes else task.cached(gap_in_deviations)
-    return certainty_of_drift(task.sample, gap)
+    return certainty_of_drift(task.sample, task.encoding.measured, gap)

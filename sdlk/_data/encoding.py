@@ -5,10 +5,11 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
+from sklearn.feature_selection import f_classif
 
 from .._typing import Array, Matrix
 from .frames import holds_only_numbers, is_frame, split_columns
-from .matrices import check_values, in_memory, read_matrix
+from .matrices import check_values, in_memory, is_dask, read_matrix
 from .readers import MAX_ONE_HOT, Categories, Dates, Numbers, Reader, find_reader
 from .roles import Role, find_roles, grows
 from .rows import as_float, spread_rows
@@ -64,17 +65,17 @@ class Encoding:
             found = found.without(
                 np.setdiff1d(found.origins, found.origins[~np.isnan(ours).all(axis=0)])
             )
-        theirs = ours[:0] if target is None else found(target, "X_target")
-        parts = (
-            as_float(in_memory(spread_rows(X, _ROLE_ROWS)), keep_sparse=False)
-            for X in (ours, theirs)
-        )
-        judged = found._with_roles(*parts)._with_scales(ours)
-        return judged._with_marks(
-            source, np.flatnonzero(found.measured & (judged.roles == Role.CODE))
-        )
+        if is_dask(theirs := ours[:0] if target is None else found(target, "X_target")):
+            return found
+        rows = [as_float(spread_rows(X, _ROLE_ROWS), keep_sparse=False) for X in (ours, theirs)]
+        Y = None if Y is None else spread_rows(Y, _ROLE_ROWS)
+        judged = found._with_roles(rows[0], rows[1], Y)._with_scales(ours)
+        codes = np.flatnonzero(found.measured & (judged.roles == Role.CODE))
+        return judged._with_marks(source, codes)
 
     def __call__(self, X: Any, name: str) -> Matrix:
+        # Only rows of plain measurements stay lazy.
+        X = X if self.measured.all() else in_memory(X)
         if self.marks is None:
             return self._read(X, name)
         count, (columns, values) = -self.marks.shape[1], self.marks
@@ -130,15 +131,17 @@ class Encoding:
         is_kind = np.array([isinstance(reader, kind) for reader in self.readers], bool)
         return is_kind[self.origins] & (self.roles != Role.SET_ASIDE)
 
-    def _with_roles(self, source: Array, target: Array) -> Self:
+    def _with_roles(self, source: Array, target: Array, Y: Array | None) -> Self:
         roles, judged = self.roles.copy(), self.measured
         roles[judged] = find_roles(source[:, judged], target[:, judged])
         for place, reader in enumerate(self.readers):
             made = np.flatnonzero(self.origins == place)
             if isinstance(reader, Dates) and grows(days := source[:, made[0]], target[:, made[0]]):
-                # A cycle is of use once the source has been round it.
+                # A cycle is of use once the source has been round it, and y has followed it.
                 span = np.nanmax(days) - np.nanmin(days)
-                roles[made[span < np.array(reader.periods) * 0.95]] = Role.SET_ASIDE
+                for column, period in zip(made, reader.periods, strict=True):
+                    if span < 0.95 * period or not _follows(Y, source[:, column]):
+                        roles[column] = Role.SET_ASIDE
         # If nothing else is left to learn from, they serve, whatever they look like.
         return self if np.all(roles == Role.SET_ASIDE) else replace(self, roles=roles)
 
@@ -173,6 +176,17 @@ class Encoding:
         origins = np.r_[self.origins, self.origins[[column for column, _ in marks]]]
         roles = np.r_[self.roles, np.full(len(marks), Role.CODE)]
         return replace(self, origins=origins, roles=roles, marks=np.transpose(marks))
+
+
+def _follows(Y: Array | None, phases: Array) -> bool:
+    """Test whether y's mean differs between the hours, the weekdays or the months."""
+    known = ~np.isnan(phases)
+    groups = phases[known] // 1
+    if Y is None or not 1 < len(np.unique(groups)) < len(groups):
+        return False
+    Y = Y[known][:, np.ptp(Y[known], axis=0) > 0]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return Y.size > 0 and bool(f_classif(Y, groups)[1].min() < 1e-3 / Y.shape[1])
 
 
 def _find_reader(column: Any, Y: Array | None, refuses: bool) -> Reader | None:

@@ -3,6 +3,7 @@
 from enum import IntEnum
 
 import numpy as np
+from scipy import stats
 
 from .._typing import Array
 
@@ -25,8 +26,12 @@ _FLAT = 0.38
 _MISSING_TIES = 8
 # A code has at least this many rows on average.
 _ROWS_A_CODE = 4
+# Of evenly common codes, none is this many standard errors commoner than the mean.
+_EVEN = 4
+# So many columns that reach about as high are pixels or channels.
+_MANY_ALIKE = 20
 # Neighbouring values' counts vary this many times as much as chance makes a smooth histogram's.
-_JAGGED = 4
+_JAGGED = 12
 
 
 def find_roles(source: Array, target: Array) -> Array:
@@ -38,10 +43,14 @@ def find_roles(source: Array, target: Array) -> Array:
         )
         if len(ours) >= _FEWEST_ROWS:
             roles[column] = _find_role(ours, theirs)
+    # What most columns do is the way of one instrument, as with a large offset.
     for role in (Role.CODE, Role.SET_ASIDE):
-        # What most columns do is the way of one instrument, as with pixels or a large offset.
         if np.sum(roles == role) > max(3, len(roles) // 2):
             roles[roles == role] = Role.MEASUREMENT
+    highest = np.fmax.reduce(source, initial=0)
+    for code in np.flatnonzero(roles == Role.CODE):
+        if np.sum(np.abs(highest - highest[code]) < highest[code] / 4) > _MANY_ALIKE:
+            roles[code] = Role.MEASUREMENT
     return roles
 
 
@@ -54,7 +63,8 @@ def grows(source: Array, target: Array) -> bool:
 
 
 def _find_role(source: Array, target: Array) -> Role:
-    is_whole, is_beyond = not np.any(source % 1), grows(source, target)
+    # No code or counter is below zero, as a signal's strength may be.
+    is_whole, is_beyond = not np.any(source % 1) and source.min() >= 0, grows(source, target)
     if not (is_whole or is_beyond):
         return Role.MEASUREMENT
     values, counts = np.unique(source, return_counts=True)
@@ -64,7 +74,7 @@ def _find_role(source: Array, target: Array) -> Role:
     is_flat = np.ptp(np.quantile(source, (0.25, 0.75))) > _FLAT * np.ptp(values)
     if is_beyond:
         # A scaler leaves a counter's steps equal.
-        is_counted = is_whole or np.allclose(steps / steps.min(), np.round(steps / steps.min()))
+        is_counted = is_whole or (counts.max() == 1 and np.allclose(steps, steps[0]))
         changes = np.diff(source)
         is_sorted = np.all(changes >= 0) or np.all(changes <= 0)
         if (is_flat and is_counted) or (is_sorted and np.all(np.diff(target) * changes.sum() >= 0)):
@@ -77,7 +87,8 @@ def _find_role(source: Array, target: Array) -> Role:
         target
     ):
         return Role.MEASUREMENT
-    return Role.CODE if is_flat or _is_jagged(values, counts) else Role.MEASUREMENT
+    is_even = counts.max() < counts.mean() + _EVEN * np.sqrt(counts.mean())
+    return Role.CODE if (is_flat and is_even) or _is_jagged(values, counts) else Role.MEASUREMENT
 
 
 def _is_jagged(values: Array, counts: Array) -> bool:
@@ -89,4 +100,5 @@ def _is_jagged(values: Array, counts: Array) -> bool:
         return True
     # The ends are left out, as a sensor's limits gather values.
     bends = np.diff(2 * np.sqrt(counts[1:-1]), 2)
-    return len(bends) > 4 and bool(np.median(bends**2) > _JAGGED * 6 * 0.455)
+    # Twice the root of a Poisson count has a variance of 1, and so its second difference one of 6.
+    return len(bends) > 4 and bool(np.median(bends**2) > _JAGGED * 6 * stats.chi2.median(1))

@@ -53,7 +53,7 @@ def parse_numbers(texts: Array) -> Array:
     """Give NaN for what is no number. skrub's own parser would round to float32."""
     import pandas as pd
 
-    words = pd.Series(texts, dtype=object).str.lower().replace({"true": "1", "false": "0"})
+    words = pd.Series(texts, dtype=object).str.lower().replace(_TRUTHS)
     return pd.to_numeric(words, errors="coerce").to_numpy(float)
 
 

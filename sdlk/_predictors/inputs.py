@@ -115,7 +115,10 @@ class PredictorInput:
         if (
             baseline.is_users
             and len(self.domains.target)
-            and isinstance(self.domains.X, np.ndarray)
+            and all(
+                isinstance(rows.matrix, np.ndarray)
+                for rows in (self.domains.source, self.domains.target)
+            )
         ):
             unread = find_unread_columns(baseline.model, baseline.training.rows)
             unreadable = [i for i, reader in enumerate(self.encoding.readers) if reader is None]

@@ -24,12 +24,13 @@ _NEAR_TO_FAR = 1.5, 2.5
 _FEW_TO_MANY = 0.5, 0.7
 
 
-def certainty_of_drift(sample: Sample, mahalanobis_gap: float = 0.0) -> float:
+def certainty_of_drift(sample: Sample, measured: Array, mahalanobis_gap: float = 0.0) -> float:
     """Say, from 0 to 1, how sure the size of the gap alone makes it that the columns drifted."""
     assert sample.labels is not None
     rows = spread_rows(np.arange(sample.n_source), _MEDIAN_ROWS)
     parts = sample.X[rows], spread_rows(sample.target, _MEDIAN_ROWS)
-    columns = spread_rows(np.flatnonzero(column_moments(parts[0])[1] > 0), _MEDIAN_COLUMNS)
+    varies = column_moments(parts[0])[1] > 0
+    columns = spread_rows(np.flatnonzero(measured & varies), _MEDIAN_COLUMNS)
     if not len(columns):
         return 0.0
     source, target = (as_float(part[:, columns], keep_sparse=False) for part in parts)

@@ -40,6 +40,7 @@ SAME = {
     "capitals": {"ward": TABLE.ward.str.upper()},
     "other spaces": {"ward": TABLE.ward.str.replace(" ", "\xa0 ") + " "},
     "underscores": {"ward": TABLE.ward.str.replace(" ", "_")},
+    "yes and no": {"smokes": np.where(TABLE.smokes, "Yes", "N")},
     "truth as text": {"smokes": TABLE.smokes.astype(str)},
 }
 

@@ -40,6 +40,7 @@ IDENTIFIERS = {
     "a scaled counter": np.r_[RNG.permutation(N), N + RNG.permutation(N)] / 57.7 - 1.7,
     "seconds": 1.7e9 + np.cumsum(RNG.exponential(60, 2 * N)),
     "times": pd.date_range("2024-01-01", periods=2 * N, freq="min"),
+    "hours": pd.date_range("2024-01-01", periods=2 * N, freq="h"),
     "names": [f"p{row}" for row in range(2 * N)],
     "lists": [["a", "b"]] * (2 * N),
     "a site": np.where(IS_TARGET, "B", "A"),
@@ -52,6 +53,11 @@ def test_an_identifier_is_set_aside_and_named(values):
     model = fit(table, Y_GROWN)
     assert_close(model.predict(table[N:]), fit(GROWN, Y_GROWN).predict(GROWN[N:]), 1e-3)
     assert any(note.startswith("Set aside") and "extra" in note for note in model.report().notes)
+
+
+def test_the_hour_of_a_growing_time_is_kept_where_y_follows_it():
+    times = pd.date_range("2024-01-01", periods=2 * N, freq="h")
+    assert score(X.assign(time=times), Y + 10 * (times.hour > 11)) > 0.9
 
 
 def test_an_id_in_a_source_that_is_sorted_by_class_decides_nothing():
@@ -72,7 +78,15 @@ def test_pixels_counts_and_rounded_values_are_measurements():
         rng.poisson(8, 1797), rng.normal(120, 15, 1797).round(), 5 * rng.normal(20, 4, 1797).round()
     ]
     assert np.all(find_roles(others[:900], others[900:]) == Role.MEASUREMENT)
-    assert np.all(find_roles(pixels[:900], pixels[900:]) != Role.SET_ASIDE)
+    assert np.all(find_roles(pixels[:900], pixels[900:]) == Role.MEASUREMENT)
+    strengths = -2.0 * rng.integers(20, 50, (1797, 1))
+    assert find_roles(strengths[:900], strengths[900:]) == Role.MEASUREMENT
+
+
+def test_whole_numbers_that_are_irregularly_common_are_codes():
+    rng = np.random.default_rng(0)
+    codes = rng.choice(20, (2000, 1), p=rng.dirichlet(np.ones(20)))
+    assert find_roles(1.0 * codes[:1500], 1.0 * codes[1500:]) == Role.CODE
 
 
 @pytest.mark.parametrize("spell", [int, lambda ward: 1000 + 37 * ward**2, "{:05}".format])
@@ -166,3 +180,16 @@ def test_weights_are_copies_under_a_drift():
     rows = np.repeat(np.arange(N), counts)
     copied = small(SDLKRegressor).fit(X.iloc[rows], Y[rows], X_target=DRIFTED[N:])
     assert_close(weighted.predict(DRIFTED[N:]), copied.predict(DRIFTED[N:]))
+
+
+def test_many_categories_do_not_hide_a_drift_in_a_few_measurements():
+    ward = np.random.default_rng(0).choice(list("abcdefghijkl"), 2 * N)
+    assert score((X + 4 * IS_TARGET[:, None]).assign(ward=ward)) > 0.9
+
+
+def test_a_model_with_codes_and_ids_takes_dask_rows():
+    dask = pytest.importorskip("dask.array")
+    rows = np.c_[X, np.arange(2 * N), np.random.default_rng(0).integers(12, size=2 * N)]
+    for estimator in (None, LinearRegression()):
+        model = fit(rows, estimator=estimator)
+        assert_close(model.predict(dask.from_array(rows[N:], 50)), model.predict(rows[N:]))

@@ -29,14 +29,14 @@ pytestmark = pytest.mark.filterwarnings("ignore::sdlk.AdaptationWarning")
 def test_drift_is_certain_only_where_no_change_of_shares_could_do_it(change, expected, n_rows):
     X, y = domains(2 * n_rows)[:2]
     found = read_domains(X[:n_rows], y[:n_rows], change(X[n_rows:], y[n_rows:]), None, "auto")
-    assert certainty_of_drift(found.sample(20_000, None)) == expected
+    assert certainty_of_drift(found.sample(20_000, None), np.ones(6, bool)) == expected
 
 
 def test_a_column_that_the_source_hardly_uses_is_no_proof_of_drift():
     X, y = domains(240)[:2]
     X = np.c_[X, np.r_[0.01, np.zeros(119), np.ones(120)]]
     found = read_domains(X[:120], y[:120], X[120:], None, "auto")
-    assert certainty_of_drift(found.sample(20_000, None)) == 0
+    assert certainty_of_drift(found.sample(20_000, None), np.ones(7, bool)) == 0
 
 
 @given(st.floats(-6, 6), st.floats(-100, 100))
