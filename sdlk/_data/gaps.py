@@ -63,7 +63,10 @@ class Tame:
         low, high = _quantiles(X, [0.05, 0.95])
         reach = np.where(low < high, _WILD * (high - low), np.inf)
         is_wild = (low - reach > X) | (high + reach < X)
-        ends = X.min(0, where=~is_wild, initial=np.inf), X.max(0, where=~is_wild, initial=-np.inf)
+        if not is_wild.any():
+            return cls(np.empty((2, 0)), np.empty(0))
+        tame = np.where(is_wild, np.nan, X)
+        ends = np.fmin.reduce(tame), np.fmax.reduce(tame)
         return cls(np.array(ends), np.unique(X[is_wild]))
 
     def __call__(self, X: Matrix) -> Matrix:

@@ -13,10 +13,12 @@ from sklearn.utils.validation import check_is_fitted
 from .._committee.origin import Origin
 from .._data.columns import check_width
 from .._data.fitted import forget_fit, read_rows, remember_input
+from .._data.gaps import Tame
 from .._data.labels import read_labels
+from .._data.limits import SAMPLE_ROWS
 from .._data.matrices import read_matrix
 from .._data.parameters import check_flag, check_non_negative
-from .._data.rows import Rows
+from .._data.rows import Rows, spread_rows
 from .._data.sample import Domains, read_domains
 from .._data.sites import ANY_SOURCE, KeepsSites, assign_sites, group_rows
 from .._data.warn import warn
@@ -40,7 +42,8 @@ class DomainScaler(OneToOneFeatureMixin, TransformerMixin, KeepsSites, Stored, B
     mark as the target's, unless it is clearly more like the source's. Where a target mixes rows
     like the source's with others, its statistics are those of the others.
 
-    Gaps (NaN) are left out of the statistics, and stay gaps.
+    Gaps (NaN) are left out of the statistics, and stay gaps. A few wild values, such as
+    -999, count there as the nearest ordinary one.
     The statistics of a site with under 30 rows are shrunk toward the source's, by as much as
     chance could explain their difference.
 
@@ -109,7 +112,7 @@ class DomainScaler(OneToOneFeatureMixin, TransformerMixin, KeepsSites, Stored, B
             if (origin := Origin.of(domains.source, rows)) is not None:
                 self._origins[len(parts)] = origin
             parts.append(rows.select(origin.new_rows(rows)) if origin and origin.is_mixed else rows)
-        observed = [Moments.of(rows) for rows in parts]
+        observed = [Moments.of(_tamed(rows)) for rows in parts]
         priors = [pool_within(observed[: len(sources)])] * len(parts)
         moments = believed_moments(parts, observed, priors, self.variance_floor)
         means = np.array([site.mean for site in moments])
@@ -179,6 +182,13 @@ def _find_source_rows(origins: dict[int, Origin], X: Matrix, places: Array) -> A
         if len(rows := np.flatnonzero(places == place)):
             places[np.delete(rows, origin.new_rows(Rows(X[rows])))] = ANY_SOURCE
     return places
+
+
+def _tamed(rows: Rows) -> Rows:
+    if not isinstance(rows.matrix, np.ndarray):
+        return rows
+    tame = Tame.of(rows.take(spread_rows(np.arange(len(rows)), SAMPLE_ROWS)))
+    return Rows(tame(rows.take(slice(None)))) if len(tame.wild) else rows
 
 
 def _by_site(rows: Rows, sites: Array | None, unnamed: str) -> dict[Any, Rows]:

@@ -193,3 +193,10 @@ def test_a_model_with_codes_and_ids_takes_dask_rows():
     for estimator in (None, LinearRegression()):
         model = fit(rows, estimator=estimator)
         assert_close(model.predict(dask.from_array(rows[N:], 50)), model.predict(rows[N:]))
+
+
+def test_a_few_wild_cells_do_not_move_the_scalers_statistics():
+    dirty = DRIFTED.copy()
+    dirty.iloc[N : N + 3, 0] = -999
+    found = [DomainScaler().fit(rows[:N], X_target=rows[N:]) for rows in (dirty, DRIFTED)]
+    assert_close(*(scaler.transform(DRIFTED[N:]) for scaler in found), 0.1)
