@@ -8,13 +8,13 @@ from scipy import sparse
 from sklearn.feature_selection import f_classif
 
 from .._typing import Array, Matrix
+from .fitted import zero_columns
 from .frames import holds_only_numbers, is_frame, split_columns
 from .matrices import check_values, in_memory, is_dask, read_matrix
 from .readers import MAX_ONE_HOT, Categories, Dates, Numbers, Reader, find_reader
-from .roles import Role, find_roles, grows
-from .rows import as_float, spread_rows
+from .roles import ROLE_ROWS, Role, find_roles, grows, some_rows
+from .rows import Rows, spread_rows
 
-_ROLE_ROWS = 3000
 # So few values are more likely a rating, and a kernel tells them apart anyway.
 _FEW_CODES = 5
 
@@ -67,9 +67,9 @@ class Encoding:
             )
         if is_dask(theirs := ours[:0] if target is None else found(target, "X_target")):
             return found
-        rows = [as_float(spread_rows(X, _ROLE_ROWS), keep_sparse=False) for X in (ours, theirs)]
-        Y = None if Y is None else spread_rows(Y, _ROLE_ROWS)
-        judged = found._with_roles(rows[0], rows[1], Y)._with_scales(ours)
+        Y = None if Y is None else spread_rows(Y, ROLE_ROWS)
+        judged = found._with_roles(some_rows(Rows(ours)), some_rows(Rows(theirs)), Y)
+        judged = judged._with_scales(ours)
         codes = np.flatnonzero(found.measured & (judged.roles == Role.CODE))
         return judged._with_marks(source, codes)
 
@@ -89,10 +89,7 @@ class Encoding:
     def _read(self, X: Any, name: str) -> Matrix:
         is_aside = self.roles == Role.SET_ASIDE
         if not self.readers and holds_only_numbers(X):
-            X = read_matrix(X, name, gaps=True)
-            if not is_aside.any():
-                return X
-            return X.multiply(~is_aside).tocsr() if sparse.issparse(X) else np.where(is_aside, 0, X)
+            return zero_columns(read_matrix(X, name, gaps=True), is_aside)
         if not is_frame(X):
             raise ValueError(f"{name} must be a data frame, as the source has words or dates.")
         numbers = np.zeros((X.shape[0], len(self.origins)))

@@ -2,9 +2,11 @@
 
 from typing import Any
 
+import numpy as np
+from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
-from .._typing import Matrix
+from .._typing import Array, Matrix
 from .columns import align_columns, check_columns, column_labels, remember_columns
 from .domains import OfferedLabels
 from .labels import as_label_array, is_missing
@@ -31,7 +33,13 @@ def read_rows(model: Any, X: Any, name: str = "X", *, gaps: bool = False) -> Mat
     X = align_columns(X, model._columns, name)
     matrix = read_matrix(X, name, gaps=gaps)
     check_columns(model, column_labels(X), matrix.shape[1], name)
-    return matrix
+    return zero_columns(matrix, getattr(model, "_identifiers", None))
+
+
+def zero_columns(X: Matrix, is_zeroed: Array | None) -> Matrix:
+    if is_zeroed is None or not is_zeroed.any():
+        return X
+    return X.multiply(~is_zeroed).tocsr() if sparse.issparse(X) else np.where(is_zeroed, 0, X)
 
 
 def warn_of_unread_labels(model: Any, y_target: Any) -> None:

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import stats
 
 from .._typing import Array
+from .rows import Rows, as_float, spread_rows
 
 
 class Role(IntEnum):
@@ -17,7 +18,7 @@ class Role(IntEnum):
     SET_ASIDE = 2
 
 
-_FEWEST_ROWS = 20
+_FEWEST_ROWS, ROLE_ROWS = 20, 3000
 # This share of the target's values lies past one end of the source's, in a column that grows.
 _BEYOND = 0.9
 # The middle half of evenly spread values takes half of their range, and of a bell curve a third.
@@ -32,6 +33,11 @@ _EVEN = 4
 _MANY_ALIKE = 20
 # Neighbouring values' counts vary this many times as much as chance makes a smooth histogram's.
 _JAGGED = 12
+
+
+def some_rows(rows: Rows) -> Array:
+    """Give as many rows as the roles need, in their order."""
+    return as_float(rows.take(spread_rows(np.arange(len(rows)), ROLE_ROWS)), keep_sparse=False)
 
 
 def find_roles(source: Array, target: Array) -> Array:

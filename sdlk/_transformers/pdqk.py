@@ -1,6 +1,7 @@
 """The estimator that learns a positive definite quadratic kernel."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -9,11 +10,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._data.columns import remember_columns
 from .._data.copies import SharedCopy
-from .._data.fitted import read_rows, warn_of_unread_labels
+from .._data.fitted import read_rows, warn_of_unread_labels, zero_columns
 from .._data.limits import MAX_EXACT_ROWS, MAX_GUESSES, SAMPLE_ROWS, describe_square
 from .._data.matrices import in_memory
 from .._data.parameters import keep_arguments
-from .._data.rows import map_rows
+from .._data.roles import Role, find_roles, some_rows
+from .._data.rows import Rows, map_rows
 from .._data.sample import Domains, Sample
 from .._docstrings import with_shared_docs
 from .._kernel.fixed import chosen_parameters
@@ -96,6 +98,7 @@ class PDQKKernel(AdaptationTransformer):
     target_type: str
     random_state: Any
     _kernel: QuadraticKernel
+    _identifiers: Array | None
     _source: SharedCopy | None
     base_scale_: float
     beta_mean_: Array
@@ -157,7 +160,9 @@ class PDQKKernel(AdaptationTransformer):
         """
         settings = KernelSettings.of(self)
         domains = self._read_domains(X, y, X_target, sample_domain, settings.label_type, y_target)
-        settings, sample = settings.settle(domains), domains.sample(SAMPLE_ROWS, self.random_state)
+        settings = settings.settle(domains)
+        domains = without_identifiers(self, settings, domains)
+        sample = domains.sample(SAMPLE_ROWS, self.random_state)
         features = compute_features(sample, settings)
         taught = ask_teacher(self.teacher, settings, sample, features, X)
         learned = learn_kernel(features, sample, settings, taught)
@@ -215,6 +220,21 @@ class PDQKKernel(AdaptationTransformer):
         tags = super().__sklearn_tags__()
         tags.target_tags.required = needs_classes(self.objective)
         return tags
+
+
+def without_identifiers(model: PDQKKernel, settings: KernelSettings, domains: Domains) -> Domains:
+    """Under the default teacher, blank the columns that only count rows, and remember which."""
+    model._identifiers, parts = None, (domains.source, domains.target)
+    is_default = isinstance(model.teacher, str) and isinstance(settings.anchors, str)
+    is_dense = all(isinstance(rows.matrix, np.ndarray) for rows in parts)
+    if not (is_default and is_dense and needs_classes(settings.objective)):
+        return domains
+    is_aside = find_roles(*map(some_rows, parts)) == Role.SET_ASIDE
+    if is_aside.all() or not is_aside.any():
+        return domains
+    model._identifiers = is_aside
+    source, target = (Rows(zero_columns(rows.matrix, is_aside), rows.index) for rows in parts)
+    return replace(domains, X=source.matrix, source=source, target=target)
 
 
 def keep_learned(model: PDQKKernel, learned: Learned, domains: Domains, sample: Sample) -> None:

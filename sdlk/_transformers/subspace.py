@@ -28,7 +28,7 @@ from .._typing import Array, Matrix
 from .base import AdaptationTransformer, output_dtype
 from .eigen.projection import build_projection, count_landmarks, solve_eigenproblem
 from .eigen.terms import Terms, with_ridge
-from .pdqk import PDQKKernel, keep_learned
+from .pdqk import PDQKKernel, keep_learned, without_identifiers
 from .teacher import ask_teacher
 
 
@@ -78,6 +78,11 @@ class SubspaceTransformer(AdaptationTransformer):
         settings = None if pdqk is None else KernelSettings.of(pdqk)
         label_type = self._label_type(y, settings)
         domains = self._read_domains(X, y, X_target, sample_domain, label_type, y_target)
+        self._identifiers = None
+        if pdqk is not None and settings is not None:
+            settings = settings.settle(domains)
+            domains = without_identifiers(pdqk, settings, domains)
+            self._identifiers = pdqk._identifiers
         n_landmarks = count_landmarks(self.n_landmarks, len(domains))
         sample = domains.sample(SAMPLE_ROWS if n_landmarks else len(domains), self.random_state)
         terms, taught = self._terms(sample, len(domains)), None
@@ -89,7 +94,6 @@ class SubspaceTransformer(AdaptationTransformer):
             self.kernel_params_ = chosen_parameters(kernel, self.kernel_params)
             warn_of_unread_labels(self, y_target)
         else:
-            settings = settings.settle(domains)
             # 1. The kernel: its base term, and beta's values against the anchors.
             features = compute_features(sample, settings, memory)
             # 2. M, by Riemannian trust regions, with the target's classes as a teacher sees them.

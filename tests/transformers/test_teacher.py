@@ -179,3 +179,12 @@ def test_a_teacher_that_hides_a_function_is_asked_at_each_fit(function, tmp_path
             source, y, X_target=target
         )
     assert len(asked) == 2
+
+
+@pytest.mark.parametrize("cls", [PDQKKernel, *LEARNED])
+def test_by_default_a_kernel_ignores_a_column_of_ids(cls):
+    source, target = np.c_[X, np.arange(45)], np.c_[Z, 100 + np.arange(36)]
+    found = small(cls).fit(source, y, X_target=target)
+    expected = small(cls).fit(source * (np.arange(7) < 6), y, X_target=np.c_[Z, np.zeros(36)])
+    assert_close(found.transform(target), expected.transform(np.c_[Z, np.zeros(36)]))
+    assert_close(found.fit_transform(source, y, X_target=target), found.transform(source))
