@@ -4,6 +4,7 @@ skrub and pandas are slow to import, so they wait for the first column that need
 """
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from datetime import date
 from typing import Any
@@ -16,11 +17,12 @@ from .._typing import Array
 _GAP_MARKS = ["na", "#n/a", "<na>", "nat", "-", "--", ".", "missing", "unknown"]
 _TRUTHS = {"true": "1", "yes": "1", "y": "1", "false": "0", "no": "0", "n": "0"}
 _OFFSET = r"(?<=\d)\s?(?:Z|UTC|[+-]\d\d:?\d\d)$"
+_NAMES_A_MONTH = re.compile(r"(\d\d?\W+[A-Za-z]{3,9}|[A-Za-z]{3,9}\W+\d\d?)\W+\d{4}")
 LIKE_A_DATE = re.compile(
     r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d)($|[ T])"
 )
-# As "51,26", "1 200.5", "$30", "12 %" and "5 kg" are.
-LIKE_A_NUMBER = re.compile(r"[^\w(]{0,2}\d+([.,'\s]\d{3})*([.,]\d+)?(\s?[^\w\s]|\s[^\W\d]+)?")
+# As "51,26", "1 200.5", "$30", "(4)", "12 %" and "5 kg" are.
+LIKE_A_NUMBER = re.compile(r"\W{0,2}\d+([.,'\s]\d{3})*([.,]\d+)?(\s?[^\w\s]|\s[^\W\d]+)?")
 
 
 def as_text(value: Any) -> str:
@@ -28,7 +30,7 @@ def as_text(value: Any) -> str:
         return value.isoformat()
     if isinstance(value, float | np.floating) and value % 1 == 0:
         value = int(value)
-    return "" if value is None else str(value).strip()
+    return "" if value is None else unicodedata.normalize("NFKC", str(value)).strip()
 
 
 def spell(text: str) -> str:
@@ -60,6 +62,9 @@ def parse_numbers(texts: Array) -> Array:
 def find_date_format(texts: Array) -> str | None:
     if not np.isnat(parse_dates(texts, "ISO8601", None)).any():
         return "ISO8601"
+    # skrub finds no one format where "May" may be short or long. A month's name leaves no doubt.
+    if not np.isnat(parse_dates(texts, "mixed", None)).any():
+        return "mixed"
     import pandas as pd
     from skrub import ToDatetime
     from skrub.core import RejectColumn
@@ -77,6 +82,9 @@ def parse_dates(texts: Array, date_format: str, zone: str | None) -> Array:
 
     given = pd.Series(texts, dtype=object)
     has_offset = given.str.contains(f":.*{_OFFSET}").to_numpy(bool)
+    if date_format == "mixed":
+        # pandas would guess at the order of day and month in any other form.
+        given = given.where(given.str.match(_NAMES_A_MONTH), "")
     clock = given.mask(has_offset, given.str.replace(_OFFSET, "", regex=True))
     plain = re.sub(r"\s?%[zZ]", "", date_format)
     times = pd.to_datetime(clock, format=plain, errors="coerce").to_numpy(

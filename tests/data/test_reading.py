@@ -37,6 +37,7 @@ SAME = {
     "dates as objects": {"seen": TABLE.seen.astype(object)},
     "zoned times": {"seen": TABLE.seen.dt.tz_localize("Asia/Tokyo")},
     "zoned text": {"seen": TABLE.seen.dt.tz_localize("Asia/Tokyo").astype(str)},
+    "wide digits": {"age": TABLE.age.astype(str).str.replace("5", "\uff15")},
     "capitals": {"ward": TABLE.ward.str.upper()},
     "other spaces": {"ward": TABLE.ward.str.replace(" ", "\xa0 ") + " "},
     "underscores": {"ward": TABLE.ward.str.replace(" ", "_")},
@@ -59,8 +60,9 @@ def test_times_are_read_in_the_sources_zone(form):
     np.testing.assert_allclose(encode(source, target), encode(TABLE, TABLE))
 
 
-def test_day_first_dates_are_read_where_the_source_shows_their_order():
-    messy = TABLE.assign(seen=TABLE.seen.dt.strftime("%d/%m/%Y %H:%M"))
+@pytest.mark.parametrize("form", ["%d/%m/%Y %H:%M", "%d %b %Y %H:%M"])
+def test_day_first_dates_are_read_where_the_source_shows_their_order(form):
+    messy = TABLE.assign(seen=TABLE.seen.dt.strftime(form))
     np.testing.assert_allclose(encode(messy, messy), encode(TABLE, TABLE))
     with pytest.raises(ValueError, match=r"'seen' of X_target .* dates in another form"):
         encode(TABLE, messy)
@@ -71,6 +73,7 @@ def test_day_first_dates_are_read_where_the_source_shows_their_order():
     [
         TABLE.age.astype(str).str.replace(".", ","),
         (1000 * TABLE.age).map("{:,.0f}".format),
+        "(" + TABLE.age.astype(str) + ")",
         "$" + TABLE.age.astype(str),
         TABLE.age.astype(str) + " kg",
         [f"{1 + row % 12:02}/{1 + row % 11:02}/2024" for row in range(120)],
