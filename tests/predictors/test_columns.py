@@ -9,7 +9,7 @@ from sklearn.datasets import load_digits
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from sdlk import AdaptationWarning, DomainScaler, SDLKClassifier, SDLKRegressor
 from sdlk._data.roles import Role, find_roles
@@ -200,3 +200,13 @@ def test_a_few_wild_cells_do_not_move_the_scalers_statistics():
     dirty.iloc[N : N + 3, 0] = -999
     found = [DomainScaler().fit(rows[:N], X_target=rows[N:]) for rows in (dirty, DRIFTED)]
     assert_close(*(scaler.transform(DRIFTED[N:]) for scaler in found), 0.1)
+
+
+def test_an_estimator_may_refuse_rows_whose_columns_do_not_fit_together():
+    def checked(rows):
+        assert (rows.end > rows.start).all()
+        return rows
+
+    start = np.arange(2 * N) % 3
+    own = make_pipeline(FunctionTransformer(checked), LinearRegression())
+    assert score(X.assign(start=start, end=start + 0.5), estimator=own) > 0.98

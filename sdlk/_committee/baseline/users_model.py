@@ -80,7 +80,11 @@ def find_unread_columns(model: Callable[[Table], Array], rows: Table) -> Array:
             given = nw.from_native(probe.given, eager_only=True).with_columns(column).to_native()
         else:
             given = np.where(np.arange(width) == place, others, probe.given)
-        return np.allclose(model(replace(probe, given=given)), answers, 1e-12, 0)
+        try:
+            return np.allclose(model(replace(probe, given=given)), answers, 1e-12, 0)
+        except Exception:
+            # The estimator checks this column against another, and so reads it.
+            return False
 
     return np.flatnonzero(list(map(is_unread, range(width))))
 
