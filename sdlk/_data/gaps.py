@@ -60,8 +60,9 @@ class Tame:
     def of(cls, X: Matrix) -> Self:
         if not isinstance(X, np.ndarray) or len(X) < 20:
             return cls(np.empty((2, 0)), np.empty(0))
-        low, high = _quantiles(X, [0.05, 0.95])
-        reach = np.where(low < high, _WILD * (high - low), np.inf)
+        low, lower, upper, high = _quantiles(X, [0.05, 0.25, 0.75, 0.95])
+        # In a column that is mostly blank, as a rare word's is, the large values are the signal.
+        reach = np.where(lower < upper, _WILD * (high - low), np.inf)
         is_wild = (low - reach > X) | (high + reach < X)
         if not is_wild.any():
             return cls(np.empty((2, 0)), np.empty(0))

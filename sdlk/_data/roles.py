@@ -43,7 +43,10 @@ def some_rows(rows: Rows) -> Array:
 def find_roles(source: Array, target: Array) -> Array:
     """Judge columns of numbers, which may have gaps."""
     roles = np.full(source.shape[1], Role.MEASUREMENT)
-    for column in range(len(roles) if len(source) >= _FEWEST_ROWS else 0):
+    # A column of fractions that the target stays within needs no closer look.
+    lowest, highest, some = np.fmin.reduce(source), np.fmax.reduce(source), spread_rows(target, 50)
+    is_within = np.sum((lowest < some) & (some < highest), axis=0) > len(some) / 2
+    for column in np.flatnonzero(~(is_within & np.any(source % 1 > 0, axis=0))):
         ours, theirs = (
             values[~np.isnan(values)] for values in (source[:, column], target[:, column])
         )
@@ -53,7 +56,6 @@ def find_roles(source: Array, target: Array) -> Array:
     for role in (Role.CODE, Role.SET_ASIDE):
         if np.sum(roles == role) > max(3, len(roles) // 2):
             roles[roles == role] = Role.MEASUREMENT
-    highest = np.fmax.reduce(source, initial=0)
     for code in np.flatnonzero(roles == Role.CODE):
         if np.sum(np.abs(highest - highest[code]) < highest[code] / 4) > _MANY_ALIKE:
             roles[code] = Role.MEASUREMENT
