@@ -22,8 +22,7 @@ _GAP_COLUMNS = 1000
 def kernel_features(task: Task, scaled: bool) -> tuple[KernelFeatures, Steps]:
     """Give the sample's features, and the steps that take further target rows to the kernel."""
     sample, steps = task.sample, list(task.to_sample)
-    is_unchanged = (task.columns.factors == 1).all() and not len(task.tame.wild)
-    if task.features is not None and not scaled and is_unchanged:
+    if task.features is not None and not scaled and (task.columns.factors == 1).all():
         return task.features, ()
     if scaled:
         sample, scaling = scale_each_domain(sample, task.encoding.measured, gains=True)
