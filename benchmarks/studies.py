@@ -1,4 +1,4 @@
-"""Measure teacher=, estimate_scores, novelty, distil and raw tables on the field sets.
+"""Measure teacher=, estimate_scores, novelty, distil, and raw and messy tables on the field sets.
 
 Each set is scored with constants that were fitted without it. field/per_task.py has the methods.
 """
@@ -48,6 +48,16 @@ def tables(cases: Cases, options: argparse.Namespace) -> pd.DataFrame:
     return run(per_task.compare_raw_table, cases, options)
 
 
+def messy(cases: Cases, options: argparse.Namespace) -> pd.DataFrame:
+    cases = [case for case in cases if case.group == "table" and case.number == 0]
+    return run(per_task.compare_messy_table, cases, options)
+
+
+def boosting(cases: Cases, options: argparse.Namespace) -> pd.DataFrame:
+    cases = [case for case in cases if case.group == "table"]
+    return run(per_task.compare_own_boosting, cases, options)
+
+
 def intervals(cases: Cases, options: argparse.Namespace) -> pd.DataFrame:
     ballots = gather_ballots(under_conditions(cases, ["found", "thinned", "unshifted"]), options)
     jobs = [(c, b.predict(constants_for(c)), b.evidence.shift) for c, b in ballots.items()]
@@ -55,15 +65,18 @@ def intervals(cases: Cases, options: argparse.Namespace) -> pd.DataFrame:
     return estimates.with_spread_left_out(pd.DataFrame([row for rows in found for row in rows]))
 
 
-STUDIES = {each.__name__: each for each in (intervals, teacher, novelty, distil, tables)}
+STUDIES = {
+    each.__name__: each for each in (intervals, teacher, novelty, distil, tables, messy, boosting)
+}
 
 
 def main() -> None:
     parser = make_parser(__doc__)
     parser.add_argument("--studies", nargs="+", choices=STUDIES, default=list(STUDIES))
     options = parser.parse_args()
-    cases = [case for case in find_cases(options) if case.kind == "classes"]
+    found = find_cases(options)
     for name in options.studies:
+        cases = [case for case in found if case.kind == "classes" or name == "messy"]
         if (by_set := STUDIES[name](cases, options)).empty:
             print(f"\n{name}: none of these sets suits it.")
             continue

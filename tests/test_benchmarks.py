@@ -93,7 +93,17 @@ def test_the_studies(run, fields):
     pd.concat(parts).to_csv(fields / "blobs.csv.gz", index=False)
     run("studies", "--data", fields, "--n-jobs", 1, "--sets", "blobs", "--output", fields)
     found = {path.stem: pd.read_csv(path) for path in fields.glob("*.csv")}
-    assert set(found) == {"tasks", "intervals", "teacher", "novelty", "distil", "tables"}
+    assert set(found) == {
+        "tasks",
+        "intervals",
+        "teacher",
+        "novelty",
+        "distil",
+        "tables",
+        "messy",
+        "boosting",
+    }
+    assert found["messy"]["accuracy, messy less gaps"].abs().max() < 10
     # The raw rows are the coded ones but for their scale, so at most one of 48 may differ.
     assert found["tables"]["accuracy, raw less coded"].abs().max() < 101 / 48
     assert found["intervals"].cover.mean() > 50

@@ -1,5 +1,6 @@
 """What benchmarks/studies.py measures on one task. Each function gives rows of figures."""
 
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -7,15 +8,16 @@ import numpy as np
 import pandas as pd
 from common.logistic import ScaledLogisticRegression
 from common.tasks import Task
+from lightgbm import LGBMClassifier
 from sklearn.metrics import accuracy_score, balanced_accuracy_score, roc_auc_score
 from sklearn.neighbors import KNeighborsClassifier
 
-from sdlk import SDLKTCA, SDLKClassifier, distil
+from sdlk import SDLKTCA, SDLKClassifier, SDLKRegressor, distil
 
 from .baselines import boosting
 from .left_out import left_out
 from .protocol import Case, quiet
-from .scores import score_classes
+from .scores import score_classes, score_numbers
 
 Figures = list[dict[str, float]]
 _FEWEST_CLASSES, _MOST_HIDDEN = 4, 10
@@ -81,17 +83,64 @@ def compare_student(case: Case) -> Figures:
     ]
 
 
-def compare_raw_table(case: Case) -> Figures:
-    """Give the classifier the set's frame, with its words and gaps, in place of the coded rows."""
-    coded, table = case.load(), pd.read_csv(case.path.with_suffix(".csv.gz"))
+def read_raw_table(case: Case) -> Task:
+    """Give the set's frame with its words and gaps or, where it has none, its unprepared rows."""
+    task, path = case.unprepared(), case.path.with_suffix(".csv.gz")
+    if not path.exists():
+        X, Z = (pd.DataFrame(rows).add_prefix("x") for rows in (task.X_source, task.X_target))
+        return replace(task, X_source=X, X_target=Z)
+    table = pd.read_csv(path)
     source, target = (
         table[table.domain.astype(str) == name] for name in (case.source, case.target)
     )
-    target = target[target.label.isin(source.label)]
+    target = target[target.label.isin(source.label)] if case.kind == "classes" else target
     X, Z = (part.drop(columns=["domain", "label"]) for part in (source, target))
-    raw = replace(coded, X_source=X, y_source=source.label, X_target=Z, y_target=target.label)
+    return Task(task.name, X, source.label.to_numpy(), Z, target.label.to_numpy())
+
+
+def compare_raw_table(case: Case) -> Figures:
+    """Give the classifier the set's frame in place of the coded rows."""
     scores = [
         100 * np.mean(fit(SDLKClassifier(), case, task).transduction_ == task.y_target)
-        for task in (raw, coded)
+        for task in (read_raw_table(case), case.load())
     ]
     return [{"accuracy, raw less coded": scores[0] - scores[1]}]
+
+
+def compare_messy_table(case: Case) -> Figures:
+    """Take a tenth of the target's cells out, and then add an ID and a growing time as well."""
+    task, rng = read_raw_table(case), np.random.default_rng(0)
+    gaps = replace(task, X_target=task.X_target.mask(rng.random(task.X_target.shape) < 0.1))
+    ids = np.split(np.arange(len(task.y_source) + len(task.y_target)), [len(task.y_source)])
+    X, Z = (
+        rows.assign(row_id=each, row_time=pd.Timestamp("2020") + pd.to_timedelta(each, "h"))
+        for rows, each in zip((gaps.X_source, gaps.X_target), ids, strict=True)
+    )
+
+    def score(task: Task) -> float:
+        model = fit(SDLKClassifier() if case.kind == "classes" else SDLKRegressor(), case, task)
+        with quiet():
+            answers = model.predict(task.X_target)
+        if case.kind == "classes":
+            return 100 * np.mean(answers == task.y_target)
+        return score_numbers(task, answers)["error"]
+
+    name = "accuracy" if case.kind == "classes" else "error"
+    return [
+        {f"{name}, messy less gaps": score(replace(gaps, X_source=X, X_target=Z)) - score(gaps)}
+    ]
+
+
+def compare_own_boosting(case: Case) -> Figures:
+    """Give LightGBM the raw table, alone and as the classifier's estimator."""
+    task = read_raw_table(case)
+    both = pd.concat([task.X_source, task.X_target]).rename(columns=lambda c: re.sub(r"\W", "_", c))
+    both = both.astype(dict.fromkeys(both.select_dtypes(exclude=["number", "bool"]), "category"))
+    task = replace(task, X_source=both[: len(task.y_source)], X_target=both[len(task.y_source) :])
+    own = LGBMClassifier(verbose=-1, n_jobs=1)
+    models = fit(SDLKClassifier(estimator=own), case, task), own.fit(task.X_source, task.y_source)
+    with quiet():
+        ours, alone = (score_classes(task, model.predict_proba(task.X_target)) for model in models)
+    return [
+        {f"{name}, adapted less alone": ours[name] - alone[name] for name in ("auc", "accuracy")}
+    ]
