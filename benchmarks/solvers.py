@@ -45,7 +45,7 @@ def solve_by_scipy(
     """Stand in for `solve_exact`, on a problem with no term for labels and no penalty."""
     gram, ridge = rows.gram(), terms.ridge
     u = np.sqrt(terms.mean_weight) * (gram @ sample.mean_difference(terms.class_weights))
-    share = (1 - np.sqrt(ridge / (ridge + u @ u))) / (u @ u)
+    share = 1 / (ridge + u @ u + np.sqrt(ridge * (ridge + u @ u)))
 
     def shrink(vectors: np.ndarray) -> np.ndarray:
         return vectors - np.multiply.outer(u, share * u @ vectors)
