@@ -142,6 +142,7 @@ def test_joined_categories_keep_the_sources_codes():
 
 
 def test_an_arrow_table_may_hold_string_views():
+    pytest.importorskip("pyarrow", "18", "older releases cannot cast a string view")
     source, target = (pa.table(pl.DataFrame(rows).with_columns(w=pl.lit("p"))) for rows in (X, Z))
     picked = make_column_transformer(("passthrough", [f"column_{i}" for i in range(6)]))
 
