@@ -39,8 +39,9 @@ def shift_beyond_shares(task: Task) -> float:
     means = (indicator(labels.values, labels.n_classes).T @ source)[counts > 0]
     gaps = means / counts[counts > 0, None] - np.average(target, 0, task.sample.target_weights)
     # Find the mix of class means nearest the target's. A heavy last row makes it add up to 1.
-    system = np.vstack([gaps.T, np.full(len(gaps), 100.0)])
-    shares, goal = np.zeros(len(counts)), np.r_[np.zeros(gaps.shape[1]), 100]
+    # The faint rows before it keep SciPy 1.13's solver regular where the means coincide.
+    system = np.vstack([gaps.T, 1e-4 * np.eye(len(gaps)), np.full(len(gaps), 100.0)])
+    shares, goal = np.zeros(len(counts)), np.r_[np.zeros(len(system) - 1), 100]
     shares[counts > 0] = optimize.nnls(system, goal, maxiter=10**5)[0]
     return shift_confidence(task, shares)
 
