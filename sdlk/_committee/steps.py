@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from .._data.encoding import Encoding
+from .._data.fitted import zero_columns
 from .._data.frames import as_floats, is_frame, with_values
 from .._data.matrices import take_rows
 from .._data.rows import as_float
@@ -167,9 +168,4 @@ class Blank:
         return Table(numbers, frame.with_columns(blanks).to_native(), gaps)
 
     def _of_matrix(self, X: Matrix) -> Matrix:
-        is_blank = np.isin(np.arange(X.shape[1]), self.columns)
-        return (
-            (X @ sparse.diags(1.0 * ~is_blank)).tocsr()
-            if sparse.issparse(X)
-            else np.where(is_blank, 0, X)
-        )
+        return zero_columns(X, np.isin(np.arange(X.shape[1]), self.columns))
