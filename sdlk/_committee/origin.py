@@ -79,7 +79,7 @@ class Origin:
         """Give None where the rows are too few, or cannot be told apart at all."""
         if min(len(source), len(target)) < _FEWEST_ROWS:
             return None
-        parts = [_some_rows(rows) for rows in (source, target)]
+        parts = [rows.spread(_MAX_ROWS) for rows in (source, target)]
         features = RandomFeatures.of(X := stack(parts))
         ridge = LeaveOneOutRidge.of(features(X))
         is_target = np.arange(X.shape[0]) >= parts[0].shape[0]
@@ -153,10 +153,6 @@ def without_old_rows(sample: Sample) -> tuple[Sample, Origin | None, float]:
     new = origin.new_rows(sample.unfilled[1])
     share = 1 - sample.target_weights[new].sum() / sample.n_target
     return sample.select(np.r_[: sample.n_source, sample.n_source + new]), origin, share
-
-
-def _some_rows(rows: Rows) -> Matrix:
-    return rows.take(spread_rows(np.arange(len(rows)), _MAX_ROWS))
 
 
 def _find_new_part(ridge: LeaveOneOutRidge, is_target: Array) -> Array | None:

@@ -24,7 +24,7 @@ def find_gaps(X: Matrix) -> Array | None:
 def count_gaps(rows: Rows) -> Array:
     """Give each column's share of gaps, in a sample of the rows."""
     if isinstance(rows.matrix, np.ndarray):
-        gaps = find_gaps(rows.take(spread_rows(np.arange(len(rows)), SAMPLE_ROWS)))
+        gaps = find_gaps(rows.spread(SAMPLE_ROWS))
         if gaps is not None:
             return gaps.mean(axis=0)
     return np.zeros(rows.matrix.shape[1])

@@ -37,7 +37,7 @@ _JAGGED = 12
 
 def some_rows(rows: Rows) -> Array:
     """Give as many rows as the roles need, in their order."""
-    return as_float(rows.take(spread_rows(np.arange(len(rows)), ROLE_ROWS)), keep_sparse=False)
+    return as_float(rows.spread(ROLE_ROWS), keep_sparse=False)
 
 
 def find_roles(source: Array, target: Array) -> Array:

@@ -105,6 +105,10 @@ class Rows:
         rows = self.matrix[positions if self.index is None else self.index[positions]]
         return rows.compute() if is_dask(rows) else rows
 
+    def spread(self, max_rows: int) -> Matrix:
+        """Load at most so many evenly spaced rows."""
+        return self.take(spread_positions(len(self), max_rows))
+
     def select(self, positions: Array) -> "Rows":
         return Rows(self.matrix, positions if self.index is None else self.index[positions])
 
@@ -147,5 +151,10 @@ def column_means(X: Matrix) -> Array:
 
 def spread_rows(X: Matrix, max_rows: int) -> Matrix:
     """Take at most ``max_rows`` evenly spaced rows."""
-    n_rows = X.shape[0]
-    return X if n_rows <= max_rows else X[np.arange(max_rows) * n_rows // max_rows]
+    return X if X.shape[0] <= max_rows else X[spread_positions(X.shape[0], max_rows)]
+
+
+def spread_positions(n_rows: int, max_rows: int) -> Array:
+    count = min(n_rows, max_rows)
+    # NumPy 1's default integer has 32 bits on Windows, which the product would overflow.
+    return np.arange(count, dtype=np.int64) * n_rows // max(count, 1)

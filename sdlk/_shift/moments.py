@@ -9,7 +9,7 @@ from scipy import sparse, special
 
 from .._data.gaps import Fill, find_gaps
 from .._data.matrices import column_moments
-from .._data.rows import Rows, Sums, as_float, spread_rows
+from .._data.rows import Rows, Sums, as_float
 from .._typing import Array, Matrix
 
 # Sites of up to the first size are shrunk in full, and those from the second on not at all.
@@ -123,7 +123,7 @@ def _typical_ratio(variances: Array, reference: Array) -> float:
 
 def count_distinct_values(rows: Rows) -> Array:
     """Count each column's different values, in a sample of the rows."""
-    X = rows.take(spread_rows(np.arange(len(rows)), _SAMPLED_ROWS))
+    X = rows.spread(_SAMPLED_ROWS)
     if not sparse.issparse(X):
         return 1 + np.count_nonzero(
             np.diff(np.sort(as_float(X, keep_sparse=False), axis=0), axis=0) > 0, axis=0
@@ -139,7 +139,7 @@ def _dense_moments(rows: Rows) -> tuple[Array, Array]:
     # Sums about values of the data keep their digits, and are zero for a constant column.
     origin = as_float(rows.take(np.arange(1)), keep_sparse=False)[0]
     if np.isnan(origin).any():
-        origin = Fill.of(rows.take(spread_rows(np.arange(len(rows)), _SAMPLED_ROWS))).medians
+        origin = Fill.of(rows.spread(_SAMPLED_ROWS)).medians
 
     def sums(block: Matrix, _: Matrix) -> Sums:
         values, counts = as_float(block, keep_sparse=False) - origin, block.shape[0]

@@ -18,7 +18,7 @@ from .._data.labels import read_labels
 from .._data.limits import SAMPLE_ROWS
 from .._data.matrices import read_matrix
 from .._data.parameters import check_flag, check_non_negative
-from .._data.rows import Rows, spread_rows
+from .._data.rows import Rows
 from .._data.sample import Domains, read_domains
 from .._data.sites import ANY_SOURCE, KeepsSites, assign_sites, group_rows
 from .._data.warn import warn
@@ -187,7 +187,7 @@ def _find_source_rows(origins: dict[int, Origin], X: Matrix, places: Array) -> A
 def _tamed(rows: Rows) -> Rows:
     if not isinstance(rows.matrix, np.ndarray):
         return rows
-    tame = Tame.of(rows.take(spread_rows(np.arange(len(rows)), SAMPLE_ROWS)))
+    tame = Tame.of(rows.spread(SAMPLE_ROWS))
     return Rows(tame(rows.take(slice(None)))) if len(tame.wild) else rows
 
 

@@ -36,6 +36,7 @@ from sdlk import (
     make_adaptation_pipeline,
     make_reverse_validation_scorer,
 )
+from sdlk._data.rows import spread_positions
 
 SOURCE, Y, TARGET, _ = domains(n_classes=2)
 X, MARKS = np.vstack([SOURCE, TARGET]), np.repeat([1, -1], [45, 36])
@@ -426,3 +427,8 @@ def test_warnings_about_data_can_be_filtered_by_one_class():
     assert [path.name for path in paths if "warnings.warn(" in path.read_text("utf-8")] == [
         "warn.py"
     ]
+
+
+def test_spread_positions_do_not_overflow_32_bits():
+    found = spread_positions(np.int32(10**7), np.int32(10**4))
+    assert np.array_equal(found, 1000 * np.arange(10**4))
