@@ -14,6 +14,7 @@ from .matrices import check_values, in_memory, is_dask, read_matrix
 from .readers import MAX_ONE_HOT, Categories, Dates, Numbers, Reader, find_reader
 from .roles import ROLE_ROWS, Role, find_roles, grows, some_rows
 from .rows import Rows, spread_rows
+from .sample import order_by_value
 
 # So few values are more likely a rating, and a kernel tells them apart anyway.
 _FEW_CODES = 5
@@ -105,10 +106,14 @@ class Encoding:
 
     def cross_fit(self, numbers: Matrix, rows: Array, source: Any, Y: Any) -> None:
         """Rewrite the columns that were made from y, in these ``rows``, which are ``source``'s."""
-        for place, column in enumerate(split_columns(source) if self.readers else ()):
+        if not any(isinstance(reader, Categories) for reader in self.readers):
+            return
+        # The folds follow the rows' values, so that their order changes nothing.
+        order = order_by_value(np.nan_to_num(np.c_[numbers[rows], Y]), len(rows), None)
+        for place, column in enumerate(split_columns(source)):
             reader, made = self.readers[place], np.flatnonzero(self.origins == place)
             if isinstance(reader, Categories) and self.roles[made[0]] != Role.SET_ASIDE:
-                numbers[np.ix_(rows, made)] = reader.cross_fitted(column, Y)
+                numbers[np.ix_(rows, made)] = reader.cross_fitted(column, Y, order)
 
     def without(self, columns: Array) -> Self:
         """Set these of the user's columns aside."""

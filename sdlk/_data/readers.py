@@ -115,11 +115,12 @@ class Categories:
     def __call__(self, column: Any, name: str) -> Array:
         return self.table[self._read_codes(column)]
 
-    def cross_fitted(self, column: Any, Y: Array) -> Array:
+    def cross_fitted(self, column: Any, Y: Array, order: Array) -> Array:
         """Encode the source's rows, each without its own y, which a model would learn to read."""
         values = self.table[codes := self._read_codes(column)]
         if len(self.words) > MAX_ONE_HOT:
-            for kept, held in KFold(5, shuffle=True, random_state=0).split(codes):
+            for fold in KFold(5, shuffle=True, random_state=0).split(codes):
+                kept, held = (order[rows] for rows in fold)
                 held = held[~np.isnan(values[held, 0])]
                 values[held, : Y.shape[1]] = _encode_by_y(codes[kept], Y[kept], codes[held])
         return values

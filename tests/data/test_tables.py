@@ -85,3 +85,13 @@ def test_codes_that_look_like_numbers_in_the_source_may_have_letters_in_the_targ
     target["code"] = ["V53", *source.code[:99]]
     with pytest.warns(UserWarning, match=r"'code' .* \['V53'\].* make it categorical"):
         assert small(SDLKClassifier).fit(source, y > 0, X_target=target).score(target, z > 0) > 0.75
+
+
+def test_row_order_changes_nothing_with_many_categories():
+    table, y = mixed_table(400)
+    table["street"] = [f"s{each}" for each in np.random.default_rng(0).integers(80, size=400)]
+    found = [
+        small(SDLKClassifier).fit(table.iloc[rows], y[rows] > 0, X_target=table[300:])
+        for rows in (np.arange(300), np.arange(300)[::-1])
+    ]
+    assert_close(*(model.predict_proba(table[300:]) for model in found), 1e-5)
