@@ -180,7 +180,8 @@ def test_labelled_controls_remove_an_offset_along_the_classes(seed):
     target, given = clean + drift - drift.mean() - step / 2, np.where(np.arange(250) < 50, 0, None)
     model = small(SDLKClassifier).fit(source, y, X_target=target, y_target=given)
     undrifted = small(SDLKClassifier).fit(source, y, X_target=clean)
-    assert model.score(target[50:], z[50:]) > undrifted.score(clean[50:], z[50:]) - 0.05
+    unadapted = undrifted.score(clean[50:], z[50:], sample_domain="source")
+    assert model.score(target[50:], z[50:]) > unadapted - 0.05
     assert any("labels showed an offset" in note for note in model.report().notes)
 
 
