@@ -75,7 +75,9 @@ def test_fields_scores_every_condition_and_goes_on_where_it_stopped(run, fields)
     assert "wins/ties/losses" in output
     assert (fields / "out" / "gains.png").exists()
     scores = pd.read_csv(fields / "out" / "scores.csv")
-    assert {"found", "thinned", "unshifted", "mild", "few labels", "lower"} <= set(scores.condition)
+    assert {"found", "thinned", "unshifted", "shares", "mild", "few labels", "lower"} <= set(
+        scores.condition
+    )
     # On no task is it further behind the blend than the standard error of a score on 24 rows.
     table = scores.pivot_table("accuracy", ["condition", "task"], "method")
     assert (table["SDLKClassifier"] - table["blend"]).min() > -100 * np.sqrt(0.9 * 0.1 / 24)

@@ -25,11 +25,11 @@ PREPARATIONS = {
     "none": FunctionTransformer,
 }
 CONDITIONS = {
-    "classes": ("found", "thinned", "unshifted", "mild", "few labels"),
+    "classes": ("found", "thinned", "unshifted", "shares", "mild", "few labels"),
     "regression": ("found", "found, lower", "unshifted", "lower", "mild"),
 }
 # These split the source of a set's first task in two, and take one half as the target.
-FROM_THE_SOURCE = ("unshifted", "lower", "mild")
+FROM_THE_SOURCE = ("unshifted", "shares", "lower", "mild")
 # These are run on a set's first task alone.
 _FIRST_TASK_ONLY = (*FROM_THE_SOURCE, "few labels")
 _LABELS_A_CLASS = 3
@@ -82,7 +82,7 @@ class Case:
         task = Task(self.set, X, y, Z, z)
         if self.kind == "classes":
             task = task.with_target(np.isin(z, y))
-        if self.condition == "thinned":
+        if self.condition in ("thinned", "shares"):
             codes = np.searchsorted(np.unique(y), task.y_target)
             is_tenth = np.arange(len(codes)) % 10 == 0
             return task.with_target(((codes + self.number) % 2 == 0) | is_tenth)
