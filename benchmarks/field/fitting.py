@@ -21,7 +21,9 @@ from .scores import LOWEST_PROBABILITY
 
 # Sets that share rows or a maker are left out together.
 FAMILIES = {"wine_quality": "wine", "blood": "cells", "Office-31": "SURF"}
-CONDITION_WEIGHTS = {"found": 1, "mild": 1, "unshifted": 0.5, "thinned": 0.3, "lower": 0.5}
+CONDITION_WEIGHTS = {"found": 1, "mild": 1, "thinned": 0.3} | dict.fromkeys(
+    ["unshifted", "shares", "lower"], 0.5
+)
 _LOG_TEMPERATURES = np.linspace(-1.2, 1.2, 7)
 _SCORED_ROWS = 200
 _LEVEL = 0.9
@@ -87,8 +89,9 @@ class Example:
             votes = np.array([vote[rows] for vote in self.ballot.votes])
         else:
             votes = [(means[rows], variances[rows]) for means, variances in self.ballot.votes]
+        say = evidence.shift * (1 - evidence.settled.sum() if self.is_for_classes else 1)
         for log in _LOG_TEMPERATURES:
-            found = replace(pooling, temperature=np.exp(evidence.shift * log))(votes)
+            found = replace(pooling, temperature=np.exp(say * log))(votes)
             if self.is_for_classes:
                 losses.append(-np.log(np.sum(found * truth, axis=1) + LOWEST_PROBABILITY).mean())
                 continue
@@ -138,13 +141,16 @@ def _fit_slopes(examples: Sequence[Example], model: Model, constants: Constants)
     size = max(len(each.ballot.votes) for each in examples)
     design = np.zeros((len(examples), size, len(model.slopes)))
     products, logs = np.zeros((len(examples), size, size)), np.full((len(examples), size), -np.inf)
+    settled = np.zeros((len(examples), size))
     for index, example in enumerate(examples):
         evidence, count = example.ballot.evidence, len(example.ballot.votes)
         scores, traits = constants.standardise(evidence.statistics), find_traits(evidence.members)
         design[index, :count] = np.column_stack([scores[s] * traits[t] for s, t in model.slopes])
         products[index, :count, :count] = example.products
         logs[index, :count] = np.log(evidence.plausibility)
+        settled[index, :count] = evidence.settled if example.is_for_classes else 0
     shifts = np.array([[each.ballot.evidence.shift] for each in examples])
+    left = 1 - settled.sum(axis=1, keepdims=True)
     counts = np.array([each.weight for each in examples])
     counts /= counts.sum()
     # The Brier score for classes, and its root for numbers.
@@ -152,14 +158,14 @@ def _fit_slopes(examples: Sequence[Example], model: Model, constants: Constants)
 
     def cost(slopes: np.ndarray) -> tuple[float, np.ndarray]:
         free = special.softmax(logs + design @ slopes, axis=1)
-        weights = discount(free, shifts)
+        weights = settled + left * discount(free, shifts)
         pulls = np.einsum("tij,tj->ti", products, weights)
         squares = np.sum(weights * pulls, axis=1)
         # A softplus, so that the cost is smooth where the committee ties with the baseline.
         excess = (squares**power - products[:, 0, 0] ** power) / 1e-3
         losses = squares**power + model.regret * 1e-3 * np.logaddexp(0, excess)
         rates = counts * (1 + model.regret * special.expit(excess)) * power * squares ** (power - 1)
-        by_log = 2 * shifts * free * (pulls - np.sum(free * pulls, axis=1, keepdims=True))
+        by_log = 2 * left * shifts * free * (pulls - np.sum(free * pulls, axis=1, keepdims=True))
         gradient = np.einsum("t,tm,tmk->k", rates, by_log, design)
         return counts @ losses + model.ridge * slopes @ slopes, gradient + 2 * model.ridge * slopes
 

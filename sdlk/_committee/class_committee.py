@@ -12,9 +12,10 @@ from .._shift.drift import certainty_of_collapse
 from .._shift.shares import match_shares
 from .._typing import Array
 from . import members
-from .assumptions import Assumption
+from .assumptions import Assumption, assuming
 from .baseline.model import Baseline
 from .features import drift, principal_features
+from .label_shift import only_shares_moved
 from .shift_test import shift_beyond_shares, shift_confidence
 from .stacking import held_out_likelihoods, stack
 from .statistics import Statistics, class_statistics
@@ -25,6 +26,7 @@ from .weights import Constants, discount, do_more, load_constants, plausibility,
 
 # The probability that is spread evenly over the classes, so that none is ever ruled out.
 _SMOOTHING = 1e-3
+_BY_BAYES = assuming(drift=False, other_shares=True)
 
 
 @dataclass(frozen=True)
@@ -86,11 +88,18 @@ class ClassEvidence:
     # A row for each member, and a column for each labelled target row.
     likelihoods: Array
     n_classes: int
+    # From 0 to 1: how well other class shares explain the shift.
+    only_shares: float
 
     @property
     def beyond_shares(self) -> float:
         """How sure it is that the shift is more than a change of the class shares."""
         return self.shift * float(self.plausibility[do_more(self.members)].max(initial=0))
+
+    @property
+    def settled(self) -> Array:
+        """The part of the vote that is not open: if only shares moved, Bayes' rule is exact."""
+        return self.only_shares * np.array([each.assumes == _BY_BAYES for each in self.members])
 
     def weigh(self, constants: Constants) -> ClassPooling:
         if len(self.members) == 1:
@@ -99,6 +108,8 @@ class ClassEvidence:
             constants.weigh(self.members, self.statistics, self.plausibility), self.shift
         )
         temperature = constants.temperature(self.members, weights, self.statistics) ** self.shift
+        left = 1 - self.settled.sum()
+        weights, temperature = self.settled + left * weights, temperature**left
         if self.likelihoods.size:
             weights = stack(weights, self.likelihoods, self.n_classes)
         return ClassPooling(weights, temperature)
@@ -152,15 +163,17 @@ def _gather_evidence(
     task: Task, voters: tuple[Member, ...], shift: float, unadapted: Array, n_jobs: int | None
 ) -> ClassEvidence:
     statistics, prior, likelihoods = {}, np.ones(len(voters)), np.empty((len(voters), 0))
+    blind = task.unlabelled
     if len(voters) > 1:
-        blind = task.unlabelled
         statistics = class_statistics(blind, task.baseline.calibration(unadapted))
         collapse = certainty_of_collapse(statistics["distance"], statistics["variety"])
-        beyond_shares = shift_beyond_shares(blind) * (1 - collapse)
+        beyond_shares = blind.cached(shift_beyond_shares) * (1 - collapse)
         prior = plausibility(voters, blind.cached(drift), beyond_shares)
         if len(task.sample.labelled):
             likelihoods = held_out_likelihoods(voters, task, n_jobs)
-    return ClassEvidence(voters, shift, statistics, prior, likelihoods, task.labels.n_classes)
+    only_shares = blind.cached(only_shares_moved) if shift else 1.0
+    n_classes = task.labels.n_classes
+    return ClassEvidence(voters, shift, statistics, prior, likelihoods, n_classes, only_shares)
 
 
 def _bind_to_shares(vote: Vote, task: Task) -> Vote:

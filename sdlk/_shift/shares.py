@@ -23,7 +23,7 @@ class ShareRule:
 _OVERDISPERSION = 2
 # Target rows a class, between which the shrinkage fades out. With more, it only costs accuracy.
 _FEW_TO_ENOUGH = 3, 10
-_EM_STEPS = 30
+_EM_STEPS, _EXACT_EM_STEPS = 30, 100
 # Each EM step goes back this far toward the source's shares, as its probabilities are imperfect.
 _EM_PULL = 0.25
 # Given shares hold for the population, so a target of this many rows is taken half of the way.
@@ -71,11 +71,16 @@ def shrink_shares(estimate: Array, source: Array, n_rows: int) -> Array:
     return estimate + by_chance / max(chi_squared, by_chance, 1e-12) * (source - estimate)
 
 
-def shares_by_em(probabilities: Array, source: Array, weights: Array | float = 1.0) -> Array:
-    """Estimate the shares as Saerens, Latinne and Decaestecker do, pulled toward the source's."""
-    # A few rows a class tell little of the shares.
-    shares, pull = source, max(_EM_PULL, len(source) / (len(source) + len(probabilities)))
-    for _ in range(_EM_STEPS):
+def shares_by_em(
+    probabilities: Array, source: Array, weights: Array | float = 1.0, *, is_exact: bool = False
+) -> Array:
+    """Estimate the shares as Saerens, Latinne and Decaestecker do, pulled toward the source's.
+
+    With ``is_exact``, nothing but the shares has moved, and the pull is that of a row a class.
+    """
+    shares, pull = source, len(source) / (len(source) + len(probabilities))
+    pull, steps = (pull, _EXACT_EM_STEPS) if is_exact else (max(pull, _EM_PULL), _EM_STEPS)
+    for _ in range(steps):
         odds = shares / source
         posterior = (
             odds * (probabilities.T @ (weights / (probabilities @ odds))) / len(probabilities)

@@ -4,9 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import assert_close, domains, embed, small
+from scipy import special
+from sklearn.linear_model import LogisticRegression
 
-from sdlk import SDLKTCA, PDQKKernel
+from sdlk import SDLKTCA, PDQKKernel, SDLKClassifier
 from sdlk._data.labels import read_labels
+from sdlk._shift.adjusted_count import adjusted_count
 from sdlk._shift.shares import read_share_rule, shrink_shares, weigh_classes
 
 SOURCE, Y, TARGET, Y_TARGET = domains(90, 150, n_features=20)
@@ -90,3 +93,41 @@ def test_shares_that_were_counted_in_few_rows_are_shrunk():
     # No chance puts fifty rows into two classes.
     plain = np.r_[0.5, 0.5, np.zeros(48)]
     assert_close(shrink_shares(plain, source, 50), plain, 0.1)
+
+
+def thinned(seed, share=0.1):
+    """Give a balanced source, and a target that differs in its class shares alone."""
+    rng, y, truth = (
+        np.random.default_rng(seed),
+        np.arange(400) % 2,
+        1 * (np.arange(600) < 600 * share),
+    )
+    X, Z = (rng.normal(size=(len(each), 4)) + each[:, None] for each in (y, truth))
+    return X, y, Z, truth
+
+
+@pytest.mark.parametrize(
+    "estimator", [None, LogisticRegression(C=1e-3)], ids=["default", "too unsure"]
+)
+def test_where_only_the_shares_moved_bayes_rule_answers_alone(estimator):
+    X, y, Z, _ = thinned(0)
+    model = small(SDLKClassifier, estimator=estimator).fit(X, y, X_target=Z)
+    odds = model.predict_proba(Z) / model.predict_proba(Z, sample_domain="source")
+    ratios = odds[:, 1] / odds[:, 0]
+    assert np.median(ratios) == pytest.approx(1 / 9, abs=0.06)
+    assert model.report().weights[1] == pytest.approx(1)
+
+
+def test_the_adjusted_counts_errors_are_those_of_repeated_samples():
+    rng, source, shares = np.random.default_rng(0), np.full(3, 1 / 3), np.array([0.6, 0.3, 0.1])
+    codes, truth, scores = np.arange(600) % 3, np.repeat([0, 1, 2], [300, 150, 50]), []
+    for _ in range(300):
+        # These probabilities are far too unsure, which would mislead EM.
+        ours, theirs = (
+            special.softmax(0.3 * (2 * np.eye(3)[y] + rng.normal(size=(len(y), 3))), axis=1)
+            for y in (codes, truth)
+        )
+        found, errors = adjusted_count(ours, codes, theirs, source, shares, np.ones(1100))
+        scores.append((found - shares) / errors)
+    assert np.abs(np.mean(scores, axis=0)).max() < 0.3
+    assert_close(np.std(scores, axis=0), np.ones(3), 0.15)

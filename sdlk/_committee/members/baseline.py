@@ -15,6 +15,7 @@ from ..._typing import Array
 from ..assumptions import Assumption, assuming
 from ..baseline.training import TrainingSet
 from ..features import drifting_columns
+from ..label_shift import only_shares_moved, shares_under_label_shift
 from ..steps import Mixture, Remap, Reweigh, Steps, run_steps
 from ..task import Task
 from ..voting import CannotServe, Vote
@@ -55,6 +56,8 @@ class BaselineMember:
             goal = shares_by_em(
                 task.baseline.calibration(found), source, task.sample.target_weights
             )
+            if exact := task.unlabelled.cached(only_shares_moved):
+                goal += exact * (task.unlabelled.cached(shares_under_label_shift)[0] - goal)
         reweigh = Reweigh(goal / source)
         return Vote((*steps, reweigh), reweigh(found))
 
