@@ -11,14 +11,19 @@ from helpers import assert_close, domains, small
 from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.compose import make_column_transformer
-from sklearn.ensemble import HistGradientBoostingClassifier, StackingClassifier, VotingClassifier
+from sklearn.ensemble import (
+    ExtraTreesRegressor,
+    HistGradientBoostingClassifier,
+    StackingClassifier,
+    VotingClassifier,
+)
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV, GroupKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from sdlk import SDLKClassifier, distil
+from sdlk import SDLKClassifier, SDLKRegressor, distil
 from sdlk._data.estimators import fit_clone
 from sdlk._data.matrices import join_rows
 
@@ -164,3 +169,14 @@ def test_a_student_holds_none_of_the_sources_unused_categories():
     stored = pickle.dumps(distil(fit(None, table[:150], table[150:]), student, table[150:]))
     assert names[200].encode() in stored
     assert not any(name.encode() in stored for name in names[:150])
+
+
+def test_a_frozen_estimators_intervals_do_not_rest_on_rows_that_it_learned():
+    rng = np.random.default_rng(0)
+    source, target = rng.normal(size=(2, 300, 3))
+    known, truth = (rows[:, 0] + rng.normal(size=300) for rows in (source, target))
+    trees = ExtraTreesRegressor(20, random_state=0).fit(source, known)
+    model = SDLKRegressor(estimator=FrozenEstimator(trees)).fit(source, known, X_target=target)
+    mean, deviation = model.predict(target, return_std=True)
+    assert_close(mean, trees.predict(target))
+    assert 0.85 < np.mean(np.abs(mean - truth) < 1.645 * deviation) < 0.97

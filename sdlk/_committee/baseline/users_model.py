@@ -1,11 +1,13 @@
 """The user's own estimator, in place of the default baseline."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 import narwhals as nw
 import numpy as np
+from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 
 from ..._data.columns import column_labels
@@ -56,7 +58,15 @@ def fit_users_model(estimator: Any, training: TrainingSet, is_fold: bool) -> Ste
     if is_weighted and not takes_weights(estimator):
         raise ValueError(f"sample_weight was given, but estimator={estimator!r} takes none.")
     y = training.labels.decode()
-    fitted = fit_clone(estimator, training.rows.given, y, weights if is_weighted else None)
+    data = training.rows.given, y, weights if is_weighted else None
+    is_half_of_source = is_fold and training.positions.min() >= 0
+    if is_half_of_source and isinstance(estimator, FrozenEstimator):
+        # It may have learned the other half too, and would then seem to make no errors there.
+        with suppress(Exception):
+            thawed = UsersModel(fit_clone(estimator.estimator, *data), classes)
+            thawed(training.rows[:1])
+            return (thawed,)
+    fitted = fit_clone(estimator, *data)
     if classes is not None:
         check_estimator(fitted, "predict_proba")
         _refuse_threshold(fitted)
