@@ -10,22 +10,25 @@ import pandas as pd
 from common.report import write_csv
 from common.runner import run_jobs
 from field import estimates, per_task
-from field.command import find_cases, gather_ballots, make_parser
-from field.left_out import constants_for
+from field.command import find_cases, make_parser
 from field.protocol import Case, under_conditions
 
 Cases = Sequence[Case]
 
 
-def run(function: Callable, cases: Cases, options: argparse.Namespace) -> pd.DataFrame:
-    """Give a row for each condition and set, with the mean of its tasks."""
+def run(
+    function: Callable, cases: Cases, options: argparse.Namespace, keys: Sequence[str] = ()
+) -> pd.DataFrame:
+    """Give a row for each condition, value of the keys and set, with the mean of its tasks."""
     found = run_jobs(function, [(case,) for case in cases], options)
     rows = [
         {"condition": case.condition, "set": case.set, **row}
         for case, each in zip(cases, found, strict=True)
         for row in each
     ]
-    return pd.DataFrame(rows).groupby(["condition", "set"]).mean() if rows else pd.DataFrame()
+    return (
+        pd.DataFrame(rows).groupby(["condition", *keys, "set"]).mean() if rows else pd.DataFrame()
+    )
 
 
 def teacher(cases: Cases, options: argparse.Namespace) -> pd.DataFrame:
@@ -59,10 +62,9 @@ def boosting(cases: Cases, options: argparse.Namespace) -> pd.DataFrame:
 
 
 def intervals(cases: Cases, options: argparse.Namespace) -> pd.DataFrame:
-    ballots = gather_ballots(under_conditions(cases, ["found", "thinned", "unshifted"]), options)
-    jobs = [(c, b.predict(constants_for(c)), b.evidence.shift) for c, b in ballots.items()]
-    found = run_jobs(estimates.score_intervals, jobs, options)
-    return estimates.with_spread_left_out(pd.DataFrame([row for rows in found for row in rows]))
+    cases = under_conditions(cases, ["found", "thinned", "unshifted", "shares"])
+    cases = [case for case in cases if case.condition == "found" or case.number == 0]
+    return run(estimates.score_intervals, cases, options, ["model", "score", "labels"])
 
 
 STUDIES = {

@@ -1,59 +1,62 @@
-"""How often estimate_scores' 90% intervals hold the truth, and how wide they are."""
-
-from itertools import product
+"""How often the classifier's 90% intervals hold the truth, and how wide they are."""
 
 import numpy as np
-import pandas as pd
+from lightgbm import LGBMClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.tree import DecisionTreeClassifier
 
-from sdlk._predictors.reports.estimates import SPREADS, Answers, estimate_scores
+from sdlk import SDLKClassifier
 from sdlk._predictors.reports.scorers import make_score
 
-from .fitting import family_of
-from .protocol import Case
+from .per_task import Figures, fit
+from .protocol import Case, quiet, reveal
 
-SCORERS = {"accuracy": "accuracy", "AUC": "roc_auc_ovr", "F1": "f1_macro"}
-# The candidates for the prior's spread under a shift. The narrowest that covers enough is taken.
-_CANDIDATES, _ENOUGH_COVER = (0.7, 0.85, 1.0), 90
+SCORERS = {
+    "accuracy": "accuracy",
+    "AUC": "roc_auc_ovr",
+    "F1": "f1_macro",
+    "precision": "precision_macro",
+}
+# The user's own models are tried where there is no shift.
+MODELS = {
+    "default": None,
+    "LightGBM": LGBMClassifier(verbose=-1, n_jobs=1),
+    "one tree": DecisionTreeClassifier(random_state=0),
+    "class weights": LogisticRegression(class_weight="balanced", max_iter=300),
+}
 _LABELS, _DRAWS = 30, 2
 
 
-def score_intervals(case: Case, probabilities: np.ndarray, shift: float) -> list[dict]:
+def score_intervals(case: Case) -> Figures:
     task, rng, rows = case.load(), np.random.default_rng(case.number), []
     classes = np.unique(task.y_source)
-    truth = np.searchsorted(classes, task.y_target)
-
-    def score(name: str, kept: np.ndarray | slice) -> float:
-        weights = np.ones(len(truth))[kept]
-        return make_score(SCORERS[name], probabilities[kept], weights, classes)(truth[kept])
-
-    draws = [np.arange(0), *(rng.permutation(len(truth))[:_LABELS] for _ in range(_DRAWS))]
-    for spread, labelled in product(_CANDIDATES, draws):
-        codes = np.where(np.isin(np.arange(len(truth)), labelled), truth, -1)
-        answers = Answers(probabilities, codes, np.interp(shift, (0, 1), (SPREADS[0], spread)))
-        for name, (guess, low, high) in estimate_scores([answers], classes, SCORERS, 0.9).items():
-            true = score(name, slice(None))
-            figures = {
-                "cover": low - 1e-9 <= true <= high + 1e-9,
-                "width": high - low,
-                "error": abs(guess - true),
-                "the labels' own error": abs(score(name, labelled) - true) if len(labelled) else 0,
-            }
-            where = {"condition": case.condition, "set": case.set, "spread": spread}
-            where |= {"score": name, "labels": _LABELS * bool(len(labelled))}
-            rows.append(where | {key: 100 * value for key, value in figures.items()})
+    truth, draws = np.searchsorted(classes, task.y_target), [np.arange(0)]
+    if case.condition == "found":
+        draws += [rng.permutation(len(truth))[:_LABELS] for _ in range(_DRAWS)]
+    for name in MODELS if case.condition == "unshifted" else ["default"]:
+        model = fit(SDLKClassifier(estimator=MODELS[name]), case, task)
+        with quiet():
+            answers = model.predict_proba(task.X_target)
+        for labelled in draws:
+            labels = reveal(task.y_target, labelled)
+            with quiet():
+                found = model.estimate_scores(task.X_target, labels, scoring=SCORERS)
+            for score, estimate in found.items():
+                true = make_score(SCORERS[score], answers, np.ones(len(truth)), classes)(truth)
+                if not np.isnan(true):
+                    where = {"model": name, "score": score, "labels": _LABELS * bool(len(labelled))}
+                    rows.append(where | _judge(true, *estimate))
+        shares = np.bincount(truth, minlength=len(classes)) / len(truth)
+        figures = _judge(shares, model.target_shares_, *model.target_shares_interval_.T)
+        # As elsewhere, the shares' error is half of their L1 distance.
+        figures["error"] *= len(classes) / 2
+        rows.append({"model": name, "score": "class shares", "labels": 0} | figures)
     return rows
 
 
-def with_spread_left_out(rows: pd.DataFrame) -> pd.DataFrame:
-    """Give each set's figures under the spread that the other sets choose."""
-    by_set = rows.groupby(["condition", "score", "labels", "set", "spread"]).mean().reset_index()
-    blind = by_set.query("condition == 'found' and score == 'accuracy' and labels == 0")
-
-    def choose(left_out: str) -> float:
-        others = blind[blind.set.map(family_of) != family_of(left_out)]
-        covers = others.groupby("spread").cover.mean()
-        return min(covers.index[covers >= _ENOUGH_COVER], default=_CANDIDATES[-1])
-
-    print(f"All sets choose a spread of {choose('')}.")
-    chosen = by_set.set.map({name: choose(name) for name in set(by_set.set)})
-    return by_set[by_set.spread == chosen].set_index(["condition", "score", "labels", "set"])
+def _judge(
+    true: np.ndarray, guess: np.ndarray, low: np.ndarray, high: np.ndarray
+) -> dict[str, float]:
+    is_held = (low - 1e-9 <= true) & (true <= high + 1e-9)
+    figures = {"cover": is_held, "width": high - low, "error": np.abs(guess - true)}
+    return {name: 100 * np.mean(values) for name, values in figures.items()}

@@ -123,10 +123,20 @@ class ClassFit:
     # For the sample's target rows.
     probabilities: Array
 
-    def calibration(self, baseline: Baseline) -> Reweigh:
-        """Takes out as much of the baseline's skew as its share of the vote has brought in."""
-        kernels = share_of_vote(self.poll.votes, self.committee.pooling.weights, Assumption.KERNEL)
-        return Reweigh(baseline.calibration.odds ** (1 - kernels))
+    @property
+    def odds(self) -> Array:
+        """The factors by which Bayes' rule has moved the baseline's part of the vote."""
+        logs = np.zeros(self.evidence.n_classes)
+        for (member, vote), weight in zip(
+            self.poll.votes.items(), self.committee.pooling.weights, strict=True
+        ):
+            if (
+                Assumption.OTHER_SHARES in member.assumes
+                and Assumption.KERNEL not in member.assumes
+            ):
+                factors = [step.odds for step in vote.steps if isinstance(step, Reweigh)]
+                logs += weight * np.log(np.prod(factors, axis=0) + 1e-12)
+        return np.exp(logs)
 
     @property
     def scaled_weight(self) -> float:
@@ -171,7 +181,9 @@ def _gather_evidence(
         prior = plausibility(voters, blind.cached(drift), beyond_shares)
         if len(task.sample.labelled):
             likelihoods = held_out_likelihoods(voters, task, n_jobs)
-    only_shares = blind.cached(only_shares_moved) if shift else 1.0
+    only_shares = (
+        blind.cached(only_shares_moved) if shift else float(task.baseline.training.shares.all())
+    )
     n_classes = task.labels.n_classes
     return ClassEvidence(voters, shift, statistics, prior, likelihoods, n_classes, only_shares)
 

@@ -1,27 +1,31 @@
 """The classifier's methods that say how far its answers can be trusted."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from numbers import Real
 from typing import Any
 
 import numpy as np
+from sklearn.metrics import get_scorer
 
 from .._data.alignment import align_target_labels
 from .._data.labels import as_label_array, find_labelled, take_labels
+from .._data.matrices import take_rows
 from .._data.rows import Rows
 from .._data.tables import as_table
 from .._docstrings import with_shared_docs
 from .._typing import Array
 from .base import ModelPerTarget
 from .reports.assessment import Assessment
-from .reports.estimates import Answers, Estimate, estimate_scores
+from .reports.estimates import Answers, Estimate, Truths
 from .reports.novelty import FEWEST_HELD_OUT, Novelty
-from .reports.scorers import read_scoring
+from .reports.scorers import is_quick, read_scoring
+from .reports.users_scorer import Answered, UsersScore
 
 
 class AssessedClassifier(ModelPerTarget):
     classes_: Array
+    predict_proba: Callable[..., Array]
 
     @with_shared_docs
     def estimate_scores(
@@ -35,9 +39,9 @@ class AssessedClassifier(ModelPerTarget):
     ) -> dict[str, Estimate]:
         """Estimate the scores on target rows, of which few or none have labels.
 
-        Labels are drawn from the model's probabilities, allowing that these may be too sure, or
-        biased toward some classes. With no labels the interval is wide, and it cannot allow for a
-        class that the source lacks: see :meth:`novelty`.
+        Labels are drawn from the model's probabilities, as held-out source rows calibrate them,
+        allowing for what a shift may have done since. Under a shift and with no labels the interval
+        is wide. It cannot allow for a class that the source lacks: see :meth:`novelty`.
 
         Parameters
         ----------
@@ -62,17 +66,34 @@ class AssessedClassifier(ModelPerTarget):
         if isinstance(level, bool) or not isinstance(level, Real) or not 0 < float(level) < 1:
             raise ValueError(f"level must be between 0 and 1, such as 0.9, but is {level!r}.")
         rows = self._read_rows(X)
-        codes, sites = self._read_codes(y, X, len(rows)), []
+        codes, sites, tested = self._read_codes(y, X, len(rows)), [], []
         for model, assessment, positions in self._each_target(
             "estimate_scores", rows, sample_domain
         ):
             numbers = Rows(as_table(rows.matrix).numbers, positions)
             if len(positions := positions[assessment.is_test(numbers, codes[positions] >= 0)]):
                 probabilities = rows.select(positions).map(model, len(self.classes_), model.width)
-                sites.append(Answers(probabilities, codes[positions], assessment.spread))
+                sites.append(Answers(probabilities, codes[positions], assessment.miscalibration))
+                tested.append(positions)
         if not sites:
             raise ValueError("y_target labelled all of these rows in the fit, so none is a test.")
-        return estimate_scores(sites, self.classes_, scorers, float(level))
+        others = {name: get_scorer(each) for name, each in scorers.items() if not is_quick(each)}
+        # A scorer of the user's may count rows, or read them, so it gets them all, in their order.
+        truths, asked = Truths.of(sites, every_row=bool(others)), {}
+        if others:
+            truths = truths.in_order(np.concatenate(tested))
+            ask = partial(self.predict_proba, sample_domain=sample_domain)
+            model = Answered(take_rows(X, truths.rows), truths.probabilities, self.classes_, ask)
+            asked = {name: UsersScore(scorer, model) for name, scorer in others.items()}
+        scores = {
+            name: asked.get(name) or truths.quick_score(scorer, self.classes_)
+            for name, scorer in scorers.items()
+        }
+        found = truths.estimate(scores, float(level))
+        for name, score in asked.items():
+            if score.error is not None and np.isnan(found[name][0]):
+                raise score.error
+        return found
 
     @with_shared_docs
     def novelty(self, X: Any, *, sample_domain: Any = None) -> Array:
@@ -86,9 +107,8 @@ class AssessedClassifier(ModelPerTarget):
         Returns
         -------
         novelty : ndarray of shape (n_samples,)
-            From 0 to 1: the share of held-out source rows that are more typical of their class.
-            With nothing new, about one row in twenty is above 0.95. A shift that the model could
-            not undo raises the values too.
+            From 0 to 1: the share of held-out source rows that are more typical, once the drift
+            is removed. With nothing new, about one row in twenty is above 0.95.
         """
         self._require("novelty")
         rows = self._read_rows(X)

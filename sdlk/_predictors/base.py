@@ -59,7 +59,7 @@ class TargetFit:
     rows: Array
     kept: FittedTarget
     n_iter: int
-    # Its rows' probabilities and its class shares, or the eta of its Gaussian process.
+    # Its rows' probabilities, or the eta of its Gaussian process.
     found: Any
 
     @classmethod

@@ -22,7 +22,7 @@ from .._data.parameters import check_jobs, keep_arguments, read_auto_flag
 from .._data.warn import warn
 from .._docstrings import with_shared_docs
 from .._kernel.settings import KernelSettings
-from .._shift.shares import estimate_shares, read_share_rule
+from .._shift.shares import read_share_rule
 from .._typing import Array
 from .assessing import AssessedClassifier
 from .base import FittedTarget, TargetFit
@@ -82,6 +82,8 @@ class SDLKClassifier(ClassifierMixin, AssessedClassifier):
         Each target row's likeliest class.
     target_shares_ : ndarray of shape (n_classes,)
         The classes' estimated shares of all target rows.
+    target_shares_interval_ : ndarray of shape (n_classes, 2)
+        A 90% interval for each.
     estimator_ : estimator
         The clone of ``estimator`` that was fitted on the source, if there is one.
     target_sites_ : list
@@ -170,10 +172,12 @@ class SDLKClassifier(ClassifierMixin, AssessedClassifier):
         self.classes_ = require_classes(data.domains.labels)
         if fits:
             order = np.argsort(np.concatenate([fit.rows for fit in fits]))
-            probabilities, shares = zip(*(fit.found for fit in fits), strict=True)
-            self.label_distributions_ = np.vstack(probabilities)[order]
+            self.label_distributions_ = np.vstack([fit.found for fit in fits])[order]
             self.transduction_ = self.classes_[self.label_distributions_.argmax(axis=1)]
-            self.target_shares_ = np.average(shares, 0, [len(fit.rows) for fit in fits])
+            reports, sizes = [fit.kept.report for fit in fits], [len(fit.rows) for fit in fits]
+            self.target_shares_ = np.average([each.target_shares for each in reports], 0, sizes)
+            intervals = [each.target_shares_interval for each in reports]
+            self.target_shares_interval_ = np.average(intervals, 0, sizes)
         given = read_share_rule(source.settings.class_shares, data.domains.labels).given
         self._keep(data, source, fits, unadapted, ClassCommittee.of(source.baseline, given))
         return self
@@ -243,6 +247,6 @@ def _fit_target(site: Site, unadapted: ClassCommittee, n_jobs: int | None) -> Ta
     # The new part of a mixed target may be one new class, which scaling by itself would hide.
     scaled = fit.scaled_weight > 0.5 and not site.old_share
     assessment, novelty = assess(site.task, fit, site.domains.target.select(labelled), scaled)
-    report = write_report(site, fit, np.delete(probabilities, labelled, axis=0), novelty)
-    shares = estimate_shares(fit.calibration(site.task.baseline)(probabilities))
-    return TargetFit.of(site, fit, report, (probabilities, shares), assessment)
+    unlabelled = np.delete(probabilities, labelled, axis=0)
+    report = write_report(site, fit, unlabelled, assessment.miscalibration, novelty)
+    return TargetFit.of(site, fit, report, probabilities, assessment)

@@ -100,10 +100,10 @@ def match_shares(probabilities: Array, shares: Array, weights: Array) -> Array:
     return odds
 
 
-def estimate_shares(probabilities: Array, weights: Array | None = None) -> Array:
+def estimate_shares(probabilities: Array) -> Array:
     """Average two estimates: the probabilities' is too even, and the answers' too uneven."""
-    answers = count_shares(probabilities.argmax(axis=1), probabilities.shape[1], weights)
-    return (np.average(probabilities, 0, weights) + answers) / 2
+    answers = count_shares(probabilities.argmax(axis=1), probabilities.shape[1])
+    return (probabilities.mean(axis=0) + answers) / 2
 
 
 def check_class_shares(shares: Any) -> None:

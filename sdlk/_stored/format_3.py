@@ -10,15 +10,19 @@ from .._committee.class_committee import ClassCommittee, ClassPooling
 from .._committee.regression_committee import NumberCommittee, NumberPooling
 from .._predictors.base import NO_TARGET, FittedTarget
 from .._predictors.reports.assessment import Assessment
+from .._predictors.reports.truths import Miscalibration
 
+# The miscalibration that its estimates allowed for, at a spread of 1.
+_CASES = np.array([[1.0, 0.4, 0.9, 0.6], [0.0, 0.2, 0.45, 0.3], [-0.3, 0.2, 0.45, 0.3]])
 # Stands for an assessment that was never made.
-_NO_ASSESSMENT = Assessment(np.nan, np.empty(0), None, np.arange(0))
+_NO_ASSESSMENT = Assessment(Miscalibration(np.empty((0, 4))), np.empty(0), None, np.arange(0))
 
 
 def upgrade_fields(tag: str, values: dict[str, Any]) -> dict[str, Any]:
     if tag == "assessment":
-        # The committee has them, and `upgrade` brings them here.
-        return values | {"novel": np.arange(0)}
+        prior = Miscalibration(values.pop("spread") * _CASES)
+        # The committee has the novel rows, and `upgrade` brings them here.
+        return values | {"miscalibration": prior, "novel": np.arange(0)}
     if tag == "scaling" and values.pop("unit_rows") and not values.get("softness"):
         # So little softness leaves rows at unit length.
         return values | {"softness": 1e-300}
@@ -32,6 +36,8 @@ def upgrade(cls: type, state: dict[str, Any]) -> dict[str, Any]:
         state = state | {"target_type": "auto"}
     if "GPTKL" in names:
         return {"precision": "float32"} | state
+    if "Report" in names:
+        state = {"target_shares_interval": np.full((len(state["classes"]), 2), np.nan)} | state
     state.pop("_watch", None)
     if "DomainScaler" in names and "sites_" in state:
         return state | {"_origins": {}}

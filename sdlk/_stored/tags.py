@@ -44,6 +44,7 @@ DATA = {
     "origin": "sdlk._committee.origin.Origin",
     "random features": "sdlk._committee.origin.RandomFeatures",
     "assessment": "sdlk._predictors.reports.assessment.Assessment",
+    "miscalibration": "sdlk._predictors.reports.truths.Miscalibration",
     "fitted target": "sdlk._predictors.base.FittedTarget",
     "unencoded rows": "sdlk._stored.format_2.UnencodedRows",
     "source as target": "sdlk._stored.format_2.SourceAsTarget",

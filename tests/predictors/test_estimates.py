@@ -8,11 +8,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse, special
 from sklearn.exceptions import NotFittedError
-from sklearn.metrics import f1_score, get_scorer, make_scorer
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import f1_score, get_scorer, log_loss, make_scorer, zero_one_loss
+from sklearn.tree import DecisionTreeClassifier
 
 from sdlk import SDLKClassifier
 from sdlk._predictors.reports import scorers, truths
 from sdlk._predictors.reports.assessment import fingerprint
+from sdlk._predictors.reports.users_scorer import Answered
 
 rng = np.random.default_rng(0)
 SOURCE, CLEAN = rng.normal(size=(2, 400, 4))
@@ -46,7 +49,7 @@ def test_the_quick_scorers_equal_scikit_learns(seed, n_classes):
     rng, classes = np.random.default_rng(seed), np.arange(n_classes)
     counts = rng.integers(1, 4, (40, n_classes))
     probabilities, weights = counts / counts.sum(axis=1, keepdims=True), rng.random(40)
-    truth, known = np.arange(40) % n_classes, scorers._Known(probabilities, classes)
+    truth, known = np.arange(40) % n_classes, Answered(probabilities, probabilities, classes, None)
     for name in ("f1_macro", "recall_weighted", "balanced_accuracy", "roc_auc_ovr"):
         expected = get_scorer(name)(known, probabilities, truth, sample_weight=weights)
         assert scorers.make_score(name, probabilities, weights, classes)(truth) == pytest.approx(
@@ -57,14 +60,13 @@ def test_the_quick_scorers_equal_scikit_learns(seed, n_classes):
 def test_the_posterior_is_near_that_of_importance_sampling():
     rng = np.random.default_rng(0)
     probabilities, codes = rng.dirichlet(np.ones(3), 25), rng.integers(2, size=25)
-    prior = truths.draw_errors(probabilities[:0], codes[:0], 1.0, 60_000, rng)
+    errors = truths.Miscalibration(truths._CASES)
+    prior = errors.draw(probabilities[:0], codes[:0], 60_000, rng)
     terms = truths._terms(probabilities)
     logits = terms[0] + np.tensordot(prior[:, :2], terms, 1) + prior[:, None, 2:]
     likelihoods = special.log_softmax(logits, 2)[:, np.arange(25), codes].sum(axis=1)
     expected = special.softmax(likelihoods) @ prior
-    assert_close(
-        truths.draw_errors(probabilities, codes, 1.0, 4000, rng).mean(axis=0), expected, 0.15
-    )
+    assert_close(errors.draw(probabilities, codes, 4000, rng).mean(axis=0), expected, 0.15)
 
 
 def test_labels_narrow_the_interval_and_can_overrule_the_model(model):
@@ -139,3 +141,85 @@ def test_a_model_with_no_fit_or_no_target_is_refused(method):
         model = small(SDLKClassifier).fit(X, y)
     with pytest.raises(ValueError, match=f"{method} needs a target"):
         getattr(model, method)(X)
+
+
+def weak(n_rows, seed, share=0.5, gap=0.2):
+    rng = np.random.default_rng(seed)
+    y = 1 * (rng.random(n_rows) < share)
+    return rng.normal(size=(n_rows, 12)) + gap * y[:, None], y
+
+
+@pytest.mark.parametrize(
+    ("estimator", "share"),
+    [
+        (None, 0.5),
+        (DecisionTreeClassifier(), 0.5),
+        (LogisticRegression(class_weight="balanced"), 0.2),
+    ],
+    ids=["default", "one tree", "class weights"],
+)
+def test_with_no_shift_the_intervals_hold_however_the_model_is_calibrated(estimator, share):
+    held = []
+    for seed in range(8):
+        (X, y), (Z, truth) = weak(120, 2 * seed, share), weak(300, 2 * seed + 1, share)
+        model = small(SDLKClassifier, estimator=estimator).fit(X, y, X_target=Z)
+        scores = model.estimate_scores(Z, scoring=["accuracy", "roc_auc", "precision"])
+        held += [
+            low <= get_scorer(name)(model, Z, truth) <= high
+            for name, (_, low, high) in scores.items()
+        ]
+    assert np.mean(held) >= 0.75
+
+
+def test_the_sources_calibration_finds_a_known_temperature_and_bias():
+    rng = np.random.default_rng(0)
+    logits = rng.normal(size=(4000, 3))
+    codes = np.argmax(logits + rng.gumbel(size=logits.shape), axis=1)
+    given, odds = special.softmax(1.5 * logits + [1, 0, 0], axis=1), np.array([1, 4, 0.1])
+    errors = truths.Miscalibration.of(given, codes, 1.0, odds, 0.0)
+    found = errors.calibrate(given * odds) - special.softmax(logits + np.log(odds), axis=1)
+    assert np.abs(found).mean() < 0.02
+
+
+@pytest.mark.parametrize("share", [0.1, 0.5])
+def test_the_shares_are_not_drawn_toward_the_sources_and_their_intervals_hold(share):
+    errors, held = [], []
+    for seed in range(8):
+        (X, y), (Z, truth) = weak(400, 2 * seed, gap=0.6), weak(600, 2 * seed + 1, share, 0.6)
+        model = small(SDLKClassifier).fit(X, y, X_target=Z)
+        low, high = model.target_shares_interval_[1]
+        errors.append(model.target_shares_[1] - truth.mean())
+        held.append(low <= truth.mean() <= high < low + 0.2)
+    assert abs(np.mean(errors)) < 0.03 and sum(held) >= 6
+    assert f"{low:.0%} to {high:.0%}" in str(model.report())
+
+
+def test_with_every_label_the_shares_are_counted():
+    model = small(SDLKClassifier).fit(SOURCE, Y, X_target=CLEAN[:40], y_target=TRUTH[:40])
+    assert_close(
+        np.c_[model.target_shares_, model.target_shares_interval_][1], [TRUTH[:40].mean()] * 3
+    )
+
+
+def test_a_scorer_gets_the_real_rows_in_their_order(model):
+    def cost(estimator, rows, truth):
+        assert np.array_equal(estimator.predict(rows[:5]), model.predict(TARGET[:5]))
+        return np.cumsum((estimator.predict(rows) != truth) * rows[:, 0]).mean()
+
+    found = model.estimate_scores(TARGET, TRUTH, scoring=cost)["score"]
+    assert_close(found, [cost(model, TARGET, TRUTH)] * 3)
+
+
+def test_a_scorer_gets_all_of_many_rows(model):
+    scoring = {"errors": make_scorer(zero_one_loss, normalize=False), "accuracy": "accuracy"}
+    found = model.estimate_scores(np.tile(TARGET, (170, 1)), scoring=scoring)
+    assert found["errors"][0] == pytest.approx(68_000 * (1 - found["accuracy"][0]))
+
+
+def test_a_class_may_be_absent_from_a_truth():
+    X, y, _, _ = domains(90)
+    model, rows = small(SDLKClassifier).fit(X, y, X_target=X[y < 2] + 0.1), X[y < 2]
+    found = model.estimate_scores(rows, y[y < 2], scoring="neg_log_loss")["neg_log_loss"][0]
+    assert -found == pytest.approx(log_loss(y[y < 2], model.predict_proba(rows), labels=[0, 1, 2]))
+    with pytest.raises(ValueError, match="classes"):
+        model.estimate_scores(rows, y[y < 2], scoring="roc_auc_ovo")

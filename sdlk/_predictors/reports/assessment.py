@@ -5,13 +5,19 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from ..._committee.assumptions import Assumption
 from ..._committee.class_committee import ClassFit
 from ..._committee.task import Task
+from ..._committee.weights import share_of_vote
 from ..._data.rows import Rows, as_float
 from ..._typing import Array, Matrix
-from .estimates import spread_for
 from .novelty import Novelty
+from .truths import Miscalibration
 
+# How much of a certain shift's miscalibration is allowed for with no shift, as the folds' models
+# are not the whole source's, and with a certain one.
+_SPREADS = 0.4, 1.0
+_CALIBRATED_ROWS = 4000
 # A row is novel above this, as one source row in twenty is.
 NOVEL = 0.95
 # Novel rows are reported from this share on, if that is three standard errors above chance.
@@ -23,7 +29,7 @@ _OVERDISPERSION = 6
 
 @dataclass(frozen=True)
 class Assessment:
-    spread: float
+    miscalibration: Miscalibration
     # The fingerprints of the rows that y_target labelled.
     labelled: Array
     # None for a source of too few rows.
@@ -47,7 +53,22 @@ def assess(task: Task, fit: ClassFit, labelled: Rows, scaled: bool) -> tuple[Ass
     found = Novelty.fit(task, fit.probabilities, scaled)
     novelty, values = found or (None, np.empty(0))
     prints = _fingerprints(labelled) if len(labelled) else np.empty(0)
-    return Assessment(spread_for(fit.evidence.shift), prints, novelty, _most_novel(values)), values
+    return Assessment(miscalibration(task, fit), prints, novelty, _most_novel(values)), values
+
+
+def miscalibration(task: Task, fit: ClassFit) -> Miscalibration:
+    held_out, codes = np.empty((0, task.labels.n_classes)), np.arange(0)
+    if (found := task.baseline.held_out()) is not None:
+        rows, answers = found
+        # Each row comes about as often as its weight says.
+        count = min(len(rows), _CALIBRATED_ROWS)
+        ends = np.cumsum(rows.weights) / rows.weights.sum()
+        chosen = np.searchsorted(ends, (np.arange(count) + 0.5) / count)
+        held_out, codes = answers[chosen], rows.labels.values[chosen]
+    evidence, weights = fit.evidence, fit.committee.pooling.weights
+    say = 1 - share_of_vote(evidence.members, weights, Assumption.KERNEL)
+    spread = np.interp(evidence.shift * (1 - evidence.only_shares), (0, 1), _SPREADS)
+    return Miscalibration.of(held_out, codes, say, fit.odds, float(spread))
 
 
 def are_many_novel(values: Array) -> bool:

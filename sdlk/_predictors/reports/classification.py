@@ -1,18 +1,20 @@
 """Tell a user who has no target labels what a classifier's fit did."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from ..._committee.class_committee import ClassFit
 from ..._committee.members.baseline import BaselineMember
-from ..._shift.shares import estimate_shares
+from ..._shift.shares import count_shares
 from ..._typing import Array
 from ..inputs import Site
 from .assessment import NOVEL, are_many_novel
-from .estimates import Answers, estimate_scores, spread_for
+from .class_shares import estimate_target_shares
+from .estimates import Answers, Truths
 from .shift import FAR, Section, ShiftReport, as_text, describe_shift
+from .truths import Miscalibration
 
 _LEVEL = 0.9
 _LISTED_CLASSES = 12
@@ -40,6 +42,8 @@ class Report(ShiftReport):
         The share of the vote that went to members which scale each domain by itself.
     classes, source_shares, target_shares : ndarray
         The classes, their shares of the source, and their estimated shares of the target.
+    target_shares_interval : ndarray of shape (n_classes, 2)
+        A 90% interval for each of ``target_shares``.
     changed : float
         The share of the answers that differ from the unadapted model's.
     members, weights, agreements : tuple, ndarray and ndarray
@@ -60,6 +64,7 @@ class Report(ShiftReport):
     classes: Array
     source_shares: Array
     target_shares: Array
+    target_shares_interval: Array
     changed: float
     agreements: Array
     expected_accuracy: float
@@ -80,9 +85,14 @@ class Report(ShiftReport):
         moved = np.sort(
             np.argsort(-np.abs(self.target_shares - self.source_shares))[:_LISTED_CLASSES]
         )
-        shares = zip(
-            self.classes[moved], self.source_shares[moved], self.target_shares[moved], strict=True
-        )
+        shares = [
+            (
+                as_text(self.classes[code]),
+                f"{self.source_shares[code]:.0%}",
+                *self._share_texts(code),
+            )
+            for code in moved
+        ]
         members = zip(self.members, self.weights, self.agreements, strict=True)
         return [
             *super()._sections(),
@@ -91,10 +101,7 @@ class Report(ShiftReport):
                 "Class shares, of which the target's are estimated:"
                 if len(moved) == len(self.classes)
                 else f"Class shares, for the {len(moved)} whose estimate moved most:",
-                [("class", "source", "target")]
-                + [
-                    (as_text(name), f"{ours:.0%}", f"{theirs:.0%}") for name, ours, theirs in shares
-                ],
+                [("class", "source", "target", f"{_LEVEL:.0%} interval"), *shares],
             ),
             (
                 f"Answers: {self.changed:.0%} differ from the unadapted model's "
@@ -105,6 +112,10 @@ class Report(ShiftReport):
             ),
             (self._expectation() + self._cautions(), []),
         ]
+
+    def _share_texts(self, code: int) -> tuple[str, str]:
+        low, high = self.target_shares_interval[code]
+        return f"{self.target_shares[code]:.0%}", f"{low:.0%} to {high:.0%}" if low <= high else ""
 
     def _scaling(self) -> str:
         text = "Scaling: no domain was scaled by itself."
@@ -129,7 +140,9 @@ class Report(ShiftReport):
         return f" Take care: {' and '.join(causes)}." if causes else ""
 
 
-def write_report(site: Site, fit: ClassFit, unlabelled: Array, novelty: Array) -> Report:
+def write_report(
+    site: Site, fit: ClassFit, unlabelled: Array, miscalibration: Miscalibration, novelty: Array
+) -> Report:
     """``unlabelled`` has the probabilities of the target rows that y_target does not label."""
     task, votes = site.task, fit.poll.votes
     assert task.labels.classes is not None
@@ -150,17 +163,20 @@ def write_report(site: Site, fit: ClassFit, unlabelled: Array, novelty: Array) -
             "accuracy does not allow for a new class.",
         )
     rows = unlabelled if len(unlabelled) else probabilities
-    sites = [Answers(rows, np.full(len(rows), -1), spread_for(fit.evidence.shift))]
-    accuracy, low, high = estimate_scores(sites, task.labels.classes, {"": "accuracy"}, _LEVEL)[""]
+    truths = Truths.of([Answers(rows, np.full(len(rows), -1), miscalibration)])
+    draws = list(truths.draws)
+    scores = {"": truths.quick_score("accuracy", task.labels.classes)}
+    accuracy, low, high = replace(truths, draws=iter(draws)).estimate(scores, _LEVEL)[""]
+    drawn = np.array([count_shares(truth, rows.shape[1], truths.weights) for truth in draws])
+    shares = estimate_target_shares(site, fit, miscalibration.calibrate(rows), drawn, _LEVEL)
     return Report(
         **fields,
         standardised=task.standardised,
         scaled_weight=fit.scaled_weight,
         classes=task.labels.classes,
         source_shares=task.baseline.training.shares,
-        target_shares=estimate_shares(
-            fit.calibration(task.baseline)(probabilities), task.sample.target_weights
-        ),
+        target_shares=shares[:, 0],
+        target_shares_interval=shares[:, 1:],
         changed=1 - agreement(unadapted.on_target),
         agreements=np.array([agreement(vote.on_target) for vote in votes.values()]),
         expected_accuracy=accuracy,

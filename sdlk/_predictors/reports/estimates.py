@@ -1,22 +1,21 @@
 """Estimate a classifier's scores on rows of which few or none have labels."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from ..._data.rows import spread_rows
 from ..._typing import Array
-from .scorers import make_score
-from .truths import draw_errors, draw_truths
+from .scorers import Score, make_score
+from .truths import Miscalibration, draw_truths
 
-# The spread of the prior on the probabilities' errors, with no shift and with a certain one.
-# benchmarks/studies.py chooses them.
-SPREADS = 0.4, 1.0
 _DRAWS = 400
 # Unlabelled rows past this many probabilities are stood for by a sample.
 _MAX_NUMBERS, _FEWEST_ROWS = 40_000, 1000
+# Where all rows are scored, the draws are fewer past this many rows in all of them.
+_MAX_DRAWN, _FEWEST_DRAWS = 4_000_000, 60
 
 Estimate = tuple[float, float, float]
 
@@ -27,40 +26,59 @@ class Answers:
 
     probabilities: Array
     codes: Array
-    spread: float
+    miscalibration: Miscalibration
 
 
-def spread_for(shift: float) -> float:
-    return float(np.interp(shift, (0, 1), SPREADS))
+@dataclass(frozen=True)
+class Truths:
+    """Some of the sites' rows, how many each stands for, and possible classes for them all."""
 
+    rows: Array
+    probabilities: Array
+    weights: Array
+    draws: Iterator[Array]
 
-def estimate_scores(
-    sites: Sequence[Answers], classes: Array, scorers: Mapping[str, Any], level: float
-) -> dict[str, Estimate]:
-    """Give each score's median over the possible truths, and its central interval."""
-    rng, size = np.random.default_rng(0), max(_MAX_NUMBERS // len(classes), _FEWEST_ROWS)
-    share = size / max(sum(np.sum(site.codes < 0) for site in sites), size)
-    probabilities, weights, given, guessed = [], [], [], []
-    for site in sites:
-        known, others = np.flatnonzero(site.codes >= 0), np.flatnonzero(site.codes < 0)
-        # In the order of their confidence, the sample is stratified, and the user's order is lost.
-        others = others[np.argsort(site.probabilities[others].max(axis=1).round(9), kind="stable")]
-        rows = spread_rows(others, int(np.ceil(share * len(others))))
-        errors = draw_errors(site.probabilities[known], site.codes[known], site.spread, _DRAWS, rng)
-        probabilities.append(site.probabilities[np.r_[known, rows]])
-        weights += [np.ones(len(known)), np.full(len(rows), len(others) / max(len(rows), 1))]
-        given.append(site.codes[known])
-        guessed.append(draw_truths(site.probabilities[rows], errors, rng))
-    arguments = np.vstack(probabilities), np.concatenate(weights), classes
-    scores = [make_score(scorer, *arguments) for scorer in scorers.values()]
-    values = []
-    for guesses in zip(*guessed, strict=True):
-        truth = np.concatenate([part for pair in zip(given, guesses, strict=True) for part in pair])
-        values.append([score(truth) for score in scores])
-    return {
-        name: _summarise(each, level)
-        for name, each in zip(scorers, np.array(values).T, strict=True)
-    }
+    @classmethod
+    def of(cls, sites: Sequence[Answers], *, every_row: bool = False) -> Self:
+        rng, n_unknown = np.random.default_rng(0), sum(np.sum(site.codes < 0) for site in sites)
+        size, count = max(_MAX_NUMBERS // sites[0].probabilities.shape[1], _FEWEST_ROWS), _DRAWS
+        if every_row and n_unknown > size:
+            size, count = n_unknown, int(np.clip(_MAX_DRAWN / n_unknown, _FEWEST_DRAWS, _DRAWS))
+        share, start = size / max(n_unknown, size), 0
+        chosen, weights, given, guessed = [], [], [], []
+        for site in sites:
+            known, others = np.flatnonzero(site.codes >= 0), np.flatnonzero(site.codes < 0)
+            # In the order of their confidence, the sample is stratified, and the user's is lost.
+            confidence = site.probabilities[others].max(axis=1).round(9)
+            rows = others[np.argsort(confidence, kind="stable")]
+            rows, prior = spread_rows(rows, int(np.ceil(share * len(rows)))), site.miscalibration
+            errors = prior.draw(site.probabilities[known], site.codes[known], count, rng)
+            chosen += [start + known, start + rows]
+            weights += [np.ones(len(known)), np.full(len(rows), len(others) / max(len(rows), 1))]
+            given.append(site.codes[known])
+            guessed.append(draw_truths(prior.terms(site.probabilities[rows]), errors, rng))
+            start += len(site.codes)
+        draws = (
+            np.concatenate([part for pair in zip(given, each, strict=True) for part in pair])
+            for each in zip(*guessed, strict=True)
+        )
+        rows = np.concatenate(chosen)
+        probabilities = np.vstack([site.probabilities for site in sites])[rows]
+        return cls(rows, probabilities, np.concatenate(weights), draws)
+
+    def in_order(self, positions: Array) -> Self:
+        """Number the sites' rows by these positions, and sort them."""
+        order = np.argsort(rows := positions[self.rows])
+        draws = (truth[order] for truth in self.draws)
+        return type(self)(rows[order], self.probabilities[order], self.weights[order], draws)
+
+    def quick_score(self, name: str, classes: Array) -> Score:
+        return make_score(name, self.probabilities, self.weights, classes)
+
+    def estimate(self, scores: Mapping[Any, Score], level: float) -> dict[Any, Estimate]:
+        """Give each score's median over the draws, which it uses up, and its central interval."""
+        values = np.array([[score(truth) for score in scores.values()] for truth in self.draws])
+        return {name: _summarise(each, level) for name, each in zip(scores, values.T, strict=True)}
 
 
 def _summarise(values: Array, level: float) -> Estimate:

@@ -8,8 +8,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.metrics import get_scorer
 
 from ..._typing import Array
 
@@ -17,7 +15,8 @@ from ..._typing import Array
 Score = Callable[[Array], float]
 
 _BY_CLASS = "precision", "recall", "f1"
-_AVERAGES = "", "macro", "weighted"
+_QUICK = {"accuracy", "balanced_accuracy", "roc_auc", "roc_auc_ovr"}
+_QUICK |= {name + average for name in _BY_CLASS for average in ("", "_macro", "_weighted")}
 
 
 def read_scoring(scoring: Any) -> dict[str, Any]:
@@ -32,9 +31,12 @@ def read_scoring(scoring: Any) -> dict[str, Any]:
     return {name: name for name in names}
 
 
-def make_score(scorer: Any, probabilities: Array, weights: Array, classes: Array) -> Score:
-    """Give a function of the truth, which is NaN where that leaves the score undefined."""
-    name = scorer if isinstance(scorer, str) else ""
+def is_quick(scorer: Any) -> bool:
+    return isinstance(scorer, str) and scorer in _QUICK
+
+
+def make_score(name: str, probabilities: Array, weights: Array, classes: Array) -> Score:
+    """Give a quick scorer as a function of the truth, which is NaN where it is undefined."""
     measure, _, average = name.partition("_")
     answers = probabilities.argmax(axis=1)
     if name in ("roc_auc", *_BY_CLASS) and len(classes) != 2:
@@ -44,17 +46,15 @@ def make_score(scorer: Any, probabilities: Array, weights: Array, classes: Array
         return lambda truth: float(weights @ (truth == answers) / weights.sum())
     if name == "balanced_accuracy":
         return partial(_by_class, "recall", name, answers, weights, classes)
-    if measure in _BY_CLASS and average in _AVERAGES:
+    if measure in _BY_CLASS:
         if not average and 1 not in classes.tolist():
             raise ValueError(
                 f"{name!r} takes the class 1 as positive, but the classes are {classes.tolist()}. "
                 f"Pass scoring={{{name!r}: make_scorer({name}_score, pos_label=...)}}."
             )
         return partial(_by_class, measure, average, answers, weights, classes)
-    if name in ("roc_auc", "roc_auc_ovr"):
-        ranks = [np.unique(column, return_inverse=True)[1] for column in probabilities.T]
-        return partial(_mean_area, np.array(ranks), weights)
-    return partial(_ask_scikit_learn, get_scorer(scorer), _Known(probabilities, classes), weights)
+    ranks = [np.unique(column, return_inverse=True)[1] for column in probabilities.T]
+    return partial(_mean_area, np.array(ranks), weights)
 
 
 def _by_class(
@@ -81,21 +81,3 @@ def _mean_area(ranks: Array, weights: Array, truth: Array) -> float:
         if pairs := ours.sum() * others.sum():
             areas.append(ours @ (np.cumsum(others) - others / 2) / pairs)
     return float(np.mean(areas)) if areas else np.nan
-
-
-class _Known(ClassifierMixin, BaseEstimator):
-    """Shows a scorer the probabilities that are known already."""
-
-    def __init__(self, probabilities: Array, classes_: Array) -> None:
-        self.probabilities, self.classes_ = probabilities, classes_
-
-    def predict_proba(self, X: Any) -> Array:
-        return self.probabilities
-
-    def predict(self, X: Any) -> Array:
-        return self.classes_[self.probabilities.argmax(axis=1)]
-
-
-def _ask_scikit_learn(scorer: Any, model: _Known, weights: Array, truth: Array) -> float:
-    arguments = {"sample_weight": weights} if np.ptp(weights) else {}
-    return float(scorer(model, model.probabilities, model.classes_[truth], **arguments))

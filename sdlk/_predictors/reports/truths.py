@@ -1,23 +1,24 @@
 """Draw labels that a target's rows may well have, given the model's probabilities.
 
 The true probabilities are taken to be softmax((1 + t) log p + a [answer] + b). t is the error of
-the temperature, a that of the trust in the answer, and b each class's bias. Their prior is a
-mixture of Gaussians. Labelled rows update each Gaussian, by Laplace's approximation.
+the temperature, a that of the trust in the answer, and b each class's bias. Held-out source rows
+measure them, and a shift adds a mixture of Gaussians. Labelled target rows update each Gaussian,
+by Laplace's approximation.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from scipy import linalg, optimize, special
 
 from ..._typing import Array
 
-# The prior's deviations of t, a and b, at a spread of 1.
-_DEVIATIONS = 0.2, 0.45, 0.3
-# Equally likely cases, as a mean of t and a multiple of the spread: a model that is better than it
-# thinks, one that is about as good, and one that is worse. They were chosen on the field sets.
-_CASES = (1.0, 2.0), (0.0, 1.0), (-0.3, 1.0)
+# What a certain shift does to the calibrated logits, in three equally likely cases: the model is
+# much better than it thinks, a little, or worse. Each has t's mean, and the deviations of t, a and
+# b. They were chosen on the field sets.
+_CASES = np.array([[1.3, 0.15, 0.6, 0.7], [0.3, 0.5, 0.6, 0.7], [-0.1, 0.15, 0.3, 0.7]])
 # Over all classes: a model that is surer than this is no more often right.
 _FLOOR = 1e-3
 
@@ -30,57 +31,92 @@ class _Gaussian:
     log_evidence: float
 
 
-def draw_errors(
-    probabilities: Array, codes: Array, spread: float, count: int, rng: np.random.Generator
-) -> Array:
-    """Draw rows (t, a, b...), given some rows' probabilities and their true classes."""
-    deviations = spread * np.repeat(_DEVIATIONS, [1, 1, probabilities.shape[1]])
-    terms = _terms(probabilities)
-    is_t = np.arange(len(deviations)) == 0
-    parts = [_update(terms, codes, spread * t * is_t, scale * deviations) for t, scale in _CASES]
-    ends = count * np.cumsum(special.softmax([part.log_evidence for part in parts]))
-    noises = np.split(rng.standard_normal((count, len(deviations))), ends[:-1].round().astype(int))
-    return np.vstack(
-        [
-            part.mean + linalg.solve(part.root.T, noise.T).T
-            for part, noise in zip(parts, noises, strict=True)
-            if len(noise)
-        ]
-    )
+@dataclass(frozen=True)
+class Miscalibration:
+    """What is known of the errors (t, a, b...) before any target row has a label."""
+
+    cases: Array
+    # What the source shows.
+    mean: Array | float = 0.0
+    covariance: Array | float = 0.0
+    # The factors by which Bayes' rule has multiplied the source's probabilities since.
+    odds: Array | float = 1.0
+
+    @classmethod
+    def of(cls, held_out: Array, codes: Array, say: float, odds: Array, spread: float) -> Self:
+        """``say`` is the share of the vote that went to the model whose answers these are."""
+        size = 2 + held_out.shape[1]
+        found = _update(_terms(held_out), codes, np.zeros(size), np.eye(size))
+        mean = say * found.mean + np.r_[0, 0, np.log(odds)]
+        covariance = say**2 * linalg.cho_solve((found.root, True), np.eye(size))
+        return cls(spread * _CASES, mean, covariance, odds)
+
+    def terms(self, probabilities: Array) -> Array:
+        """Give what t and a multiply."""
+        before = probabilities / self.odds
+        return _terms(before / before.sum(axis=1, keepdims=True))
+
+    def calibrate(self, probabilities: Array) -> Array:
+        """Undo the errors that the source shows."""
+        errors = self.mean + np.zeros(2 + probabilities.shape[1])
+        return np.exp(_log_probabilities(self.terms(probabilities), errors))
+
+    def draw(
+        self, probabilities: Array, codes: Array, count: int, rng: np.random.Generator
+    ) -> Array:
+        """Draw rows (t, a, b...), given some rows' probabilities and their true classes."""
+        terms, is_t, parts = self.terms(probabilities), np.eye(1, 2 + probabilities.shape[1])[0], []
+        for t, *deviations in self.cases:
+            # A shift's t scales the calibrated logits as a whole.
+            slopes = is_t + self.mean
+            added = np.repeat([0, *deviations[1:]], [1, 1, len(is_t) - 2])
+            covariance = (1 + t) ** 2 * self.covariance + np.diag(added**2 + 1e-12)
+            covariance += deviations[0] ** 2 * np.outer(slopes, slopes)
+            parts.append(_update(terms, codes, (1 + t) * slopes - is_t, covariance))
+        ends = count * np.cumsum(special.softmax([part.log_evidence for part in parts]))
+        noises = np.split(rng.standard_normal((count, len(is_t))), ends[:-1].round().astype(int))
+        return np.vstack(
+            [
+                part.mean + linalg.solve(part.root.T, noise.T).T
+                for part, noise in zip(parts, noises, strict=True)
+                if len(noise)
+            ]
+        )
 
 
-def draw_truths(probabilities: Array, errors: Array, rng: np.random.Generator) -> Iterator[Array]:
+def draw_truths(terms: Array, errors: Array, rng: np.random.Generator) -> Iterator[Array]:
     """Give a class for each row, under each row of ``errors`` in turn."""
-    logs, answers = (np.ascontiguousarray(each.T, np.float32) for each in _terms(probabilities))
+    logs, answers = (np.ascontiguousarray(each.T, np.float32) for each in terms)
     for t, a, *biases in errors.astype(np.float32):
         logits = (1 + t) * logs + a * answers + np.array(biases)[:, None]
         ends = np.cumsum(np.exp(logits - logits.max(axis=0)), axis=0)
-        yield np.sum(ends[:-1] < ends[-1] * rng.random(len(probabilities), np.float32), axis=0)
+        yield np.sum(ends[:-1] < ends[-1] * rng.random(terms.shape[1], np.float32), axis=0)
 
 
 def _terms(probabilities: Array) -> Array:
-    """Give what t and a multiply."""
     is_answer = np.arange(probabilities.shape[1]) == probabilities.argmax(axis=1)[:, None]
     return np.array([np.log(probabilities + _FLOOR / probabilities.shape[1]), is_answer])
 
 
-def _update(terms: Array, codes: Array, means: Array, deviations: Array) -> _Gaussian:
-    truth = np.arange(terms.shape[2]) == codes[:, None]
+def _log_probabilities(terms: Array, errors: Array) -> Array:
+    return special.log_softmax(terms[0] + np.tensordot(errors[:2], terms, 1) + errors[2:], 1)
 
-    def log_probabilities(errors: Array) -> Array:
-        return special.log_softmax(terms[0] + np.tensordot(errors[:2], terms, 1) + errors[2:], 1)
+
+def _update(terms: Array, codes: Array, means: Array, covariance: Array) -> _Gaussian:
+    truth, factor = np.arange(terms.shape[2]) == codes[:, None], np.linalg.cholesky(covariance)
+    precision = linalg.cho_solve((factor, True), np.eye(len(means)))
 
     def cost(scores: Array) -> tuple[float, Array]:
-        logs = log_probabilities(means + deviations * scores)
+        logs = _log_probabilities(terms, means + factor @ scores)
         gaps = np.exp(logs) - truth
         gradient = np.r_[np.tensordot(terms, gaps, 2), gaps.sum(axis=0)]
-        return scores @ scores / 2 - logs[truth].sum(), scores + deviations * gradient
+        return scores @ scores / 2 - logs[truth].sum(), scores + gradient @ factor
 
     if not len(codes):
-        return _Gaussian(means, np.diag(1 / deviations), 0.0)
-    found = optimize.minimize(cost, 0 * deviations, jac=True, method="L-BFGS-B")
-    mode = means + deviations * found.x
-    fitted = np.exp(log_probabilities(mode))
+        return _Gaussian(means, np.linalg.cholesky(precision), 0.0)
+    found = optimize.minimize(cost, 0 * means, jac=True, method="L-BFGS-B")
+    mode = means + factor @ found.x
+    fitted = np.exp(_log_probabilities(terms, mode))
     centred = terms - np.sum(fitted * terms, axis=2, keepdims=True)
     mixed = np.sum(fitted * centred, axis=1)
     hessian = np.block(
@@ -89,5 +125,5 @@ def _update(terms: Array, codes: Array, means: Array, deviations: Array) -> _Gau
             [mixed.T, np.diag(fitted.sum(axis=0)) - fitted.T @ fitted],
         ]
     )
-    root = np.linalg.cholesky(hessian + np.diag(deviations**-2))
-    return _Gaussian(mode, root, -found.fun - np.log(deviations * np.diag(root)).sum())
+    root = np.linalg.cholesky(hessian + precision)
+    return _Gaussian(mode, root, -found.fun - np.log(np.diag(factor) * np.diag(root)).sum())

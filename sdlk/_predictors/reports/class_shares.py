@@ -1,0 +1,34 @@
+"""Estimate a target's class shares, each with an interval."""
+
+import numpy as np
+from scipy import stats
+
+from ..._committee.class_committee import ClassFit
+from ..._committee.label_shift import shares_under_label_shift
+from ..._shift.shares import estimate_shares
+from ..._typing import Array
+from ..inputs import Site
+
+
+def estimate_target_shares(
+    site: Site, fit: ClassFit, calibrated: Array, drawn: Array, level: float
+) -> Array:
+    """Give each class's share, and its interval's ends.
+
+    ``calibrated`` are the probabilities of the rows that have no label, and ``drawn`` their shares
+    under possible truths. Where only the shares have moved, the source tells more than these do.
+    """
+    task, given = site.task.unlabelled, site.domains.target_labels
+    assert given is not None
+    counts, n_rows = np.bincount(given.values, minlength=drawn.shape[1]), len(site.rows)
+    ends = np.quantile(drawn, [(1 - level) / 2, (1 + level) / 2], axis=0)
+    found = (
+        counts + (n_rows - counts.sum()) * np.vstack([estimate_shares(calibrated), ends])
+    ) / n_rows
+    if (exact := fit.evidence.only_shares) and task.given_shares is None and not site.old_share:
+        shares, errors = task.cached(shares_under_label_shift)
+        reach = stats.norm.ppf((1 + level) / 2) * errors
+        found += exact * (shares + np.outer([0, -1, 1], reach) - found)
+    shares, low, high = np.clip(found, counts / n_rows, 1 - (counts.sum() - counts) / n_rows)
+    shares /= shares.sum()
+    return np.c_[shares, np.minimum(low, shares), np.maximum(high, shares)]
