@@ -48,7 +48,8 @@ class Miscalibration:
         size = 2 + held_out.shape[1]
         found = _update(_terms(held_out), codes, np.zeros(size), np.eye(size))
         mean = say * found.mean + np.r_[0, 0, np.log(odds)]
-        covariance = say**2 * linalg.cho_solve((found.root, True), np.eye(size))
+        # Each half of the source tests a model of the other, so the two tests share their luck.
+        covariance = 2 * say**2 * linalg.cho_solve((found.root, True), np.eye(size))
         return cls(spread * _CASES, mean, covariance, odds)
 
     def terms(self, probabilities: Array) -> Array:
