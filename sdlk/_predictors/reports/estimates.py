@@ -56,7 +56,9 @@ class Truths:
             chosen += [start + known, start + rows]
             weights += [np.ones(len(known)), np.full(len(rows), len(others) / max(len(rows), 1))]
             given.append(site.codes[known])
-            guessed.append(draw_truths(prior.terms(site.probabilities[rows]), errors, rng))
+            guessed.append(
+                draw_truths(prior.terms(site.probabilities[rows]), errors, prior.blunders, rng)
+            )
             start += len(site.codes)
         draws = (
             np.concatenate([part for pair in zip(given, each, strict=True) for part in pair])

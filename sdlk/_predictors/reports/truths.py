@@ -21,6 +21,10 @@ from ..._typing import Array
 _CASES = np.array([[1.3, 0.15, 0.6, 0.7], [0.3, 0.5, 0.6, 0.7], [-0.1, 0.15, 0.3, 0.7]])
 # Over all classes: a model that is surer than this is no more often right.
 _FLOOR = 1e-3
+# Of an even share.
+_RULED_OUT = 0.1
+# In log likelihood over that of the class shares alone, summed over the held-out rows.
+_LITTLE_SKILL = 20
 
 
 @dataclass(frozen=True)
@@ -41,16 +45,28 @@ class Miscalibration:
     covariance: Array | float = 0.0
     # The factors by which Bayes' rule has multiplied the source's probabilities since.
     odds: Array | float = 1.0
+    # The share of the rows whose class has nothing to do with their probabilities.
+    blunders: float = 0.0
 
     @classmethod
     def of(cls, held_out: Array, codes: Array, say: float, odds: Array, spread: float) -> Self:
         """``say`` is the share of the vote that went to the model whose answers these are."""
-        size = 2 + held_out.shape[1]
-        found = _update(_terms(held_out), codes, np.zeros(size), np.eye(size))
+        size, terms = 2 + held_out.shape[1], _terms(held_out)
+        found = _update(terms, codes, np.zeros(size), np.eye(size))
         mean = say * found.mean + np.r_[0, 0, np.log(odds)]
-        # Each half of the source tests a model of the other, so the two tests share their luck.
-        covariance = 2 * say**2 * linalg.cho_solve((found.root, True), np.eye(size))
-        return cls(spread * _CASES, mean, covariance, odds)
+        # Each half of the source tests a model of the other. Where the models have learned little
+        # but noise, the two tests are much the same one.
+        calibrated = np.exp(_log_probabilities(terms, found.mean))
+        logs = np.log(calibrated[np.arange(len(codes)), codes])
+        skill = max(np.sum(logs - np.log(np.bincount(codes)[codes] / max(len(codes), 1))), 0)
+        overlap = 1 + _LITTLE_SKILL / (_LITTLE_SKILL + skill)
+        covariance = overlap * say**2 * linalg.cho_solve((found.root, True), np.eye(size))
+        is_ruled_out = calibrated < _RULED_OUT / (size - 2)
+        surprises = (
+            is_ruled_out[np.arange(len(codes)), codes].sum() - calibrated[is_ruled_out].sum()
+        )
+        blunders = (max(surprises, 0) + 1) / (len(codes) + 2)
+        return cls(spread * _CASES, mean, covariance, odds, float(blunders))
 
     def terms(self, probabilities: Array) -> Array:
         """Give what t and a multiply."""
@@ -85,12 +101,17 @@ class Miscalibration:
         )
 
 
-def draw_truths(terms: Array, errors: Array, rng: np.random.Generator) -> Iterator[Array]:
+def draw_truths(
+    terms: Array, errors: Array, blunders: float, rng: np.random.Generator
+) -> Iterator[Array]:
     """Give a class for each row, under each row of ``errors`` in turn."""
     logs, answers = (np.ascontiguousarray(each.T, np.float32) for each in terms)
-    for t, a, *biases in errors.astype(np.float32):
+    # Their share is known only roughly, and may well be none.
+    shares = blunders * np.random.default_rng(1).gamma(0.5, 2, len(errors))
+    for share, (t, a, *biases) in zip(shares.tolist(), errors.astype(np.float32), strict=True):
         logits = (1 + t) * logs + a * answers + np.array(biases)[:, None]
-        ends = np.cumsum(np.exp(logits - logits.max(axis=0)), axis=0)
+        odds = np.exp(logits - logits.max(axis=0))
+        ends = np.cumsum(odds + share * odds.mean(axis=0), axis=0)
         yield np.sum(ends[:-1] < ends[-1] * rng.random(terms.shape[1], np.float32), axis=0)
 
 
