@@ -38,8 +38,12 @@ def teacher(cases: Cases, options: argparse.Namespace) -> pd.DataFrame:
 
 
 def novelty(cases: Cases, options: argparse.Namespace) -> pd.DataFrame:
-    cases = under_conditions([case for case in cases if case.number == 0], ["found", "unshifted"])
-    return run(per_task.find_hidden_classes, cases, options)
+    return run(per_task.find_hidden_classes, [c for c in cases if c.number == 0], options)
+
+
+def alarms(cases: Cases, options: argparse.Namespace) -> pd.DataFrame:
+    cases = under_conditions(cases, ["found", "unshifted", "shares", "mild"])
+    return run(per_task.find_false_alarms, cases, options)
 
 
 def distil(cases: Cases, options: argparse.Namespace) -> pd.DataFrame:
@@ -68,7 +72,8 @@ def intervals(cases: Cases, options: argparse.Namespace) -> pd.DataFrame:
 
 
 STUDIES = {
-    each.__name__: each for each in (intervals, teacher, novelty, distil, tables, messy, boosting)
+    each.__name__: each
+    for each in (intervals, teacher, novelty, alarms, distil, tables, messy, boosting)
 }
 
 

@@ -100,6 +100,7 @@ def test_the_studies(run, fields):
         "intervals",
         "teacher",
         "novelty",
+        "alarms",
         "distil",
         "tables",
         "messy",

@@ -21,6 +21,7 @@ from .scores import score_classes, score_numbers
 
 Figures = list[dict[str, float]]
 _FEWEST_CLASSES, _MOST_HIDDEN = 4, 10
+_MOSTLY_RIGHT = 0.9
 
 
 def fit(model: Any, case: Case, task: Task) -> Any:
@@ -46,12 +47,19 @@ def gains_of_projections(case: Case) -> Figures:
     return [gains]
 
 
+def find_false_alarms(case: Case) -> Figures:
+    """With no new class, see whether a classifier that is mostly right reports novel rows."""
+    task = case.load()
+    model = fit(SDLKClassifier(), case, task)
+    if np.mean(model.transduction_ == task.y_target) < _MOSTLY_RIGHT:
+        return []
+    report = model.report()
+    return [{"reported": 100 * ("Novel" in str(report)), "novel": 100 * report.novel_share}]
+
+
 def find_hidden_classes(case: Case) -> Figures:
-    """Take each class in turn out of the source. With no shift, take none, and see the report."""
+    """Take each class in turn out of the source."""
     task, rows = case.load(), []
-    if case.condition == "unshifted":
-        report = fit(SDLKClassifier(), case, task).report()
-        return [{"reported": 100 * ("Novel" in str(report)), "novel": 100 * report.novel_share}]
     if len(np.unique(task.y_source)) < _FEWEST_CLASSES:
         return []
     for label in np.unique(task.y_target)[:_MOST_HIDDEN]:

@@ -115,6 +115,17 @@ class Encoding:
             if isinstance(reader, Categories) and self.roles[made[0]] != Role.SET_ASIDE:
                 numbers[np.ix_(rows, made)] = reader.cross_fitted(column, Y, order)
 
+    def find_new_words(self, X: Any) -> dict[int, Array]:
+        """Give `Categories.find_new` for each of the user's columns that has any."""
+        found = {
+            place: reader.find_new(column)
+            for place, (reader, column) in enumerate(
+                zip(self.readers, split_columns(X) if self.readers else (), strict=True)
+            )
+            if isinstance(reader, Categories) and place not in self.set_aside
+        }
+        return {place: words for place, words in found.items() if len(words)}
+
     def without(self, columns: Array) -> Self:
         """Set these of the user's columns aside."""
         is_aside = np.isin(self.origins, columns)

@@ -125,6 +125,12 @@ class Categories:
                 values[held, : Y.shape[1]] = _encode_by_y(codes[kept], Y[kept], codes[held])
         return values
 
+    def find_new(self, column: Any) -> Array:
+        """Give the word of each row that has one which the source lacks."""
+        texts, places = _distinct_texts(column)
+        words = np.array(list(map(text.spell, texts)), object)[places[self._read_codes(column) < 0]]
+        return words[~np.isin(words, ["", *text.find_gap_marks(set(words))])]
+
     def _read_codes(self, column: Any) -> Array:
         texts, places = _distinct_texts(column)
         words = list(map(text.spell, texts))

@@ -244,9 +244,7 @@ def _fit_target(site: Site, unadapted: ClassCommittee, n_jobs: int | None) -> Ta
     probabilities = replace(site.domains, target=site.target).score_target(
         site.task.sample, fit.probabilities, model, model.width
     )
-    # The new part of a mixed target may be one new class, which scaling by itself would hide.
-    scaled = fit.scaled_weight > 0.5 and not site.old_share
-    assessment, novelty = assess(site.task, fit, site.domains.target.select(labelled), scaled)
+    assessment, novelty = assess(site, fit, probabilities)
     unlabelled = np.delete(probabilities, labelled, axis=0)
     report = write_report(site, fit, unlabelled, assessment.miscalibration, novelty)
     return TargetFit.of(site, fit, report, probabilities, assessment)

@@ -46,6 +46,8 @@ class Site:
     origin: Origin | None
     # The share of the rows that are like the source's, in a mixed target. The task lacks them.
     old_share: float
+    # Some target rows as the user gave them, if the source has words or dates.
+    given: Any
 
     def origin_for(self, members: Sequence[Member]) -> Origin | None:
         """A committee that does not adapt treats all rows alike."""
@@ -142,7 +144,12 @@ class PredictorInput:
                 target = with_given_rows(target, self.given[1])
                 table = as_table(target.take(sample.target_positions))
             task = Task.of(source, sample, table)
-            site = Site(name, rows, domains, target, task, columns, origin, old_share)
+            given = (
+                _take(self.given[1], domains.target.index, SAMPLE_ROWS)
+                if self.encoding.readers
+                else None
+            )
+            site = Site(name, rows, domains, target, task, columns, origin, old_share, given)
             _warn_of_columns(site)
             yield site
 

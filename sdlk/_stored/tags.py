@@ -48,7 +48,11 @@ DATA = {
     "fitted target": "sdlk._predictors.base.FittedTarget",
     "unencoded rows": "sdlk._stored.format_2.UnencodedRows",
     "source as target": "sdlk._stored.format_2.SourceAsTarget",
-    "novelty": "sdlk._predictors.reports.novelty.Novelty",
+    "novelty": "sdlk._stored.format_3_novelty.OutlierFactor",
+    "novelty by cover": "sdlk._predictors.reports.novelty.Novelty",
+    "cover": "sdlk._predictors.reports.novelty.Cover",
+    "class view": "sdlk._predictors.reports.class_view.ClassView",
+    "drift": "sdlk._predictors.reports.class_view.Drift",
 }
 # The tags of classes that are gone. Their fields wait in a namespace until a migration reads them.
 RETIRED = ("view", "committee", "regression", "class committee", "number committee", "source watch")

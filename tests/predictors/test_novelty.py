@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from helpers import assert_close, domains, mixed_table, small
 from scipy import stats
+from sklearn.datasets import load_digits
 from sklearn.metrics import roc_auc_score
 
 from sdlk import SDLKClassifier
@@ -69,3 +70,36 @@ def test_a_tiny_source_is_refused():
     model = small(SDLKClassifier).fit(SOURCE[:6], Y[:6], X_target=TARGET)
     with pytest.raises(ValueError, match="needs 10 different source rows"):
         model.novelty(TARGET)
+
+
+def test_a_columns_unit_changes_nothing_that_matters():
+    ours, theirs = np.random.default_rng(0).normal(size=(2, 400, 1)) * 1000
+    source, target = np.c_[SOURCE, ours[: len(Y)]], np.c_[TARGET, theirs]
+    model = small(SDLKClassifier).fit(source, Y, X_target=target)
+    assert roc_auc_score(IS_NEW, model.novelty(target)) > 0.9
+
+
+def test_a_drift_that_was_undone_is_not_novel():
+    digits, labels = load_digits(return_X_y=True)
+    target = digits[1:900:2] + np.tile(np.linspace(0, 12, 8), 8)
+    report = SDLKClassifier().fit(digits[:900:2], labels[:900:2], X_target=target).report()
+    assert report.novel_share < 0.12 and "Novel" not in str(report)
+
+
+@pytest.mark.parametrize("offset", [0, 15], ids=["other shares", "two instruments"])
+def test_known_rows_in_another_mix_are_not_novel(offset):
+    known, codes = TARGET[~IS_NEW], y[400:][~IS_NEW]
+    is_third = np.arange(len(known)) % 10 < 3
+    target = known + offset * is_third[:, None] if offset else known[(codes == 0) | is_third]
+    assert "Novel" not in str(fit(target).report())
+
+
+def test_a_new_category_is_named_and_is_no_new_class():
+    (source, y), (target, _) = mixed_table(400), mixed_table(400, seed=1)
+    is_moved = np.arange(400) % 3 == 0
+    target = target.assign(ward=target.ward.mask(is_moved, "South"))
+    model = small(SDLKClassifier).fit(source, y > 0, X_target=target)
+    assert np.mean(model.novelty(target)[is_moved] > 0.95) < 0.12
+    notes = " ".join(model.report().notes)
+    assert "ward has 'south' in 34% of the rows" in notes
+    assert "Novel" not in notes and "gaps" not in notes

@@ -11,6 +11,7 @@ from ..._committee.task import Task
 from ..._committee.weights import share_of_vote
 from ..._data.rows import Rows, as_float
 from ..._typing import Array, Matrix
+from ..inputs import Site
 from .novelty import Novelty
 from .truths import Miscalibration
 
@@ -21,10 +22,10 @@ _CALIBRATED_ROWS = 4000
 # A row is novel above this, as one source row in twenty is.
 NOVEL = 0.95
 # Novel rows are reported from this share on, if that is three standard errors above chance.
-_MANY = 0.18
+_MANY = 0.13
 # Neighbours share their values, and the source's ranks are a sample too, so the share varies this
 # many times as much as that of independent rows.
-_OVERDISPERSION = 6
+_OVERDISPERSION = 3
 
 
 @dataclass(frozen=True)
@@ -48,15 +49,19 @@ class Assessment:
         return is_test
 
 
-def assess(task: Task, fit: ClassFit, labelled: Rows, scaled: bool) -> tuple[Assessment, Array]:
-    """Give the novelty of the sample's target rows too, which is empty where none can be told."""
-    found = Novelty.fit(task, fit.probabilities, scaled)
-    novelty, values = found or (None, np.empty(0))
+def assess(site: Site, fit: ClassFit, probabilities: Array) -> tuple[Assessment, Array]:
+    """Give the novelty of some target rows too, which is empty where none can be told."""
+    found = Novelty.fit(site, probabilities, fit.evidence.shift)
+    novelty, positions, values = found or (None, np.arange(0), np.empty(0))
+    novel = np.flatnonzero(
+        np.isin(site.task.sample.target_positions, positions[_most_novel(values)])
+    )
+    labelled = site.domains.target.select(site.domains.labelled)
     prints = _fingerprints(labelled) if len(labelled) else np.empty(0)
-    return Assessment(miscalibration(task, fit), prints, novelty, _most_novel(values)), values
+    return Assessment(_miscalibration(site.task, fit), prints, novelty, novel), values
 
 
-def miscalibration(task: Task, fit: ClassFit) -> Miscalibration:
+def _miscalibration(task: Task, fit: ClassFit) -> Miscalibration:
     held_out, codes = np.empty((0, task.labels.n_classes)), np.arange(0)
     if (found := task.baseline.held_out()) is not None:
         rows, answers = found

@@ -154,7 +154,7 @@ def write_report(
         return float(np.average(scores.argmax(axis=1) == answers, 0, task.sample.target_weights))
 
     fields = describe_shift(site, fit)
-    novel_share = (1 - site.old_share) * np.mean(novelty > NOVEL) if len(novelty) else np.nan
+    novel_share = float(np.mean(novelty > NOVEL)) if len(novelty) else np.nan
     if are_many_novel(novelty):
         fields["notes"] += (
             f"Novel rows: {novel_share:.0%} of the target look like no known class, where chance "

@@ -2,7 +2,7 @@
 
 import html
 import textwrap
-from collections import UserDict
+from collections import Counter, UserDict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -157,27 +157,38 @@ def _write_notes(site: Site, shift: float, skipped: dict[str, str]) -> list[str]
             "domain."
         )
     if dead := name_columns(site, task.dead):
-        listed = ", ".join(map(as_text, dead[:10])) + ", ..." * (len(dead) > 10)
+        listed = _list(dead, 10)
         notes.append(f"Left out, because they are constant or missing in the target: {listed}.")
     if aside := [site.columns[index] for index in task.encoding.set_aside]:
-        listed = ", ".join(map(as_text, aside[:10])) + ", ..." * (len(aside) > 10)
+        listed = _list(aside, 10)
         notes.append(
             "Set aside, as identifiers, growing times, free text or columns that the model does "
             f"not read: {listed}."
         )
     firsts = np.unique(task.encoding.origins, return_index=True)[1]
     ours, theirs = (count_gaps(rows)[firsts] for rows in (site.domains.source, site.domains.target))
-    mean = (ours + theirs) / 2
+    if new := task.encoding.find_new_words(site.given):
+        parts = []
+        for place, words in new.items():
+            theirs[place] -= (share := len(words) / site.given.shape[0])
+            names = _list([repr(word) for word, _ in Counter(words).most_common()], _LISTED_COLUMNS)
+            parts.append(f"{as_text(site.columns[place])} has {names} in {share:.0%} of the rows")
+        notes.append(f"New categories, which are read as unknown: {_list(parts, 10, '; ')}.")
+    mean = np.maximum(ours + theirs, 0) / 2
     error = np.sqrt(mean * (1 - mean) * sum(1 / count for count in task.sample.drawn_from))
     change = np.abs(theirs - ours) * (np.abs(theirs - ours) > np.maximum(_GAP_CHANGE, 3 * error))
     if changed := [index for index in np.argsort(-change)[:10] if change[index]]:
-        parts = (
+        changes = (
             f"{as_text(site.columns[i])} from {ours[i]:.0%} to {theirs[i]:.0%}" for i in changed
         )
-        notes.append(f"The share of gaps, or of new categories, changed: {', '.join(parts)}.")
+        notes.append(f"The share of gaps changed: {', '.join(changes)}.")
     if shift and Assumption.DRIFT not in task.user_assumptions and not can_centre(task.sample.X):
         notes.append("The sparse rows were too many to be centred, so no offset was removed.")
     return notes + [f'The member "{name}" was left out: {why}.' for name, why in skipped.items()]
+
+
+def _list(names: Sequence[Any], most: int, separator: str = ", ") -> str:
+    return separator.join([*map(as_text, names[:most]), *(["..."] if len(names) > most else [])])
 
 
 def _describe_column(name: Any, shift: float, spread: float) -> tuple[str, str, str]:
