@@ -32,8 +32,8 @@ def test_an_offset_is_removed_and_the_intervals_cover():
     # No linear model gets below 0.65.
     assert rmse(mean) < 0.55
     assert np.mean(np.abs(mean - Y_TARGET) < 1.645 * std) > 0.85
-    # y may have moved with the columns, so the intervals are wider than the errors need.
-    assert std.mean() < 4 * rmse(mean)
+    settled = SDLKRegressor(remove_offset=True).fit(SOURCE, Y, X_target=TARGET)
+    assert settled.predict(TARGET, return_std=True)[1].mean() < 4 * rmse(mean)
 
 
 def test_m_is_learned_only_on_request():
