@@ -51,7 +51,7 @@ MODELS = {
         [(name, trait) for name in ("bias", "gap") for trait in ("drift", "kernel")],
         ["bias", "distance"],
         regret=1,
-        ridge=1e-3,
+        ridge=3e-4,
     ),
 }
 

@@ -21,8 +21,14 @@ from .task import Task
 from .voting import Member, Poll, is_allowed, take_poll
 from .weights import Constants, discount, load_constants, plausibility, share_of_vote
 
-# Each member's least weight in the intervals. An unlikely assumption may still be the true one.
+# Each member's least weight in the doubt of the offset. An unlikely assumption may be the true one.
 _MIN_WEIGHT = 0.05
+# Row by row, the members' mean squared disagreement counts this many times, whatever their weights.
+_DISAGREEMENT = 2
+# The two readings differ enough to need a decision from this share of the baseline's error on.
+_MATTERS = 0.5
+# In y's deviations: how far its mean may have moved as well, unseen behind a drift.
+_HIDDEN_CHANGE = 0.5
 
 Votes = Sequence[tuple[Array, Array]]
 
@@ -40,9 +46,11 @@ class NumberPooling:
     offsets: Array | float = 0.0
     # The factor by which a shift widens the intervals.
     temperature: float = 1.0
+    # How much each member's disagreement counts in the variance.
+    doubts: Array | float = 0.0
 
     def __call__(self, votes: Votes) -> Array:
-        means, variances = mix(votes, self.weights, self.offsets)
+        means, variances = mix(votes, self.weights, self.offsets, self.doubts)
         means, added = self.correction(means)
         deviations = np.sqrt(self.temperature**2 * variances + added)
         return np.hstack([self.y_mean + self.y_scale * means, self.y_scale * deviations])
@@ -77,17 +85,28 @@ class NumberCommittee:
         return found if self.relearned is None else self.relearned(X, found)
 
 
-def mix(votes: Votes, weights: Array, offsets: Array | float) -> tuple[Array, Array]:
+def mix(
+    votes: Votes, weights: Array, offsets: Array | float, doubts: Array | float
+) -> tuple[Array, Array]:
     """Give the mean and the variance of a mixture, which holds the members' disagreement too."""
     means, variances = map(np.array, zip(*votes, strict=True))
     mean = np.tensordot(weights, means, 1)
-    disagreement = np.tensordot(_interval_weights(weights), (means - offsets - mean) ** 2, 1)
+    disagreement = np.tensordot(doubts * np.ones(len(means)), (means - offsets - mean) ** 2, 1)
     return mean, np.tensordot(weights, variances, 1) + disagreement
 
 
-def _interval_weights(weights: Array) -> Array:
+def with_least_weight(weights: Array) -> Array:
     weights = np.maximum(weights, _MIN_WEIGHT)
     return weights / weights.sum()
+
+
+def find_readings(
+    voters: Sequence[Member], means: Array, statistics: Statistics, constants: Constants
+) -> Array:
+    """Give the mean of the members that keep the offset, and that of those which remove it."""
+    removes = np.array([Assumption.DRIFT in member.assumes for member in voters])
+    sides = [side if side.any() else ~side for side in (~removes, removes)]
+    return np.array([constants.weigh(voters, statistics, side + 1e-300) @ means for side in sides])
 
 
 @dataclass(frozen=True)
@@ -106,6 +125,13 @@ class NumberEvidence:
     errors: WithErrors
     # The variance of the difference between two samples' means, in units of a row's.
     chance: float
+    # Whether neither the user's arguments nor a label have said if the offset is a drift.
+    is_open: bool
+
+    def needs_decision(self, readings: Array) -> bool:
+        """``readings`` are the target's mean with the offset kept, and with it removed."""
+        least = np.maximum(_MATTERS * np.sqrt(self.errors.variances), 3 * np.sqrt(self.chance))
+        return self.is_open and bool(np.any(np.ptp(readings, axis=0) > least))
 
     def weigh(self, constants: Constants) -> NumberPooling:
         weights = discount(
@@ -116,12 +142,22 @@ class NumberEvidence:
         offsets = overall - np.tensordot(weights, overall, 1)
         # Removing the offset also removes the part of it that is chance.
         removed = share_of_vote(self.members, weights, Assumption.DRIFT)
-        offset_variance = _interval_weights(weights) @ offsets[:, 0] ** 2 + removed * self.chance
-        means, variances = mix(self.votes, weights, offsets)
+        offset_variance = temperature**2 * (
+            with_least_weight(weights) @ offsets[:, 0] ** 2 + removed * self.chance
+        )
+        if self.is_open:
+            offset_variance += removed * _HIDDEN_CHANGE**2
+            readings = find_readings(self.members, overall[:, 0], self.statistics, constants)
+            if self.needs_decision(readings):
+                # However the vote went, the interval spans both.
+                gaps = readings - weights @ overall[:, 0]
+                offset_variance = np.maximum(offset_variance, np.max(gaps**2, axis=0))
+        doubts = self.shift * _DISAGREEMENT / len(weights)
+        means, variances = mix(self.votes, weights, offsets, doubts)
         known = means[self.labelled], variances[self.labelled], self.truth
-        correction = fit_correction(*known, temperature**2 * offset_variance)
+        correction = fit_correction(*known, offset_variance)
         scale = self.errors.y_mean, self.errors.y_scale
-        return NumberPooling(weights, correction, *scale, offsets, temperature)
+        return NumberPooling(weights, correction, *scale, offsets, temperature, doubts)
 
 
 @dataclass(frozen=True)
@@ -150,10 +186,11 @@ def fit_number_committee(task: Task) -> NumberFit:
         task.standardise(sample.target_labels.values),
         task.baseline_errors,
         1 / sample.n_source + 1 / sample.n_target,
+        bool(shift) and not (task.user_assumptions or len(sample.labelled)),
     )
     steps = {member.name: task.from_given_rows(vote.steps) for member, vote in votes.items()}
     pooling = evidence.weigh(load_constants("numbers"))
-    means, variances = mix(evidence.votes, pooling.weights, pooling.offsets)
+    means, variances = mix(evidence.votes, pooling.weights, pooling.offsets, pooling.doubts)
     _warn_of_other_gain(means[sample.labelled], variances[sample.labelled], evidence.truth)
     relearned = relearn_with_labels(task, pooling.correction(means)[0][sample.labelled])
     return NumberFit(NumberCommittee(steps, pooling, means, relearned), poll, evidence)

@@ -21,6 +21,7 @@ from .._data.columns import column_labels
 from .._data.fitted import forget_fit
 from .._data.labels import as_label_array, take_labels
 from .._data.parameters import keep_arguments, read_auto_flag
+from .._data.warn import warn
 from .._docstrings import with_shared_docs
 from .._kernel.settings import KernelSettings
 from .._typing import Array
@@ -37,7 +38,7 @@ class SDLKRegressor(RegressorMixin, ModelPerTarget):
     The *baseline* is ``estimator``, or a mix of a Gaussian process and boosting. Where the target
     differs from the source no more than by chance, it answers alone. Otherwise it votes beside a
     Gaussian process on both domains, each with the offset between the domains kept and removed.
-    :meth:`report` gives the target's mean both ways.
+    Where the two differ much, ``fit`` warns with the target's mean both ways.
 
     ``X`` may be a pandas or polars frame with words, categories, dates and gaps. A fitted model
     holds training rows: see :func:`distil` before you hand one on.
@@ -166,7 +167,7 @@ class SDLKRegressor(RegressorMixin, ModelPerTarget):
         {target_rows}
         return_std : bool, default=False
             Give the standard deviation of each row's error too, which holds the baseline's
-            out-of-fold error and the members' disagreement. No shift that they miss is in it.
+            out-of-fold error, the members' disagreement, and any open doubt of the offset.
 
         Returns
         -------
@@ -198,4 +199,7 @@ def _fit_target(site: Site, outputs: list[Any] | None) -> TargetFit:
     fit, eta = fit_number_committee(site.task), 0.0
     if any(Assumption.KERNEL in member.assumes for member in fit.poll.votes):
         eta = site.task.cached(fit_on_centred_domains)[0].eta
-    return TargetFit.of(site, fit, write_report(site, fit, outputs), eta)
+    report = write_report(site, fit, outputs)
+    if report.needs_decision:
+        warn(f"{report._dilemma()} Until then the intervals span both.")
+    return TargetFit.of(site, fit, report, eta)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._committee.class_committee import ClassCommittee, ClassPooling
-from .._committee.regression_committee import NumberCommittee, NumberPooling
+from .._committee.regression_committee import NumberCommittee, NumberPooling, with_least_weight
 from .._predictors.base import NO_TARGET, FittedTarget
 from .._predictors.reports.assessment import Assessment
 from .._predictors.reports.truths import Miscalibration
@@ -71,5 +71,12 @@ def class_committee(old: SimpleNamespace) -> ClassCommittee:
 
 def number_committee(old: SimpleNamespace) -> NumberCommittee:
     scale = old.y_mean, old.y_scale
-    pooling = NumberPooling(old.weights, old.correction, *scale, old.offsets, old.temperature)
+    pooling = NumberPooling(
+        old.weights,
+        old.correction,
+        *scale,
+        old.offsets,
+        old.temperature,
+        with_least_weight(old.weights),
+    )
     return NumberCommittee(old.members, pooling, old.on_target)

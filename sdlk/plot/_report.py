@@ -78,8 +78,7 @@ def _draw_classes(ax: Any, members_ax: Any, report: Any) -> None:
 
 def _draw_numbers(ax: Any, members_ax: Any, report: Any) -> None:
     """Draw the output on which the two assumptions differ most."""
-    differences = np.abs(report.mean_kept - report.mean_removed)
-    output = np.argmax(differences / np.where(report.source_error > 0, report.source_error, np.inf))
+    output = report._most_doubtful_output()
     means = {
         "source": report.source_mean,
         "target, offset kept": report.mean_kept,

@@ -152,7 +152,7 @@ def test_a_mixtures_variance_holds_the_members_disagreement():
     votes = [
         (np.full((1, 1), mean), np.full((1, 1), variance)) for mean, variance in [(0, 1), (4, 3)]
     ]
-    mean, variance = mix(votes, np.array([0.75, 0.25]), 0.0)
+    mean, variance = mix(votes, np.array([0.75, 0.25]), 0.0, np.array([0.75, 0.25]))
     assert (mean.item(), variance.item()) == pytest.approx((1, 0.75 * (1 + 1) + 0.25 * (3 + 9)))
 
 

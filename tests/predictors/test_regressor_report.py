@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from helpers import assert_close, small
 
-from sdlk import SDLKRegressor
+from sdlk import AdaptationWarning, SDLKRegressor
 
 
 def spectra(n_rows, mean=0.0, seed=0):
@@ -94,3 +94,21 @@ def test_mapie_makes_conformal_intervals_from_labelled_target_rows():
     conformal.conformalize(DRIFTED[:40], Y_CLEAN[:40])
     low, high = conformal.predict_interval(DRIFTED[40:])[1][:, :, 0].T
     assert np.mean((low <= Y_CLEAN[40:]) & (Y_CLEAN[40:] <= high)) > 0.75
+
+
+@pytest.mark.parametrize("target", [WEAK, WEAK - np.linspace(1, 0, 20)], ids=["y", "both"])
+def test_an_open_decision_warns_with_both_means_and_the_interval_spans_them(target):
+    with pytest.warns(AdaptationWarning, match="remove_offset .* y_target") as caught:
+        model = fit(target)
+    report, (mean, std) = model.report(), model.predict(target, return_std=True)
+    for reading in (report.mean_kept[0], report.mean_removed[0]):
+        assert f"{reading:.4g}" in str(caught[0].message)
+        assert abs(mean.mean() - reading) <= 1.001 * std.min()
+    assert np.mean(np.abs(mean - Y_WEAK) < 1.645 * std) > 0.85
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_unshifted_or_settled_fit_is_quiet():
+    models = [fit(spectra(80, seed=seed)[0]) for seed in range(4, 10)]
+    models += [fit(WEAK, remove_offset=False), fit(WEAK, np.r_[Y_WEAK[:3], [np.nan] * 77])]
+    assert not any(model.report().needs_decision for model in models)

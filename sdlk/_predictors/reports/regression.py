@@ -9,15 +9,12 @@ import numpy as np
 from ..._committee.assumptions import Assumption
 from ..._committee.features import gap_in_deviations
 from ..._committee.members.baseline import BaselineMember
-from ..._committee.regression_committee import NumberFit
+from ..._committee.regression_committee import NumberFit, find_readings
 from ..._committee.voting import CannotServe
 from ..._committee.weights import load_constants, share_of_vote
 from ..._typing import Array
 from ..inputs import Site
 from .shift import Section, ShiftReport, as_text, describe_shift
-
-# The two means differ enough to need a decision from this share of the model's error on the source.
-_MATTERS = 0.5
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -44,8 +41,8 @@ class RegressionReport(ShiftReport):
     n_labelled : int
         The target rows that ``y_target`` labelled.
     needs_decision : bool
-        Whether the two means differ by over half of ``source_error``, and neither
-        ``remove_offset`` nor a label has settled which is right.
+        Whether the two means differ by over half of ``source_error`` and by more than chance, and
+        neither ``remove_offset`` nor a label has settled which is right. ``fit`` then warns.
     members, weights : tuple and ndarray
         Each member's name, and its share of the vote.
     """
@@ -80,13 +77,24 @@ class RegressionReport(ShiftReport):
             ("Members:", [("member", "weight"), *((name, f"{w:.0%}") for name, w in members)]),
         ]
 
+    def _most_doubtful_output(self) -> int:
+        errors = np.where(self.source_error > 0, self.source_error, np.inf)
+        return int(np.argmax(np.abs(self.mean_kept - self.mean_removed) / errors))
+
+    def _dilemma(self) -> str:
+        worst = self._most_doubtful_output()
+        name = "y" if len(self.outputs) == 1 else as_text(self.outputs[worst])
+        where = "the target" if self.site is None else f"the target {self.site!r}"
+        return (
+            f"You must decide on the offset: in {where}, {name} has a mean of "
+            f"{self.mean_kept[worst]:.4g} if it has really moved, and of "
+            f"{self.mean_removed[worst]:.4g} if the instrument has. Set "
+            "remove_offset to False or True, or give y_target for a few rows from suggest_labels."
+        )
+
     def _advice(self) -> str:
         if self.needs_decision:
-            return (
-                "You must decide: the two means differ, and the rows alone cannot tell which is "
-                "right. Set remove_offset=True if the instrument changed, or False if y did. If "
-                "you do not know, label the few rows that suggest_labels picks, and give y_target."
-            )
+            return self._dilemma()
         if self.n_labelled:
             return f"The {self.n_labelled:,} labelled rows have corrected the offset and the gain."
         return "No decision is needed: the two means are close, or remove_offset has made it."
@@ -94,12 +102,10 @@ class RegressionReport(ShiftReport):
 
 def write_report(site: Site, fit: NumberFit, outputs: list[Any] | None) -> RegressionReport:
     task, committee, errors = site.task, fit.committee, site.task.baseline_errors
-    kept, removed = (
-        errors.y_mean + errors.y_scale * _mean(site, fit, flag) for flag in (False, True)
-    )
+    readings = _readings(site, fit)
+    kept, removed = errors.y_mean + errors.y_scale * readings
     voters, error = fit.evidence.members, errors.y_scale * np.sqrt(errors.variances)
     given = committee.pooling([fit.poll.votes[member].on_target for member in voters])
-    is_open = bool(fit.evidence.shift) and not (task.user_assumptions or len(task.sample.labelled))
     return RegressionReport(
         **describe_shift(site, fit),
         gap=task.unlabelled.cached(gap_in_deviations),
@@ -111,21 +117,17 @@ def write_report(site: Site, fit: NumberFit, outputs: list[Any] | None) -> Regre
         mean=np.average(given[:, : len(kept)], 0, task.sample.target_weights),
         removed_weight=share_of_vote(voters, committee.pooling.weights, Assumption.DRIFT),
         n_labelled=len(task.sample.labelled),
-        needs_decision=is_open and bool(np.any(np.abs(kept - removed) > _MATTERS * error)),
+        needs_decision=fit.evidence.needs_decision(readings),
     )
 
 
-def _mean(site: Site, fit: NumberFit, removes: bool) -> Array:
-    """Give the standardised mean prediction of the members that remove the offset, or keep it."""
-    votes = {m: v for m, v in fit.poll.votes.items() if (Assumption.DRIFT in m.assumes) == removes}
-    if not votes:
-        with suppress(CannotServe):
-            if vote := BaselineMember(mapped=removes).fit(site.task):
-                votes = {BaselineMember(mapped=removes): vote}
-    votes = votes or fit.poll.votes
-    weights = load_constants("numbers").weigh(
-        list(votes), fit.evidence.statistics, np.ones(len(votes))
-    )
-    return weights @ [
-        np.average(v.on_target[0], 0, site.task.sample.target_weights) for v in votes.values()
-    ]
+def _readings(site: Site, fit: NumberFit) -> Array:
+    """Give the standardised mean prediction with the offset kept, and with it removed."""
+    votes = dict(fit.poll.votes)
+    for removes in (False, True):
+        if all((Assumption.DRIFT in member.assumes) != removes for member in votes):
+            with suppress(CannotServe):
+                if vote := BaselineMember(mapped=removes).fit(site.task):
+                    votes[BaselineMember(mapped=removes)] = vote
+    means = np.array([vote.on_target[0].mean(axis=0) for vote in votes.values()])
+    return find_readings(list(votes), means, fit.evidence.statistics, load_constants("numbers"))
