@@ -9,7 +9,7 @@ from .protocol import CONDITIONS
 BLEND = "blend"
 OURS = {"classes": "SDLKClassifier", "regression": "SDLKRegressor"}
 _MEASURES = {
-    "classes": ["accuracy", "balanced", "loss", "auc"],
+    "classes": ["accuracy", "balanced", "loss", "auc", "shares"],
     "regression": ["error", "cover", "width"],
 }
 # The measure that gains are counted in, its sign, and the difference up to which a set is a tie.

@@ -36,6 +36,8 @@ def upgrade(cls: type, state: dict[str, Any]) -> dict[str, Any]:
         state = state | {"target_type": "auto"}
     if "GPTKL" in names:
         return {"precision": "float32"} | state
+    if "ShiftReport" in names:
+        state = {"verdict": (), "shift_kind": None} | state
     if "Report" in names:
         state = {"target_shares_interval": np.full((len(state["classes"]), 2), np.nan)} | state
     state.pop("_watch", None)

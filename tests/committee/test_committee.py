@@ -60,7 +60,7 @@ def test_with_no_shift_the_own_model_answers_alone(cls):
     X, y = domains(240, seed=6)[:2]
     report = small(cls).fit(X[:120], y[:120], X_target=X[120:]).report()
     assert report.members == ("unadapted",)
-    assert "No shift was found" in report.notes[0]
+    assert report.shift_kind == "none"
 
 
 def test_the_vote_follows_the_kind_of_shift():

@@ -39,7 +39,7 @@ def test_the_figures_are_those_of_the_fit(fitted):
     unadapted = model.predict(target, sample_domain="source")
     assert report.changed == pytest.approx(np.mean(unadapted != model.transduction_))
     assert report.distance > 2.5
-    assert "far from the source" in " ".join(str(report).split())
+    assert str(report).splitlines()[:3] == list(report.verdict)
 
 
 def test_names_stay_text(fitted):
@@ -103,3 +103,36 @@ def test_a_reports_dict_is_strict_json_with_every_attribute(cls, kind):
     assert (found["site"], found["columns"][0], found["shifts"][0]) == (7, str(days[-1]), None)
     assert found["weights"] == report.weights.tolist()
     assert model.report().to_dict()["7"] == found
+
+
+X, LABELS, _, _ = domains(900)
+IS_KEPT = (LABELS[450:] == 0) | (np.arange(450) % 7 == 0)
+
+
+@pytest.mark.parametrize(
+    ("target", "kind", "words"),
+    [
+        (X[450:], "none", ["by chance", "unadapted", "Nothing more"]),
+        (X[450:][IS_KEPT], "class shares", ["0 went from 33% to about 7", "adapted", "Expect"]),
+        (X[450:] + 10 + 20 * np.eye(6)[4], "rows", ["columns 4,", "removing a drift", "Expect"]),
+        (X[450:] * (np.arange(6) > 0), "rows", ["columns 0,", "model", "nothing in 0"]),
+        (
+            X[450:] + 30 * IS_KEPT[:, None] * (np.arange(450) < 300)[:, None],
+            "mixed",
+            ["A part", "", ""],
+        ),
+    ],
+    ids=["none", "shares", "drift", "dead column", "mixed"],
+)
+@pytest.mark.filterwarnings("ignore:The columns")
+def test_the_verdict_says_what_shifted_what_was_done_and_what_comes_next(target, kind, words):
+    report = small(SDLKClassifier).fit(X[:450], LABELS[:450], X_target=target).report()
+    assert report.to_dict()["shift_kind"] == kind
+    for line, expected in zip(report.verdict, words, strict=True):
+        assert expected in line and line in report._repr_html_()
+
+
+def test_the_regressors_verdict_asks_for_its_decision():
+    model = small(SDLKRegressor).fit(X[:450], X[:450, 0], X_target=X[450:] + 3 * np.eye(6)[0])
+    assert "columns 0," in model.report().verdict[0]
+    assert "remove_offset" in model.report().verdict[2]

@@ -9,16 +9,16 @@ from ..._committee.class_committee import ClassFit
 from ..._committee.members.baseline import BaselineMember
 from ..._shift.shares import count_shares
 from ..._typing import Array
-from ..inputs import Site
+from ..inputs import Site, name_columns
 from .assessment import NOVEL, are_many_novel
 from .class_shares import estimate_target_shares
 from .estimates import Answers, Truths
-from .shift import FAR, Section, ShiftReport, as_text, describe_shift
+from .shift import Section, ShiftReport, as_text, describe_shift
 from .truths import Miscalibration
+from .verdicts import judge_classes
 
 _LEVEL = 0.9
 _LISTED_CLASSES = 12
-_LOW_AGREEMENT = 0.8
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -27,6 +27,11 @@ class Report(ShiftReport):
 
     Attributes
     ----------
+    verdict : tuple of str
+        The three lines that open it: what shifted, what was done, and what to do next.
+    shift_kind : {"none", "class shares", "rows", "mixed", "labelled offset"}
+        What was found: nothing, other class shares alone, rows that have moved, a target of which
+        only a part has, or an offset that ``y_target`` showed.
     site : object
         The target's id, or None.
     n_source, n_target : int
@@ -55,8 +60,8 @@ class Report(ShiftReport):
     novel_share : float
         The share of the rows whose ``novelty`` is above 0.95.
     notes : tuple of str
-        Further findings: columns and members that were left out, changes in the gaps, and
-        novel rows.
+        Further findings: columns and members that were left out, changes in the gaps, new
+        categories, and novel rows.
     """
 
     standardised: bool
@@ -110,7 +115,7 @@ class Report(ShiftReport):
                 [("member", "weight", "agrees")]
                 + [(name, f"{weight:.0%}", f"{agrees:.0%}") for name, weight, agrees in members],
             ),
-            (self._expectation() + self._cautions(), []),
+            (self._expectation(), []),
         ]
 
     def _share_texts(self, code: int) -> tuple[str, str]:
@@ -130,14 +135,6 @@ class Report(ShiftReport):
             f"Expected accuracy: {self._accuracy_text()}. That is a {_LEVEL:.0%} interval. To "
             "narrow it, label some rows at random, and pass them to estimate_scores."
         )
-
-    def _cautions(self) -> str:
-        causes = []
-        if self.agreement < _LOW_AGREEMENT:
-            causes.append("the members disagree")
-        if self.distance > FAR:
-            causes.append("the target is far from the source")
-        return f" Take care: {' and '.join(causes)}." if causes else ""
 
 
 def write_report(
@@ -169,7 +166,7 @@ def write_report(
     accuracy, low, high = replace(truths, draws=iter(draws)).estimate(scores, _LEVEL)[""]
     drawn = np.array([count_shares(truth, rows.shape[1], truths.weights) for truth in draws])
     shares = estimate_target_shares(site, fit, miscalibration.calibrate(rows), drawn, _LEVEL)
-    return Report(
+    report = Report(
         **fields,
         standardised=task.standardised,
         scaled_weight=fit.scaled_weight,
@@ -182,4 +179,8 @@ def write_report(
         expected_accuracy=accuracy,
         accuracy_interval=(low, high),
         novel_share=novel_share,
+    )
+    dead = name_columns(site, task.dead)
+    return replace(
+        report, verdict=judge_classes(report, has_novel_rows=are_many_novel(novelty), dead=dead)
     )

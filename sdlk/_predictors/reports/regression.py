@@ -1,7 +1,7 @@
 """Tell a user who has no target labels what a regressor's fit did."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,8 +13,9 @@ from ..._committee.regression_committee import NumberFit, find_readings
 from ..._committee.voting import CannotServe
 from ..._committee.weights import load_constants, share_of_vote
 from ..._typing import Array
-from ..inputs import Site
+from ..inputs import Site, name_columns
 from .shift import Section, ShiftReport, as_text, describe_shift
+from .verdicts import judge_numbers
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -23,7 +24,7 @@ class RegressionReport(ShiftReport):
 
     Attributes
     ----------
-    site, n_source, n_target, distance, columns, shifts, spreads, notes
+    verdict, shift_kind, site, n_source, n_target, distance, columns, shifts, spreads, notes
         As in :class:`Report`.
     gap : float
         The Mahalanobis distance between the domains' means, in the source's deviations.
@@ -73,7 +74,7 @@ class RegressionReport(ShiftReport):
                 "source's mean, and the target's mean prediction:",
                 [("output", "source", "offset kept", "offset removed", "given"), *means],
             ),
-            (self._advice(), []),
+            *([(self._dilemma(), [])] if self.needs_decision else []),
             ("Members:", [("member", "weight"), *((name, f"{w:.0%}") for name, w in members)]),
         ]
 
@@ -92,13 +93,6 @@ class RegressionReport(ShiftReport):
             "remove_offset to False or True, or give y_target for a few rows from suggest_labels."
         )
 
-    def _advice(self) -> str:
-        if self.needs_decision:
-            return self._dilemma()
-        if self.n_labelled:
-            return f"The {self.n_labelled:,} labelled rows have corrected the offset and the gain."
-        return "No decision is needed: the two means are close, or remove_offset has made it."
-
 
 def write_report(site: Site, fit: NumberFit, outputs: list[Any] | None) -> RegressionReport:
     task, committee, errors = site.task, fit.committee, site.task.baseline_errors
@@ -106,7 +100,7 @@ def write_report(site: Site, fit: NumberFit, outputs: list[Any] | None) -> Regre
     kept, removed = errors.y_mean + errors.y_scale * readings
     voters, error = fit.evidence.members, errors.y_scale * np.sqrt(errors.variances)
     given = committee.pooling([fit.poll.votes[member].on_target for member in voters])
-    return RegressionReport(
+    report = RegressionReport(
         **describe_shift(site, fit),
         gap=task.unlabelled.cached(gap_in_deviations),
         outputs=tuple(outputs or range(len(kept))),
@@ -119,6 +113,7 @@ def write_report(site: Site, fit: NumberFit, outputs: list[Any] | None) -> Regre
         n_labelled=len(task.sample.labelled),
         needs_decision=fit.evidence.needs_decision(readings),
     )
+    return replace(report, verdict=judge_numbers(report, dead=name_columns(site, task.dead)))
 
 
 def _readings(site: Site, fit: NumberFit) -> Array:

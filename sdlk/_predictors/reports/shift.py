@@ -26,11 +26,12 @@ Section = tuple[str, Sequence[tuple[str, ...]]]
 _LISTED_COLUMNS = 5
 # A column's share of gaps is reported if it moves by this much, and by three standard errors.
 _GAP_CHANGE = 0.05
-FAR = 2.5
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class ShiftReport(Stored):
+    verdict: tuple[str, ...]
+    shift_kind: str | None
     site: Any
     n_source: int
     n_target: int
@@ -51,7 +52,7 @@ class ShiftReport(Stored):
         return {name: _as_plain(value) for name, value in vars(self).items()}
 
     def __repr__(self) -> str:
-        lines = [self._title()]
+        lines = [*self.verdict, "", self._title()] if self.verdict else [self._title()]
         for text, table in self._sections():
             lines += ["", *textwrap.wrap(text, 88)]
             widths = [max(map(len, column)) for column in zip(*table, strict=True)]
@@ -63,7 +64,8 @@ class ShiftReport(Stored):
         return "\n".join(lines)
 
     def _repr_html_(self) -> str:
-        parts = [f"<h4>{html.escape(self._title())}</h4>"]
+        parts = [f"<p><strong>{html.escape(line)}</strong></p>" for line in self.verdict]
+        parts.append(f"<h4>{html.escape(self._title())}</h4>")
         for text, table in self._sections():
             rows = (
                 "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in row)
@@ -106,7 +108,7 @@ class Reports(Stored, UserDict[Any, ShiftReport]):
 
 
 def describe_shift(site: Site, fit: ClassFit | NumberFit) -> dict[str, Any]:
-    """Give the fields of `ShiftReport`."""
+    """Give the fields of `ShiftReport`. The verdict needs the whole report, and comes later."""
     sample, origins = site.task.given_sample, site.task.encoding.origins
     (mean, variance), (target_mean, target_variance) = (
         column_moments(rows) for rows in (sample.source, sample.target)
@@ -123,6 +125,8 @@ def describe_shift(site: Site, fit: ClassFit | NumberFit) -> dict[str, Any]:
     # A column of words is as moved as the most moved of its categories.
     worst = order[np.sort(np.unique(origins[order], return_index=True)[1])][:_LISTED_COLUMNS]
     return {
+        "verdict": (),
+        "shift_kind": _name_shift(site, fit),
         "site": site.name,
         "n_source": sample.drawn_from[0],
         "n_target": sample.drawn_from[1],
@@ -136,6 +140,19 @@ def describe_shift(site: Site, fit: ClassFit | NumberFit) -> dict[str, Any]:
     }
 
 
+def _name_shift(site: Site, fit: ClassFit | NumberFit) -> str:
+    if len(site.task.first) > 1:
+        return "labelled offset"
+    if site.old_share:
+        return "mixed"
+    if not fit.evidence.shift and not len(site.task.dead):
+        return "none"
+    is_of_shares = (
+        isinstance(fit, ClassFit) and fit.evidence.shift and fit.evidence.only_shares > 0.5
+    )
+    return "class shares" if is_of_shares else "rows"
+
+
 def _write_notes(site: Site, shift: float, skipped: dict[str, str]) -> list[str]:
     task, notes = site.task, []
     if len(task.first) > 1:
@@ -143,8 +160,6 @@ def _write_notes(site: Site, shift: float, skipped: dict[str, str]) -> list[str]
             "The target's labels showed an offset from the source, which was removed first. This "
             "report is of the shift that is left."
         )
-    elif not shift:
-        notes.append("No shift was found beyond chance, so a single model gives the answers.")
     if task.baseline.is_users and not task.baseline.folds:
         notes.append(
             "The estimator could not be fitted on half of the source, so nothing here rests on "
@@ -157,10 +172,10 @@ def _write_notes(site: Site, shift: float, skipped: dict[str, str]) -> list[str]
             "domain."
         )
     if dead := name_columns(site, task.dead):
-        listed = _list(dead, 10)
+        listed = list_names(dead, 10)
         notes.append(f"Left out, because they are constant or missing in the target: {listed}.")
     if aside := [site.columns[index] for index in task.encoding.set_aside]:
-        listed = _list(aside, 10)
+        listed = list_names(aside, 10)
         notes.append(
             "Set aside, as identifiers, growing times, free text or columns that the model does "
             f"not read: {listed}."
@@ -171,9 +186,11 @@ def _write_notes(site: Site, shift: float, skipped: dict[str, str]) -> list[str]
         parts = []
         for place, words in new.items():
             theirs[place] -= (share := len(words) / site.given.shape[0])
-            names = _list([repr(word) for word, _ in Counter(words).most_common()], _LISTED_COLUMNS)
+            names = list_names(
+                [repr(word) for word, _ in Counter(words).most_common()], _LISTED_COLUMNS
+            )
             parts.append(f"{as_text(site.columns[place])} has {names} in {share:.0%} of the rows")
-        notes.append(f"New categories, which are read as unknown: {_list(parts, 10, '; ')}.")
+        notes.append(f"New categories, which are read as unknown: {list_names(parts, 10, '; ')}.")
     mean = np.maximum(ours + theirs, 0) / 2
     error = np.sqrt(mean * (1 - mean) * sum(1 / count for count in task.sample.drawn_from))
     change = np.abs(theirs - ours) * (np.abs(theirs - ours) > np.maximum(_GAP_CHANGE, 3 * error))
@@ -187,7 +204,7 @@ def _write_notes(site: Site, shift: float, skipped: dict[str, str]) -> list[str]
     return notes + [f'The member "{name}" was left out: {why}.' for name, why in skipped.items()]
 
 
-def _list(names: Sequence[Any], most: int, separator: str = ", ") -> str:
+def list_names(names: Sequence[Any], most: int, separator: str = ", ") -> str:
     return separator.join([*map(as_text, names[:most]), *(["..."] if len(names) > most else [])])
 
 
