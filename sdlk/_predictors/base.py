@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from .._committee.inputs import PredictorInput, Site, with_given_rows
 from .._committee.origin import Origin, by_origin
 from .._committee.task import Source
 from .._data.columns import align_columns, check_columns, column_labels, remember_columns
@@ -23,7 +24,6 @@ from .._data.warn import warn
 from .._data.weights import read_weights
 from .._stored import Stored
 from .._typing import Array, Matrix
-from .inputs import PredictorInput, Site, with_given_rows
 from .reports.assessment import Assessment
 from .reports.shift import Reports
 

@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._committee.assumptions import state_assumptions
 from .._committee.baseline.users_model import check_estimator
 from .._committee.class_committee import ClassCommittee, fit_class_committee
+from .._committee.inputs import PredictorInput, Site
 from .._committee.origin import by_origin
 from .._committee.task import Source
 from .._data.fitted import forget_fit
@@ -26,7 +27,6 @@ from .._shift.shares import read_share_rule
 from .._typing import Array
 from .assessing import AssessedClassifier
 from .base import FittedTarget, TargetFit
-from .inputs import PredictorInput, Site
 from .reports.assessment import assess
 from .reports.classification import write_report
 from .suggestions import suggest_with_novel_rows

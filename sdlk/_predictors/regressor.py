@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._committee.assumptions import Assumption, state_assumptions
 from .._committee.baseline.users_model import check_estimator
+from .._committee.inputs import PredictorInput, Site
 from .._committee.members.gaussian_process import fit_on_centred_domains
 from .._committee.regression_committee import NumberCommittee, fit_number_committee
 from .._committee.task import Source
@@ -26,7 +27,6 @@ from .._docstrings import with_shared_docs
 from .._kernel.settings import KernelSettings
 from .._typing import Array
 from .base import FittedTarget, ModelPerTarget, TargetFit
-from .inputs import PredictorInput, Site
 from .reports.regression import write_report
 from .suggestions import suggest_across_range
 

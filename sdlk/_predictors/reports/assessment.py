@@ -7,11 +7,11 @@ from scipy import sparse
 
 from ..._committee.assumptions import Assumption
 from ..._committee.class_committee import ClassFit
+from ..._committee.inputs import Site
 from ..._committee.task import Task
 from ..._committee.weights import share_of_vote
 from ..._data.rows import Rows, as_float
 from ..._typing import Array, Matrix
-from ..inputs import Site
 from .novelty import Novelty
 from .truths import Miscalibration
 

@@ -4,10 +4,10 @@ import numpy as np
 from scipy import stats
 
 from ..._committee.class_committee import ClassFit
+from ..._committee.inputs import Site
 from ..._committee.label_shift import shares_under_label_shift
 from ..._shift.shares import estimate_shares
 from ..._typing import Array
-from ..inputs import Site
 
 
 def estimate_target_shares(

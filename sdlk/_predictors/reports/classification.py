@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from ..._committee.class_committee import ClassFit
+from ..._committee.inputs import Site, name_columns
 from ..._committee.members.baseline import BaselineMember
 from ..._shift.shares import count_shares
 from ..._typing import Array
-from ..inputs import Site, name_columns
 from .assessment import NOVEL, are_many_novel
 from .class_shares import estimate_target_shares
 from .estimates import Answers, Truths

@@ -12,6 +12,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..._committee.features import drifting_columns
+from ..._committee.inputs import Site
 from ..._committee.origin import Origin
 from ..._committee.steps import Steps, run_steps
 from ..._data.gaps import Tame
@@ -19,7 +20,6 @@ from ..._data.neighbours import nearest
 from ..._data.rows import blocks, spread_positions, spread_rows
 from ..._data.tables import Table, as_table
 from ..._typing import Array
-from ..inputs import Site
 from .class_view import ClassView, is_whole_domain, usefulness
 
 # Of each domain, as the neighbours that rows are compared with.

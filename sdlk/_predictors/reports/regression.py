@@ -8,12 +8,12 @@ import numpy as np
 
 from ..._committee.assumptions import Assumption
 from ..._committee.features import gap_in_deviations
+from ..._committee.inputs import Site, name_columns
 from ..._committee.members.baseline import BaselineMember
 from ..._committee.regression_committee import NumberFit, find_readings
 from ..._committee.voting import CannotServe
 from ..._committee.weights import load_constants, share_of_vote
 from ..._typing import Array
-from ..inputs import Site, name_columns
 from .shift import Section, ShiftReport, as_text, describe_shift
 from .verdicts import judge_numbers
 

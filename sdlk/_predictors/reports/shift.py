@@ -12,13 +12,13 @@ import numpy as np
 from ..._committee.assumptions import Assumption
 from ..._committee.class_committee import ClassFit
 from ..._committee.features import log_distance
+from ..._committee.inputs import Site, name_columns
 from ..._committee.regression_committee import NumberFit
 from ..._data.gaps import count_gaps
 from ..._data.matrices import column_moments
 from ..._shift.scaling import can_centre
 from ..._stored import Stored
 from ..._typing import Array
-from ..inputs import Site, name_columns
 
 # A paragraph, and the table under it, whose first row is its heading.
 Section = tuple[str, Sequence[tuple[str, ...]]]

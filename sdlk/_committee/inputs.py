@@ -6,13 +6,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._committee.assumptions import Assumption
-from .._committee.baseline.model import Baseline
-from .._committee.baseline.training import TrainingSet
-from .._committee.baseline.users_model import find_unread_columns
-from .._committee.origin import Origin, without_old_rows
-from .._committee.task import Source, Task
-from .._committee.voting import Member
 from .._data.domains import Split
 from .._data.encoding import Encoding
 from .._data.frames import holds_only_numbers
@@ -27,6 +20,13 @@ from .._data.warn import warn
 from .._kernel.settings import KernelSettings
 from .._shift.scaling import can_centre
 from .._typing import Array, Matrix
+from .assumptions import Assumption
+from .baseline.model import Baseline
+from .baseline.training import TrainingSet
+from .baseline.users_model import find_unread_columns
+from .origin import Origin, without_old_rows
+from .task import Source, Task
+from .voting import Member
 
 # A column of many categories becomes their shares of at most this many classes.
 _ENCODED_CLASSES = 20
