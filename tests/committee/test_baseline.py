@@ -59,7 +59,7 @@ def test_a_noisy_column_in_large_units_does_not_hide_two_rings():
 
 
 def test_it_learns_from_more_rows_than_the_kernels_sample(monkeypatch):
-    monkeypatch.setattr("sdlk._predictors.inputs.SAMPLE_ROWS", 60)
+    monkeypatch.setattr("sdlk._committee.inputs.SAMPLE_ROWS", 60)
     model = small(SDLKClassifier, estimator=KNeighborsClassifier()).fit(SOURCE, Y, X_target=TARGET)
     assert model.estimator_.n_samples_fit_ == 150
 

@@ -73,7 +73,7 @@ def test_frames_and_dask_arrays():
 
 
 def test_rows_past_the_sample_are_labelled_too(monkeypatch):
-    monkeypatch.setattr("sdlk._predictors.inputs.SAMPLE_ROWS", 200)
+    monkeypatch.setattr("sdlk._committee.inputs.SAMPLE_ROWS", 200)
     source, y, target, y_target = domains(3000, 3000)
     model = fit(source, y, target)
     assert_close(model.label_distributions_, model.predict_proba(target))
