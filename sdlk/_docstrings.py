@@ -124,6 +124,10 @@ _SHARED = {
             Each row's site: at least 0 for a source, and negative for a target. Beside
             ``X_target``, all rows are the source's, and sites may have names.
         """,
+    "new_target": """
+        X_target : {array-like, sparse matrix, data frame, Dask array} or dict of those
+            The new target's rows, or each new site's under its name.
+        """,
     "sample_weight": """
         sample_weight : array-like of shape (n_source,) or None, default=None
             How much each source row counts: 2 is as much as two copies, and 0 drops the row.

@@ -1,6 +1,6 @@
 """Read a predictor's input once, and make each target's task from it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -17,14 +17,13 @@ from .._data.rows import Rows, as_float, spread_rows, stack
 from .._data.sample import Domains, gather_domains, order_by_value
 from .._data.tables import Table, as_table
 from .._data.warn import warn
-from .._kernel.settings import KernelSettings
 from .._shift.scaling import can_centre
 from .._typing import Array, Matrix
 from .assumptions import Assumption
-from .baseline.model import Baseline
 from .baseline.training import TrainingSet
 from .baseline.users_model import find_unread_columns
 from .origin import Origin, without_old_rows
+from .recipe import Recipe
 from .task import Source, Task
 from .voting import Member
 
@@ -48,6 +47,7 @@ class Site:
     old_share: float
     # Some target rows as the user gave them, if the source has words or dates.
     given: Any
+    n_source: int
 
     def origin_for(self, members: Sequence[Member]) -> Origin | None:
         """A committee that does not adapt treats all rows alike."""
@@ -62,6 +62,8 @@ class PredictorInput:
     given: tuple[Any, Any]
     weights: Array
     encoding: Encoding
+    # All of the source's rows, of which ``domains`` may hold only some.
+    n_source: int
 
     @classmethod
     def of(cls, split: Split, weights: Array, target_type: str, *, is_for_users: bool) -> Self:
@@ -84,7 +86,7 @@ class PredictorInput:
             raise ValueError(
                 "X has no column to learn from: each is empty, or has names, free text or one word."
             )
-        return cls(domains, given, weights, encoding).encoded(encoding)
+        return cls(domains, given, weights, encoding, len(domains.source)).encoded(encoding)
 
     def encoded(self, encoding: Encoding) -> Self:
         domains, (source, target) = self.domains, self.given
@@ -103,31 +105,29 @@ class PredictorInput:
 
     @property
     def columns(self) -> list[Any]:
-        return self.domains.columns or list(range(self.given[0].shape[1]))
+        return self.domains.columns or list(range(self.given[1].shape[1]))
 
-    def learn_source(
-        self, estimator: Any, settings: KernelSettings, user_assumptions: Mapping[Assumption, bool]
-    ) -> tuple[Self, Source]:
+    def learn_source(self, recipe: Recipe) -> tuple[Self, Source]:
         """Give the input too, without the columns that the user's estimator does not read."""
+        settings = recipe.settings.settle(self.domains)
         if not len(self.domains.target):
             # With a target, its task's sample warns of outliers and the like.
             self.domains.sample(SAMPLE_ROWS, settings.random_state)
-        baseline = Baseline.of(self._training(estimator is not None, settings), estimator, settings)
-        data, reads_text = self, False
-        if (
-            baseline.is_users
-            and len(self.domains.target)
-            and all(
-                isinstance(rows.matrix, np.ndarray)
-                for rows in (self.domains.source, self.domains.target)
-            )
-        ):
+        baseline = recipe.learn(self._training(recipe))
+        data, source = self, Source(baseline, self.encoding, settings, recipe.user_assumptions)
+        parts = self.domains.source, self.domains.target
+        if baseline.is_users and all(isinstance(rows.matrix, np.ndarray) for rows in parts):
             unread = find_unread_columns(baseline.model, baseline.training.rows)
             unreadable = [i for i, reader in enumerate(self.encoding.readers) if reader is None]
-            reads_text = bool(set(unreadable) - set(unread))
-            if 0 < len(unread) < self.given[0].shape[1]:
+            if 0 < len(unread) < len(self.columns):
                 data = self.encoded(self.encoding.without(unread))
-        return data, Source(baseline, data.encoding, settings, user_assumptions, reads_text)
+            source = replace(
+                source,
+                encoding=data.encoding,
+                reads_more=bool(set(unreadable) - set(unread)),
+                private=tuple(np.intersect1d(unread, self.encoding.set_aside).tolist()),
+            )
+        return data, source
 
     def each_site(self, source: Source) -> Iterator[Site]:
         if not len(self.domains.target):
@@ -149,17 +149,19 @@ class PredictorInput:
                 if self.encoding.readers
                 else None
             )
-            site = Site(name, rows, domains, target, task, columns, origin, old_share, given)
+            site = Site(
+                name, rows, domains, target, task, columns, origin, old_share, given, self.n_source
+            )
             _warn_of_columns(site)
             yield site
 
-    def _training(self, is_users: bool, settings: KernelSettings) -> TrainingSet:
+    def _training(self, recipe: Recipe) -> TrainingSet:
         domains = self.domains
         assert domains.labels is not None
-        limit = BASELINE_DASK_ROWS if is_dask(domains.X) else BASELINE_ROWS
+        limit = min(recipe.max_rows, BASELINE_DASK_ROWS) if is_dask(domains.X) else recipe.max_rows
         rows = np.arange(len(domains.source))
         if len(rows) > limit:
-            rows = domains.draw_source(limit, settings.random_state)
+            rows = domains.draw_source(limit, recipe.settings.random_state)
         taken = slice(None) if len(rows) == len(domains.source) else rows
         X, labels, weights = (
             stack([domains.source.take(taken)]),
@@ -168,7 +170,7 @@ class PredictorInput:
         )
         table = Fill.of(X)(as_table(X))
         X = table.numbers
-        if is_users:
+        if recipe.is_users:
             given = as_table(with_given_rows(domains.source, self.given[0]).take(taken)).given
             table = replace(table, given=given)
             return TrainingSet(table, labels, weights, Replicates.of(X, labels).groups, rows)

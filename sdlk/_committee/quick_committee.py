@@ -1,18 +1,20 @@
 """A committee with no trees, and with small kernels, which teaches the transformers."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from .._data.encoding import Encoding
+from .._data.limits import SAMPLE_ROWS
 from .._data.sample import Sample
 from .._data.tables import as_table
-from .._kernel.features import KernelFeatures
 from .._kernel.settings import KernelSettings
 from .assumptions import state_assumptions
-from .baseline.model import Baseline
+from .baseline.model import quick_learners
 from .baseline.training import TrainingSet
-from .task import Source, Task
+from .recipe import Recipe
+from .task import Source
 
 _SETTINGS = KernelSettings(
     mu=3e3,
@@ -31,15 +33,18 @@ _SETTINGS = KernelSettings(
 _RANK_A_CLASS, _RANKS = 8, (64, 256)
 
 
-def quick_task(sample: Sample, settings: KernelSettings, features: KernelFeatures | None) -> Task:
+def quick_recipe(n_classes: int, class_shares: Any = "auto", random_state: Any = None) -> Recipe:
+    rank = int(np.clip(_RANK_A_CLASS * n_classes, *_RANKS))
+    settings = replace(_SETTINGS, rank=rank, class_shares=class_shares, random_state=random_state)
+    stated = state_assumptions(None, class_shares)
+    return Recipe(quick_learners, False, settings, stated, SAMPLE_ROWS // 2)
+
+
+def quick_source(sample: Sample, settings: KernelSettings) -> Source:
     """Of the caller's ``settings``, only the class shares and the seed count."""
     assert sample.labels is not None
-    rank = int(np.clip(_RANK_A_CLASS * sample.labels.n_classes, *_RANKS))
-    shares, seed = settings.class_shares, settings.random_state
-    settings = replace(_SETTINGS, rank=rank, class_shares=shares, random_state=seed)
+    recipe = quick_recipe(sample.labels.n_classes, settings.class_shares, settings.random_state)
     rows, positions = as_table(sample.source), sample.positions[: sample.n_source]
     training = TrainingSet(rows, sample.labels, sample.source_weights, sample.groups, positions)
-    encoding, stated = Encoding.of_measurements(sample.X.shape[1]), state_assumptions(None, shares)
-    source = Source(Baseline.quick(training), encoding, settings, stated)
-    task = Task.of(source, sample, as_table(sample.target))
-    return replace(task, features=features and features.leading(rank))
+    encoding = Encoding.of_measurements(sample.X.shape[1])
+    return Source(recipe.learn(training), encoding, recipe.settings, recipe.user_assumptions)

@@ -42,6 +42,8 @@ class Source:
     user_assumptions: Mapping[Assumption, bool]
     # Whether the user's estimator reads a column that nothing else can, such as free text.
     reads_more: bool = False
+    # The user's columns that hold names or identifiers, and which that estimator does not read.
+    private: tuple[int, ...] = ()
 
 
 @dataclass

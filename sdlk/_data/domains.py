@@ -90,17 +90,10 @@ def split_domains(
         y_target = y_target.labels
     if X_target is not None:
         refuse_plain_pipeline(has_X_target=True)
-        if isinstance(X_target, SitedRows):
-            X_target, target_sites = X_target.rows, X_target.sites
-        elif isinstance(X_target, Mapping):
-            if all(map(is_pandas, X_target.values())) and X_target:
-                indexed = sys.modules["pandas"].concat(
-                    [each.iloc[:, :0] for each in X_target.values()]
-                )
-            X_target, y_target, target_sites = _join_targets(
-                X_target, y_target, columns, column_labels(y)
-            )
-        X_target = read(align_columns(X_target, columns, "X_target"), "X_target")
+        X_target, y_target, target_sites, indexed = _join_batch(
+            X_target, y_target, columns, column_labels(y)
+        )
+        X_target = read(X_target, "X_target")
         if all(len(getattr(each, "shape", ())) == 2 for each in (X, X_target)):
             check_width(X_target, X.shape[1], "X_target")
         n_target = count_rows(X_target)
@@ -116,13 +109,56 @@ def split_domains(
         n_target, indexed = len(target_rows), given_X
         if is_pandas(indexed) and is_pandas(y_target) and len(y_target) == n_target:
             indexed = indexed.iloc[target_rows, :0]
-    if isinstance(y_target, Mapping):
-        raise ValueError("y_target may be a dict only where X_target is one.")
-    if y_target is not None:
-        y_target = as_label_array(align_target_labels(y_target, indexed, column_labels(y)))
-        y_target = _fit_to_target(y_target, n_target, target_rows, count_rows(X))
+    y_target = _read_target_labels(
+        y_target, indexed, column_labels(y), n_target, target_rows, count_rows(X)
+    )
     rows, sites = (source_rows, target_rows), (source_sites, target_sites)
     return Split(X, y, X_target, y_target, *rows, *sites, columns, expects_target)
+
+
+def split_batch(
+    X_target: Any,
+    y_target: Any,
+    columns: list[Any] | None,
+    outputs: list[Any] | None,
+    read: Callable[[Any, str], Any],
+) -> tuple[Any, Array | None, Array | None]:
+    """Read a later target, or a dict of them. Give its rows, their labels and their sites."""
+    refuse_empty(X_target, "X_target")
+    X_target, y_target, sites, indexed = _join_batch(X_target, y_target, columns, outputs)
+    X_target = read(X_target, "X_target")
+    return X_target, _read_target_labels(y_target, indexed, outputs, count_rows(X_target)), sites
+
+
+def _join_batch(
+    X_target: Any, y_target: Any, columns: list[Any] | None, outputs: list[Any] | None
+) -> tuple[Any, Any, Array | None, Any]:
+    """Give one table, its labels, its sites, and the frame whose index the labels may follow."""
+    indexed, sites = X_target, None
+    if isinstance(X_target, SitedRows):
+        X_target, sites = X_target.rows, X_target.sites
+    elif isinstance(X_target, Mapping):
+        if all(map(is_pandas, X_target.values())) and X_target:
+            indexed = sys.modules["pandas"].concat([each.iloc[:, :0] for each in X_target.values()])
+        X_target, y_target, sites = _join_targets(X_target, y_target, columns, outputs)
+    return align_columns(X_target, columns, "X_target"), y_target, sites, indexed
+
+
+def _read_target_labels(
+    y: Any,
+    indexed: Any,
+    outputs: list[Any] | None,
+    n_target: int,
+    rows: Array | None = None,
+    n_rows: int = 0,
+) -> Array | None:
+    if isinstance(y, Mapping):
+        raise ValueError("y_target may be a dict only where X_target is one.")
+    if y is None:
+        return None
+    return _fit_to_target(
+        as_label_array(align_target_labels(y, indexed, outputs)), n_target, rows, n_rows
+    )
 
 
 def _join_targets(

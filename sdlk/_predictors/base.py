@@ -6,12 +6,14 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._committee.inputs import PredictorInput, Site, with_given_rows
+from .._committee.kept_source import KeptSource
 from .._committee.origin import Origin, by_origin
+from .._committee.recipe import Recipe
 from .._committee.task import Source
 from .._data.columns import align_columns, check_columns, column_labels, remember_columns
 from .._data.domains import split_domains
@@ -22,6 +24,7 @@ from .._data.rows import Rows
 from .._data.sites import KeepsSites, assign_sites, group_rows, number_sites
 from .._data.warn import warn
 from .._data.weights import read_weights
+from .._docstrings import with_shared_docs
 from .._stored import Stored
 from .._typing import Array, Matrix
 from .reports.assessment import Assessment
@@ -83,6 +86,9 @@ class ModelPerTarget(KeepsSites, Stored, BaseEstimator):
 
     estimator: Any
     _columns: list[Any] | None
+    # The names of a regression's outputs, and the shape of one row's.
+    _outputs: list[Any] | None = None
+    _output_shape: tuple[int, ...] = ()
 
     @property
     def estimator_(self) -> Any:
@@ -92,6 +98,38 @@ class ModelPerTarget(KeepsSites, Stored, BaseEstimator):
             raise AttributeError("There is an estimator_ only where the fit had an estimator.")
         steps = self._source_model.members["unadapted"]
         return next(step for step in steps if hasattr(step, "parts")).parts[0][0].estimator
+
+    @with_shared_docs
+    def adapt(self, X_target: Any, *, y_target: Any = None) -> Self:
+        """Give a new model for a new target, as a fit with it would. This one does not change.
+
+        The source is not needed, and the baseline is fitted again only for labels, or for columns
+        that the target lacks. Earlier targets and their labels have no part in the new model.
+
+        Parameters
+        ----------
+        {new_target}
+        {y_target}
+
+        Returns
+        -------
+        model : object
+            A fitted estimator of the same class and arguments.
+        """
+        self._require("adapt")
+        model, estimator = clone(self), self.estimator_ if self._takes_table else None
+        model._outputs, model._output_shape = self._outputs, self._output_shape
+        model._fit_targets(
+            *self._source.meet(X_target, y_target, self._outputs, model._read_recipe(estimator))
+        )
+        return model
+
+    def _read_recipe(self, estimator: Any) -> Recipe:
+        """Check the parameters."""
+        raise NotImplementedError
+
+    def _fit_targets(self, data: PredictorInput, source: Source) -> None:
+        raise NotImplementedError
 
     def report(self, sample_domain: Any = None) -> Any:
         """Tell what the fit found and did, without the target's labels.
@@ -168,8 +206,9 @@ class ModelPerTarget(KeepsSites, Stored, BaseEstimator):
     ) -> None:
         """Set the fitted attributes that both predictors have."""
         domains, sources = data.domains, data.domains.source_sites
-        remember_columns(self, domains.columns, data.given[0].shape[1])
-        self._domain_sizes = len(domains.source), len(domains.target)
+        remember_columns(self, domains.columns, len(data.columns))
+        self._source = KeptSource.of(data, source)
+        self._domain_sizes = data.n_source, len(domains.target)
         self._sources = [] if sources is None else number_sites(sources)[0].tolist()
         self._encoding, self._takes_table = data.encoding, source.baseline.is_users
         self._source_model = source_model

@@ -16,6 +16,7 @@ from .._committee.baseline.users_model import check_estimator
 from .._committee.class_committee import ClassCommittee, fit_class_committee
 from .._committee.inputs import PredictorInput, Site
 from .._committee.origin import by_origin
+from .._committee.recipe import Recipe
 from .._committee.task import Source
 from .._data.fitted import forget_fit
 from .._data.labels import BY_VALUE, require_classes, take_labels
@@ -113,6 +114,7 @@ class SDLKClassifier(ClassifierMixin, AssessedClassifier):
     """
 
     scale_domains: str | bool
+    class_shares: Any
     eta: float
     n_jobs: int | None
     __metadata_request__predict_proba = {"sample_domain": True}  # noqa: RUF012
@@ -165,7 +167,12 @@ class SDLKClassifier(ClassifierMixin, AssessedClassifier):
             The fitted classifier.
         """
         forget_fit(self)
-        data, source = self._learn_source((X, y, X_target, sample_domain, y_target), sample_weight)
+        arguments = X, y, X_target, sample_domain, y_target
+        self._fit_targets(*self._learn_source(arguments, sample_weight))
+        return self
+
+    def _fit_targets(self, data: PredictorInput, source: Source) -> None:
+        given = read_share_rule(source.settings.class_shares, data.domains.labels).given
         unadapted = ClassCommittee.of(source.baseline)
         fits = [_fit_target(site, unadapted, self.n_jobs) for site in data.each_site(source)]
 
@@ -178,28 +185,31 @@ class SDLKClassifier(ClassifierMixin, AssessedClassifier):
             self.target_shares_ = np.average([each.target_shares for each in reports], 0, sizes)
             intervals = [each.target_shares_interval for each in reports]
             self.target_shares_interval_ = np.average(intervals, 0, sizes)
-        given = read_share_rule(source.settings.class_shares, data.domains.labels).given
         self._keep(data, source, fits, unadapted, ClassCommittee.of(source.baseline, given))
-        return self
 
-    def _learn_source(self, arguments: Any, sample_weight: Any) -> tuple[PredictorInput, Source]:
-        """Check the parameters, read the input, and fit the baseline."""
+    def _read_recipe(self, estimator: Any) -> Recipe:
         settings = KernelSettings.of(self, objective="discriminant", labelling_eta=self.eta)
         has_drift = read_auto_flag("scale_domains", self.scale_domains)
         check_jobs(self.n_jobs)
-        if self.estimator is not None:
-            check_estimator(self.estimator)
+        if estimator is not None:
+            check_estimator(estimator)
+        shares = (
+            self.class_shares if isinstance(self.class_shares, str) else dict(self.class_shares)
+        )
+        return Recipe.of(estimator, settings, state_assumptions(has_drift, shares))
+
+    def _learn_source(self, arguments: Any, sample_weight: Any) -> tuple[PredictorInput, Source]:
+        """Check the parameters, read the input, and fit the baseline."""
+        recipe = self._read_recipe(self.estimator)
         data = self._read_input(arguments, sample_weight, BY_VALUE)
         require_classes(data.domains.labels)
         if getattr(arguments[1], "shape", ())[1:] == (1,):
             warn(
                 "A column-vector y was passed when a 1d array was expected.", DataConversionWarning
             )
-        settings = settings.settle(data.domains)
         # This refuses shares for the wrong classes before any work is done.
-        read_share_rule(settings.class_shares, data.domains.labels)
-        stated = state_assumptions(has_drift, settings.class_shares)
-        return data.learn_source(self.estimator, settings, stated)
+        read_share_rule(recipe.settings.settle(data.domains).class_shares, data.domains.labels)
+        return data.learn_source(recipe)
 
     def _suggest(self, target: FittedTarget, count: int) -> Array:
         assert target.assessment is not None

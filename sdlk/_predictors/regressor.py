@@ -15,6 +15,7 @@ from .._committee.assumptions import Assumption, state_assumptions
 from .._committee.baseline.users_model import check_estimator
 from .._committee.inputs import PredictorInput, Site
 from .._committee.members.gaussian_process import fit_on_centred_domains
+from .._committee.recipe import Recipe
 from .._committee.regression_committee import NumberCommittee, fit_number_committee
 from .._committee.task import Source
 from .._data.alignment import align_outputs
@@ -137,23 +138,27 @@ class SDLKRegressor(RegressorMixin, ModelPerTarget):
             The fitted regressor.
         """
         forget_fit(self)
-        data, source = self._learn_source((X, y, X_target, sample_domain, y_target), sample_weight)
-        fits = [_fit_target(site, column_labels(y)) for site in data.each_site(source)]
+        arguments, self._outputs = (X, y, X_target, sample_domain, y_target), column_labels(y)
+        self._fit_targets(*self._learn_source(arguments, sample_weight))
+        self._output_shape = as_label_array(y).shape[1:]
+        return self
 
-        self._output_shape, self._outputs = as_label_array(y).shape[1:], column_labels(y)
+    def _fit_targets(self, data: PredictorInput, source: Source) -> None:
+        fits = [_fit_target(site, self._outputs) for site in data.each_site(source)]
         self.eta_ = np.array([fit.found for fit in fits] or [0.0])
         unadapted = NumberCommittee.of(source.baseline)
         self._keep(data, source, fits, unadapted, unadapted)
-        return self
+
+    def _read_recipe(self, estimator: Any) -> Recipe:
+        stated = state_assumptions(read_auto_flag("remove_offset", self.remove_offset))
+        if estimator is not None:
+            check_estimator(estimator, "predict")
+        return Recipe.of(estimator, KernelSettings.of(self, objective="marginal"), stated)
 
     def _learn_source(self, arguments: Any, sample_weight: Any) -> tuple[PredictorInput, Source]:
         """Check the parameters, read the input, and fit the baseline."""
-        stated = state_assumptions(read_auto_flag("remove_offset", self.remove_offset))
-        settings = KernelSettings.of(self, objective="marginal")
-        if self.estimator is not None:
-            check_estimator(self.estimator, "predict")
-        data = self._read_input(arguments, sample_weight, "continuous")
-        return data.learn_source(self.estimator, settings.settle(data.domains), stated)
+        recipe = self._read_recipe(self.estimator)
+        return self._read_input(arguments, sample_weight, "continuous").learn_source(recipe)
 
     def _suggest(self, target: FittedTarget, count: int) -> Array:
         return suggest_across_range(target.committee.on_target, target.labelled, count)

@@ -14,6 +14,7 @@ from .._predictors.reports.truths import Miscalibration
 
 # The miscalibration that its estimates allowed for, at a spread of 1.
 _CASES = np.array([[1.0, 0.4, 0.9, 0.6], [0.0, 0.2, 0.45, 0.3], [-0.3, 0.2, 0.45, 0.3]])
+_NO_SOURCE = {"adapt": "needs a new fit: an older sdlk made this model, and kept no source in it."}
 # Stands for an assessment that was never made.
 _NO_ASSESSMENT = Assessment(Miscalibration(np.empty((0, 4))), np.empty(0), None, np.arange(0))
 
@@ -62,7 +63,7 @@ def upgrade(cls: type, state: dict[str, Any]) -> dict[str, Any]:
         "_gap_shares": None,
         "_targets": targets or [FittedTarget(committee) for committee in committees],
         "_source_model": convert(source) if isinstance(source, SimpleNamespace) else source,
-        "_refusals": ({} if targets else NO_TARGET) | state.get("_refusals", {}),
+        "_refusals": ({} if targets else NO_TARGET) | _NO_SOURCE | state.get("_refusals", {}),
     }
 
 

@@ -15,7 +15,8 @@ from sklearn.utils.validation import has_fit_parameter
 from .._committee.baseline.users_model import check_estimator
 from .._committee.class_committee import ClassCommittee, fit_class_committee
 from .._committee.origin import by_origin, without_old_rows
-from .._committee.quick_committee import quick_task
+from .._committee.quick_committee import quick_source
+from .._committee.task import Task
 from .._data.columns import column_labels
 from .._data.frames import is_frame
 from .._data.labels import indicator
@@ -23,6 +24,7 @@ from .._data.memory import Cache
 from .._data.parameters import check_choice
 from .._data.rows import as_float
 from .._data.sample import Sample
+from .._data.tables import as_table
 from .._kernel.features import KernelFeatures
 from .._kernel.objectives import needs_classes
 from .._kernel.rounds import Taught
@@ -79,10 +81,14 @@ def ask_teacher(
 
 def _ask_committee(settings: KernelSettings, sample: Sample, features: KernelFeatures) -> Taught:
     new, origin, old_share = without_old_rows(sample)
+    source = quick_source(new, settings)
+    task = Task.of(source, new, as_table(new.target))
     # The paper's raw features are no principal components, of which the first few would do.
-    task = quick_task(new, settings, features if settings.rescale and not old_share else None)
+    if settings.rescale and not old_share:
+        assert isinstance(source.settings.rank, int)
+        task.features = features.leading(source.settings.rank)
     fit = fit_class_committee(task, None)
-    model = by_origin(origin, ClassCommittee.of(task.baseline), fit.committee, is_marked=True)
+    model = by_origin(origin, ClassCommittee.of(source.baseline), fit.committee, is_marked=True)
     probabilities = model(sample.target) if old_share else fit.probabilities
     # Where class shares explain the shift, to match the means would only erase the classes.
     moved = fit.evidence.beyond_shares

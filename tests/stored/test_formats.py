@@ -193,3 +193,16 @@ def test_a_stored_target_type_that_is_gone_becomes_auto(monkeypatch):
         patch.setattr(_stored, "FORMAT_VERSION", 3)
         stored = pickle.dumps(model)
     assert pickle.loads(stored).fit(source, y, X_target=target).target_type == "auto"
+
+
+@needs_numpy_2
+@pytest.mark.parametrize("folder", FORMATS[1:], ids=lambda folder: folder.name)
+@pytest.mark.parametrize("name", ["SDLKClassifier", "SDLKRegressor"])
+def test_a_stored_predictor_adapts_or_asks_for_a_new_fit(name, folder):
+    model = pickle.loads(gzip.decompress((folder / f"{name}.pkl.gz").read_bytes()))
+    arrays = np.load(folder / "expected.npz")
+    if folder.name < "format_4":
+        with pytest.raises(ValueError, match="adapt needs a new fit"):
+            model.adapt(arrays["target"])
+    else:
+        assert model.adapt(arrays["target"][:8]).report().n_target == 8

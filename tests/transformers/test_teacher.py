@@ -1,3 +1,5 @@
+from unittest import mock
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,6 +15,7 @@ from sklearn.svm import LinearSVC
 
 from sdlk import SDLKTCA, PDQKKernel, SDLKClassifier, make_adaptation_pipeline
 from sdlk._committee.baseline.neighbours import Neighbours
+from sdlk._transformers import teacher
 
 X, y, Z, z = domains()
 
@@ -143,7 +146,7 @@ def test_under_the_default_teacher_the_trust_regions_learn_a_matrix_that_mu_move
 
 
 def test_an_objective_without_classes_asks_no_teacher(monkeypatch):
-    monkeypatch.delattr("sdlk._transformers.teacher.quick_task")
+    monkeypatch.delattr("sdlk._transformers.teacher.quick_source")
     kernels = (small(PDQKKernel, objective="marginal", teacher=each) for each in ("auto", None))
     assert np.array_equal(*(kernel.fit(X, y, X_target=Z).M_ for kernel in kernels))
 
@@ -188,3 +191,13 @@ def test_by_default_a_kernel_ignores_a_column_of_ids(cls):
     expected = small(cls).fit(source * (np.arange(7) < 6), y, X_target=np.c_[Z, np.zeros(36)])
     assert_close(found.transform(target), expected.transform(np.c_[Z, np.zeros(36)]))
     assert_close(found.fit_transform(source, y, X_target=target), found.transform(source))
+
+
+def test_a_mixed_targets_old_rows_keep_a_column_that_its_new_rows_lack():
+    rng, y = np.random.default_rng(0), np.arange(300) % 2
+    source, target = rng.normal(size=(2, 300, 4)) + np.outer(y, [5, 0, 0, 0]) + [3, 0, 0, 0]
+    target[200:] = target[200:] * [0, 1, 1, 1] + [0, 9, 9, 9]
+    pipe = make_adaptation_pipeline(small(SDLKTCA), KNeighborsClassifier())
+    with mock.patch.object(teacher, "Taught", wraps=teacher.Taught) as taught:
+        pipe.fit(source, y, X_target=target)
+    assert np.mean(taught.call_args.args[0].max(axis=1) > 0.9) > 0.6

@@ -58,6 +58,8 @@ class Baseline:
     model: Mixture
     # Empty for a source that is too small to halve.
     folds: tuple[Fold, ...]
+    # The half that each training row is in.
+    halves: Array
     is_users: bool
 
     @cached_property
@@ -65,36 +67,17 @@ class Baseline:
         """The model for source rows, which may have gaps."""
         return Fill.of(self.training.rows.unfilled), self.model
 
-    @classmethod
-    def of(cls, training: TrainingSet, estimator: Any, settings: KernelSettings) -> Self:
-        learners: tuple[Learner, ...] = (partial(fit_users_model, estimator),)
-        if estimator is None:
-            columns = even_out_columns(training.as_sample(SAMPLE_ROWS))[0]
-            smooth = _fit_linear if training.labels.n_classes else partial(_fit_process, settings)
-            learners = (partial(_after, (columns,), smooth),)
-            if suits_trees(training):
-                learners += (fit_trees,)
-        return cls._learn(training, learners, estimator is not None)
-
-    @classmethod
-    def quick(cls, training: TrainingSet) -> Self:
-        """Mix a logistic regression with nearest neighbours, on the leading components."""
-        sample = training.as_sample(SAMPLE_ROWS)
-        columns = even_out_columns(sample)[0]
-        X = columns(sample.X)
-        linear = fit_kernel("", "linear", None, X, centre_linear=True)
-        steps = columns, base_components(linear, X, choose_base_rank(training.labels.n_classes))[0]
-        learners = tuple(partial(_after, steps, each) for each in (_fit_linear, fit_neighbours))
-        return cls._learn(training, learners, False)
-
     def relearn(self, training: TrainingSet) -> Self:
-        return self._learn(training, self.learners, self.is_users)
+        return self.learn(training, self.learners, self.is_users)
 
     @classmethod
-    def _learn(cls, training: TrainingSet, learners: tuple[Learner, ...], is_users: bool) -> Self:
+    def learn(cls, training: TrainingSet, learners: tuple[Learner, ...], is_users: bool) -> Self:
         parts = tuple(learn(training, False) for learn in learners)
-        weights, folds = _fit_folds(training, learners, is_users)
-        return cls(training, learners, _mix(parts, weights, training), tuple(folds), is_users)
+        halves = training.halves()
+        weights, folds = _fit_folds(training, halves, learners, is_users)
+        return cls(
+            training, learners, _mix(parts, weights, training), tuple(folds), halves, is_users
+        )
 
     def refit(self, training: TrainingSet, is_fold: bool = False) -> Mixture:
         """Fit on other rows, and keep the weights of the parts."""
@@ -121,7 +104,7 @@ class Baseline:
     def held_out_at(self, positions: Array) -> tuple[Array, Array]:
         """Say which of these source rows a fold left out, and give its answers for them."""
         _, places, rows = np.intersect1d(positions, self.training.positions, return_indices=True)
-        halves = self.training.halves()[rows]
+        halves = self.halves[rows]
         found, answers = [np.arange(0)], [np.empty((0, self.training.labels.n_classes))]
         for fold in self.folds:
             # As in `_fit_folds`, the user's model may refuse a category that its half lacked.
@@ -130,6 +113,26 @@ class Baseline:
                     answers.append(fold.model(self.training.rows[rows[is_held]]))
                     found.append(places[is_held])
         return np.concatenate(found), np.vstack(answers)
+
+
+def choose_learners(
+    training: TrainingSet, estimator: Any, settings: KernelSettings
+) -> tuple[Learner, ...]:
+    if estimator is not None:
+        return (partial(fit_users_model, estimator),)
+    columns = even_out_columns(training.as_sample(SAMPLE_ROWS))[0]
+    smooth = _fit_linear if training.labels.n_classes else partial(_fit_process, settings)
+    return partial(_after, (columns,), smooth), *([fit_trees] if suits_trees(training) else [])
+
+
+def quick_learners(training: TrainingSet) -> tuple[Learner, ...]:
+    """A logistic regression and nearest neighbours, on the leading components."""
+    sample = training.as_sample(SAMPLE_ROWS)
+    columns = even_out_columns(sample)[0]
+    X = columns(sample.X)
+    linear = fit_kernel("", "linear", None, X, centre_linear=True)
+    steps = columns, base_components(linear, X, choose_base_rank(training.labels.n_classes))[0]
+    return tuple(partial(_after, steps, each) for each in (_fit_linear, fit_neighbours))
 
 
 def _after(steps: Steps, learn: Learner, training: TrainingSet, is_fold: bool) -> Steps:
@@ -172,10 +175,10 @@ def _fit_process(settings: KernelSettings, training: TrainingSet, is_fold: bool)
 
 
 def _fit_folds(
-    training: TrainingSet, learners: tuple[Learner, ...], is_users: bool
+    training: TrainingSet, halves: Array, learners: tuple[Learner, ...], is_users: bool
 ) -> tuple[Array, list[Fold]]:
     """Give the weights of the learners too, which their held-out predictions decide."""
-    halves, labels, found = training.halves(), training.labels, []
+    labels, found = training.labels, []
     for half in (0, 1):
         kept, rows = np.flatnonzero(halves != half), np.flatnonzero(halves == half)
         if labels.n_classes:

@@ -128,7 +128,7 @@ def describe_shift(site: Site, fit: ClassFit | NumberFit) -> dict[str, Any]:
         "verdict": (),
         "shift_kind": _name_shift(site, fit),
         "site": site.name,
-        "n_source": sample.drawn_from[0],
+        "n_source": site.n_source,
         "n_target": sample.drawn_from[1],
         "distance": float(np.exp(site.task.unlabelled.cached(log_distance) / 2)),
         "columns": tuple(name_columns(site, worst)),
