@@ -16,6 +16,7 @@ from .assumptions import Assumption, assuming
 from .baseline.model import Baseline
 from .features import drift, principal_features
 from .label_shift import only_shares_moved
+from .rigid_drift import rigid_drift
 from .shift_test import shift_beyond_shares, shift_confidence
 from .stacking import held_out_likelihoods, stack
 from .statistics import Statistics, class_statistics
@@ -27,6 +28,7 @@ from .weights import Constants, discount, do_more, load_constants, plausibility,
 # The probability that is spread evenly over the classes, so that none is ever ruled out.
 _SMOOTHING = 1e-3
 _BY_BAYES = assuming(drift=False, other_shares=True)
+_MAPPED_BY_BAYES = assuming(drift=True, other_shares=True)
 
 
 @dataclass(frozen=True)
@@ -90,6 +92,8 @@ class ClassEvidence:
     n_classes: int
     # From 0 to 1: how well other class shares explain the shift.
     only_shares: float
+    # How well a drift in offsets and gains does, with other shares or not.
+    rigid: float
 
     @property
     def beyond_shares(self) -> float:
@@ -98,8 +102,11 @@ class ClassEvidence:
 
     @property
     def settled(self) -> Array:
-        """The part of the vote that is not open: if only shares moved, Bayes' rule is exact."""
-        return self.only_shares * np.array([each.assumes == _BY_BAYES for each in self.members])
+        """The part of the vote that is not open, as one account leaves no shift unexplained."""
+        parts = {_BY_BAYES: self.only_shares, _MAPPED_BY_BAYES: self.rigid}
+        settled = np.array([parts.get(each.assumes, 0.0) for each in self.members])
+        # Labels may yet show that equal rows have other classes in the target.
+        return settled / 2 if self.likelihoods.size else settled
 
     def weigh(self, constants: Constants) -> ClassPooling:
         if len(self.members) == 1:
@@ -184,8 +191,10 @@ def _gather_evidence(
     only_shares = (
         blind.cached(only_shares_moved) if shift else float(task.baseline.training.shares.all())
     )
-    n_classes = task.labels.n_classes
-    return ClassEvidence(voters, shift, statistics, prior, likelihoods, n_classes, only_shares)
+    n_classes, rigid = task.labels.n_classes, blind.cached(rigid_drift).certainty if shift else 0.0
+    return ClassEvidence(
+        voters, shift, statistics, prior, likelihoods, n_classes, only_shares, rigid
+    )
 
 
 def _bind_to_shares(vote: Vote, task: Task) -> Vote:

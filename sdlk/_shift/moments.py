@@ -106,9 +106,7 @@ def _floor_variances(variances: Array, sites: Sequence[Rows], floor: float) -> A
     largest = gains * (variances / gains).max(axis=0)
     if (is_low := (variances > 0) & (variances < floor * largest)).any():
         # A change of units leaves a column as many different values as it had.
-        variety = np.array(
-            [count_distinct_values(rows) / min(len(rows), _SAMPLED_ROWS) for rows in sites]
-        )
+        variety = np.array([find_variety(rows) for rows in sites])
         variances = np.where(
             is_low & (2 * variety < variety.max(axis=0)), floor * largest, variances
         )
@@ -119,6 +117,11 @@ def _floor_variances(variances: Array, sites: Sequence[Rows], floor: float) -> A
 def _typical_ratio(variances: Array, reference: Array) -> float:
     both = (variances > 0) & (reference > 0)
     return float(np.median(variances[both] / reference[both])) if both.any() else 1.0
+
+
+def find_variety(rows: Rows) -> Array:
+    """Give each column's different values for each row, in a sample of the rows."""
+    return count_distinct_values(rows) / min(len(rows), _SAMPLED_ROWS)
 
 
 def count_distinct_values(rows: Rows) -> Array:

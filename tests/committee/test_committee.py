@@ -22,6 +22,8 @@ from sdlk._data.labels import read_labels
 from sdlk._shift.drift import median_unexplained_gap
 
 SOURCE, Y, TARGET, Y_TARGET = domains(120, 90, seed=6)
+# No one map undoes this, so the vote stays open.
+BENT = TARGET + 2 * (Y_TARGET == 0)[:, None]
 
 
 @dataclass(frozen=True)
@@ -39,12 +41,12 @@ class NaiveBayes:
 
 
 def test_a_new_member_needs_only_its_class_and_its_line(monkeypatch):
-    before = small(SDLKClassifier).fit(SOURCE, Y, X_target=TARGET)
+    before = small(SDLKClassifier).fit(SOURCE, Y, X_target=BENT)
     monkeypatch.setattr(members, "FOR_CLASSES", [*members.FOR_CLASSES, NaiveBayes()])
-    model = small(SDLKClassifier).fit(SOURCE, Y, X_target=TARGET)
+    model = small(SDLKClassifier).fit(SOURCE, Y, X_target=BENT)
     assert model.report().members[-1] == "naive Bayes"
-    assert np.abs(model.predict_proba(TARGET) - before.predict_proba(TARGET)).max() > 1e-3
-    assert_close(model.predict_proba(TARGET), model.label_distributions_)
+    assert np.abs(model.predict_proba(BENT) - before.predict_proba(BENT)).max() > 1e-3
+    assert_close(model.predict_proba(BENT), model.label_distributions_)
 
 
 def test_a_log_weight_is_the_sum_of_slopes_times_clipped_statistics():
@@ -221,7 +223,7 @@ def test_the_process_shrinks_the_direction_of_the_offset_and_no_other():
 
 def test_a_member_gains_nothing_by_favouring_the_class_that_was_labelled():
     known = np.where((Y_TARGET == 1) & (np.arange(90) < 18), 1, np.nan)
-    assert_close(evidence_of(SOURCE, Y, TARGET, known).likelihoods, np.ones((6, 6)))
+    assert_close(evidence_of(SOURCE, Y, BENT, known).likelihoods, np.ones((6, 6)))
 
 
 def test_a_gap_where_the_source_hardly_varies_is_a_shift(monkeypatch):

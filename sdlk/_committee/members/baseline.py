@@ -16,6 +16,7 @@ from ..assumptions import Assumption, assuming
 from ..baseline.training import TrainingSet
 from ..features import drifting_columns
 from ..label_shift import only_shares_moved, shares_under_label_shift
+from ..rigid_drift import rigid_drift
 from ..steps import Mixture, Remap, Reweigh, Steps, run_steps
 from ..task import Task
 from ..voting import CannotServe, Vote
@@ -40,8 +41,9 @@ class BaselineMember:
         return assuming(drift=self.mapped, other_shares=self.other_shares)
 
     def fit(self, task: Task) -> Vote | None:
-        # Both at once serve only where the user's arguments rule out the simpler members.
-        if self.mapped and self.other_shares and len(task.user_assumptions) < 2:
+        # Both at once serve only under a rigid drift, or where the user's arguments ask for both.
+        is_spare = self.mapped and self.other_shares and len(task.user_assumptions) < 2
+        if is_spare and not task.unlabelled.cached(rigid_drift).certainty:
             return None
         steps, found = (
             task.unlabelled.cached(_on_mapped_rows) if self.mapped else task.cached(_as_given)
@@ -89,6 +91,10 @@ def _on_mapped_rows(task: Task) -> tuple[Steps, Array]:
         raise CannotServe("it would make the sparse rows dense")
     source, target = site_moments(sample.unfilled)
     gains, offsets = target.map_to(source, gains=bool(task.labels.n_classes))
+    if (rigid := task.cached(rigid_drift)).certainty:
+        drifts = task.cached(drifting_columns)
+        gains[drifts] += rigid.certainty * (rigid.gains - gains[drifts])
+        offsets[drifts] += rigid.certainty * (rigid.offsets - offsets[drifts])
     # A column that is constant in the target tells nothing of its drift.
     varies = column_moments(sample.target)[1] > 0 if sample.n_target > 1 else True
     columns = np.flatnonzero(task.cached(drifting_columns) & varies)

@@ -1,0 +1,80 @@
+"""Move a batch on to the source class by class, so that other class shares stay as they are."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from .._data.labels import indicator
+from .._data.rows import Rows
+from .._typing import Array
+from .moments import VARIANCE_FLOOR, find_variety
+
+# Each class's offset is drawn toward the common one as if by this many more rows.
+_PRIOR_ROWS = 2
+# A column's own log gain, beyond the common one, is believed from this on, and wholly at twice it.
+# Smaller ones are mostly noise, and would change which rows are neighbours.
+_DOUBTFUL_GAIN = 0.5
+# The spread of fewer rows is no evidence of a gain.
+_FEW_TO_ENOUGH = 5, 20
+
+
+@dataclass(frozen=True)
+class ClassOffsets:
+    """A row x of probabilities p moves by sharpen(p) @ offsets + slopes * x."""
+
+    offsets: Array
+    slopes: Array
+
+    @classmethod
+    def of(cls, source: Array, codes: Array, target: Array, probabilities: Array) -> Self:
+        gains, overall, offsets = match_classes(
+            source, codes, target, sharpen(probabilities), _DOUBTFUL_GAIN
+        )
+        return cls(overall + offsets, gains - 1)
+
+    def __call__(self, X: Array, probabilities: Array) -> Array:
+        return sharpen(probabilities) @ self.offsets + self.slopes * X
+
+
+def match_classes(
+    source: Array, codes: Array, target: Array, memberships: Array, doubtful_gain: float
+) -> tuple[Array, Array, Array]:
+    """Give the gains, the common offsets and each class's own that match the moments in classes.
+
+    Gaps are NaN.
+    """
+    _, ours, our_variances = _by_class(source, indicator(codes, memberships.shape[1]).toarray())
+    counts, theirs, variances = _by_class(target, memberships)
+    # A column that has all but died is not blown up. One in other units keeps its variety.
+    variety = [find_variety(Rows(X)) for X in (source, target)]
+    floors = np.where(2 * variety[1] < variety[0], VARIANCE_FLOOR, 1e-16)
+    least = floors * np.maximum(our_variances, variances) + 1e-300
+    logs = np.log((our_variances + least) / (variances + least)) / 2
+    common = np.median(logs[varies]) if (varies := our_variances * variances > 0).any() else 0.0
+    own = (logs - common) * np.clip(np.abs(logs - common) / doubtful_gain - 1, 0, 1)
+    gains = np.exp(
+        np.interp(len(target), _FEW_TO_ENOUGH, (0, 1)) * (variances > 0) * (common + own)
+    )
+    # A class that only the target's labels know has no place in the source to go to.
+    counts = counts * (np.bincount(codes, minlength=len(counts)) > 0)[:, None]
+    gaps = ours - gains * theirs
+    overall = np.sum(counts * gaps, axis=0) / (counts.sum(axis=0) + 1e-300)
+    return gains, overall, counts / (counts + _PRIOR_ROWS) * (gaps - overall)
+
+
+def sharpen(probabilities: Array) -> Array:
+    return probabilities**2 / np.sum(probabilities**2, axis=1, keepdims=True)
+
+
+def _by_class(X: Array, memberships: Array) -> tuple[Array, Array, Array]:
+    """Give each class's counts of values and its means, and the variances within classes."""
+    known = ~np.isnan(X)
+    centre = np.where(known, X, 0).sum(axis=0) / np.maximum(known.sum(axis=0), 1)
+    X = np.where(known, X - centre, 0)
+    counts = memberships.T @ known
+    means = memberships.T @ X / (counts + 1e-12)
+    total = np.sum(X**2, axis=0)
+    within = total - np.sum(counts * means**2, axis=0)
+    variances = np.where(within > 1e-9 * total, within, 0) / np.maximum(known.sum(axis=0), 1)
+    return counts, centre + means, variances * (total > 1e-24 * len(X) * centre**2)

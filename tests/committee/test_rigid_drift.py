@@ -1,0 +1,50 @@
+"""Where the classes are clusters, the drift that lays them on the source's own is undone."""
+
+import numpy as np
+import pytest
+from helpers import domains, small
+from scipy import special, stats
+
+from sdlk import SDLKClassifier
+from sdlk._shift.class_mixture import ClassMixture, certainty_of_match
+
+X, Y, _, _ = domains(600)
+OFFSET = np.array([3, -2, 4, 1, -3, 2])
+IS_KEPT = (Y[300:] == 0) | ((Y[300:] == 1) & (np.arange(300) < 100))
+
+
+@pytest.mark.parametrize(
+    ("gains", "kept"),
+    [(1, slice(None)), (1, IS_KEPT), (np.linspace(0.6, 1.6, 6), slice(None))],
+    ids=["offset", "and other shares", "and gains"],
+)
+def test_an_offset_that_lands_one_class_on_another_is_undone(gains, kept):
+    target, truth = (gains * X[300:] + OFFSET)[kept], Y[300:][kept]
+    model = small(SDLKClassifier).fit(X[:300], Y[:300], X_target=target)
+    assert model.score(target, truth) > 0.97
+    assert model.report().scaled_weight > 0.9
+
+
+@pytest.mark.parametrize("draw", ["normal", "uniform"])
+def test_a_cloud_that_the_classes_only_cut_may_really_have_moved(draw):
+    source, target = stats.zscore(getattr(np.random.default_rng(0), draw)(size=(2, 500, 3)), 1)
+    target += [0.8, 0, 0]
+    model = small(SDLKClassifier).fit(source, source[:, 0] > 0, X_target=target)
+    assert model.score(target, target[:, 0] > 0) > 0.9
+
+
+def test_clustering_is_the_mixtures_gain_in_likelihood_over_one_gaussian():
+    rng, codes = np.random.default_rng(0), np.arange(9000) % 3
+    rows = np.array([[0, 0], [4, 0], [0, 5]])[codes] + rng.normal(size=(9000, 2))
+    mixture = ClassMixture.of(rows, codes, 3)
+    logs = np.transpose(
+        [stats.multivariate_normal(rows[codes == c].mean(0)).logpdf(rows) for c in range(3)]
+    )
+    one = stats.multivariate_normal(rows.mean(0), np.cov(rows.T)).logpdf(rows).mean()
+    expected = special.logsumexp(logs, axis=1).mean() - np.log(3) - one
+    assert mixture.clustering(special.softmax(logs, axis=1)) == pytest.approx(expected, abs=0.06)
+
+
+def test_samples_of_one_domain_match_and_a_moved_one_does_not():
+    assert certainty_of_match(X[:300], Y[:300], X[300:][IS_KEPT], Y[300:][IS_KEPT]) == 1
+    assert certainty_of_match(X[:300], Y[:300], X[300:] + 0.6, Y[300:]) == 0
