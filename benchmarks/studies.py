@@ -1,4 +1,4 @@
-"""Measure teacher=, estimate_scores, novelty, distil, and raw and messy tables on the field sets.
+"""Measure teacher=, the intervals, novelty, corrections, distil and raw tables on the field sets.
 
 Each set is scored with constants that were fitted without it. field/per_task.py has the methods.
 """
@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 import pandas as pd
 from common.report import write_csv
 from common.runner import run_jobs
+from field import corrections as scoring
 from field import estimates, per_task
 from field.command import find_cases, make_parser
 from field.protocol import Case, under_conditions
@@ -71,9 +72,15 @@ def intervals(cases: Cases, options: argparse.Namespace) -> pd.DataFrame:
     return run(estimates.score_intervals, cases, options, ["model", "score", "labels"])
 
 
+def corrections(cases: Cases, options: argparse.Namespace) -> pd.DataFrame:
+    cases = [case for case in cases if case.group == "measurement" and case.number == 0]
+    cases = under_conditions(cases, ["found", "thinned"])
+    return run(scoring.compare_corrections, cases, options, ["method"])
+
+
 STUDIES = {
     each.__name__: each
-    for each in (intervals, teacher, novelty, alarms, distil, tables, messy, boosting)
+    for each in (intervals, teacher, novelty, alarms, corrections, distil, tables, messy, boosting)
 }
 
 

@@ -12,6 +12,7 @@ from ._predictors.classifier import SDLKClassifier
 from ._predictors.regressor import SDLKRegressor
 from ._predictors.reports.classification import Report
 from ._predictors.reports.regression import RegressionReport
+from ._transformers.corrector import BatchCorrector
 from ._transformers.learned import SDLKIGLDA, SDLKSSTCA, SDLKTCA
 from ._transformers.pdqk import PDQKKernel
 from ._transformers.plain import IGLDA, SSTCA, TCA
@@ -31,6 +32,7 @@ __all__ = [
     "TCA",
     "AdaptationPipeline",
     "AdaptationWarning",
+    "BatchCorrector",
     "DomainScaler",
     "PDQKKernel",
     "Pooled",

@@ -213,3 +213,12 @@ def test_a_set_that_cannot_be_fetched_is_named_and_skipped(run, tmp_path, monkey
 def test_a_benchmark_finds_the_examples_code_with_no_change_to_the_path():
     code = "import sys; before = list(sys.path); import fields; assert sys.path == before"
     run_python("-c", code, PYTHONPATH=str(ROOT / "benchmarks"))
+
+
+def test_the_corrections_study(run, fields):
+    pytest.importorskip("harmonypy")
+    pd.read_csv(fields / "tasks.csv").assign(group="measurement").to_csv(fields / "tasks.csv")
+    run("studies", "--data", fields, "--n-jobs", 1, "--sets", "blobs", "--studies", "corrections")
+    found = pd.read_csv(fields / "results/fields/corrections.csv").query("condition == 'found'")
+    mixing = found.set_index("method").mixing
+    assert mixing["BatchCorrector"] > 0.9 > mixing["raw"] < mixing["Harmony"]

@@ -14,6 +14,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from sdlk import (
     SDLKTCA,
+    BatchCorrector,
     DomainScaler,
     PDQKKernel,
     Pooled,
@@ -28,7 +29,7 @@ SOURCE, Y, TARGET, _ = domains()
 @pytest.mark.filterwarnings("ignore:fit got neither", "ignore:The data's rank")
 @parametrize_with_checks(
     [cls() for cls in [*PLAIN, *LEARNED, PDQKKernel, SDLKClassifier, SDLKRegressor, DomainScaler]]
-    + [Pooled(StandardScaler())]
+    + [Pooled(StandardScaler()), BatchCorrector()]
 )
 def test_estimator_checks(estimator, check):
     check(estimator)

@@ -20,13 +20,14 @@ _FAINT_GAP_MARGIN = 30
 _RIDGE_ROWS = 1000
 
 
-def shift_confidence(task: Task, shares: Array | None = None) -> float:
+def shift_confidence(task: Task, shares: Array | None = None, *, by_answers: bool = True) -> float:
     """Say, from 0 to 1, how sure it is that the target differs from the source.
 
-    With ``shares``, the source is first reweighted to these class shares.
+    With ``shares``, the source is first reweighted to these class shares. ``by_answers`` compares
+    the baseline's held-out answers too.
     """
     odds = None if shares is None else shares / np.maximum(task.sample.source_shares, 1e-12)
-    tests = _gap_p_value, _predictions_p_value, _faint_gap_p_value
+    tests = _gap_p_value, _faint_gap_p_value, *([_predictions_p_value] if by_answers else [])
     p_value = min(test(task, odds) for test in tests)
     return float(np.interp(-np.log(p_value + 1e-300), -np.log(_NONE_TO_FULL), (0, 1)))
 

@@ -20,6 +20,7 @@ from .._data.sample import draw
 from .._data.sites import group_rows, read_row_sites
 from .._predictors.base import ModelPerTarget
 from .._stored import Stored
+from .._transformers.corrector import BatchCorrector
 from .._transformers.scaler import DomainScaler
 from .._typing import Array
 from .mixed_rows import can_mix, find_partners, mix_rows
@@ -131,6 +132,8 @@ def _refuse_source_rows(model: Any, sites: Array) -> None:
         if isinstance(step, DomainScaler):
             sources += step.sites_[: len(step._source_shares)]
             targets += step.sites_[len(step._source_shares) :]
+        elif isinstance(step, BatchCorrector):
+            sources, targets = sources + step.source_sites_, targets + step.target_sites_
         elif isinstance(step, ModelPerTarget):
             sources, targets = sources + step._sources, targets + step.target_sites_
     for name in group_rows(sites):

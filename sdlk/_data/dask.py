@@ -24,6 +24,22 @@ def map_chunks(function: Callable[[Matrix], Array], X: Matrix, n_columns: int, d
     return dask.array.concatenate(chunks)
 
 
+def map_with_rows(
+    function: Callable[[Matrix, Array], Array], X: Matrix, values: Array, dtype: Any
+) -> Any:
+    """Apply a function that keeps the shape to each chunk, and to its rows' ``values``."""
+    shared, ends = _share(function), np.cumsum(X.chunks[0])
+    chunks = [
+        dask.array.from_delayed(
+            shared(chunk, values[end - size : end]),
+            (size, X.shape[1]),
+            meta=np.empty((0, 0), dtype),
+        )
+        for chunk, size, end in zip(X.to_delayed().ravel(), X.chunks[0], ends, strict=True)
+    ]
+    return dask.array.concatenate(chunks)
+
+
 def sum_chunks(
     function: Callable[[Matrix, Matrix], T], add: Callable[[T, T], T], X: Matrix, labels: Matrix
 ) -> T:

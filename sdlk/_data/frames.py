@@ -65,3 +65,25 @@ def with_values(column: Any, values: Array) -> Any:
     if column.null_count():
         found = found.scatter(np.flatnonzero(np.isnan(values)).tolist(), None)
     return found.cast(column.dtype)
+
+
+def with_floats(X: Any, columns: dict[int, Array]) -> Any:
+    """Give a copy of a frame with these values in these places. NaN is the library's own gap."""
+    if is_pandas(X):
+        X = X.copy()
+        for place, values in columns.items():
+            X.isetitem(
+                place, values.astype(np.float32 if X.dtypes.iloc[place] == np.float32 else float)
+            )
+        return X
+    frame, new = nw.from_native(X, eager_only=True), []
+    for place, values in columns.items():
+        old = frame[:, place]
+        column = nw.new_series(old.name, values, backend=nw.get_native_namespace(frame))
+        column = (
+            column.scatter(np.flatnonzero(old.is_null().to_numpy()).tolist(), None)
+            if old.null_count()
+            else column
+        )
+        new.append(column.cast(nw.Float32) if old.dtype == nw.Float32 else column)
+    return frame.with_columns(new).to_native() if new else X

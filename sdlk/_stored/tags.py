@@ -50,6 +50,9 @@ DATA = {
     "fold": "sdlk._committee.baseline.model.Fold",
     "table": "sdlk._data.tables.Table",
     "labels": "sdlk._data.labels.Labels",
+    "neighbours": "sdlk._committee.baseline.neighbours.Neighbours",
+    "batch correction": "sdlk._transformers.batch_correction.BatchCorrection",
+    "class offsets": "sdlk._shift.class_offsets.ClassOffsets",
     "fitted target": "sdlk._predictors.base.FittedTarget",
     "unencoded rows": "sdlk._stored.format_2.UnencodedRows",
     "source as target": "sdlk._stored.format_2.SourceAsTarget",
@@ -67,7 +70,7 @@ REPLACED = {("Report", 2): "ReportWithNoInterval"}
 HOMES = {
     **dict.fromkeys(["TCA", "SSTCA", "IGLDA", "SDLKTCA", "SDLKSSTCA", "SDLKIGLDA"], "sdlk"),
     **dict.fromkeys(["PDQKKernel", "GPTKL", "SDLKClassifier", "DomainScaler", "Pooled"], "sdlk"),
-    "SDLKRegressor": "sdlk",
+    **dict.fromkeys(["SDLKRegressor", "BatchCorrector"], "sdlk"),
     "AdaptationPipeline": "sdlk._compose.pipeline",
     "Agreement": "sdlk._compose.agreement",
     "ReverseValidation": "sdlk._compose.reverse_validation",

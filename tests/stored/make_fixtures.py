@@ -74,6 +74,7 @@ def store_with_sites(folder, neural):
     store("GPTKL", neural, **known)
     store("Pooled", sdlk.Pooled(FunctionTransformer()))
     store("DomainScaler", sdlk.DomainScaler(), sample_domain=sources)
+    store("BatchCorrector", sdlk.BatchCorrector(), sample_domain=sources)
     store("SDLKClassifier", sdlk.SDLKClassifier(**SMALL), sample_domain=sources, **known)
     told = sdlk.SDLKClassifier(class_shares={0: 2, 1: 1, 2: 1}, scale_domains=True, **SMALL)
     store("SDLKClassifier-told", told)

@@ -9,7 +9,11 @@ import sdlk
 
 SOURCE, Y, TARGET, _ = domains()
 MODELS = [small(cls) for cls in (sdlk.SDLKTCA, sdlk.SDLKClassifier, sdlk.SDLKRegressor)]
-MODELS += [sdlk.DomainScaler(), sdlk.make_adaptation_pipeline(sdlk.TCA(3), KNeighborsClassifier())]
+MODELS += [
+    sdlk.DomainScaler(),
+    sdlk.BatchCorrector(),
+    sdlk.make_adaptation_pipeline(sdlk.TCA(3), KNeighborsClassifier()),
+]
 
 
 @pytest.mark.parametrize("model", MODELS, ids=lambda model: type(model).__name__)
