@@ -35,11 +35,11 @@ class ClassMixture:
         spread = np.sum((within @ axes) ** 2) / len(source) + 1e-12
         return cls(axes, means @ axes, counts / len(codes), float(spread))
 
-    def fit(self, target: Array, guess: Array, steps: int = _EM_STEPS) -> tuple[Array, float]:
+    def fit(self, target: Array, guess: Array) -> tuple[Array, float]:
         """Fit an offset, one gain and the shares by EM. Give the probabilities and their fit."""
         target = (target - target.mean(axis=0)) @ self.axes
-        total, likelihood = np.sum(target**2) / len(target) + 1e-12, 0.0
-        for _ in range(steps):
+        total = np.sum(target**2) / len(target) + 1e-12
+        for _ in range(_EM_STEPS):
             shares = guess.mean(axis=0) * (self.shares > 0) + 1e-12
             centres = self.means - shares @ self.means
             products = target @ centres.T
@@ -48,9 +48,8 @@ class ClassMixture:
             gain = (overlap + np.sqrt(overlap**2 + 4 * self.spread * total)) / (2 * total)
             logs = np.log(shares) + gain * products - np.sum(centres**2, axis=1) / 2
             guess = special.softmax(logs, axis=1)
-            likelihood = special.logsumexp(logs, axis=1).mean() - gain**2 * total / 2
-            likelihood += self.spread * np.log(gain)
-        return guess, float(likelihood)
+        likelihood = special.logsumexp(logs, axis=1).mean() - gain**2 * total / 2
+        return guess, float(likelihood + self.spread * np.log(gain))
 
     def clustering(self, probabilities: Array) -> float:
         """Give the log likelihood that a row gains by the classes, over one Gaussian for all.
