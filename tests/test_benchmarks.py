@@ -222,3 +222,12 @@ def test_the_corrections_study(run, fields):
     found = pd.read_csv(fields / "results/fields/corrections.csv").query("condition == 'found'")
     mixing = found.set_index("method").mixing
     assert mixing["BatchCorrector"] > 0.9 > mixing["raw"] < mixing["Harmony"]
+
+
+def test_the_batches_benchmark(run, fields):
+    sizes = "--rows", 200, "--batches", 2, "--repeats", 1
+    found = run(
+        "batches", "--data", fields, "--sets", "blobs", "--parts", "adapt", "growth", *sizes
+    )
+    adapted, fresh, _ = found.split("adapt:\n")[1].splitlines()[1].split()
+    assert adapted == fresh and "memory" in found
