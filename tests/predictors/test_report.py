@@ -113,6 +113,7 @@ IS_KEPT = (LABELS[450:] == 0) | (np.arange(450) % 7 == 0)
     ("target", "kind", "words"),
     [
         (X[450:], "none", ["by chance", "unadapted", "Nothing more"]),
+        (X[450:453], "none", ["by chance", "unadapted", "So few rows"]),
         (X[450:][IS_KEPT], "class shares", ["0 went from 33% to about 7", "adapted", "Expect"]),
         (X[450:] + 10 + 20 * np.eye(6)[4], "rows", ["columns 4,", "removing a drift", "Expect"]),
         (X[450:] * (np.arange(6) > 0), "rows", ["columns 0,", "model", "nothing in 0"]),
@@ -122,7 +123,7 @@ IS_KEPT = (LABELS[450:] == 0) | (np.arange(450) % 7 == 0)
             ["A part", "", ""],
         ),
     ],
-    ids=["none", "shares", "drift", "dead column", "mixed"],
+    ids=["none", "three rows", "shares", "drift", "dead column", "mixed"],
 )
 @pytest.mark.filterwarnings("ignore:The columns")
 def test_the_verdict_says_what_shifted_what_was_done_and_what_comes_next(target, kind, words):

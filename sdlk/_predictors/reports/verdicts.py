@@ -9,7 +9,7 @@ from .shift import as_text, list_names
 _LOW_AGREEMENT = 0.8
 # An interval for the accuracy that is wider than this is worth some labels.
 _WIDE = 0.15
-_NAMED_COLUMNS = 3
+_NAMED_COLUMNS, _FEW_ROWS = 3, 20
 
 
 def judge_classes(report: Any, *, has_novel_rows: bool, dead: list[Any]) -> tuple[str, ...]:
@@ -36,6 +36,8 @@ def judge_classes(report: Any, *, has_novel_rows: bool, dead: list[Any]) -> tupl
         )
     elif dead:
         advice = _mend(dead)
+    elif report.n_target < _FEW_ROWS:
+        advice = "So few rows show little of a shift. Call adapt when you have more."
     elif report.agreement < _LOW_AGREEMENT:
         advice = "The members disagree, so give y_target for some rows from suggest_labels."
     elif high - low > _WIDE:
