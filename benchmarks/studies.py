@@ -43,7 +43,7 @@ def novelty(cases: Cases, options: argparse.Namespace) -> pd.DataFrame:
 
 
 def alarms(cases: Cases, options: argparse.Namespace) -> pd.DataFrame:
-    cases = under_conditions(cases, ["found", "unshifted", "shares", "mild"])
+    cases = under_conditions(cases, ["found", "shares"])
     return run(per_task.find_false_alarms, cases, options)
 
 

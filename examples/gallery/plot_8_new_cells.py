@@ -23,7 +23,7 @@ print(f"Accuracy on the known types: {model.score(X_target[~is_new], truth[~is_n
 
 # %%
 # A classifier must give each cell a known type. ``novelty`` says how unlike all known types a cell
-# is. A new batch is itself a little strange, so read the values as a ranking, from the top.
+# is, once the difference between the batches is removed.
 novelty = model.novelty(X_target)
 top = novelty.argsort()[::-1][: is_new.sum()]
 print(f"Of the {len(top)} most novel cells, {is_new[top].sum()} are delta cells.")

@@ -23,6 +23,8 @@ from .task import Task
 _MAX_ROWS, _FEWEST_ROWS = 1000, 20
 # In log likelihood a row. An even cloud that the classes cut into slices reaches the first.
 _SLICES_TO_CLUSTERS = 0.2, 0.3
+# In many columns any classes look like clusters, unless held-out rows are asked.
+_BLURRED_TO_DISTINCT = 0.8, 0.9
 # A later start must fit this much better, as one cluster alone fits any class equally well.
 _MARGIN = 0.02
 
@@ -43,6 +45,7 @@ def rigid_drift(task: Task) -> RigidDrift:
         return best
     columns, open_part = task.cached(drifting_columns), 1 - task.cached(only_shares_moved)
     features, to_kernel = task.cached(kernel_features, False)
+    open_part *= np.interp(_held_out_accuracy(task), _BLURRED_TO_DISTINCT, (0, 1))
     if not (columns.any() and open_part) or features.base_map is None:
         return best
     ours, theirs = (spread_positions(n, _MAX_ROWS) for n in (sample.n_source, sample.n_target))
@@ -52,8 +55,13 @@ def rigid_drift(task: Task) -> RigidDrift:
         for rows, chosen in zip(sample.unfilled, (ours, theirs), strict=True)
     ]
     unadapted = run_steps([(*task.blanking, task.baseline.model)], task.target[theirs])[0]
+    # If the rows mingle as they are, they are too few to show that a map has helped.
+    rows = np.split(features.base_features, [sample.n_source])
+    open_part *= 1 - certainty_of_match(
+        rows[0][ours], codes, rows[1][theirs], unadapted.argmax(axis=1)
+    )
     # Scaled by itself, a target shows its clusters whatever each column's gain.
-    for scaled in (False, True):
+    for scaled in (False, True) if open_part else ():
         rows = np.split(task.cached(kernel_features, scaled)[0].base_features, [sample.n_source])
         guess, clustering = _fit_clusters(rows[0][ours], codes, rows[1][theirs], unadapted)
         if not (certainty := open_part * np.interp(clustering, _SLICES_TO_CLUSTERS, (0, 1))):
@@ -72,6 +80,15 @@ def rigid_drift(task: Task) -> RigidDrift:
         if certainty >= open_part:
             break
     return best
+
+
+def _held_out_accuracy(task: Task) -> float:
+    if (found := task.baseline.held_out()) is None:
+        return 0.0
+    rows, answers = found
+    codes, is_right = rows.labels.values, answers.argmax(axis=1) == rows.labels.values
+    counts = np.bincount(codes)
+    return float(np.mean(np.bincount(codes, is_right)[counts > 0] / counts[counts > 0]))
 
 
 def _fit_clusters(

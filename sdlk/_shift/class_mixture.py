@@ -70,7 +70,7 @@ def certainty_of_match(source: Array, codes: Array, target: Array, guesses: Arra
         is_target = np.arange(len(X)) >= np.sum(codes == code)
         if is_target.all():
             return 0.0
-        neighbours = nearest_by_distance(X, np.arange(len(X)), _NEIGHBOURS)
+        neighbours = nearest_by_distance(X, np.arange(len(X)), min(_NEIGHBOURS, len(X) // 4 + 1))
         found += np.sum(np.mean(is_target[neighbours] != is_target[:, None], axis=1))
         chance += 2 * is_target.sum() * (~is_target).sum() / (len(X) - 1)
         count += len(X)
