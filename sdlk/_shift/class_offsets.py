@@ -12,6 +12,8 @@ from .moments import VARIANCE_FLOOR, find_variety
 
 # Each class's offset is drawn toward the common one as if by this many more rows.
 _PRIOR_ROWS = 2
+# Rarer classes than this share are favoured no further.
+_RARE = 0.02
 # A column's own log gain, beyond the common one, is believed from this on, and wholly at twice it.
 # Smaller ones are mostly noise, and would change which rows are neighbours.
 _DOUBTFUL_GAIN = 0.5
@@ -21,20 +23,22 @@ _FEW_TO_ENOUGH = 5, 20
 
 @dataclass(frozen=True)
 class ClassOffsets:
-    """A row x of probabilities p moves by sharpen(p) @ offsets + slopes * x."""
+    """A row x of probabilities p moves by sharpen(p * odds) @ offsets + slopes * x."""
 
     offsets: Array
     slopes: Array
+    odds: Array
 
     @classmethod
     def of(cls, source: Array, codes: Array, target: Array, probabilities: Array) -> Self:
-        gains, overall, offsets = match_classes(
-            source, codes, target, sharpen(probabilities), _DOUBTFUL_GAIN
-        )
-        return cls(overall + offsets, gains - 1)
+        # A common class outvotes a rare one in doubtful rows, and would draw them over to itself.
+        odds = (probabilities.mean(axis=0) + _RARE) ** -0.5
+        memberships = sharpen(probabilities * odds)
+        gains, overall, offsets = match_classes(source, codes, target, memberships, _DOUBTFUL_GAIN)
+        return cls(overall + offsets, gains - 1, odds)
 
     def __call__(self, X: Array, probabilities: Array) -> Array:
-        return sharpen(probabilities) @ self.offsets + self.slopes * X
+        return sharpen(probabilities * self.odds) @ self.offsets + self.slopes * X
 
 
 def match_classes(

@@ -72,7 +72,9 @@ class BatchCorrection:
         offsets, slopes = (1 - plain) * say * offsets, (1 - plain) * say * slopes
         if plain:
             offsets += plain * (np.nanmean(source, axis=0) - np.nanmean(target, axis=0))
-        return cls(fit.committee, site.origin, columns, tame, ClassOffsets(offsets, slopes))
+        return cls(
+            fit.committee, site.origin, columns, tame, ClassOffsets(offsets, slopes, found.odds)
+        )
 
     @property
     def width(self) -> int:
