@@ -16,7 +16,7 @@ _PRIOR_ROWS = 2
 _RARE = 0.02
 # A column's own log gain, beyond the common one, is believed from this on, and wholly at twice it.
 # Smaller ones are mostly noise, and would change which rows are neighbours.
-_DOUBTFUL_GAIN = 0.5
+_DOUBTFUL_GAIN = 0.45
 # The spread of fewer rows is no evidence of a gain.
 _FEW_TO_ENOUGH = 5, 20
 
@@ -32,7 +32,7 @@ class ClassOffsets:
     @classmethod
     def of(cls, source: Array, codes: Array, target: Array, probabilities: Array) -> Self:
         # A common class outvotes a rare one in doubtful rows, and would draw them over to itself.
-        odds = (probabilities.mean(axis=0) + _RARE) ** -0.5
+        odds = (probabilities.mean(axis=0) + _RARE) ** -0.25
         memberships = sharpen(probabilities * odds)
         gains, overall, offsets = match_classes(source, codes, target, memberships, _DOUBTFUL_GAIN)
         return cls(overall + offsets, gains - 1, odds)
