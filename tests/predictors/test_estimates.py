@@ -194,6 +194,14 @@ def test_the_shares_are_not_drawn_toward_the_sources_and_their_intervals_hold(sh
     assert f"{low:.0%} to {high:.0%}" in str(model.report())
 
 
+def test_under_a_shift_the_shares_interval_reaches_past_the_cautious_vote():
+    (X, y), (Z, truth) = weak(400, 0, gap=0.6), weak(600, 1, 0.05, 0.6)
+    # A column that tells nothing of y has shifted too.
+    X, Z = np.c_[X, np.sin(np.arange(400))], np.c_[Z, 1 + np.sin(np.arange(600))]
+    low, high = small(SDLKClassifier).fit(X, y, X_target=Z).target_shares_interval_[1]
+    assert low - 0.01 < truth.mean() < high
+
+
 def test_with_every_label_the_shares_are_counted():
     model = small(SDLKClassifier).fit(SOURCE, Y, X_target=CLEAN[:40], y_target=TRUTH[:40])
     assert_close(

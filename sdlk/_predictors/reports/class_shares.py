@@ -6,8 +6,11 @@ from scipy import stats
 from ..._committee.class_committee import ClassFit
 from ..._committee.inputs import Site
 from ..._committee.label_shift import shares_under_label_shift
-from ..._shift.shares import estimate_shares
+from ..._data.rows import spread_rows
+from ..._shift.shares import estimate_shares, shares_by_em
 from ..._typing import Array
+
+_EM_ROWS = 5000
 
 
 def estimate_target_shares(
@@ -22,6 +25,10 @@ def estimate_target_shares(
     assert given is not None
     counts, n_rows = np.bincount(given.values, minlength=drawn.shape[1]), len(site.rows)
     ends = np.quantile(drawn, [(1 - level) / 2, (1 + level) / 2], axis=0)
+    assumed = np.maximum(site.task.known_shares * fit.odds, 1e-12)
+    # A vote stays near the source's shares. EM does not, so the interval reaches to its estimate.
+    by_em = shares_by_em(spread_rows(calibrated, _EM_ROWS), assumed / assumed.sum(), is_exact=True)
+    ends = np.array([np.minimum(ends[0], by_em), np.maximum(ends[1], by_em)])
     found = (
         counts + (n_rows - counts.sum()) * np.vstack([estimate_shares(calibrated), ends])
     ) / n_rows
