@@ -72,7 +72,8 @@ def _miscalibration(task: Task, fit: ClassFit) -> Miscalibration:
         held_out, codes = answers[chosen], rows.labels.values[chosen]
     evidence, weights = fit.evidence, fit.committee.pooling.weights
     say = 1 - share_of_vote(evidence.members, weights, Assumption.KERNEL)
-    spread = np.interp(evidence.shift * (1 - evidence.only_shares), (0, 1), _SPREADS)
+    # Where only the shares have moved, the error of their estimate is left.
+    spread = np.interp(evidence.shift * (1 - 2 / 3 * evidence.only_shares), (0, 1), _SPREADS)
     return Miscalibration.of(held_out, codes, say, fit.odds, float(spread))
 
 

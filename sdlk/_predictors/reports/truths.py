@@ -19,6 +19,9 @@ from ..._typing import Array
 # much better than it thinks, a little, or worse. Each has t's mean, and the deviations of t, a and
 # b. They were chosen on the field sets.
 _CASES = np.array([[1.3, 0.15, 0.6, 0.7], [0.3, 0.5, 0.6, 0.7], [-0.1, 0.15, 0.3, 0.7]])
+# Under a shift, no such errors describe a model exactly, and its ranking least of all. This much
+# doubt of the logits' size is left after a few labels, and fades as they become many.
+_MISFIT, _MANY_LABELS = 0.24, 100
 # Over all classes: a model that is surer than this is no more often right.
 _FLOOR = 1e-3
 # Of an even share.
@@ -47,6 +50,8 @@ class Miscalibration:
     odds: Array | float = 1.0
     # The share of the rows whose class has nothing to do with their probabilities.
     blunders: float = 0.0
+    # The deviation of a last factor on the logits, which a few labels cannot pin down.
+    misfit: float = 0.0
 
     @classmethod
     def of(cls, held_out: Array, codes: Array, say: float, odds: Array, spread: float) -> Self:
@@ -66,7 +71,7 @@ class Miscalibration:
             is_ruled_out[np.arange(len(codes)), codes].sum() - calibrated[is_ruled_out].sum()
         )
         blunders = (max(surprises, 0) + 1) / (len(codes) + 2)
-        return cls(spread * _CASES, mean, covariance, odds, float(blunders))
+        return cls(spread * _CASES, mean, covariance, odds, float(blunders), spread * _MISFIT)
 
     def terms(self, probabilities: Array) -> Array:
         """Give what t and a multiply."""
@@ -92,13 +97,16 @@ class Miscalibration:
             parts.append(_update(terms, codes, (1 + t) * slopes - is_t, covariance))
         ends = count * np.cumsum(special.softmax([part.log_evidence for part in parts]))
         noises = np.split(rng.standard_normal((count, len(is_t))), ends[:-1].round().astype(int))
-        return np.vstack(
+        errors = np.vstack(
             [
                 part.mean + linalg.solve(part.root.T, noise.T).T
                 for part, noise in zip(parts, noises, strict=True)
                 if len(noise)
             ]
         )
+        deviation = self.misfit / np.sqrt(1 + len(codes) / _MANY_LABELS)
+        factors = np.exp(deviation * np.random.default_rng(2).standard_normal((count, 1)))
+        return errors + (factors - 1) * (errors + is_t)
 
 
 def draw_truths(
