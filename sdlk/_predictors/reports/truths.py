@@ -21,7 +21,7 @@ from ..._typing import Array
 _CASES = np.array([[1.3, 0.15, 0.6, 0.7], [0.3, 0.5, 0.6, 0.7], [-0.1, 0.15, 0.3, 0.7]])
 # Under a shift, no such errors describe a model exactly, and its ranking least of all. This much
 # doubt of the logits' size is left after a few labels, and fades as they become many.
-_MISFIT, _MANY_LABELS = 0.24, 100
+_MISFIT, _MANY_LABELS = 0.21, 100
 # Over all classes: a model that is surer than this is no more often right.
 _FLOOR = 1e-3
 # Of an even share.
