@@ -46,10 +46,13 @@ class Trees:
 
     def __call__(self, rows: Table) -> Array:
         X = _to_bins(as_float(rows.unfilled[:, self.columns], keep_sparse=False), self.edges)
-        if not self.n_classes:
-            return np.column_stack([booster.predict(X) for booster in self.boosters])
-        probabilities, booster = np.zeros((len(X), self.n_classes)), self.boosters[0]
-        probabilities[:, booster.classes_] = booster.predict_proba(X)[:, : len(booster.classes_)]
+        # OpenMP's threads do not survive a fork, and cost a block more time than they save.
+        with _thread_pools().limit(limits=1):
+            if not self.n_classes:
+                return np.column_stack([booster.predict(X) for booster in self.boosters])
+            found, classes = self.boosters[0].predict_proba(X), self.boosters[0].classes_
+        probabilities = np.zeros((len(X), self.n_classes))
+        probabilities[:, classes] = found[:, : len(classes)]
         return probabilities
 
 
