@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,8 @@ from .weights import Constants, discount, do_more, load_constants, plausibility,
 
 # The probability that is spread evenly over the classes, so that none is ever ruled out.
 _SMOOTHING = 1e-3
+# A member of less weight gets none, and is never asked.
+_MIN_WEIGHT = 1e-3
 _BY_BAYES = assuming(drift=False, other_shares=True)
 _MAPPED_BY_BAYES = assuming(drift=True, other_shares=True)
 
@@ -68,7 +71,9 @@ class ClassCommittee:
         return count_width(self.members.values())
 
     def __call__(self, X: Any) -> Array:
-        return self.pooling(run_steps(self.members.values(), X))
+        votes = (weights := self.pooling.weights) > 0
+        pooling = replace(self.pooling, weights=weights[votes])
+        return pooling(run_steps(compress(self.members.values(), votes), X))
 
     @property
     def embedding(self) -> Array:
@@ -119,7 +124,8 @@ class ClassEvidence:
         weights, temperature = self.settled + left * weights, temperature**left
         if self.likelihoods.size:
             weights = stack(weights, self.likelihoods, self.n_classes)
-        return ClassPooling(weights, temperature)
+        weights = np.where(weights < _MIN_WEIGHT, 0, weights)
+        return ClassPooling(weights / weights.sum(), temperature)
 
 
 @dataclass(frozen=True)

@@ -131,7 +131,9 @@ class ByOrigin:
         return max(self.origin.width, self.source.width, self.target.width)
 
     def __call__(self, X: Any) -> Array:
-        answers, weights = self.target(X), self.origin(X)
+        if not (weights := self.origin(X)).any():
+            return self.source(X)
+        answers = self.target(X)
         if len(rows := np.flatnonzero(weights < 1)):
             source = self.source(X[rows])
             answers[rows] = source + weights[rows, None] * (answers[rows] - source)

@@ -1,7 +1,9 @@
 """The fitted steps that members are made of, and how a member's steps are run."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import narwhals as nw
@@ -23,21 +25,35 @@ Steps = tuple[Callable[[Any], Any], ...]
 
 
 def run_steps(members: Iterable[Steps], X: Any) -> list[Any]:
-    """Give each member's prediction. First steps that several have in common run once."""
+    """Give each member's prediction. First steps that several have in common run once.
+
+    A baseline that several ask about other rows gets them all in one call, as each of its trees
+    costs a single row as much time as a hundred.
+    """
+    members = list(members)
     done: dict[tuple[int, ...], Any] = {(): X}
-    results = []
-    for steps in members:
+
+    def run(steps: Steps) -> Any:
         path: tuple[int, ...] = ()
         for step in steps:
             before, path = done[path], (*path, id(step))
-            if path in done:
-                continue
-            if hasattr(step, "takes_table"):
-                done[path] = step(as_table(before))
-            else:
-                done[path] = step(before.numbers if isinstance(before, Table) else before)
-        results.append(done[path])
-    return results
+            if path not in done:
+                numbers = before.numbers if isinstance(before, Table) else before
+                done[path] = step(as_table(before) if hasattr(step, "takes_table") else numbers)
+        return done[path]
+
+    asked: dict[int, dict[tuple[int, ...], Steps]] = defaultdict(dict)
+    for steps in members:
+        for place, step in enumerate(steps):
+            if isinstance(step, Mixture) and step.reads_only_numbers:
+                asked[id(step)][tuple(map(id, steps[: place + 1]))] = steps[: place + 1]
+    for paths in (each for each in asked.values() if len(each) > 1):
+        tables = [as_table(run(steps[:-1])) for steps in paths.values()]
+        if all(isinstance(table.numbers, np.ndarray) for table in tables):
+            joined = reduce(Table.join, (Table(t.numbers, t.numbers, t.gaps) for t in tables))
+            answers = next(iter(paths.values()))[-1](joined)
+            done.update(zip(paths, np.split(answers, len(tables)), strict=True))
+    return [run(steps) for steps in members]
 
 
 def count_width(members: Iterable[Steps]) -> int:
@@ -66,6 +82,10 @@ class Mixture:
     @property
     def width(self) -> int:
         return count_width(self.parts)
+
+    @property
+    def reads_only_numbers(self) -> bool:
+        return not any(hasattr(step, "estimator") for steps in self.parts for step in steps)
 
     def __call__(self, rows: Table) -> Array:
         parts = run_steps(self.parts, rows)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -80,7 +81,8 @@ class KernelFeatures:
         weights = scale * self.weights[:, :rank]
         return replace(self, reduced=scale * reduced, weights=weights, cache=Cache())
 
-    @property
+    # Members that share this object share its work.
+    @cached_property
     def space(self) -> FeatureSpace:
         assert self.base_map is not None
         return FeatureSpace(

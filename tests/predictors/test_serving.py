@@ -1,9 +1,17 @@
 """A fitted predictor in a server: forked, asked for one row, or given a large batch."""
 
 import sys
+from contextlib import ExitStack
+from unittest import mock
 
+import numpy as np
 import pytest
-from helpers import run_python
+from helpers import assert_close, domains, run_python, small
+
+from sdlk import SDLKClassifier, SDLKRegressor
+from sdlk._committee.baseline.trees import Trees
+from sdlk._kernel.features import FeatureSpace
+from sdlk._kernel.pseudo_labels import PseudoLabels
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="forks as Linux does")
@@ -25,3 +33,33 @@ for cls in (SDLKClassifier, SDLKRegressor):
     child.kill()
 """
     assert run_python("-c", code, OMP_NUM_THREADS="2").stdout.split() == ["0", "0"]
+
+
+def count_calls(model, rows, *classes):
+    with ExitStack() as stack:
+        spies = [
+            stack.enter_context(
+                mock.patch.object(cls, "__call__", autospec=True, side_effect=cls.__call__)
+            )
+            for cls in classes
+        ]
+        model.predict(rows)
+    return [spy.call_count for spy in spies]
+
+
+def test_the_trees_and_each_kernel_are_evaluated_once_a_call():
+    X, y, target, truth = domains(120, 90, seed=6)
+    # No one map undoes this, so all members vote.
+    target += 2 * (truth == 0)[:, None] + 1
+    model = small(SDLKClassifier).fit(X, y, X_target=target)
+    assert np.count_nonzero(model.report().weights) == 6
+    assert count_calls(model, target[:1], Trees, FeatureSpace, PseudoLabels) == [1, 2, 3]
+    assert_close(model.predict_proba(target), model.label_distributions_)
+    assert count_calls(small(SDLKRegressor).fit(X, y, X_target=target), target[:1], Trees) == [1]
+
+
+def test_a_member_of_no_weight_is_not_asked():
+    X, y, _, _ = domains(600)
+    model = small(SDLKClassifier).fit(X[:300], y[:300], X_target=X[300:][y[300:] < 2])
+    assert len(model.report().members) == 6
+    assert count_calls(model, X[300:301], Trees, FeatureSpace) == [1, 0]
