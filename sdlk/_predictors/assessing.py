@@ -12,7 +12,6 @@ from .._data.alignment import align_target_labels
 from .._data.labels import as_label_array, find_labelled, take_labels
 from .._data.matrices import take_rows
 from .._data.rows import Rows
-from .._data.tables import as_table
 from .._docstrings import with_shared_docs
 from .._typing import Array
 from .base import ModelPerTarget
@@ -70,8 +69,8 @@ class AssessedClassifier(ModelPerTarget):
         for model, assessment, positions in self._each_target(
             "estimate_scores", rows, sample_domain
         ):
-            numbers = Rows(as_table(rows.matrix).numbers, positions)
-            if len(positions := positions[assessment.is_test(numbers, codes[positions] >= 0)]):
+            is_test = assessment.is_test(rows.select(positions), codes[positions] >= 0)
+            if len(positions := positions[is_test]):
                 probabilities = rows.select(positions).map(model, len(self.classes_), model.width)
                 sites.append(Answers(probabilities, codes[positions], assessment.miscalibration))
                 tested.append(positions)

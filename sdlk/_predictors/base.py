@@ -10,15 +10,17 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._committee.inputs import PredictorInput, Site, with_given_rows
+from .._committee.inputs import PredictorInput, Site
 from .._committee.kept_source import KeptSource
 from .._committee.origin import Origin, by_origin
 from .._committee.recipe import Recipe
 from .._committee.task import Source
 from .._data.columns import align_columns, check_columns, column_labels, remember_columns
 from .._data.domains import split_domains
+from .._data.encoded_rows import EncodedRows
 from .._data.frames import read_table
 from .._data.gaps import count_gaps, find_gaps
+from .._data.matrices import is_dask
 from .._data.parameters import check_integer
 from .._data.rows import Rows
 from .._data.sites import KeepsSites, assign_sites, group_rows, number_sites
@@ -36,6 +38,7 @@ NO_TARGET = dict.fromkeys(
 )
 # Any column may have this share of gaps by chance, so one or two rows draw no warning.
 _USUAL_GAPS = 0.09
+_GAP_ROWS = 300
 
 
 @dataclass(frozen=True)
@@ -235,10 +238,13 @@ class ModelPerTarget(KeepsSites, Stored, BaseEstimator):
         X = align_columns(X, self._columns, "X")
         table = read_table(X, "X")
         check_columns(self, column_labels(X), table.shape[1], "X")
-        rows = Rows(self._encoding(table, "X"))
-        if self._gap_shares is not None and (gaps := find_gaps(rows.matrix)) is not None:
+        if is_dask(table):
+            return Rows(self._encoding(table, "X"))
+        rows = Rows(EncodedRows(table, self._encoding, self._takes_table))
+        can_warn = self._gap_shares is not None and len(rows) > 2
+        if can_warn and (gaps := find_gaps(rows.spread(_GAP_ROWS).numbers)) is not None:
             self._warn_of_absent_columns(gaps)
-        return with_given_rows(rows, table) if self._takes_table else rows
+        return rows
 
     def _warn_of_absent_columns(self, gaps: Array) -> None:
         is_unlikely = np.maximum(self._gap_shares, _USUAL_GAPS) ** len(gaps) < 1e-3

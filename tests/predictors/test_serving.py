@@ -1,10 +1,12 @@
 """A fitted predictor in a server: forked, asked for one row, or given a large batch."""
 
 import sys
+import tracemalloc
 from contextlib import ExitStack
 from unittest import mock
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import assert_close, domains, run_python, small
 
@@ -63,3 +65,20 @@ def test_a_member_of_no_weight_is_not_asked():
     model = small(SDLKClassifier).fit(X[:300], y[:300], X_target=X[300:][y[300:] < 2])
     assert len(model.report().members) == 6
     assert count_calls(model, X[300:301], Trees, FeatureSpace) == [1, 0]
+
+
+def test_a_predictions_memory_follows_a_block_and_not_the_batch():
+    rng, names = np.random.default_rng(0), [f"c{code}" for code in range(30)]
+    X = pd.DataFrame(
+        {
+            f"w{place}": pd.Categorical.from_codes(rng.integers(30, size=12_000), names)
+            for place in range(10)
+        }
+    )
+    model, peaks = small(SDLKClassifier).fit(X[:200], np.arange(200) % 2, X_target=X[200:400]), []
+    for size in (1200, 12_000):
+        tracemalloc.start()
+        model.predict(X[:size])
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[1] < 1.5 * peaks[0]

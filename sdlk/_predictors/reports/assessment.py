@@ -11,6 +11,7 @@ from ..._committee.inputs import Site
 from ..._committee.task import Task
 from ..._committee.weights import share_of_vote
 from ..._data.rows import Rows, as_float
+from ..._data.tables import as_table
 from ..._typing import Array, Matrix
 from .novelty import Novelty
 from .truths import Miscalibration
@@ -91,7 +92,9 @@ def _most_novel(values: Array) -> Array:
 
 
 def _fingerprints(rows: Rows) -> Array:
-    return rows.map(lambda X: fingerprint(X)[:, None], 1, rows.matrix.shape[1])[:, 0]
+    return rows.map(lambda X: fingerprint(as_table(X).numbers)[:, None], 1, rows.matrix.shape[1])[
+        :, 0
+    ]
 
 
 def fingerprint(X: Matrix) -> Array:
