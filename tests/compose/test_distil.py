@@ -119,3 +119,19 @@ def test_the_student_learns_the_probabilities_and_not_only_the_answers():
     model = small(SDLKClassifier, estimator=LogisticRegression()).fit(source, y, X_target=target)
     student = distil(model, LogisticRegression(), target)
     assert_close(student.predict_proba(target), model.predict_proba(target), 0.02)
+
+
+@pytest.mark.parametrize("cls", [SDLKClassifier, SDLKRegressor])
+def test_a_student_becomes_an_onnx_model_with_its_answers(cls):
+    skl2onnx, runtime = pytest.importorskip("skl2onnx"), pytest.importorskip("onnxruntime")
+    source, y, target, _ = domains(90, 60)
+    model, rows = small(cls).fit(source, y, X_target=target), target.astype(np.float32)
+    student = distil(model, LogisticRegression() if cls is SDLKClassifier else Ridge(), rows)
+    options = {"zipmap": False} if cls is SDLKClassifier else None
+    stored = skl2onnx.to_onnx(student, rows[:1], options=options).SerializeToString()
+    found = runtime.InferenceSession(stored, providers=["CPUExecutionProvider"]).run(
+        None, {"X": rows}
+    )
+    assert_close(found[0].ravel(), student.predict(rows), 1e-5)
+    if cls is SDLKClassifier:
+        assert_close(found[1], student.predict_proba(rows), 1e-5)
