@@ -1,16 +1,30 @@
 """Dask arrays give the local result, on a cluster of separate processes."""
 
 import os
+from unittest import mock
 
 import joblib
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import assert_close, domains, embed, every_estimator, small
+from helpers import assert_close, domains, embed, every_estimator, mixed_table, small
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from sdlk import SDLKTCA, SSTCA, TCA, make_adaptation_pipeline, make_reverse_validation_scorer
+from sdlk import (
+    SDLKTCA,
+    SSTCA,
+    TCA,
+    SDLKClassifier,
+    SDLKRegressor,
+    make_adaptation_pipeline,
+    make_reverse_validation_scorer,
+)
+from sdlk._committee.baseline.trees import Trees
 
 da = pytest.importorskip("dask.array")
 distributed = pytest.importorskip("distributed")
@@ -95,3 +109,39 @@ def test_a_dask_frame_and_series():
     target = pd.DataFrame(TARGET).rename(columns=str).iloc[:, ::-1]
     found = embed(SSTCA(3), table.drop(columns="y"), table.y, target)
     assert_close(found, embed(SSTCA(3), SOURCE, Y, TARGET))
+
+
+@pytest.mark.parametrize("cls", [SDLKClassifier, SDLKRegressor])
+def test_predictions_are_lazy_and_made_on_the_workers(cls):
+    targets, sites = {"a": TARGET[:100], "b": TARGET[100:] + 2}, np.repeat(["a", "b"], 120)
+    model, rows = small(cls).fit(SOURCE, Y, X_target=targets), np.where(TARGET > 4, np.nan, TARGET)
+    with mock.patch.object(Trees, "__call__", side_effect=AssertionError):
+        lazy = model.predict(chunked(rows), sample_domain=sites)
+        assert isinstance(lazy, da.Array)
+        found = lazy.compute()
+    assert_close(found, model.predict(rows, sample_domain=sites))
+    assert model.score(chunked(SOURCE), Y, sample_domain="source") > 0.8
+    with pytest.raises(ValueError, match="sample_domain is needed"):
+        model.predict(chunked(rows))
+
+
+def test_a_parquet_folder_with_words_and_gaps_is_predicted_by_name(tmp_path):
+    dd = pytest.importorskip("dask.dataframe")
+    (source, y), (target, _) = mixed_table(150), mixed_table(120, 8, seed=1)
+    named = make_column_transformer((StandardScaler(), ["age"]), (OneHotEncoder(), ["smokes"]))
+    model = small(SDLKClassifier, estimator=make_pipeline(named, LogisticRegression()))
+    model.fit(source, np.where(y > 0, "ill", "well"), X_target=target)
+    dd.from_pandas(target.assign(other=1), npartitions=3).to_parquet(tmp_path)
+    table = dd.read_parquet(tmp_path)[list(target)[::-1]]
+    assert_close(model.predict_proba(table).compute(), model.predict_proba(target))
+    assert model.predict(table).compute().tolist() == model.predict(target).tolist()
+
+
+def test_chosen_columns_of_a_parquet_folder_are_fitted_on(tmp_path):
+    dd, table = pytest.importorskip("dask.dataframe"), pd.DataFrame(SOURCE, columns=list("abcdef"))
+    dd.from_pandas(table, npartitions=4).to_parquet(tmp_path)
+    found, expected = (
+        embed(TCA(2), X[list("abc")], Y, table[list("abc")] + 1)
+        for X in (dd.read_parquet(tmp_path), table)
+    )
+    assert_close(found, expected)

@@ -5,6 +5,7 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 
+from .matrices import is_dask_table
 from .warn import warn
 
 
@@ -59,7 +60,7 @@ def align_columns(X: Any, columns: list[Any] | None, name: str) -> Any:
             f"The columns of {name} are in another order than the source's, and their labels "
             "are not unique strings. Give both the same order."
         )
-    return nw.from_native(X).select(columns).to_native()
+    return X[columns] if is_dask_table(X) else nw.from_native(X).select(columns).to_native()
 
 
 def check_width(X: Any, width: int, name: str) -> None:

@@ -15,27 +15,26 @@ T = TypeVar("T")
 _FAN_IN = 4
 
 
-def map_chunks(function: Callable[[Matrix], Array], X: Matrix, n_columns: int, dtype: Any) -> Any:
-    shared = _share(function)
-    chunks = [
-        dask.array.from_delayed(shared(chunk), (size, n_columns), meta=np.empty((0, 0), dtype))
-        for chunk, size in zip(X.to_delayed().ravel(), X.chunks[0], strict=True)
-    ]
-    return dask.array.concatenate(chunks)
-
-
-def map_with_rows(
-    function: Callable[[Matrix, Array], Array], X: Matrix, values: Array, dtype: Any
+def map_chunks(
+    function: Callable[..., Array], X: Any, n_columns: int, dtype: Any, by_row: Array | None = None
 ) -> Any:
-    """Apply a function that keeps the shape to each chunk, and to its rows' ``values``."""
-    shared, ends = _share(function), np.cumsum(X.chunks[0])
+    """Apply a function to each chunk or partition, and to its rows of any ``by_row``."""
+    if isinstance(X, dask.array.Array):
+        X = X.rechunk({1: -1})
+        parts, sizes = X.to_delayed().ravel(), X.chunks[0]
+    else:
+        # Dask may merge a file's partitions for some queries and not others, so count these ones.
+        parts = X.to_delayed()
+        sizes = dask.compute(*map(dask.delayed(len), parts))
+    shared, meta = _share(function), np.empty((0, 0), dtype)
     chunks = [
         dask.array.from_delayed(
-            shared(chunk, values[end - size : end]),
-            (size, X.shape[1]),
-            meta=np.empty((0, 0), dtype),
+            shared(part, *([] if by_row is None else [by_row[end - size : end]])),
+            (size, n_columns),
+            meta=meta,
         )
-        for chunk, size, end in zip(X.to_delayed().ravel(), X.chunks[0], ends, strict=True)
+        for part, size, end in zip(parts, sizes, np.cumsum(sizes), strict=True)
+        if size
     ]
     return dask.array.concatenate(chunks)
 

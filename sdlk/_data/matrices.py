@@ -22,9 +22,8 @@ def is_pandas(X: Any) -> bool:
     return nw.dependencies.is_pandas_like_dataframe(X) or nw.dependencies.is_pandas_like_series(X)
 
 
-def _is_dask_table(X: Any) -> bool:
-    # narwhals knows no Dask series.
-    module = nw.dependencies.get_dask_dataframe()
+def is_dask_table(X: Any) -> bool:
+    module = sys.modules.get("dask.dataframe")
     return module is not None and isinstance(X, module.DataFrame | module.Series)
 
 
@@ -39,8 +38,15 @@ def read_matrix(X: Any, name: str, *, gaps: bool = False) -> Matrix:
 
     ``gaps`` allows NaN in a dense array that is in memory.
     """
-    if _is_dask_table(X):
-        X = X.to_dask_array(lengths=True)
+    if is_dask_table(X):
+        from .dask import map_chunks
+
+        if X.ndim != 2:
+            raise ValueError(f"{name} is a Dask series. Pass a frame, as its to_frame() gives.")
+        dtype = np.float32 if (X.dtypes == np.float32).all() else np.float64
+        X = map_chunks(
+            lambda part: _read_in_memory(part, name).astype(dtype), X, len(X.columns), dtype
+        )
     if is_dask(X):
         if X.ndim != 2 or np.isnan(X.shape).any():
             raise ValueError(
@@ -149,7 +155,7 @@ def refuse_empty(X: Any, name: str) -> None:
 
 def take_rows(X: Any, rows: Array) -> Any:
     """Take rows of any container, and keep its kind."""
-    if _is_dask_table(X):
+    if is_dask_table(X):
         # A Dask frame has no positions, so each partition is told which of its rows are wanted.
         ends = np.cumsum([0, *X.map_partitions(len).compute()])
         return X.map_partitions(
@@ -182,7 +188,7 @@ def _take_from_partition(part: Any, rows: Array, ends: Array, partition_info: An
 def join_rows(parts: Sequence[Any]) -> Any:
     """Stack containers of rows, and keep their kind."""
     first = parts[0]
-    if any(map(_is_dask_table, parts)):
+    if any(map(is_dask_table, parts)):
         return sys.modules["dask.dataframe"].concat(list(parts))
     parts = with_shared_categories(parts)
     if all(map(is_pandas, parts)):

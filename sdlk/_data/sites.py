@@ -37,7 +37,7 @@ def read_sites(sample_domain: Any, n_rows: int, name: str = "sample_domain") -> 
 
 def read_row_sites(sample_domain: Any, n_rows: int) -> Array:
     """Give each row's site, where one name may stand for all rows."""
-    if _is_one_name(sample_domain, []):
+    if is_one_name(sample_domain, []):
         return np.repeat(read_sites([sample_domain], 1), n_rows)
     return read_sites(sample_domain, n_rows)
 
@@ -67,7 +67,7 @@ def assign_sites(
     One name stands for all rows.
     """
     known = [*sources, *targets]
-    if _is_one_name(sample_domain, known):
+    if is_one_name(sample_domain, known):
         names, codes = [_plain_name(sample_domain)], np.zeros(n_rows, dtype=int)
     else:
         unique, codes = number_sites(read_sites(sample_domain, n_rows))
@@ -97,7 +97,7 @@ def _find_site(name: Any, sources: list[Any], targets: list[Any]) -> int | None:
     return len(sources) if is_unnamed or (len(targets) == 1 and name in (None, "target")) else None
 
 
-def _is_one_name(value: Any, known: list[Any]) -> bool:
+def is_one_name(value: Any, known: list[Any]) -> bool:
     if isinstance(value, tuple):
         return any(isinstance(name, tuple) and name == value for name in known)
     is_array = bool(getattr(value, "shape", ())) or isinstance(value, range)

@@ -1,6 +1,7 @@
 """What both predictors share: a committee for each target site, and the rows that go to it."""
 
 from collections.abc import Callable, Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Self
@@ -20,10 +21,17 @@ from .._data.domains import split_domains
 from .._data.encoded_rows import EncodedRows
 from .._data.frames import read_table
 from .._data.gaps import count_gaps, find_gaps
-from .._data.matrices import is_dask
+from .._data.matrices import count_rows, is_dask, is_dask_table, read_matrix
 from .._data.parameters import check_integer
 from .._data.rows import Rows
-from .._data.sites import KeepsSites, assign_sites, group_rows, number_sites
+from .._data.sites import (
+    KeepsSites,
+    assign_sites,
+    group_rows,
+    is_one_name,
+    number_sites,
+    read_sites,
+)
 from .._data.warn import warn
 from .._data.weights import read_weights
 from .._docstrings import with_shared_docs
@@ -272,8 +280,10 @@ class ModelPerTarget(KeepsSites, Stored, BaseEstimator):
 
     def _map(
         self, X: Any, sample_domain: Any, function: Callable[[Any, Matrix], Array], n_columns: int
-    ) -> Array:
-        """Give ``function(model, rows)``, with each row's own site's model."""
+    ) -> Matrix:
+        """Give ``function(model, rows)``, with each row's own site's model. Dask's stay lazy."""
+        if is_dask(X) or is_dask_table(X):
+            return self._map_lazily(X, sample_domain, function, n_columns)
         rows = self._read_rows(X)
         result = np.empty((len(rows), n_columns))
         for place, positions in self._each_site(rows, sample_domain):
@@ -281,6 +291,26 @@ class ModelPerTarget(KeepsSites, Stored, BaseEstimator):
             chosen = rows if len(positions) == len(rows) else rows.select(positions)
             result[positions] = chosen.map(partial(function, model), n_columns, model.width)
         return result
+
+    def _map_lazily(
+        self, X: Any, sample_domain: Any, function: Callable[[Any, Matrix], Array], n_columns: int
+    ) -> Matrix:
+        from .._data.dask import map_chunks
+
+        X = align_columns(X, self._columns, "X")
+        width = read_matrix(X, "X").shape[1] if is_dask(X) else len(X.columns)
+        check_columns(self, column_labels(X), width, "X")
+        # The workers need neither the source nor the fit's answers.
+        model = copy(self)
+        for name in ("_source", "label_distributions_", "transduction_"):
+            setattr(model, name, None)
+        answer = partial(model._map, function=function, n_columns=n_columns)
+        if is_one_name(sample_domain, [*self._sources, *self.target_sites_]):
+            assign_sites(sample_domain, 1, self._sources, self.target_sites_)
+            return map_chunks(partial(answer, sample_domain=sample_domain), X, n_columns, float)
+        sites = read_sites(sample_domain, count_rows(X))
+        assign_sites(sites, len(sites), self._sources, self.target_sites_)
+        return map_chunks(answer, X, n_columns, float, sites)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "target_sites_")

@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -20,6 +21,7 @@ from .._committee.recipe import Recipe
 from .._committee.task import Source
 from .._data.fitted import forget_fit
 from .._data.labels import BY_VALUE, require_classes, take_labels
+from .._data.matrices import in_memory, is_dask
 from .._data.parameters import check_jobs, keep_arguments, read_auto_flag
 from .._data.warn import warn
 from .._docstrings import with_shared_docs
@@ -227,7 +229,7 @@ class SDLKClassifier(ClassifierMixin, AssessedClassifier):
         Returns
         -------
         probabilities : ndarray of shape (n_samples, n_classes)
-            With a column for each of ``classes_``.
+            With a column for each of ``classes_``. A lazy Dask array for Dask input.
         """
         check_is_fitted(self)
         return self._map(X, sample_domain, operator.call, len(self.classes_))
@@ -237,13 +239,16 @@ class SDLKClassifier(ClassifierMixin, AssessedClassifier):
         codes = self._map(
             X, sample_domain, lambda model, rows: model(rows).argmax(axis=1)[:, None], 1
         )
-        return self.classes_[codes[:, 0].astype(int)]
+        codes = codes[:, 0].astype(int)
+        if is_dask(codes):
+            return codes.map_blocks(partial(np.take, self.classes_), meta=self.classes_[:0])
+        return self.classes_[codes]
 
     def score(
         self, X: Any, y: Any, sample_weight: Any = None, *, sample_domain: Any = None
     ) -> float:
         """Give the accuracy on target rows."""
-        predicted = self.predict(X, sample_domain=sample_domain)
+        predicted = in_memory(self.predict(X, sample_domain=sample_domain))
         return float(accuracy_score(take_labels(y), predicted, sample_weight=sample_weight))
 
 

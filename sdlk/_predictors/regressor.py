@@ -22,6 +22,7 @@ from .._data.alignment import align_outputs
 from .._data.columns import column_labels
 from .._data.fitted import forget_fit
 from .._data.labels import as_label_array, take_labels
+from .._data.matrices import in_memory
 from .._data.parameters import keep_arguments, read_auto_flag
 from .._data.warn import warn
 from .._docstrings import with_shared_docs
@@ -177,20 +178,23 @@ class SDLKRegressor(RegressorMixin, ModelPerTarget):
         Returns
         -------
         mean : ndarray of shape (n_samples,) or (n_samples, n_outputs)
-            The predictions.
+            The predictions. A lazy Dask array for Dask input.
         std : ndarray of the same shape
             Only with ``return_std``.
         """
         check_is_fitted(self)
         both = self._map(X, sample_domain, operator.call, 2 * math.prod(self._output_shape))
-        mean, std = (part.reshape(-1, *self._output_shape) for part in np.hsplit(both, 2))
+        half = both.shape[1] // 2
+        mean, std = (
+            (both[:, :half], both[:, half:]) if self._output_shape else (both[:, 0], both[:, 1])
+        )
         return (mean, std) if return_std else mean
 
     def score(
         self, X: Any, y: Any, sample_weight: Any = None, *, sample_domain: Any = None
     ) -> float:
         """Give the coefficient of determination on target rows."""
-        predicted = self.predict(X, sample_domain=sample_domain)
+        predicted = in_memory(self.predict(X, sample_domain=sample_domain))
         truth = take_labels(align_outputs(y, self._outputs, "y"))
         return float(r2_score(truth, predicted, sample_weight=sample_weight))
 

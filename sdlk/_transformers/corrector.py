@@ -194,14 +194,10 @@ class BatchCorrector(OneToOneFeatureMixin, TransformerMixin, KeepsSites, Stored,
             sources
         )
         if is_dask(table):
-            from .._data.dask import map_with_rows
+            from .._data.dask import map_chunks
 
-            return map_with_rows(
-                partial(self._correct_matrix, is_marked=is_marked),
-                table,
-                places,
-                _float_type(table),
-            )
+            correct = partial(self._correct_matrix, is_marked=is_marked)
+            return map_chunks(correct, table, table.shape[1], _float_type(table), places)
         if not is_frame(table):
             return self._correct_matrix(table, places, is_marked=is_marked)
         columns = split_columns(table)
