@@ -86,7 +86,8 @@ def test_fields_scores_every_condition_and_goes_on_where_it_stopped(run, fields)
     assert {path: path.stat().st_mtime_ns for path in finished} == finished != {}
 
 
-def test_the_studies(run, fields):
+def test_the_studies(run, fields, monkeypatch):
+    monkeypatch.setattr("field.per_task._FEWEST_CLASSES", 3)
     with np.load(fields / "blobs.npz") as arrays:
         parts = [
             pd.DataFrame(arrays[f"X_{name}"]).assign(domain=name, label=arrays[f"y_{name}"])
