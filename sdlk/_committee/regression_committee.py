@@ -120,6 +120,7 @@ class NumberEvidence:
     plausibility: Array
     # The members' votes on the sample's target rows, of which ``labelled`` have this truth.
     votes: Votes
+    row_weights: Array
     labelled: Array
     truth: Array
     errors: WithErrors
@@ -138,7 +139,7 @@ class NumberEvidence:
             constants.weigh(self.members, self.statistics, self.plausibility), self.shift
         )
         temperature = constants.temperature(self.members, weights, self.statistics) ** self.shift
-        overall = np.array([means.mean(axis=0, keepdims=True) for means, _ in self.votes])
+        overall = np.average([means for means, _ in self.votes], 1, self.row_weights, keepdims=True)
         offsets = overall - np.tensordot(weights, overall, 1)
         # Removing the offset also removes the part of it that is chance.
         removed = share_of_vote(self.members, weights, Assumption.DRIFT)
@@ -182,6 +183,7 @@ def fit_number_committee(task: Task) -> NumberFit:
         number_statistics(task.unlabelled),
         plausibility(list(votes), task.unlabelled.cached(drift)),
         [vote.on_target for vote in votes.values()],
+        sample.target_weights,
         sample.labelled,
         task.standardise(sample.target_labels.values),
         task.baseline_errors,

@@ -112,3 +112,10 @@ def test_an_unshifted_or_settled_fit_is_quiet():
     models = [fit(spectra(80, seed=seed)[0]) for seed in range(4, 10)]
     models += [fit(WEAK, remove_offset=False), fit(WEAK, np.r_[Y_WEAK[:3], [np.nan] * 77])]
     assert not any(model.report().needs_decision for model in models)
+
+
+def test_copied_target_rows_count_in_all_of_the_reports_means():
+    lowest = np.argsort(Y_WEAK)[:20]
+    target = np.vstack([WEAK, np.repeat(WEAK[lowest], 4, axis=0)])
+    report = fit(target, remove_offset=False).report()
+    assert report.mean_kept[0] == pytest.approx(report.mean[0], abs=0.05)

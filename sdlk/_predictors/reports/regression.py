@@ -124,5 +124,5 @@ def _readings(site: Site, fit: NumberFit) -> Array:
             with suppress(CannotServe):
                 if vote := BaselineMember(mapped=removes).fit(site.task):
                     votes[BaselineMember(mapped=removes)] = vote
-    means = np.array([vote.on_target[0].mean(axis=0) for vote in votes.values()])
+    means = np.average([vote.on_target[0] for vote in votes.values()], 1, fit.evidence.row_weights)
     return find_readings(list(votes), means, fit.evidence.statistics, load_constants("numbers"))
