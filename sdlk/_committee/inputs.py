@@ -117,7 +117,9 @@ class PredictorInput:
         data, source = self, Source(baseline, self.encoding, settings, recipe.user_assumptions)
         parts = self.domains.source, self.domains.target
         if baseline.is_users and all(isinstance(rows.matrix, np.ndarray) for rows in parts):
-            unread = find_unread_columns(baseline.model, baseline.training.rows)
+            unread = find_unread_columns(
+                baseline.model, baseline.training.rows, self.encoding.set_aside
+            )
             unreadable = [i for i, reader in enumerate(self.encoding.readers) if reader is None]
             if 0 < len(unread) < len(self.columns):
                 data = self.encoded(self.encoding.without(unread))

@@ -161,7 +161,7 @@ class Blank:
     """Makes some columns constant, in the numbers and in the user's own."""
 
     columns: Array
-    # The same columns' places in the user's table, and one row of that, whose values they get.
+    # The same columns' places in the user's table, and one row of them, whose values they get.
     given_columns: Array
     row: Any
     takes_table = True
@@ -169,8 +169,11 @@ class Blank:
     @classmethod
     def of(cls, encoding: Encoding, columns: Array, source: Table) -> "Blank":
         fullest = 0 if source.gaps is None else source.gaps[:, columns].sum(axis=1).argmin()
-        row = take_rows(source.given, np.array([fullest])) if is_frame(source.given) else None
-        return cls(columns, np.unique(encoding.origins[columns]), row)
+        places, row = np.unique(encoding.origins[columns]), None
+        if is_frame(source.given):
+            whole = nw.from_native(take_rows(source.given, np.array([fullest])), eager_only=True)
+            row = nw.maybe_reset_index(whole[:, places.tolist()]).to_native()
+        return cls(columns, places, row)
 
     def __call__(self, rows: Table) -> Table:
         numbers = self._of_matrix(rows.numbers)
@@ -180,11 +183,12 @@ class Blank:
         if not is_frame(rows.given):
             return Table(numbers, self._of_matrix(rows.given), gaps)
         frame = nw.from_native(rows.given, eager_only=True)
+        names = [frame.columns[place] for place in self.given_columns]
         if self.row is None:
-            blanks = [nw.lit(0.0).alias(frame.columns[place]) for place in self.given_columns]
+            blanks = [nw.lit(0.0).alias(name) for name in names]
         else:
             copies = nw.from_native(take_rows(self.row, np.zeros(len(frame), int)), eager_only=True)
-            blanks = [nw.maybe_reset_index(copies)[:, int(place)] for place in self.given_columns]
+            blanks = [nw.maybe_reset_index(copies).get_column(name) for name in names]
         return Table(numbers, frame.with_columns(blanks).to_native(), gaps)
 
     def _of_matrix(self, X: Matrix) -> Matrix:

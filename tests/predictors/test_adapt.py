@@ -144,3 +144,18 @@ def test_a_model_with_no_target_can_adapt_and_wrong_input_is_refused(cls):
     ]:
         with pytest.raises(ValueError, match=message):
             model.adapt(rows, y_target=labels)
+
+
+@pytest.mark.filterwarnings("ignore:The columns")
+@pytest.mark.parametrize("case", ["wide table", "dead column"])
+def test_names_are_not_stored_in_any_part_of_the_model(case):
+    X, y, target, _ = domains(90, 60, n_features=210 if case == "wide table" else 6)
+    target[:, 0] = 0 if case == "dead column" else target[:, 0]
+    source, target = (
+        pl.DataFrame(rows).with_columns(name=np.char.add(prefix, np.arange(len(rows)).astype(str)))
+        for rows, prefix in ((X, "Person"), (target, "Other"))
+    )
+    numbers = make_column_transformer(("drop", ["name"]), remainder="passthrough")
+    model = small(SDLKClassifier, estimator=make_pipeline(numbers, LogisticRegression()))
+    assert b"Person" not in pickle.dumps(model.fit(source, y, X_target=target))
+    assert model.predict(target).shape == (60,)

@@ -19,7 +19,7 @@ from ..._typing import Array
 from ..steps import Steps
 from .training import TrainingSet
 
-# Each column takes one call of the estimator. Wider rows are one instrument's, and all are read.
+# Each column takes one call of the estimator. Wider rows are one instrument's.
 _PROBED_COLUMNS, _PROBED_ROWS = 200, 300
 
 
@@ -73,12 +73,14 @@ def fit_users_model(estimator: Any, training: TrainingSet, is_fold: bool) -> Ste
     return (UsersModel(fitted, classes),)
 
 
-def find_unread_columns(model: Callable[[Table], Array], rows: Table) -> Array:
-    """Find the user's columns whose values can change places without changing any answer."""
+def find_unread_columns(model: Callable[[Table], Array], rows: Table, suspects: Array) -> Array:
+    """Find the user's columns whose values can change places without changing any answer.
+
+    Of wide rows, only the ``suspects`` are tried.
+    """
     width = rows.given.shape[1]
-    if width > _PROBED_COLUMNS or (
-        is_frame(rows.given) and len(set(column_labels(rows.given) or ())) < width
-    ):
+    places = suspects if width > _PROBED_COLUMNS else np.arange(width)
+    if is_frame(rows.given) and len(set(column_labels(rows.given) or ())) < width:
         return np.arange(0)
     chosen = spread_rows(np.arange(rows.shape[0]), _PROBED_ROWS)
     probe, others = rows[chosen], rows[np.random.RandomState(0).permutation(chosen)].given
@@ -96,7 +98,7 @@ def find_unread_columns(model: Callable[[Table], Array], rows: Table) -> Array:
             # The estimator checks this column against another, and so reads it.
             return False
 
-    return np.flatnonzero(list(map(is_unread, range(width))))
+    return places[list(map(is_unread, places.tolist()))]
 
 
 def _refuse_threshold(estimator: Any) -> None:
