@@ -19,6 +19,7 @@ from sdlk import (
     SDLKTCA,
     SSTCA,
     TCA,
+    BatchCorrector,
     SDLKClassifier,
     SDLKRegressor,
     make_adaptation_pipeline,
@@ -145,3 +146,55 @@ def test_chosen_columns_of_a_parquet_folder_are_fitted_on(tmp_path):
         for X in (dd.read_parquet(tmp_path), table)
     )
     assert_close(found, expected)
+
+
+def parquet_folder(table, folder):
+    dd = pytest.importorskip("dask.dataframe")
+    dd.from_pandas(table, npartitions=3).to_parquet(folder)
+    return dd.read_parquet(folder)
+
+
+@pytest.mark.parametrize("has_estimator", [False, True])
+def test_a_parquet_folder_with_words_gaps_and_ids_is_fitted_on(has_estimator, tmp_path):
+    (source, y), (target, _) = mixed_table(150), mixed_table(120, 8, seed=1)
+    whole = pd.concat([source, target], ignore_index=True).assign(id=np.arange(270))
+    y, marks = np.r_[np.where(y > 0, "ill", "well"), ["?"] * 120], np.repeat([0, -1], [150, 120])
+    table = parquet_folder(whole.assign(y=y, mark=marks), tmp_path)
+    named = make_column_transformer((StandardScaler(), ["age"]), (OneHotEncoder(), ["smokes"]))
+    estimator = make_pipeline(named, LogisticRegression()) if has_estimator else None
+    lazy, local = (small(SDLKClassifier, estimator=estimator) for _ in range(2))
+    lazy.fit(table[list(whole)], table.y, sample_domain=table.mark)
+    local.fit(whole, y, sample_domain=marks)
+    assert_close(lazy.label_distributions_, local.label_distributions_)
+    later, rows = table[table.mark < 0][list(whole)], whole[150:]
+    assert_close(lazy.adapt(later).predict_proba(rows), local.adapt(rows).predict_proba(rows))
+    assert_close(lazy.novelty(later), local.novelty(rows))
+    assert_close(*(m.estimate_scores(X)["accuracy"] for m, X in ((lazy, later), (local, rows))))
+
+
+def test_a_dask_frame_is_corrected_lazily_in_its_own_columns(tmp_path):
+    (source, y), (target, _) = mixed_table(150), mixed_table(120, 25, seed=1)
+    folders = parquet_folder(source, tmp_path / "s"), parquet_folder(target, tmp_path / "t")
+    found = BatchCorrector().fit(folders[0], y > 0, X_target=folders[1]).transform(folders[1])
+    expected = BatchCorrector().fit(source, y > 0, X_target=target).transform(target)
+    assert found.npartitions == 3 and abs(expected.age.mean() - target.age.mean()) > 10
+    pd.testing.assert_frame_equal(
+        found.compute(), expected, check_dtype=False, check_categorical=False
+    )
+
+
+@pytest.mark.parametrize("cls", [SDLKClassifier, SDLKRegressor])
+def test_a_worker_lost_while_a_predictor_reads_its_rows(cls, client, tmp_path):
+    here, marker = os.getpid(), tmp_path / "died"
+
+    def fatal_once(block):
+        if os.getpid() != here and not marker.exists():
+            marker.touch()
+            os._exit(1)
+        return block
+
+    source = np.where(SOURCE > 4, np.nan, SOURCE)
+    model = small(cls).fit(chunked(source), Y, X_target=chunked(TARGET).map_blocks(fatal_once))
+    assert marker.exists()
+    assert_close(model.predict(TARGET), small(cls).fit(source, Y, X_target=TARGET).predict(TARGET))
+    client.wait_for_workers(2)

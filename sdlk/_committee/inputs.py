@@ -10,11 +10,12 @@ from .._data.domains import Split
 from .._data.encoding import Encoding
 from .._data.frames import holds_only_numbers
 from .._data.gaps import Fill
-from .._data.limits import BASELINE_DASK_ROWS, BASELINE_ROWS, SAMPLE_ROWS
-from .._data.matrices import is_dask, take_rows
+from .._data.limits import KEPT_ROWS, SAMPLE_ROWS
+from .._data.loading import load_domains
+from .._data.matrices import take_rows
 from .._data.replicates import Replicates
 from .._data.rows import Rows, as_float, spread_rows, stack
-from .._data.sample import Domains, gather_domains, order_by_value
+from .._data.sample import Domains, gather_domains, order_by_value, places_of
 from .._data.tables import Table, as_table
 from .._data.warn import warn
 from .._shift.scaling import can_centre
@@ -33,10 +34,9 @@ _ENCODED_CLASSES = 20
 
 @dataclass(frozen=True)
 class Site:
-    """One target: its places among all target rows, the source with it alone, and its task."""
+    """One target: the source with it alone, and its task."""
 
     name: Any
-    rows: Array
     domains: Domains
     target: Rows
     task: Task
@@ -47,7 +47,15 @@ class Site:
     old_share: float
     # Some target rows as the user gave them, if the source has words or dates.
     given: Any
+    # All of the source's rows and of the site's, of which ``domains`` may hold only some.
     n_source: int
+    n_target: int
+
+    @property
+    def rows(self) -> Array:
+        """The places of its rows in ``domains`` among all target rows."""
+        assert self.domains.target_places is not None
+        return self.domains.target_places
 
     def origin_for(self, members: Sequence[Member]) -> Origin | None:
         """A committee that does not adapt treats all rows alike."""
@@ -56,7 +64,7 @@ class Site:
 
 @dataclass(frozen=True)
 class PredictorInput:
-    """``domains`` holds numbers. ``given`` has the source's and the target's matrix or frame."""
+    """``domains`` holds the rows that a fit reads, as numbers, and ``given`` their two tables."""
 
     domains: Domains
     given: tuple[Any, Any]
@@ -64,11 +72,13 @@ class PredictorInput:
     encoding: Encoding
     # All of the source's rows, of which ``domains`` may hold only some.
     n_source: int
+    # All rows, as the user gave them.
+    whole: Domains
 
     @classmethod
-    def of(cls, split: Split, weights: Array, target_type: str, *, is_for_users: bool) -> Self:
+    def of(cls, split: Split, weights: Array, target_type: str, recipe: Recipe) -> Self:
         """With the user's own estimator, a column that we cannot read is left to that."""
-        copies = _count_copies(weights, may_repeat=not is_for_users)
+        copies = _count_copies(weights, may_repeat=not recipe.is_users)
         if np.any(copies != 1):
             kept, sites = np.repeat(np.arange(len(copies)), copies), split.source_sites
             rows, weights = split.source_rows, weights[kept] / copies[kept]
@@ -77,16 +87,19 @@ class PredictorInput:
                 source_rows=kept if rows is None else rows[kept],
                 source_sites=None if sites is None else sites[kept],
             )
-        domains = gather_domains(split, target_type, keeps_sites=True)
+        whole = gather_domains(split, target_type, keeps_sites=True)
+        limit = max(recipe.max_rows, KEPT_ROWS)
+        domains = load_domains(whole, limit, recipe.settings.random_state)
+        weights = weights[places_of(np.arange(len(domains.source)), domains.source_places)]
         given = domains.source.matrix, domains.target.matrix
         source, Y = _labelled_rows(domains, given[0])[1:]
         target = _take(given[1], domains.target.index, SAMPLE_ROWS) if len(domains.target) else None
-        encoding = Encoding.of(source, target, Y, refuses=not is_for_users)
-        if not is_for_users and len(encoding.set_aside) == source.shape[1]:
+        encoding = Encoding.of(source, target, Y, refuses=not recipe.is_users)
+        if not recipe.is_users and len(encoding.set_aside) == source.shape[1]:
             raise ValueError(
                 "X has no column to learn from: each is empty, or has names, free text or one word."
             )
-        return cls(domains, given, weights, encoding, len(domains.source)).encoded(encoding)
+        return cls(domains, given, weights, encoding, len(whole.source), whole).encoded(encoding)
 
     def encoded(self, encoding: Encoding) -> Self:
         domains, (source, target) = self.domains, self.given
@@ -136,7 +149,7 @@ class PredictorInput:
             return
         columns = self.columns
         encoded = [columns[index] for index in self.encoding.origins]
-        for name, rows, domains in self.domains.each_target():
+        for name, domains in self.domains.each_target():
             named = replace(domains, columns=encoded)
             sample = named.sample(SAMPLE_ROWS, source.settings.random_state, tames_columns=True)
             sample = sample.weighted(self.weights[sample.positions[: sample.n_source]])
@@ -151,19 +164,15 @@ class PredictorInput:
                 if self.encoding.readers
                 else None
             )
-            site = Site(
-                name, rows, domains, target, task, columns, origin, old_share, given, self.n_source
-            )
+            sizes = self.n_source, len(self.whole.sites[name])
+            site = Site(name, domains, target, task, columns, origin, old_share, given, *sizes)
             _warn_of_columns(site)
             yield site
 
     def _training(self, recipe: Recipe) -> TrainingSet:
         domains = self.domains
         assert domains.labels is not None
-        limit = min(recipe.max_rows, BASELINE_DASK_ROWS) if is_dask(domains.X) else recipe.max_rows
-        rows = np.arange(len(domains.source))
-        if len(rows) > limit:
-            rows = domains.draw_source(limit, recipe.settings.random_state)
+        rows = domains.draw_source(recipe.max_rows, recipe.settings.random_state)
         taken = slice(None) if len(rows) == len(domains.source) else rows
         X, labels, weights = (
             stack([domains.source.take(taken)]),
@@ -192,8 +201,8 @@ class PredictorInput:
 
 
 def with_given_rows(rows: Rows, given: Any) -> Rows:
-    """Let each block of numbers bring the user's own rows along. Dask's are numbers already."""
-    return rows if is_dask(rows.matrix) else Rows(Table(rows.matrix, given), rows.index)
+    """Let each block of numbers bring the user's own rows along."""
+    return Rows(Table(rows.matrix, given), rows.index)
 
 
 def name_columns(site: Site, encoded: Array) -> list[Any]:
@@ -211,11 +220,10 @@ def _count_copies(weights: Array, *, may_repeat: bool) -> Array:
 def _labelled_rows(domains: Domains, X: Any) -> tuple[Array, Any, Array | None]:
     """Give the places of the source rows that set the encoding, the rows, and y as columns."""
     assert domains.labels is not None
-    chosen = spread_rows(np.arange(len(domains.source)), BASELINE_ROWS)
-    rows = chosen if domains.source.index is None else domains.source.index[chosen]
+    rows = places_of(np.arange(len(domains.source)), domains.source.index)
     if holds_only_numbers(X):
         return rows, _take(X, domains.source.index, SAMPLE_ROWS), None
-    Y = domains.labels[chosen].as_columns()
+    Y = domains.labels.as_columns()
     if domains.labels.n_classes:
         # Of two classes, one tells all.
         commonest = np.argsort(-np.ravel(Y.sum(axis=0)), kind="stable")

@@ -15,6 +15,7 @@ from .._data.fitted import zero_columns
 from .._data.frames import is_frame, read_table
 from .._data.labels import BY_VALUE, Labels, read_all_labels
 from .._data.limits import KEPT_NUMBERS, KEPT_ROWS, SAMPLE_ROWS
+from .._data.loading import load_domains
 from .._data.roles import Role
 from .._data.rows import Rows, spread_rows
 from .._data.sample import Domains
@@ -63,16 +64,20 @@ class KeptSource:
         check_width(given, self.encoding.origins.max() + 1, "X_target")
         labels, labelled, known = self._read_labels(y_target)
         training, X = replace(self.training, labels=labels), self.training.rows.unfilled
-        target = Rows(self.encoding(given, "X_target"))
-        domains = Domains(
-            X, Rows(X), target, labels, labelled, known, self.sites, sites, self.columns
+        whole = Domains(
+            X, Rows(X), Rows(given), labels, labelled, known, self.sites, sites, self.columns
         )
+        domains = load_domains(whole, len(training), recipe.settings.random_state)
+        given = domains.target.matrix
+        domains = replace(domains, target=Rows(self.encoding(given, "X_target")))
         if labels.n_classes > self.training.labels.n_classes:
             baseline = recipe.learn(training)
         else:
             parts = self.model, self.folds, self.halves, recipe.is_users
             baseline = Baseline(training, recipe.learners(training), *parts)
-        data = PredictorInput(domains, (None, given), training.weights, self.encoding, self.n_rows)
+        data = PredictorInput(
+            domains, (None, given), training.weights, self.encoding, self.n_rows, whole
+        )
         stated, settings = recipe.user_assumptions, recipe.settings.settle(domains)
         return data, Source(baseline, self.encoding, settings, stated, self.reads_more)
 

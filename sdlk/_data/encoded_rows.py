@@ -1,13 +1,16 @@
 """A table that is turned into numbers a block at a time, as its rows are asked for."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from .._typing import Array
+from .._typing import Array, Matrix
 from .encoding import Encoding
 from .matrices import take_rows
+from .partitions import Partitions
+from .rows import Rows
 from .tables import Table
 
 
@@ -20,6 +23,9 @@ class EncodedRows:
     # Whether each block brings the user's own rows along.
     keeps_given: bool
 
+    def rows(self, index: Array | None = None) -> Rows:
+        return (_OnWorkers if isinstance(self.table, Partitions) else Rows)(self, index)
+
     @property
     def shape(self) -> tuple[int, int]:
         return self.table.shape
@@ -31,3 +37,16 @@ class EncodedRows:
         given = self.table if is_whole else take_rows(self.table, positions)
         numbers = self.encoding(given, "X")
         return Table(numbers, given if self.keeps_given else numbers)
+
+
+class _OnWorkers(Rows):
+    """Encoded rows of Dask's partitions, each of which is read once for all of its blocks."""
+
+    def map(self, function: Callable[[Matrix], Array], n_columns: int, width: int) -> Array:
+        empty = replace(self.matrix, table=None)
+
+        def apply(part: Any, rows: Array) -> Array:
+            return Rows(replace(empty, table=part), rows).map(function, n_columns, width)
+
+        index = np.arange(len(self)) if self.index is None else self.index
+        return np.vstack(self.matrix.table.gather(apply, index))

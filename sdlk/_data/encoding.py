@@ -10,7 +10,7 @@ from sklearn.feature_selection import f_classif
 from .._typing import Array, Matrix
 from .fitted import zero_columns
 from .frames import holds_only_numbers, is_frame, split_columns
-from .matrices import check_values, in_memory, is_dask, read_matrix
+from .matrices import check_values, read_matrix
 from .readers import MAX_ONE_HOT, Categories, Dates, Numbers, Reader, find_reader
 from .roles import ROLE_ROWS, Role, find_roles, grows, some_rows
 from .rows import Rows, spread_rows
@@ -66,8 +66,7 @@ class Encoding:
             found = found.without(
                 np.setdiff1d(found.origins, found.origins[~np.isnan(ours).all(axis=0)])
             )
-        if is_dask(theirs := ours[:0] if target is None else found(target, "X_target")):
-            return found
+        theirs = ours[:0] if target is None else found(target, "X_target")
         Y = None if Y is None else spread_rows(Y, ROLE_ROWS)
         judged = found._with_roles(some_rows(Rows(ours)), some_rows(Rows(theirs)), Y)
         judged = judged._with_scales(ours)
@@ -75,8 +74,6 @@ class Encoding:
         return judged._with_marks(source, codes)
 
     def __call__(self, X: Any, name: str) -> Matrix:
-        # Only rows of plain measurements stay lazy.
-        X = X if self.measured.all() else in_memory(X)
         if self.marks is None:
             return self._read(X, name)
         count, (columns, values) = -self.marks.shape[1], self.marks

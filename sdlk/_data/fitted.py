@@ -14,10 +14,12 @@ from .matrices import read_matrix
 from .sample import Domains
 from .warn import warn
 
+_FITTED = "_n_features_out", "_guess"
+
 
 def forget_fit(model: Any) -> None:
     """Drop the last fit, so that one which fails, or finds less, leaves nothing stale."""
-    for name in [name for name in vars(model) if name.endswith("_") or name == "_n_features_out"]:
+    for name in [name for name in vars(model) if name.endswith("_") or name in _FITTED]:
         delattr(model, name)
 
 

@@ -7,7 +7,8 @@ import numpy as np
 
 from .._typing import Array
 from .labels import is_missing
-from .matrices import is_pandas, read_matrix, refuse_empty
+from .matrices import is_lazy, is_pandas, read_matrix, refuse_empty
+from .partitions import Partitions
 
 
 def is_frame(X: Any) -> bool:
@@ -15,8 +16,10 @@ def is_frame(X: Any) -> bool:
 
 
 def read_table(X: Any, name: str) -> Any:
-    """Give a frame as it is, and check anything else as a matrix that may have gaps."""
-    if not is_frame(X):
+    """Give a frame as it is, and Dask's rows unread. Check all else as a matrix with gaps."""
+    if is_lazy(X):
+        X = Partitions.of(X, name)
+    elif not is_frame(X):
         return read_matrix(X, name, gaps=True)
     refuse_empty(X, name)
     return X

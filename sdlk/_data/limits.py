@@ -5,6 +5,10 @@ SAMPLE_ROWS = 10_000
 # Source rows that a predictor's baseline learns from: in memory or on disk, and on Dask.
 BASELINE_ROWS = 1_000_000
 BASELINE_DASK_ROWS = 100_000
+# Rows of each domain that a projection on landmarks sums over.
+SUMMED_ROWS = 50_000
+# Target rows that a fit answers. Of more, it reads only a sample.
+ANSWERED_ROWS = 50_000
 # Source rows that a model keeps for adapt: at most so many, and fewer past so many numbers.
 KEPT_ROWS, KEPT_NUMBERS = 100_000, 2**23
 # Numbers of the dense rows that a correction may make of sparse ones.

@@ -39,26 +39,32 @@ def read_matrix(X: Any, name: str, *, gaps: bool = False) -> Matrix:
     ``gaps`` allows NaN in a dense array that is in memory.
     """
     if is_dask_table(X):
-        from .dask import map_chunks
+        from .partitions import Partitions
 
-        if X.ndim != 2:
-            raise ValueError(f"{name} is a Dask series. Pass a frame, as its to_frame() gives.")
+        parts = Partitions.of(X, name)
+        refuse_empty(parts, name)
         dtype = np.float32 if (X.dtypes == np.float32).all() else np.float64
-        X = map_chunks(
-            lambda part: _read_in_memory(part, name).astype(dtype), X, len(X.columns), dtype
+        X = parts.to_array(
+            lambda part: _read_in_memory(part, name).astype(dtype), parts.width, dtype
         )
     if is_dask(X):
-        if X.ndim != 2 or np.isnan(X.shape).any():
-            raise ValueError(
-                f"{name} must be a 2-D Dask array of known shape, got {X.shape}. "
-                "Its compute_chunk_sizes() finds unknown sizes."
-            )
+        check_dask_shape(X, name)
         dtype = X.dtype if X.dtype.kind in "biuf" else np.float64
         X = X.rechunk({1: -1}).map_blocks(_read_in_memory, name, meta=np.empty((0, 0), dtype))
     else:
         X = _read_in_memory(X, name, gaps)
     refuse_empty(X, name)
     return X
+
+
+def check_dask_shape(X: Any, name: str) -> None:
+    if is_dask_table(X) and X.ndim != 2:
+        raise ValueError(f"{name} is a Dask series. Pass a frame, as its to_frame() gives.")
+    if is_dask(X) and (X.ndim != 2 or np.isnan(X.shape).any()):
+        raise ValueError(
+            f"{name} must be a 2-D Dask array of known shape, got {X.shape}. "
+            "Its compute_chunk_sizes() finds unknown sizes."
+        )
 
 
 def _refuse_dates(X: Any, name: str) -> None:
@@ -146,6 +152,10 @@ def _canonical(X: Matrix) -> Matrix:
 def is_dask(X: Any) -> bool:
     module = sys.modules.get("dask.array")
     return module is not None and isinstance(X, module.Array)
+
+
+def is_lazy(X: Any) -> bool:
+    return is_dask(X) or is_dask_table(X)
 
 
 def refuse_empty(X: Any, name: str) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -11,6 +11,7 @@ from sklearn import get_config
 
 from .._typing import Array, Matrix
 from .matrices import in_memory, is_dask
+from .partitions import Partitions
 
 Sums = tuple[Array, ...]
 
@@ -72,9 +73,7 @@ def map_rows(
         return result
 
     if is_lazy := is_dask(X):
-        from .dask import map_chunks
-
-        return map_chunks(apply, X, n_columns, dtype)
+        return Partitions.of(X).to_array(apply, n_columns, dtype)
     return apply(X)
 
 
@@ -109,8 +108,8 @@ class Rows:
         """Load at most so many evenly spaced rows."""
         return self.take(spread_positions(len(self), max_rows))
 
-    def select(self, positions: Array) -> "Rows":
-        return Rows(self.matrix, positions if self.index is None else self.index[positions])
+    def select(self, positions: Array) -> Self:
+        return type(self)(self.matrix, positions if self.index is None else self.index[positions])
 
     def map(self, function: Callable[[Matrix], Array], n_columns: int, width: int) -> Array:
         """Apply a function to each block, and gather the results in memory."""
@@ -131,10 +130,10 @@ class Rows:
             return reduce(add_sums, (function(rows.take(b), row_labels[b]) for b in parts))
 
         if is_dask(self.matrix):
-            from .dask import sum_chunks
-
             X = self.matrix if self.index is None else self.matrix[self.index]
-            return sum_chunks(lambda chunk, part: add_up(Rows(chunk), part), add_sums, X, labels)
+            return Partitions.of(X).sum(
+                lambda chunk, part: add_up(Rows(chunk), part), add_sums, labels
+            )
         return add_up(self, labels)
 
 

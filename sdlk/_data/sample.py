@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -169,26 +169,33 @@ class Domains:
     source_sites: Array | None
     target_sites: Array | None
     columns: list[Any] | None
+    # Where these are only some of a domain's rows, their places among all.
+    source_places: Array | None = None
+    target_places: Array | None = None
 
     def __len__(self) -> int:
         return len(self.source) + len(self.target)
 
-    def each_target(self) -> Iterator[tuple[Any, Array, "Domains"]]:
-        """Give each target site's name, its rows of the target, and the source with it alone."""
+    @cached_property
+    def sites(self) -> dict[Any, Array]:
+        """Each target site's rows of the target."""
         if self.target_sites is None:
-            yield None, np.arange(len(self.target)), self
-            return
-        for name, rows in group_rows(self.target_sites).items():
+            return {None: np.arange(len(self.target))}
+        return group_rows(self.target_sites)
+
+    def each_target(self) -> Iterator[tuple[Any, "Domains"]]:
+        """Give each target site's name, and the source with it alone."""
+        for name, rows in self.sites.items():
             known = np.flatnonzero(np.isin(self.labelled, rows))
             yield (
                 name,
-                rows,
                 replace(
                     self,
-                    target=self.target.select(rows),
+                    target=self.target if self.target_sites is None else self.target.select(rows),
                     labelled=np.searchsorted(rows, self.labelled[known]),
                     target_labels=None if self.target_labels is None else self.target_labels[known],
                     target_sites=None,
+                    target_places=places_of(rows, self.target_places),
                 ),
             )
 
@@ -215,9 +222,8 @@ class Domains:
             X = np.where(gaps, np.repeat([ours, theirs], [len(source), len(target)], axis=0), X)
         _refuse_tiny_values(X)
         domains = X[: len(source)], X[len(source) :]
-        has_extremes = warn_of_extremes(
-            *domains, (source, target), self.columns, by_column=not tames_columns
-        )
+        places = places_of(source, self.source_places), places_of(target, self.target_places)
+        has_extremes = warn_of_extremes(*domains, places, self.columns, by_column=not tames_columns)
         labels = None if self.labels is None else self.labels[source]
         order = order_by_value(X, len(source), labels)
         positions = np.concatenate([source, n_source + target])[order]
@@ -268,11 +274,17 @@ class Domains:
 
     def draw_source(self, size: int, random_state: Any) -> Array:
         """Choose source rows at random, with at least one of each class."""
+        if size >= len(self.source):
+            return np.arange(len(self.source))
         shuffled = _generator(random_state).permutation(len(self.source))
         if self.labels is not None and self.labels.classes is not None:
             first_of_class = np.unique(self.labels.values[shuffled], return_index=True)[1]
             shuffled = np.r_[shuffled[first_of_class], np.delete(shuffled, first_of_class)]
         return np.sort(shuffled[:size])
+
+
+def places_of(rows: Array, places: Array | None) -> Array:
+    return rows if places is None else places[rows]
 
 
 def read_domains(

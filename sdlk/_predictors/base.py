@@ -21,7 +21,7 @@ from .._data.domains import split_domains
 from .._data.encoded_rows import EncodedRows
 from .._data.frames import read_table
 from .._data.gaps import count_gaps, find_gaps
-from .._data.matrices import count_rows, is_dask, is_dask_table, read_matrix
+from .._data.matrices import is_lazy
 from .._data.parameters import check_integer
 from .._data.rows import Rows
 from .._data.sites import (
@@ -69,8 +69,10 @@ class TargetFit:
     """What the fit of one target site found."""
 
     name: Any
-    # Its places among all target rows.
+    # The places among all target rows of those that the fit read, and the count of all of its.
     rows: Array
+    n_rows: int
+    gap_shares: Array
     kept: FittedTarget
     n_iter: int
     # Its rows' probabilities, or the eta of its Gaussian process.
@@ -85,7 +87,8 @@ class TargetFit:
         origin = site.origin_for(fit.evidence.members)
         kept = FittedTarget(fit.committee, report, seen, sample.labelled, assessment, origin)
         n_iter = sum(vote.n_iter for vote in fit.poll.votes.values())
-        return cls(site.name, site.rows, kept, n_iter, found)
+        gap_shares = count_gaps(site.domains.target)
+        return cls(site.name, site.rows, site.n_target, gap_shares, kept, n_iter, found)
 
 
 class ModelPerTarget(KeepsSites, Stored, BaseEstimator):
@@ -195,7 +198,11 @@ class ModelPerTarget(KeepsSites, Stored, BaseEstimator):
         raise NotImplementedError
 
     def _read_input(
-        self, data: tuple[Any, Any, Any, Any, Any], sample_weight: Any, target_type: str
+        self,
+        data: tuple[Any, Any, Any, Any, Any],
+        sample_weight: Any,
+        target_type: str,
+        recipe: Recipe,
     ) -> PredictorInput:
         """Read X, y, X_target, sample_domain and y_target."""
         if data[1] is None:
@@ -203,9 +210,7 @@ class ModelPerTarget(KeepsSites, Stored, BaseEstimator):
             raise ValueError(f"{name} requires y to be passed, but the target y is None.")
         split = split_domains(*data, read_table, keeps_sites=True)
         weights = read_weights(sample_weight, split, data[0])
-        return PredictorInput.of(
-            split, weights, target_type, is_for_users=self.estimator is not None
-        )
+        return PredictorInput.of(split, weights, target_type, recipe)
 
     def _keep(
         self,
@@ -216,19 +221,15 @@ class ModelPerTarget(KeepsSites, Stored, BaseEstimator):
         with_no_target: Any,
     ) -> None:
         """Set the fitted attributes that both predictors have."""
-        domains, sources = data.domains, data.domains.source_sites
+        domains, sources = data.domains, data.whole.source_sites
         remember_columns(self, domains.columns, len(data.columns))
         self._source = KeptSource.of(data, source)
-        self._domain_sizes = data.n_source, len(domains.target)
+        self._domain_sizes = data.n_source, len(data.whole.target)
         self._sources = [] if sources is None else number_sites(sources)[0].tolist()
         self._encoding, self._takes_table = data.encoding, source.baseline.is_users
         self._source_model = source_model
         self._gap_shares = np.max(
-            [
-                count_gaps(rows)
-                for rows in (domains.source, *(domains.target.select(fit.rows) for fit in fits))
-            ],
-            axis=0,
+            [count_gaps(domains.source), *(fit.gap_shares for fit in fits)], 0
         )
         self._targets = [fit.kept for fit in fits] or [FittedTarget(with_no_target)]
         # By method, why this fit cannot serve it.
@@ -246,10 +247,8 @@ class ModelPerTarget(KeepsSites, Stored, BaseEstimator):
         X = align_columns(X, self._columns, "X")
         table = read_table(X, "X")
         check_columns(self, column_labels(X), table.shape[1], "X")
-        if is_dask(table):
-            return Rows(self._encoding(table, "X"))
-        rows = Rows(EncodedRows(table, self._encoding, self._takes_table))
-        can_warn = self._gap_shares is not None and len(rows) > 2
+        rows = EncodedRows(table, self._encoding, self._takes_table).rows()
+        can_warn = self._gap_shares is not None and len(rows) > 2 and not is_lazy(X)
         if can_warn and (gaps := find_gaps(rows.spread(_GAP_ROWS).numbers)) is not None:
             self._warn_of_absent_columns(gaps)
         return rows
@@ -282,9 +281,17 @@ class ModelPerTarget(KeepsSites, Stored, BaseEstimator):
         self, X: Any, sample_domain: Any, function: Callable[[Any, Matrix], Array], n_columns: int
     ) -> Matrix:
         """Give ``function(model, rows)``, with each row's own site's model. Dask's stay lazy."""
-        if is_dask(X) or is_dask_table(X):
-            return self._map_lazily(X, sample_domain, function, n_columns)
         rows = self._read_rows(X)
+        mapping = self._map_lazily if is_lazy(X) else self._map_rows
+        return mapping(rows, sample_domain, function, n_columns)
+
+    def _map_rows(
+        self,
+        rows: Rows,
+        sample_domain: Any,
+        function: Callable[[Any, Matrix], Array],
+        n_columns: int,
+    ) -> Array:
         result = np.empty((len(rows), n_columns))
         for place, positions in self._each_site(rows, sample_domain):
             model = self._model_for(place, sample_domain)
@@ -293,24 +300,23 @@ class ModelPerTarget(KeepsSites, Stored, BaseEstimator):
         return result
 
     def _map_lazily(
-        self, X: Any, sample_domain: Any, function: Callable[[Any, Matrix], Array], n_columns: int
+        self,
+        rows: Rows,
+        sample_domain: Any,
+        function: Callable[[Any, Matrix], Array],
+        n_columns: int,
     ) -> Matrix:
-        from .._data.dask import map_chunks
-
-        X = align_columns(X, self._columns, "X")
-        width = read_matrix(X, "X").shape[1] if is_dask(X) else len(X.columns)
-        check_columns(self, column_labels(X), width, "X")
         # The workers need neither the source nor the fit's answers.
-        model = copy(self)
+        model, parts = copy(self), rows.matrix.table
         for name in ("_source", "label_distributions_", "transduction_"):
             setattr(model, name, None)
         answer = partial(model._map, function=function, n_columns=n_columns)
         if is_one_name(sample_domain, [*self._sources, *self.target_sites_]):
             assign_sites(sample_domain, 1, self._sources, self.target_sites_)
-            return map_chunks(partial(answer, sample_domain=sample_domain), X, n_columns, float)
-        sites = read_sites(sample_domain, count_rows(X))
+            return parts.to_array(partial(answer, sample_domain=sample_domain), n_columns, float)
+        sites = read_sites(sample_domain, len(rows))
         assign_sites(sites, len(sites), self._sources, self.target_sites_)
-        return map_chunks(answer, X, n_columns, float, sites)
+        return parts.to_array(answer, n_columns, float, sites)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "target_sites_")

@@ -19,10 +19,13 @@ from .._committee.inputs import PredictorInput, Site
 from .._committee.origin import by_origin
 from .._committee.recipe import Recipe
 from .._committee.task import Source
+from .._data.encoded_rows import EncodedRows
 from .._data.fitted import forget_fit
+from .._data.guesses import GuessesTarget
 from .._data.labels import BY_VALUE, require_classes, take_labels
 from .._data.matrices import in_memory, is_dask
 from .._data.parameters import check_jobs, keep_arguments, read_auto_flag
+from .._data.rows import Rows
 from .._data.warn import warn
 from .._docstrings import with_shared_docs
 from .._kernel.settings import KernelSettings
@@ -36,7 +39,7 @@ from .suggestions import suggest_with_novel_rows
 
 
 @with_shared_docs
-class SDLKClassifier(ClassifierMixin, AssessedClassifier):
+class SDLKClassifier(ClassifierMixin, GuessesTarget, AssessedClassifier):
     """Classify a target domain by your own model, adapted as far as the evidence allows.
 
     The *baseline* is ``estimator``, or a mix of logistic regression and boosting. Where the target
@@ -81,6 +84,7 @@ class SDLKClassifier(ClassifierMixin, AssessedClassifier):
         The classes of ``y`` and ``y_target``.
     label_distributions_ : ndarray of shape (n_target, n_classes)
         The target rows' probabilities, in the order given. A row that ``y_target`` labels is sure.
+        Past 50,000 rows they are computed when first read, and a pickle has them only after that.
     transduction_ : ndarray of shape (n_target,)
         Each target row's likeliest class.
     target_shares_ : ndarray of shape (n_classes,)
@@ -179,15 +183,23 @@ class SDLKClassifier(ClassifierMixin, AssessedClassifier):
         fits = [_fit_target(site, unadapted, self.n_jobs) for site in data.each_site(source)]
 
         self.classes_ = require_classes(data.domains.labels)
+        self._keep(data, source, fits, unadapted, ClassCommittee.of(source.baseline, given))
         if fits:
-            order = np.argsort(np.concatenate([fit.rows for fit in fits]))
-            self.label_distributions_ = np.vstack([fit.found for fit in fits])[order]
-            self.transduction_ = self.classes_[self.label_distributions_.argmax(axis=1)]
-            reports, sizes = [fit.kept.report for fit in fits], [len(fit.rows) for fit in fits]
+            target, sites = data.whole.target, data.whole.target_sites
+            rows = EncodedRows(target.matrix, data.encoding, self._takes_table).rows(target.index)
+            self._keep_guesses(partial(self._answer_target, rows, sites, fits), rows)
+            reports, sizes = [fit.kept.report for fit in fits], [fit.n_rows for fit in fits]
             self.target_shares_ = np.average([each.target_shares for each in reports], 0, sizes)
             intervals = [each.target_shares_interval for each in reports]
             self.target_shares_interval_ = np.average(intervals, 0, sizes)
-        self._keep(data, source, fits, unadapted, ClassCommittee.of(source.baseline, given))
+
+    def _answer_target(self, rows: Rows, sites: Array | None, fits: list[TargetFit]) -> Array:
+        answers = np.empty((len(rows), len(self.classes_)))
+        if any(len(fit.rows) < fit.n_rows for fit in fits):
+            answers = self._map_rows(rows, sites, operator.call, len(self.classes_))
+        for fit in fits:
+            answers[fit.rows] = fit.found
+        return answers
 
     def _read_recipe(self, estimator: Any) -> Recipe:
         settings = KernelSettings.of(self, objective="discriminant", labelling_eta=self.eta)
@@ -203,7 +215,7 @@ class SDLKClassifier(ClassifierMixin, AssessedClassifier):
     def _learn_source(self, arguments: Any, sample_weight: Any) -> tuple[PredictorInput, Source]:
         """Check the parameters, read the input, and fit the baseline."""
         recipe = self._read_recipe(self.estimator)
-        data = self._read_input(arguments, sample_weight, BY_VALUE)
+        data = self._read_input(arguments, sample_weight, BY_VALUE, recipe)
         require_classes(data.domains.labels)
         if getattr(arguments[1], "shape", ())[1:] == (1,):
             warn(

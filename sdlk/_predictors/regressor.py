@@ -159,7 +159,7 @@ class SDLKRegressor(RegressorMixin, ModelPerTarget):
     def _learn_source(self, arguments: Any, sample_weight: Any) -> tuple[PredictorInput, Source]:
         """Check the parameters, read the input, and fit the baseline."""
         recipe = self._read_recipe(self.estimator)
-        return self._read_input(arguments, sample_weight, "continuous").learn_source(recipe)
+        return self._read_input(arguments, sample_weight, "continuous", recipe).learn_source(recipe)
 
     def _suggest(self, target: FittedTarget, count: int) -> Array:
         return suggest_across_range(target.committee.on_target, target.labelled, count)

@@ -8,11 +8,13 @@ from scipy import sparse
 from sklearn.cluster import KMeans
 
 from .._committee.inputs import PredictorInput
+from .._committee.quick_committee import quick_recipe
 from .._data.domains import NoTarget, Split, split_domains
 from .._data.frames import read_table
 from .._data.labels import BY_VALUE, Labels, expected_target_type
 from .._data.limits import SAMPLE_ROWS
 from .._data.matrices import count_rows
+from .._data.sample import places_of
 from .._data.sites import assign_sites, number_sites, read_sites
 from .._kernel.features import base_components
 from .._kernel.fixed import fit_kernel
@@ -35,7 +37,7 @@ def read_batches(
     if y is None:
         split = replace(split, y=np.zeros(count_rows(split.X), int))
     kind = "continuous" if expected_target_type() == "continuous" else BY_VALUE
-    data = PredictorInput.of(split, np.ones(n_source), kind, is_for_users=False)
+    data = PredictorInput.of(split, np.ones(n_source), kind, quick_recipe(0))
     labels = data.domains.labels
     assert labels is not None
     has_clusters = not 1 < labels.n_classes <= max(n_source // _FEWEST_ROWS, 2)
@@ -106,5 +108,6 @@ def _with_clusters(data: PredictorInput) -> PredictorInput:
         labelled=none,
         target_labels=labels[none],
         source_sites=None if sites is None else sites[rows],
+        source_places=places_of(rows, domains.source_places),
     )
     return replace(data, domains=domains, weights=data.weights[rows])

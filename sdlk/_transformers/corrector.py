@@ -18,13 +18,14 @@ from .._data.columns import align_columns, check_columns, column_labels, remembe
 from .._data.fitted import forget_fit
 from .._data.frames import is_frame, read_table, split_columns, with_floats
 from .._data.limits import MAX_CORRECTED
-from .._data.matrices import is_dask, take_rows
+from .._data.matrices import is_dask, is_dask_table, take_rows
 from .._data.readers import Numbers
 from .._data.rows import blocks
 from .._data.sites import KeepsSites, assign_sites, group_rows, number_sites
 from .._docstrings import with_shared_docs
 from .._stored import Stored
-from .._typing import Array, Matrix
+from .._typing import Array
+from .base import output_dtype
 from .batch_correction import BatchCorrection
 from .batches import find_non_negative, read_batches
 
@@ -147,12 +148,12 @@ class BatchCorrector(OneToOneFeatureMixin, TransformerMixin, KeepsSites, Stored,
             site.name: BatchCorrection.of(site, has_clusters=self._has_clusters)
             for site in data.each_site(source)
         }
-        sites = data.domains.source_sites
+        sites = data.whole.source_sites
         remember_columns(self, data.domains.columns, len(data.columns))
         self._source: KeptSource = KeptSource.of(data, source)
         self._corrections, self._domain_sizes = (
             list(found.values()),
-            (data.n_source, len(data.domains.target)),
+            (data.n_source, len(data.whole.target)),
         )
         self.corrected_ = np.zeros((len(found), len(data.columns)), bool)
         for marks, correction in zip(self.corrected_, self._corrections, strict=True):
@@ -193,13 +194,22 @@ class BatchCorrector(OneToOneFeatureMixin, TransformerMixin, KeepsSites, Stored,
         places = assign_sites(sample_domain, table.shape[0], sources, self.target_sites_) - len(
             sources
         )
-        if is_dask(table):
-            from .._data.dask import map_chunks
+        correct = partial(self._correct_table, is_marked=is_marked)
+        if is_dask_table(X):
+            from dask.dataframe import from_delayed
 
-            correct = partial(self._correct_matrix, is_marked=is_marked)
-            return map_chunks(correct, table, table.shape[1], _float_type(table), places)
+            # Each partition may have categories of its own.
+            return from_delayed(table.apply(correct, places), verify_meta=False)
+        if is_dask(X):
+            return table.to_array(correct, table.width, output_dtype(X), places)
+        return correct(table, places)
+
+    def _correct_table(self, table: Any, places: Array, *, is_marked: bool) -> Any:
         if not is_frame(table):
-            return self._correct_matrix(table, places, is_marked=is_marked)
+            values = table.astype(output_dtype(table))
+            values = values.toarray() if sparse.issparse(values) else values
+            self._add_changes(table, places, values, is_marked)
+            return values
         columns = split_columns(table)
         # A duration has no place for a fraction.
         chosen = [
@@ -212,13 +222,6 @@ class BatchCorrector(OneToOneFeatureMixin, TransformerMixin, KeepsSites, Stored,
             values[:, place] = Numbers(was_text=True)(columns[place], "X")[:, 0]
         self._add_changes(table, places, values, is_marked)
         return with_floats(table, {int(place): values[:, place] for place in chosen})
-
-    def _correct_matrix(self, X: Matrix, places: Array, *, is_marked: bool) -> Array:
-        values = (
-            X.astype(_float_type(X)).toarray() if sparse.issparse(X) else X.astype(_float_type(X))
-        )
-        self._add_changes(X, places, values, is_marked)
-        return values
 
     def _add_changes(self, table: Any, places: Array, values: Array, is_marked: bool) -> None:
         encoding = self._source.encoding
@@ -245,10 +248,6 @@ class BatchCorrector(OneToOneFeatureMixin, TransformerMixin, KeepsSites, Stored,
         tags.input_tags.sparse = tags.input_tags.allow_nan = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
-
-
-def _float_type(X: Matrix) -> type:
-    return np.float32 if X.dtype == np.float32 else np.float64
 
 
 def _refuse_large_sparse(X: Any) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._data.columns import remember_columns
 from .._data.copies import SharedCopy
 from .._data.fitted import read_rows, warn_of_unread_labels, zero_columns
+from .._data.guesses import GuessesTarget
 from .._data.limits import MAX_EXACT_ROWS, MAX_GUESSES, SAMPLE_ROWS, describe_square
 from .._data.matrices import in_memory
 from .._data.parameters import keep_arguments
@@ -30,7 +32,7 @@ from .teacher import ask_teacher
 
 
 @with_shared_docs
-class PDQKKernel(AdaptationTransformer):
+class PDQKKernel(GuessesTarget, AdaptationTransformer):
     """A positive definite quadratic kernel (PDQK), with a learned matrix M.
 
     ``k(x, z) = s k_b(x, z) + eta (b(x) - b0)' M (b(z) - b0)``, where ``b(x)`` holds
@@ -62,7 +64,8 @@ class PDQKKernel(AdaptationTransformer):
         The classes, where ``y`` was read and holds classes.
     label_distributions_ : ndarray of shape (n_target, n_classes)
         The last round's class scores of the target rows, in the order given. Kept where the
-        objective uses classes, for up to a million scores. They are not calibrated.
+        objective uses classes, for up to a million scores. They are not calibrated. Past 50,000
+        rows they are computed when first read, and a pickle has them only after that.
     transduction_ : ndarray of shape (n_target,)
         The class with each row's highest score.
     n_iter_ : int
@@ -104,9 +107,6 @@ class PDQKKernel(AdaptationTransformer):
     beta_mean_: Array
     base_kernel_params_: dict[str, Any]
     beta_kernel_params_: dict[str, Any]
-    classes_: Array
-    label_distributions_: Array
-    transduction_: Array
     n_iter_: int
     loss_history_: Array
 
@@ -249,8 +249,7 @@ def keep_learned(model: PDQKKernel, learned: Learned, domains: Domains, sample: 
     if sample.labels is not None and (classes := sample.labels.classes) is not None:
         model.classes_ = classes
         if learned.rounds.pseudo_labels and len(domains.target) * len(classes) <= MAX_GUESSES:
-            model.label_distributions_ = score_target(learned, domains)
-            model.transduction_ = classes[model.label_distributions_.argmax(axis=1)]
+            model._keep_guesses(partial(score_target, learned, domains), domains.target)
     model._source = None
     if model.keep_source and len(domains.source) <= MAX_EXACT_ROWS:
         rows = sample.positions[learned.features.anchor_rows]

@@ -23,7 +23,7 @@ def estimate_target_shares(
     """
     task, given = site.task.unlabelled, site.domains.target_labels
     assert given is not None
-    counts, n_rows = np.bincount(given.values, minlength=drawn.shape[1]), len(site.rows)
+    counts, n_rows = np.bincount(given.values, minlength=drawn.shape[1]), site.n_target
     ends = np.quantile(drawn, [(1 - level) / 2, (1 + level) / 2], axis=0)
     assumed = np.maximum(site.task.known_shares * fit.odds, 1e-12)
     # A vote stays near the source's shares. EM does not, so the interval reaches to its estimate.

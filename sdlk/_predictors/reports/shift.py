@@ -129,7 +129,7 @@ def describe_shift(site: Site, fit: ClassFit | NumberFit) -> dict[str, Any]:
         "shift_kind": _name_shift(site, fit),
         "site": site.name,
         "n_source": site.n_source,
-        "n_target": sample.drawn_from[1],
+        "n_target": site.n_target,
         "distance": float(np.exp(site.task.unlabelled.cached(log_distance) / 2)),
         "columns": tuple(name_columns(site, worst)),
         "shifts": shifts[worst],
