@@ -235,3 +235,16 @@ def test_an_eigenvalue_that_all_components_share_is_found_each_time(kernel):
     model = TCA(10, kernel=kernel).fit(X[:300], X_target=X[300:])
     assert np.allclose(model.eigenvalues_, model.eigenvalues_[0], rtol=1e-6)
     assert_close(np.cov(model.transform(X).T), model.transform(X)[:, 0].var(ddof=1) * np.eye(10))
+
+
+@pytest.mark.parametrize("cls", [TCA, SSTCA, IGLDA])
+@pytest.mark.parametrize("ridge", ["auto", 1e4])
+def test_a_sample_stands_for_many_rows_in_the_landmarks_sums(cls, ridge, monkeypatch):
+    source, y, target, _ = domains(9000, 4500)
+    model = cls(2, kernel="rbf", ridge=ridge, n_landmarks=40)
+    expected, eigenvalues = embed(model, source, y, target), model.eigenvalues_
+    monkeypatch.setattr("sdlk._transformers.eigen.landmarks.SUMMED_ROWS", 3000)
+    found = embed(model, source, y, target)
+    assert not np.array_equal(found, expected)
+    assert_close(pdist(found[:200]), pdist(expected[:200]), 0.05)
+    assert_close(model.eigenvalues_, eigenvalues, 0.05)

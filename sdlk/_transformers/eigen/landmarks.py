@@ -10,8 +10,9 @@ import numpy as np
 from scipy import sparse
 
 from ..._data.algebra import inverse_root
-from ..._data.rows import Sums
-from ..._data.sample import Domains, Sample, weigh_source_rows
+from ..._data.limits import SUMMED_ROWS
+from ..._data.rows import Rows, Sums
+from ..._data.sample import Domains, Sample, draw, weigh_source_rows
 from ..._kernel.protocol import Expansion, KernelRows
 from ..._typing import Array, Matrix
 from .exact import nonzero_eigenpairs
@@ -50,22 +51,27 @@ def solve_on_landmarks(
         return Components(values, basis, np.empty((len(rows), 0)), shift, shift)
     block_sums = _BlockSums(landmarks.expand(basis), shift)
 
+    # Many rows change the sums no more than a sample of them does.
+    ours = domains.draw_source(SUMMED_ROWS, None)
+    theirs = draw(len(domains.target), SUMMED_ROWS, None)
     # The rows' weights are summed over as one more column of labels.
-    row_weights = weigh_source_rows(domains.labels, len(domains.source), terms.class_weights)
+    labels = None if domains.labels is None else domains.labels[ours]
+    row_weights = weigh_source_rows(labels, len(ours), terms.class_weights) / len(domains.source)
+    label_columns = label_columns[ours]
     columns = sparse.hstack([sparse.csr_matrix(row_weights[:, None]), label_columns], "csr")
-    source_sum, squares, sums = domains.source.sum_blocks(block_sums, columns, n_landmarks)
-    source_mean, label_sums = sums[0], sums[1:]
-    total, difference = source_sum, np.zeros(len(values))
-    if len(domains.target):
-        no_labels = sparse.csr_matrix((len(domains.target), 0))
-        target_sum, target_squares, _ = domains.target.sum_blocks(
-            block_sums, no_labels, n_landmarks
+    total, squares, sums = _estimate_sums(block_sums, domains.source, ours, columns)
+    source_mean, label_sums, difference = len(ours) * sums[0], sums[1:], np.zeros(len(values))
+    if len(theirs):
+        no_labels = sparse.csr_matrix((len(theirs), 0))
+        target_sum, target_squares, _ = _estimate_sums(
+            block_sums, domains.target, theirs, no_labels
         )
-        total, squares = source_sum + target_sum, squares + target_squares
+        total, squares = total + target_sum, squares + target_squares
         difference = source_mean - target_sum / len(domains.target)
+    label_totals = np.asarray(label_columns.sum(axis=0)) * len(domains.source) / len(ours)
     offset = total / n_rows
     scatter, mean = squares - n_rows * np.outer(offset, offset), offset + shift
-    label_sums = label_sums - np.outer(np.asarray(label_columns.sum(axis=0)), offset)
+    label_sums = label_sums - np.outer(label_totals, offset)
 
     penalty = None
     if terms.penalty is not None:
@@ -82,6 +88,13 @@ def solve_on_landmarks(
     weights = basis @ directions
     embedding = rows.times(landmarks, weights)
     return Components(values, weights, embedding, mean @ directions, np.sqrt(variance))
+
+
+def _estimate_sums(block_sums: _BlockSums, rows: Rows, drawn: Array, labels: Matrix) -> Sums:
+    """Scale the sums over the drawn rows up to all rows."""
+    chosen = rows if len(drawn) == len(rows) else rows.select(drawn)
+    sums = chosen.sum_blocks(block_sums, labels, block_sums.features.width)
+    return tuple(len(rows) / len(drawn) * each for each in sums)
 
 
 def _ridge_metric(uncentred: Array, values: Array) -> Array:
