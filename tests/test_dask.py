@@ -198,3 +198,10 @@ def test_a_worker_lost_while_a_predictor_reads_its_rows(cls, client, tmp_path):
     assert marker.exists()
     assert_close(model.predict(TARGET), small(cls).fit(source, Y, X_target=TARGET).predict(TARGET))
     client.wait_for_workers(2)
+
+
+def test_the_step_sets_an_id_column_aside_on_dask_too():
+    source, target = np.c_[SOURCE, np.arange(300)], np.c_[TARGET, 300 + np.arange(240)]
+    model = small(SDLKTCA).fit(chunked(source), Y, X_target=chunked(target))
+    found = model.transform(chunked(target)).compute()
+    assert_close(found, embed(small(SDLKTCA), np.c_[SOURCE, 0 * Y], Y, target * (np.arange(7) < 6)))

@@ -1,5 +1,6 @@
 """What all estimators do with their fitted state."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -42,6 +43,28 @@ def zero_columns(X: Matrix, is_zeroed: Array | None) -> Matrix:
     if is_zeroed is None or not is_zeroed.any():
         return X
     return X.multiply(~is_zeroed).tocsr() if sparse.issparse(X) else np.where(is_zeroed, 0, X)
+
+
+@dataclass(frozen=True)
+class _ZeroedView:
+    matrix: Array
+    is_zeroed: Array
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.matrix.shape
+
+    @property
+    def dtype(self) -> Any:
+        return self.matrix.dtype
+
+    def __getitem__(self, rows: Array | slice) -> Array:
+        return zero_columns(self.matrix[rows], self.is_zeroed)
+
+
+def zero_lazily(X: Matrix, is_zeroed: Array) -> Matrix:
+    """Zero the columns of only those rows that are read, so that a large X is never copied."""
+    return _ZeroedView(X, is_zeroed) if isinstance(X, np.ndarray) else zero_columns(X, is_zeroed)
 
 
 def warn_of_unread_labels(model: Any, y_target: Any) -> None:

@@ -6,12 +6,13 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._data.columns import remember_columns
 from .._data.copies import SharedCopy
-from .._data.fitted import read_rows, warn_of_unread_labels, zero_columns
+from .._data.fitted import read_rows, warn_of_unread_labels, zero_lazily
 from .._data.guesses import GuessesTarget
 from .._data.limits import MAX_EXACT_ROWS, MAX_GUESSES, SAMPLE_ROWS, describe_square
 from .._data.matrices import in_memory
@@ -226,14 +227,14 @@ def without_identifiers(model: PDQKKernel, settings: KernelSettings, domains: Do
     """Under the default teacher, blank the columns that only count rows, and remember which."""
     model._identifiers, parts = None, (domains.source, domains.target)
     is_default = isinstance(model.teacher, str) and isinstance(settings.anchors, str)
-    is_dense = all(isinstance(rows.matrix, np.ndarray) for rows in parts)
+    is_dense = not any(sparse.issparse(rows.matrix) for rows in parts)
     if not (is_default and is_dense and needs_classes(settings.objective)):
         return domains
     is_aside = find_roles(*map(some_rows, parts)) == Role.SET_ASIDE
     if is_aside.all() or not is_aside.any():
         return domains
     model._identifiers = is_aside
-    source, target = (Rows(zero_columns(rows.matrix, is_aside), rows.index) for rows in parts)
+    source, target = (Rows(zero_lazily(rows.matrix, is_aside), rows.index) for rows in parts)
     return replace(domains, X=source.matrix, source=source, target=target)
 
 
