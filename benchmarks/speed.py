@@ -1,7 +1,7 @@
 """Time and memory of fit plus transform on MNIST rows, beside skada's TCA.
 
 All use an RBF kernel and 30 components; the default SDLKTCA has its RBF as beta. Half of the
-rows are the source. Each runs in its own process, after a small fit that pays for the imports.
+rows are the source, and the others are blurred, so that a teacher has work to do. Each runs in its own process, after a small fit that pays for the imports.
 """
 
 import argparse
@@ -15,6 +15,7 @@ from common.methods import with_defaults
 from common.report import write_csv
 from common.runner import check_writable
 from matplotlib.figure import Figure
+from scipy import ndimage
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import GridSearchCV
 from timing import in_own_process, peak_bytes, seconds
@@ -23,13 +24,16 @@ from tqdm.auto import tqdm
 import sdlk
 from sdlk.datasets import fetch_mnist
 
-METHODS = ["skada TCA", "Gram matrix", "TCA", "SSTCA", "IGLDA", "SDLKTCA", "SDLKClassifier"]
+UNTAUGHT = "SDLKTCA(teacher=None)"
+METHODS = ["skada TCA", "Gram matrix", "TCA", "SSTCA", "IGLDA", "SDLKTCA", UNTAUGHT, "SDLKClassifier"]
 GRID = {"sdlktca__mu": [1e2, 3e2, 1e3, 3e3, 1e4], "sdlktca__eta": [0.5, 1, 2, 4, 8]}
 
 
 def load(n_rows: int) -> tuple[np.ndarray, np.ndarray]:
     X, y = fetch_mnist()
-    return X[:n_rows].reshape(n_rows, -1).astype(np.float64), y[:n_rows]
+    X = X[:n_rows].astype(np.float64)
+    X[n_rows // 2 :] = ndimage.gaussian_filter(X[n_rows // 2 :], (0, 0, 1.5, 1.5))
+    return X.reshape(n_rows, -1), y[:n_rows]
 
 
 def make_job(method: str, n_rows: int) -> Callable[[], object]:
@@ -43,8 +47,8 @@ def make_job(method: str, n_rows: int) -> Callable[[], object]:
         from skada import TransferComponentAnalysisAdapter
 
         model = TransferComponentAnalysisAdapter(kernel="rbf", n_components=30)
-    elif method == "SDLKTCA":
-        model = sdlk.SDLKTCA()
+    elif method in ("SDLKTCA", UNTAUGHT):
+        model = sdlk.SDLKTCA(teacher=None if method == UNTAUGHT else "auto")
     else:
         # skada's gamma, so that both solve the same problem.
         model = getattr(sdlk, method)(kernel="rbf", kernel_params={"gamma": 1 / X.shape[1]})
