@@ -1,7 +1,8 @@
-"""Fit on Dask arrays, and run a search, on a cluster.
+"""Fit on a folder of Parquet files, and write the predictions, on a Dask cluster.
 
-With no arguments this starts two workers on this machine. For several machines, install sdlk
-on each, and run
+The script writes its own table first: readings from an old and a new plant, with words, gaps and
+an ID. With no arguments it starts two workers on this machine. For several machines, install sdlk
+on each, choose an --output that all can reach, and run
 
     dask scheduler                   on one
     dask worker tcp://HOST:8786      on each, where HOST is the scheduler's name
@@ -9,25 +10,39 @@ on each, and run
 """
 
 import argparse
+from pathlib import Path
 
-import dask.array as da
-import joblib
+import dask.dataframe as dd
 import numpy as np
+import pandas as pd
 from dask.distributed import Client
-from sklearn.model_selection import GridSearchCV
-from sklearn.neighbors import KNeighborsClassifier
 
-from sdlk import SDLKTCA, make_adaptation_pipeline, make_reverse_validation_scorer
+from sdlk import SDLKClassifier
 
-CENTRES = np.random.default_rng(0).normal(size=(5, 32))
+SENSORS = [f"sensor_{number}" for number in range(8)]
+COLUMNS = ["id", "shift", *SENSORS]
+STATES = np.array(["sound", "worn", "cracked"])
+CENTRES = np.random.default_rng(0).normal(size=(len(STATES), len(SENSORS)))
+PARTS = 10
 
 
-def make_domain(n_rows: int, shift: float, seed: int) -> tuple[da.Array, np.ndarray]:
-    """Give rows that exist only on the workers. In real use, this is da.from_zarr or the like."""
-    rng = da.random.default_rng(seed)
-    y = rng.integers(len(CENTRES), size=n_rows, chunks=20_000)
-    centres = y.map_blocks(CENTRES.take, axis=0, new_axis=1, chunks=(y.chunks[0], 32), dtype=float)
-    return centres + rng.normal(shift, size=centres.shape, chunks=centres.chunks), y.compute()
+def make_part(part: int, n_rows: int, drift: float) -> pd.DataFrame:
+    rng = np.random.default_rng([part, bool(drift)])
+    states = rng.integers(len(STATES), size=n_rows)
+    readings = CENTRES[states] + rng.normal(drift * CENTRES[0], size=(n_rows, len(SENSORS)))
+    table = pd.DataFrame(readings, columns=SENSORS).mask(rng.random(readings.shape) < 0.02)
+    ids = (part + PARTS * bool(drift)) * n_rows + np.arange(n_rows)
+    return table.assign(id=ids, shift=rng.choice(["day", "night"], n_rows), state=STATES[states])
+
+
+def write_tables(folder: Path, n_rows: int) -> None:
+    for plant, drift in (("old", 0.0), ("new", 2.0)):
+        table = dd.from_map(make_part, range(PARTS), n_rows=n_rows // PARTS, drift=drift)
+        table.to_parquet(folder / plant, write_index=False)
+
+
+def answer(part: pd.DataFrame, model: SDLKClassifier) -> pd.DataFrame:
+    return part[["id"]].assign(predicted=model.predict(part))
 
 
 def main() -> None:
@@ -35,29 +50,32 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("--scheduler", help="a running scheduler's address")
-    parser.add_argument("--rows", type=int, default=100_000, help="in each domain")
+    parser.add_argument("--rows", type=int, default=200_000, help="in each plant")
+    parser.add_argument("--output", type=Path, default=Path("results", "dask_cluster"))
     options = parser.parse_args()
+    folder = options.output.resolve()
     local = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
 
-    with Client(options.scheduler) if options.scheduler else Client(**local):
-        X_source, y_source = make_domain(options.rows, shift=0, seed=1)
-        X_target, y_target = make_domain(options.rows, shift=3, seed=2)
-        step = SDLKTCA(10, n_landmarks=500).fit(X_source, y_source, X_target=X_target)
+    with Client(options.scheduler) if options.scheduler else Client(**local) as client:
+        write_tables(folder, options.rows)
+        old, new = dd.read_parquet(folder / "old"), dd.read_parquet(folder / "new")
 
-        # transform is lazy. A sample of its result trains a classifier on this machine.
-        source, target = (step.transform(X)[:2000].compute() for X in (X_source, X_target))
-        accuracy = (
-            KNeighborsClassifier().fit(source, y_source[:2000]).score(target, y_target[:2000])
-        )
-        print(f"Target accuracy after a fit on {2 * options.rows:,} rows: {accuracy:.1%}")
+        # The fit loads a sample of each plant. It sets the ID aside by itself.
+        model = SDLKClassifier().fit(old[COLUMNS], old["state"], X_target=new[COLUMNS])
 
-        source, target = X_source[:300].compute(), X_target[:400].compute()
-        pipe = make_adaptation_pipeline(SDLKTCA(10, rank=64), KNeighborsClassifier())
-        scorer = make_reverse_validation_scorer(target)
-        search = GridSearchCV(pipe, {"sdlktca__mu": [1e2, 1e4]}, scoring=scorer, cv=2, n_jobs=-1)
-        with joblib.parallel_config(backend="dask"):
-            search.fit(source, y_source[:300], X_target=target)
-        print(f"A search on the workers chose {search.best_params_}")
+        # Predictions are lazy. Only these five are brought here.
+        print("The first rows are", model.predict(new[COLUMNS])[:5].compute().tolist())
+
+        # Dask may cut the same files otherwise for another query, so each answer is put beside
+        # its ID in the task that computes it.
+        meta = {"id": int, "predicted": str}
+        answers = new[COLUMNS].map_partitions(answer, client.scatter(model), meta=meta)
+        answers.to_parquet(folder / "predictions", write_index=False)
+
+        # The new plant's states serve only to score.
+        scored = dd.read_parquet(folder / "predictions").merge(new[["id", "state"]], on="id")
+        accuracy = (scored["predicted"] == scored["state"]).mean().compute()
+        print(f"Wrote {len(scored):,} predictions to {folder}. Accuracy: {accuracy:.1%}")
 
 
 if __name__ == "__main__":

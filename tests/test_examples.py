@@ -152,11 +152,11 @@ def test_grid_search_draws_both_maps(real_data, tmp_path, monkeypatch):
     assert (tmp_path / "heat_maps.png").exists()
 
 
-def test_dask_cluster():
+def test_dask_cluster(tmp_path):
     pytest.importorskip("distributed")
-    output = run_python(EXAMPLES / "dask_cluster.py", "--rows", 2100).stdout
-    assert float(re.search(r"4,200 rows: ([\d.]+)%", output)[1]) > 90
-    assert "sdlktca__mu" in output
+    output = run_python(EXAMPLES / "dask_cluster.py", "--rows", 600, "--output", tmp_path).stdout
+    assert float(re.search(r"Accuracy: ([\d.]+)%", output)[1]) > 85
+    assert sorted(pd.read_parquet(tmp_path / "predictions").id) == list(range(600, 1200))
 
 
 @pytest.mark.filterwarnings("ignore:The target's predictions have collapsed")
