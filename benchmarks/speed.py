@@ -1,7 +1,8 @@
 """Time and memory of fit plus transform on MNIST rows, beside skada's TCA.
 
 All use an RBF kernel and 30 components; the default SDLKTCA has its RBF as beta. Half of the
-rows are the source, and the others are blurred, so that a teacher has work to do. Each runs in its own process, after a small fit that pays for the imports.
+rows are the source, and the others are blurred, so that a teacher has work to do.
+Each runs in its own process, after a small fit that pays for the imports.
 """
 
 import argparse
@@ -25,7 +26,16 @@ import sdlk
 from sdlk.datasets import fetch_mnist
 
 UNTAUGHT = "SDLKTCA(teacher=None)"
-METHODS = ["skada TCA", "Gram matrix", "TCA", "SSTCA", "IGLDA", "SDLKTCA", UNTAUGHT, "SDLKClassifier"]
+METHODS = [
+    "skada TCA",
+    "Gram matrix",
+    "TCA",
+    "SSTCA",
+    "IGLDA",
+    "SDLKTCA",
+    UNTAUGHT,
+    "SDLKClassifier",
+]
 GRID = {"sdlktca__mu": [1e2, 3e2, 1e3, 3e3, 1e4], "sdlktca__eta": [0.5, 1, 2, 4, 8]}
 
 

@@ -66,10 +66,12 @@ _SHARED = {
             Its keyword arguments. An RBF kernel with no ``gamma`` takes 2.5 / that median.
         anchors : {"both", "source", "target"} or array-like, default="both"
             The domain that anchors come from, or the anchors themselves.
-        n_anchors : int or None, default=2000
-            Most anchors to draw from a domain's rows. ``None`` takes all, up to 10,000.
+        n_anchors : "auto", int or None, default="auto"
+            Most anchors to draw from a domain's rows. ``"auto"`` is 2,000, or as few as 512 where
+            few columns lower the rank. ``None`` takes all, up to 10,000.
         rank : "auto", int or None, default="auto"
             Highest rank of M. ``"auto"`` grows from 64 to 256 with the rows and the classes.
+            With classes, it grows no further than the number of columns.
             ``None`` takes the numerical rank.
         n_rounds : int, default=8
             Rounds of pseudo-labelling the target, where there is no ``teacher``. With one, any

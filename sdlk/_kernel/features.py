@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from .._data.matrices import column_moments
 from .._data.memory import Cache
 from .._data.rows import Rows, spread_rows
 from .._typing import Array, Matrix
@@ -24,7 +25,8 @@ _BASE_RANK = 64
 _BETA_SHARPNESS = 2.5
 _LOWEST_RANK = 64
 _HIGHEST_RANK = 256
-_ROWS_A_RANK = 8
+_ROWS_A_RANK, _RANK_A_CLASS = 8, 3
+_MOST_ANCHORS = 2000
 
 KernelChoice = tuple[KernelSpec, Mapping[str, Any] | None]
 
@@ -90,9 +92,18 @@ class KernelFeatures:
         )
 
 
-def choose_rank(n_rows: int, n_classes: int) -> int:
-    """Let the rank follow the data's size. A solve's cost grows as its cube."""
-    return int(np.clip(max(n_rows // _ROWS_A_RANK, 3 * n_classes), _LOWEST_RANK, _HIGHEST_RANK))
+def choose_sizes(
+    X: Matrix, n_classes: int, rank: int | str | None, n_anchors: int | str | None
+) -> tuple[int | None, int | None]:
+    """Let the rank and the anchors follow the data's size. A solve costs the rank's cube."""
+    # On few columns, the later components are too fine to tell classes apart.
+    width = np.count_nonzero(column_moments(X)[1]) if n_classes else _HIGHEST_RANK
+    most = int(np.clip(max(width, _RANK_A_CLASS * n_classes), _LOWEST_RANK, _HIGHEST_RANK))
+    if isinstance(rank, str):
+        rank = min(max(X.shape[0] // _ROWS_A_RANK, _RANK_A_CLASS * n_classes, _LOWEST_RANK), most)
+    if isinstance(n_anchors, str):
+        n_anchors = min(_ROWS_A_RANK * max(most, rank or _HIGHEST_RANK), _MOST_ANCHORS)
+    return rank, n_anchors
 
 
 def choose_base_rank(n_classes: int) -> int:

@@ -18,7 +18,7 @@ from .factor import block_products, mix_last_block
 from .features import (
     KernelFeatures,
     choose_base_rank,
-    choose_rank,
+    choose_sizes,
     reduce_rows,
     unit_variance_scale,
 )
@@ -72,8 +72,8 @@ def compute_features(
     reweights, n_classes = read_share_rule(settings.class_shares, sample.labels).strength, 0
     if sample.labels is not None and (needs_classes(settings.objective) or reweights):
         n_classes = sample.labels.n_classes
-    rank = choose_rank(len(sample), n_classes) if isinstance(settings.rank, str) else settings.rank
-    anchors, anchor_rows = _choose_anchors(sample, settings, rank)
+    rank, n_anchors = choose_sizes(sample.X, n_classes, settings.rank, settings.n_anchors)
+    anchors, anchor_rows = _choose_anchors(sample, settings, rank, n_anchors)
     arguments = (
         anchor_rows,
         (settings.base_kernel, settings.base_kernel_params),
@@ -127,7 +127,7 @@ def score_target(learned: Learned, domains: Domains) -> Array:
 
 
 def _choose_anchors(
-    sample: Sample, settings: KernelSettings, rank: int | None
+    sample: Sample, settings: KernelSettings, rank: int | None, n_anchors: int | None
 ) -> tuple[Matrix, Array]:
     """Give the anchors, and their rows in the sample if they are from it."""
     anchors, rows = settings.anchors, np.arange(0)
@@ -138,9 +138,9 @@ def _choose_anchors(
             raise ValueError("anchors='target' needs a target, and fit was given none.")
         n_source, n_target = sample.drawn_from
         whole = {"both": n_source + n_target, "source": n_source, "target": n_target}[anchors]
-        rows = start + draw(stop - start, settings.n_anchors, settings.random_state)
+        rows = start + draw(stop - start, n_anchors, settings.random_state)
         anchors = sample.X[rows]
-        count = anchors.shape[0] if settings.n_anchors else whole
+        count = anchors.shape[0] if n_anchors else whole
     else:
         count = anchors.shape[0]
     if count > MAX_ANCHORS:

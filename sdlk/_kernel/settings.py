@@ -37,7 +37,7 @@ class KernelSettings:
     base_kernel_params: Mapping[str, Any] | None
     beta_kernel: KernelSpec
     beta_kernel_params: Mapping[str, Any] | None
-    n_anchors: int | None
+    n_anchors: int | str | None
     rank: int | str | None
     tol: float
     max_iter: int
@@ -110,7 +110,9 @@ class KernelSettings:
         check_kernel("beta_kernel", self.beta_kernel, self.beta_kernel_params)
         if isinstance(self.anchors, str) or np.ndim(self.anchors) != 2:
             check_choice("anchors", self.anchors, ("both", "source", "target"), "a 2-D array")
-        if self.n_anchors is not None:
+        if isinstance(self.n_anchors, str):
+            check_choice("n_anchors", self.n_anchors, ["auto"], "an integer or None")
+        elif self.n_anchors is not None:
             check_integer("n_anchors", self.n_anchors, 1, MAX_ANCHORS)
         if isinstance(self.rank, str):
             check_choice("rank", self.rank, ["auto"], "an integer or None")

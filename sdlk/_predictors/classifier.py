@@ -69,8 +69,8 @@ class SDLKClassifier(ClassifierMixin, GuessesTarget, AssessedClassifier):
         Weight of each kernel's learned term against its base kernel.
     n_rounds : int, default=5
         Rounds of pseudo-labelling the target.
-    n_anchors : int or None, default=2000
-        Most anchors to draw from the rows.
+    n_anchors : "auto", int or None, default="auto"
+        Most anchors to draw from the rows, as for :class:`PDQKKernel`.
     {kernel_settings}
     n_jobs : int or None, default=None
         Threads that learn the kernels.
@@ -138,7 +138,7 @@ class SDLKClassifier(ClassifierMixin, GuessesTarget, AssessedClassifier):
         base_kernel_params: dict[str, Any] | None = None,
         beta_kernel: str | Callable[..., Any] = "rbf",
         beta_kernel_params: dict[str, Any] | None = None,
-        n_anchors: int | None = 2000,
+        n_anchors: int | str | None = "auto",
         rank: int | str | None = "auto",
         tol: float = 1e-2,
         max_iter: int = 100,

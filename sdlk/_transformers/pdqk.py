@@ -122,7 +122,7 @@ class PDQKKernel(GuessesTarget, AdaptationTransformer):
         beta_kernel: str | Callable[..., Any] = "rbf",
         beta_kernel_params: dict[str, Any] | None = None,
         anchors: Any = "both",
-        n_anchors: int | None = 2000,
+        n_anchors: int | str | None = "auto",
         rank: int | str | None = "auto",
         n_rounds: int = 8,
         class_shares: str | Mapping[Any, float] = "auto",

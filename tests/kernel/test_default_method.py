@@ -232,3 +232,14 @@ def test_reusing_the_base_kernels_gram_matrix_changes_nothing(base, monkeypatch)
     reused = embed(model, *data)
     monkeypatch.setattr(features, "_reusable_gram", lambda *_: None)
     assert_close(reused, embed(model, *data), 1e-9)
+
+
+@pytest.mark.parametrize(
+    ("width", "count", "rank"), [(20, 512, 64), (90, 720, 90), (300, 1000, 125)]
+)
+def test_the_rank_and_the_anchors_follow_the_columns_that_vary(width, count, rank):
+    source, y, target, _ = domains(500, 500, n_features=width)
+    source, target = (np.pad(X, ((0, 0), (0, 30))) for X in (source, target))
+    kernel = PDQKKernel(teacher=None, n_rounds=0).fit(source, y, X_target=target)
+    assert kernel.anchors_.shape[0] == count and kernel._kernel.factor.shape[1] == rank
+    assert len(kernel.set_params(n_anchors=800).fit(source, y, X_target=target).anchors_) == 800

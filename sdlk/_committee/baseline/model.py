@@ -169,7 +169,8 @@ def _mix(parts: tuple[Steps, ...], weights: Array, training: TrainingSet) -> Mix
 def _fit_process(settings: KernelSettings, training: TrainingSet, is_fold: bool) -> Steps:
     sample = training.as_sample(SAMPLE_ROWS // (1 + is_fold))
     most = _MOST_ANCHORS // (1 + is_fold)
-    settings = replace(settings, n_anchors=min(settings.n_anchors or most, most))
+    asked = most if isinstance(settings.n_anchors, str) else settings.n_anchors or most
+    settings = replace(settings, n_anchors=min(asked, most))
     fit = fit_kernel_regression(sample, training.labels.values[sample.positions], settings)
     return *fit.steps, Means()
 
