@@ -41,7 +41,12 @@ class RigidDrift:
 def rigid_drift(task: Task) -> RigidDrift:
     sample, best = task.given_sample, RigidDrift(0.0)
     is_dense = not sparse.issparse(sample.X) or sample.X.shape[1] <= MAX_DENSE_COLUMNS
-    if not task.labels.n_classes or not is_dense or sample.n_target < _FEWEST_ROWS:
+    # So few rows of each class could not show that it is a cluster.
+    if (
+        not 0 < task.labels.n_classes <= _MAX_ROWS // 4
+        or not is_dense
+        or sample.n_target < _FEWEST_ROWS
+    ):
         return best
     columns, open_part = task.cached(drifting_columns), 1 - task.cached(only_shares_moved)
     features, to_kernel = task.cached(kernel_features, False)

@@ -19,7 +19,7 @@ from .truths import Miscalibration
 # How much of a certain shift's miscalibration is allowed for with no shift, as the folds' models
 # are not the whole source's, and with a certain one.
 _SPREADS = 0.4, 1.0
-_CALIBRATED_ROWS = 4000
+_CALIBRATED_ROWS, _CALIBRATED_NUMBERS = 4000, 1_000_000
 # A row is novel above this, as one source row in twenty is.
 NOVEL = 0.95
 # Novel rows are reported from this share on, if that is three standard errors above chance.
@@ -67,7 +67,7 @@ def _miscalibration(task: Task, fit: ClassFit) -> Miscalibration:
     if (found := task.baseline.held_out()) is not None:
         rows, answers = found
         # Each row comes about as often as its weight says.
-        count = min(len(rows), _CALIBRATED_ROWS)
+        count = min(len(rows), _CALIBRATED_ROWS, _CALIBRATED_NUMBERS // answers.shape[1])
         ends = np.cumsum(rows.weights) / rows.weights.sum()
         chosen = np.searchsorted(ends, (np.arange(count) + 0.5) / count)
         held_out, codes = answers[chosen], rows.labels.values[chosen]

@@ -14,8 +14,8 @@ from .truths import Miscalibration, draw_truths
 _DRAWS = 400
 # Unlabelled rows past this many probabilities are stood for by a sample.
 _MAX_NUMBERS, _FEWEST_ROWS = 40_000, 1000
-# Where all rows are scored, the draws are fewer past this many rows in all of them.
-_MAX_DRAWN, _FEWEST_DRAWS = 4_000_000, 60
+# The draws are fewer past this many rows in all of them, or this many probabilities.
+_MAX_DRAWN, _MAX_DRAWN_NUMBERS, _FEWEST_DRAWS = 4_000_000, 40_000_000, 60
 
 Estimate = tuple[float, float, float]
 
@@ -41,9 +41,11 @@ class Truths:
     @classmethod
     def of(cls, sites: Sequence[Answers], *, every_row: bool = False) -> Self:
         rng, n_unknown = np.random.default_rng(0), sum(np.sum(site.codes < 0) for site in sites)
-        size, count = max(_MAX_NUMBERS // sites[0].probabilities.shape[1], _FEWEST_ROWS), _DRAWS
-        if every_row and n_unknown > size:
-            size, count = n_unknown, int(np.clip(_MAX_DRAWN / n_unknown, _FEWEST_DRAWS, _DRAWS))
+        n_classes = sites[0].probabilities.shape[1]
+        size = n_unknown if every_row else max(_MAX_NUMBERS // n_classes, _FEWEST_ROWS)
+        size = max(min(size, n_unknown), 1)
+        most = _MAX_DRAWN if every_row else _MAX_DRAWN_NUMBERS / n_classes
+        count = int(np.clip(most / size, _FEWEST_DRAWS, _DRAWS))
         share, start = size / max(n_unknown, size), 0
         chosen, weights, given, guessed = [], [], [], []
         for site in sites:
