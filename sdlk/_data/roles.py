@@ -64,10 +64,13 @@ def find_roles(source: Array, target: Array) -> Array:
 
 def grows(source: Array, target: Array) -> bool:
     """Tell whether the target's values go on from where the source's end."""
-    if np.isnan(source).all() or not len(target := target[~np.isnan(target)]):
+    source, target = source[~np.isnan(source)], target[~np.isnan(target)]
+    if not (len(source) and len(target)):
         return False
-    sides = target >= np.nanmax(source), target <= np.nanmin(source)
-    return bool(max(map(np.mean, sides)) >= _BEYOND and not np.isin(target, source).all())
+    sides = target - source.max(), source.min() - target
+    return any(
+        past.max() > 0 and np.count_nonzero(past >= 0) >= _BEYOND * len(past) for past in sides
+    )
 
 
 def _find_role(source: Array, target: Array) -> Role:
