@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -53,7 +54,10 @@ def nearest_by_cosine(
 ) -> tuple[Array, Array]:
     """Find the nearest of the unit ``rows``."""
     shape = len(queries), len(rows)
-    # The slope rides along in the product, which saves a pass over it.
+    if len(queries) < rows.shape[1]:
+        options: dict[str, Any] = {"among_themselves": among_themselves, "tie_slope": _TIE_SLOPE}
+        return nearest(lambda batch: queries[batch] @ rows.T, shape, count, **options)
+    # The slope rides along in the product, which saves a pass over it but copies the rows.
     tilted = np.vstack([rows.T, -_TIE_SLOPE * np.arange(len(rows))])
     queries = np.hstack([queries, np.ones((len(queries), 1))])
     found, cosines = nearest(

@@ -1,6 +1,7 @@
 """Guess the target's classes from the current kernel, and say which guesses to trust."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -42,10 +43,14 @@ class PseudoLabels:
     target: Array
     scores: Array
 
+    @cached_property
+    def centres(self) -> Array:
+        return _class_centres(self.source, self.codes, self.scores.shape[1])
+
     def __call__(self, features: Array) -> Array:
         """Score further target rows, each by itself. A row that was seen keeps its scores."""
         rows, n_classes = unit_rows(features @ self.axes - self.offset), self.scores.shape[1]
-        scores = _vote(rows, self.source, self.codes, n_classes, exact=True)
+        scores = _vote(rows, self.source, self.codes, self.centres, exact=True)
         count = _count_neighbours(len(self.target), n_classes)
         neighbours, cosines = nearest_by_cosine(rows, self.target, max(count, 1))
         if count:
@@ -131,10 +136,11 @@ def score_classes(
     clusters: bool = False,
 ) -> Array:
     """Score each unit target row for each class. ``known`` are target rows and their codes."""
-    votes = _vote(target, source, codes, n_classes, exact=False)
+    centres = _class_centres(source, codes, n_classes)
+    votes = _vote(target, source, codes, centres, exact=False)
     count = _count_neighbours(len(target), n_classes)
     if clusters:
-        votes += _CLUSTER_SAY * (_cluster(target, source, codes, n_classes) - votes)
+        votes += _CLUSTER_SAY * (_cluster(target, centres) - votes)
     certain = indicator(known[1], n_classes).toarray()
     votes[known[0]] = _LABELLED_PULL * certain
     scores = _spread(votes, target, count) if count else votes
@@ -142,10 +148,13 @@ def score_classes(
     return scores / scores.sum(axis=1, keepdims=True)
 
 
-def _vote(rows: Array, source: Array, codes: Array, n_classes: int, *, exact: bool) -> Array:
+def _class_centres(source: Array, codes: Array, n_classes: int) -> Array:
+    return unit_rows(indicator(codes, n_classes).T @ source)
+
+
+def _vote(rows: Array, source: Array, codes: Array, centres: Array, *, exact: bool) -> Array:
     # The count shrinks with the classes: a class of one row cannot win five votes.
-    n_voters = max(1, min(_VOTERS, len(source) // n_classes // 2))
-    centres = unit_rows(indicator(codes, n_classes).T @ source)
+    n_voters = max(1, min(_VOTERS, len(source) // len(centres) // 2))
     votes = special.softmax(rows @ centres.T / _TEMPERATURE, axis=1)
     found = (
         nearest_by_cosine(rows, source, n_voters)[0]
@@ -157,11 +166,10 @@ def _vote(rows: Array, source: Array, codes: Array, n_classes: int, *, exact: bo
     return votes / 2
 
 
-def _cluster(target: Array, source: Array, codes: Array, n_classes: int) -> Array:
+def _cluster(target: Array, centres: Array) -> Array:
     """Let the class centres follow the target's clusters, as Wang and Breckon's SPL does (2020)."""
-    centres = unit_rows(indicator(codes, n_classes).T @ source)
     for _ in range(_CLUSTER_STEPS):
-        members = indicator((target @ centres.T).argmax(axis=1), n_classes)
+        members = indicator((target @ centres.T).argmax(axis=1), len(centres))
         centres = unit_rows(centres + members.T @ target)
     return special.softmax(target @ centres.T / _TEMPERATURE, axis=1)
 
