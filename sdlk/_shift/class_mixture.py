@@ -64,15 +64,23 @@ class ClassMixture:
 
 def certainty_of_match(source: Array, codes: Array, target: Array, guesses: Array) -> float:
     """Say, from 0 to 1, whether the domains' rows mingle within each class as by chance."""
+    # By chance, the shortfall is within about one over the root of the rows.
+    shortfall, count = mingling_shortfall(source, codes, target, guesses)
+    return float(np.interp(shortfall * np.sqrt(count), (1, 1.5), (1, 0)))
+
+
+def mingling_shortfall(
+    source: Array, codes: Array, target: Array, guesses: Array
+) -> tuple[float, int]:
+    """Give 0 for rows that mingle as by chance, and 1 for ones apart. Give their count too."""
     found, chance, count = 0.0, 0.0, 0
     for code in np.unique(guesses):
         X = np.vstack([source[codes == code], target[guesses == code]])
         is_target = np.arange(len(X)) >= np.sum(codes == code)
         if is_target.all():
-            return 0.0
+            return 1.0, len(source) + len(target)
         neighbours = nearest_by_distance(X, np.arange(len(X)), min(_NEIGHBOURS, len(X) // 4 + 1))
         found += np.sum(np.mean(is_target[neighbours] != is_target[:, None], axis=1))
         chance += 2 * is_target.sum() * (~is_target).sum() / (len(X) - 1)
         count += len(X)
-    # By chance, the shortfall is within about one over the root of the rows.
-    return float(np.interp((1 - found / chance) * np.sqrt(count), (1, 1.5), (1, 0)))
+    return 1 - found / chance, count

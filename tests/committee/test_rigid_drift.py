@@ -48,3 +48,22 @@ def test_clustering_is_the_mixtures_gain_in_likelihood_over_one_gaussian():
 def test_samples_of_one_domain_match_and_a_moved_one_does_not():
     assert certainty_of_match(X[:300], Y[:300], X[300:][IS_KEPT], Y[300:][IS_KEPT]) == 1
     assert certainty_of_match(X[:300], Y[:300], X[300:] + 0.6, Y[300:]) == 0
+
+
+@pytest.mark.parametrize("gains", [1, np.linspace(0.7, 1.4, 8)], ids=["offsets", "and gains"])
+def test_a_far_target_of_the_sources_shape_is_moved_though_the_classes_overlap(gains):
+    rng, y = np.random.default_rng(0), np.arange(1200) % 3
+    centres = 0.7 * rng.normal(size=(3, 8))
+    source, clean = np.split(centres[y] + rng.normal(size=(1200, 8)), 2)
+    target = gains * clean + 1.5 * rng.normal(size=8)
+    model = small(SDLKClassifier).fit(source, y[:600], X_target=target)
+    without_shift = model.score(clean, y[600:], sample_domain="source")
+    assert model.score(target, y[600:], sample_domain="source") < without_shift - 0.1
+    assert model.score(target, y[600:]) > without_shift - 0.03
+
+
+def test_a_population_that_is_far_off_in_one_column_is_not_moved():
+    source, target = np.random.default_rng(0).normal(size=(2, 600, 8))
+    target[:, 0] += 4
+    y, truth = (X[:, 0] + X[:, 1] > 1 for X in (source, target))
+    assert small(SDLKClassifier).fit(source, y, X_target=target).score(target, truth) > 0.95
