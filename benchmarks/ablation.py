@@ -17,8 +17,9 @@ VARIANTS = {
     **{
         f"{objective}{suffix}": {"objective": objective, "solver": solver, **rounds}
         for objective, solver in SOLVERS.items()
-        for suffix, rounds in ((", no pseudo-labels", {"n_rounds": 0}), ("", {}))
+        for suffix, rounds in ((", no pseudo-labels", {"n_rounds": 0, "teacher": None}), ("", {}))
     },
+    "discriminant, no teacher": {"solver": "closed-form", "teacher": None},
     "graph": {"objective": "graph", "solver": "closed-form"},
 }
 

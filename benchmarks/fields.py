@@ -15,7 +15,7 @@ import pandas as pd
 import papers
 from common.report import write_csv
 from common.runner import run_jobs
-from field import baselines, peers, protocol
+from field import baselines, peers, per_task, protocol
 from field.ballots import Ballot
 from field.command import find_cases, gather_ballots, make_parser
 from field.left_out import constants_for, refit
@@ -44,6 +44,13 @@ def predict_baselines(cases: Sequence[Case], options: argparse.Namespace) -> Ite
     for case in cases:
         for method, found in by_first[baselines.with_the_same_source(case)][case.condition].items():
             yield case, method, found
+
+
+def predict_step(cases: Sequence[Case], options: argparse.Namespace) -> Iterator[Prediction]:
+    cases = [case for case in cases if case.kind == "classes" and case.condition == "found"]
+    results = run_jobs(per_task.predict_with_step, [(case,) for case in cases], options)
+    for case, found in zip(cases, results, strict=True):
+        yield from ((case, method, answers) for method, answers in found.items())
 
 
 def predict_peers(cases: Sequence[Case], options: argparse.Namespace) -> Iterator[Prediction]:
@@ -110,7 +117,11 @@ def main() -> None:
     ballots = gather_ballots([*cases, *papers.read_paper_cases(options)], options)
     if options.fit:
         refit(ballots)
-    predictions = [*predict_baselines(cases, options), *predict_ours(ballots)]
+    predictions = [
+        *predict_baselines(cases, options),
+        *predict_ours(ballots),
+        *predict_step(cases, options),
+    ]
     if options.peers is not None:
         predictions += predict_peers(cases, options)
     scores = score(predictions)

@@ -12,7 +12,7 @@ from lightgbm import LGBMClassifier
 from sklearn.metrics import accuracy_score, balanced_accuracy_score, roc_auc_score
 from sklearn.neighbors import KNeighborsClassifier
 
-from sdlk import SDLKTCA, SDLKClassifier, SDLKRegressor, distil
+from sdlk import SDLKTCA, SDLKClassifier, SDLKRegressor, distil, make_adaptation_pipeline
 
 from .baselines import boosting
 from .left_out import left_out
@@ -45,6 +45,16 @@ def gains_of_projections(case: Case) -> Figures:
         rows = list(map(fit(step, case, task).transform, (task.X_source, task.X_target)))
         gains |= {f"{name}, {kind}": accuracy(m, *rows) - alone[name] for name, m in models.items()}
     return [gains]
+
+
+def predict_with_step(case: Case) -> dict[str, np.ndarray]:
+    """Give five neighbours' probabilities for the target, alone and after SDLKTCA."""
+    task = case.load()
+    alone = KNeighborsClassifier().fit(task.X_source, task.y_source)
+    pipe = fit(make_adaptation_pipeline(SDLKTCA(), KNeighborsClassifier()), case, task)
+    with quiet():
+        models = {"5-NN": alone, "SDLKTCA, 5-NN": pipe}
+        return {name: model.predict_proba(task.X_target) for name, model in models.items()}
 
 
 def find_false_alarms(case: Case) -> Figures:
