@@ -235,3 +235,15 @@ def test_real_corn(real_data):
     assert np.array_equal(y, same)
     assert np.corrcoef(first[:, 300], second[:, 300])[0, 1] > 0.9
     assert (first - second).mean() > 0.01
+
+
+def test_gas_batches_are_read_without_their_concentrations(tmp_path, monkeypatch):
+    content = b"Ethanol,10.0,1.5,-2\nToluene,75.0,3,4\n"
+    (tmp_path / "gas").mkdir()
+    (tmp_path / "gas" / "batch4.dat").write_bytes(content)
+    monkeypatch.setenv("SDLK_DATA", str(tmp_path))
+    monkeypatch.setitem(_files.CHECKSUMS, "gas/batch4.dat", hashlib.sha256(content).hexdigest())
+    X, y = datasets.fetch_gas_sensors(4)
+    assert X.tolist() == [[1.5, -2], [3, 4]] and y.tolist() == ["Ethanol", "Toluene"]
+    with pytest.raises(ValueError, match="batch must be one of"):
+        datasets.fetch_gas_sensors(7)

@@ -8,11 +8,12 @@ from ._ar_face import load_ar_face
 from ._cells import fetch_pancreas
 from ._digits import fetch_mnist, fetch_mnist_usps, fetch_svhn, fetch_usps
 from ._features import fetch_office_caltech, fetch_reuters
-from ._fields import fetch_corn, fetch_heart_disease
+from ._fields import fetch_corn, fetch_gas_sensors, fetch_heart_disease
 from ._images import list_image_folder, read_image
 
 __all__ = [
     "fetch_corn",
+    "fetch_gas_sensors",
     "fetch_heart_disease",
     "fetch_mnist",
     "fetch_mnist_usps",

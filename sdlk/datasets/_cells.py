@@ -1,6 +1,5 @@
 """Single cells from two studies."""
 
-import os
 import warnings
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,7 @@ from scipy import sparse
 
 from .._data.parameters import check_choice
 from .._typing import Array
-from ._files import Folder, locate
+from ._files import Folder, locate, read_prepared
 
 _STUDIES = "wang", "xin"
 
@@ -37,10 +36,8 @@ def fetch_pancreas(study: str, *, data_home: Folder | None = None) -> tuple[Arra
         The cell types that the study's authors gave.
     """
     check_choice("study", study, _STUDIES)
-    root = os.environ.get("SDLK_DATA")
-    if root and (prepared := Path(root, "fields", "pancreas.npz").expanduser()).exists():
-        with np.load(prepared) as arrays:
-            return arrays[f"X_{study}"], arrays[f"y_{study}"]
+    if (prepared := read_prepared("pancreas", study)) is not None:
+        return prepared
     X, y = read_pancreas(locate("pancreas", "scClassify_example.rda", data_home))[study]
     # The order of the prepared file.
     order = np.random.default_rng(0).permutation(len(y))

@@ -7,7 +7,7 @@ from scipy.io import loadmat
 
 from .._data.parameters import check_choice, check_flag
 from .._typing import Array
-from ._files import Folder, locate
+from ._files import Folder, locate, read_prepared
 
 _HOSPITALS = {
     "cleveland": "processed.cleveland.data",
@@ -27,6 +27,7 @@ _HEART_CATEGORIES = {
     "thallium": {3: "normal", 6: "fixed defect", 7: "reversible defect"},
 }
 _INSTRUMENTS = ("m5", "mp5", "mp6")
+_GAS_BATCHES = (1, 2, 3, 4, 5, 6, 8, 9)
 
 
 def fetch_heart_disease(
@@ -96,3 +97,32 @@ def fetch_corn(instrument: str, *, data_home: Folder | None = None) -> tuple[Arr
     contents = loadmat(locate("corn", "corn.mat", data_home))
     X, y = (contents[key]["data"][0, 0] for key in (f"{instrument}spec", "propvals"))
     return np.ascontiguousarray(X, dtype=float), np.ascontiguousarray(y, dtype=float)
+
+
+def fetch_gas_sensors(batch: int, *, data_home: Folder | None = None) -> tuple[Array, Array]:
+    """Load readings of six gases by 16 sensors that drift as they age (Vergara et al., 2012; UCI).
+
+    A ``fields/gas.npz`` in the folder that ``SDLK_DATA`` names, in the field benchmark's form, is
+    read in place of the download. It may hold fewer rows.
+
+    Parameters
+    ----------
+    batch : {1, 2, 3, 4, 5, 6, 8, 9}
+        Which batch. They end in the months 2, 10, 13, 15, 16, 20, 23 and 30.
+    data_home : path or None, default=None
+        The cache. ``None`` is ``sdlk`` in the user's cache folder.
+
+    Returns
+    -------
+    X : ndarray of shape (n_samples, 128)
+        Eight features of each sensor's response.
+    y : ndarray of str, of shape (n_samples,)
+        The gas.
+    """
+    if batch not in _GAS_BATCHES:
+        raise ValueError(f"batch must be one of {_GAS_BATCHES}, got {batch!r}.")
+    if (prepared := read_prepared("gas", f"batch{batch:.0f}")) is not None:
+        return prepared
+    table = np.loadtxt(locate("gas", f"batch{batch:.0f}.dat", data_home), str, delimiter=",")
+    # The second column is the concentration, which a sensor in use would not know.
+    return table[:, 2:].astype(float), np.array(table[:, 0].tolist())

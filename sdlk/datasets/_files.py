@@ -3,6 +3,10 @@
 import os
 from pathlib import Path
 
+import numpy as np
+
+from .._typing import Array
+
 Folder = str | os.PathLike[str]
 
 _RETRIES = 2
@@ -20,6 +24,7 @@ ADDRESSES = {
     "955796899bf31b17233c237973cbb0b0a54ad848/",
     "corn": f"{_GITHUB}/B-Analytics/diPLSlib/0d6a085147df428364ab29fa68f8a4c9f83ffe7f/data/",
     "pancreas": f"{_GITHUB}/SydneyBioX/scClassify/74fe32784b401492da0fd203736f39bcd6f2a2c5/data/",
+    "gas": f"{_GITHUB}/BrechtDewilde1/BDProject/92224f33465d8f76d82d9f3083027675f23b1c18/data/",
     "svhn": "http://ufldl.stanford.edu/housenumbers/",
 }
 CHECKSUMS = {
@@ -71,12 +76,29 @@ CHECKSUMS = {
     ),
     "heart/processed.va.data": ("e7c93d8d0d2acdadfa4c5e8de768e2191e7f618b952e29623f1f0d5949ff6b8f"),
     "corn/corn.mat": ("e28fd4be274a54ca57b1f2c67ef5a8bf4981f8314bcc73e4c64836fe658c46b5"),
+    "gas/batch1.dat": "2ff13bf02d2156ee01d948a6d46202a6a95855709176d91728339fa510221861",
+    "gas/batch2.dat": "d6790e1d6344db1cdcbbfecd039b88e98897ae8ad0a5d80a1ac530101f9b0dd1",
+    "gas/batch3.dat": "21b8564babf75b8b27ac3e9e03537ed44bc217a066f23dba4524af6f6bac29de",
+    "gas/batch4.dat": "30939c81857e501ce98aab0e606e2a720a42765189bf5e577c1255dd0b844b07",
+    "gas/batch5.dat": "3e2e4c791d1c4afa4c2092ad55e3cd7cdcf664f9e03187ddea102ccf547f5db3",
+    "gas/batch6.dat": "1d9e32f5e501b0f3e33354b469dd1955ca003614309f3b1e43fb137517ca154b",
+    "gas/batch8.dat": "1c6b15628bce7ab0ba8601d1c49864a78d2b283b05c060344704335324131014",
+    "gas/batch9.dat": "8deaa13dadb0098d96f0443989baa0a6ba7243a92e5f61f9ad1349a3a0ff087a",
     "pancreas/scClassify_example.rda": (
         "70c52cd4bde15527fffc369ab36fe7724eb15e261bad17982812a15899fcfe94"
     ),
     "svhn/train_32x32.mat": "md5:e26dedcc434d2e4c54c9b2d4a06d8373",
     "svhn/test_32x32.mat": "md5:eb5a983be6a315427106f1b164d9cef3",
 }
+
+
+def read_prepared(name: str, domain: str) -> tuple[Array, Array] | None:
+    """Give one domain's X and y, if SDLK_DATA has the set in the field benchmark's form."""
+    root = os.environ.get("SDLK_DATA")
+    if not (root and (path := Path(root, "fields", f"{name}.npz").expanduser()).exists()):
+        return None
+    with np.load(path) as arrays:
+        return arrays[f"X_{domain}"], arrays[f"y_{domain}"]
 
 
 def locate(folder: str, name: str, data_home: Folder | None) -> Path:
