@@ -157,7 +157,10 @@ def find_reader(column: Any, Y: Array | None) -> Reader | None:
         found := _read_text(column, texts[~is_gap])
     ):
         return found
-    words = np.where(is_gap, "", np.array(list(map(text.spell, texts)), object))[places]
+    # Among words, "none" is an answer, as of chest pain. "None" is how Python writes a gap.
+    words = np.where(
+        is_gap & (texts != "none"), "", np.array(list(map(text.spell, texts)), object)
+    )[places]
     count, n_rows = len(set(words)), np.count_nonzero(words != "")
     if count == 1 or (n_rows >= _ENOUGH_ROWS and count > _ALL_DIFFERENT * n_rows):
         return None

@@ -142,3 +142,10 @@ sdlk.SDLKClassifier().fit(X, X[0] > 0, X_target=X + 1).predict(X)
 print("skrub" in sys.modules)
 """
     assert run_python("-c", script).stdout.strip() == "False"
+
+
+@pytest.mark.parametrize("kind", [object, "category"])
+def test_none_among_words_is_a_category_and_no_gap(kind):
+    table = pd.DataFrame({"pain": ["sharp", "none", "dull", "n/a"] * 10}, dtype=kind)
+    numbers = Encoding.of(table, table)(table, "X")
+    assert np.isnan(numbers[:4]).any(axis=1).tolist() == [False, False, False, True]
