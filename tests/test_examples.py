@@ -205,7 +205,7 @@ def test_a_large_source_gets_more_steps():
 
 
 def test_a_gallery_script_runs_from_any_folder(tmp_path):
-    script = EXAMPLES / "gallery" / "plot_6_when_it_fails.py"
+    script = EXAMPLES / "gallery" / "plot_06_when_it_fails.py"
     code = f"import os, runpy; os.chdir({str(tmp_path)!r}); runpy.run_path({str(script)!r})"
     output = run_python("-c", code, MPLBACKEND="Agg").stdout
     glare, mirrored = np.array(re.findall(r"agree on (\d+)%; expected (\d+)%", output), int)

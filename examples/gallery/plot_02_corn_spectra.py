@@ -1,6 +1,6 @@
 """
-Spectra, with paired standards or a few assays
-==============================================
+Corn spectra across instruments
+===============================
 
 A calibration for protein in corn moves to a second spectrometer. What to do depends on what you
 have: only the new spectra, some samples that both instruments scanned, or some new assays.
@@ -10,6 +10,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 from chemotools.adaptation import DirectStandardization
 from mapie.regression import SplitConformalRegressor
+from sklearn.linear_model import RidgeCV
 
 from sdlk import SDLKRegressor
 from sdlk.datasets import fetch_corn
@@ -47,7 +48,12 @@ _, ax = plt.subplots(layout="constrained")
 ax.axline((8.5, 8.5), slope=1, color="black", lw=0.8)
 ax.errorbar(truth, mean, [mean - low, high - mean], fmt="o", lw=0.8, label="no standards")
 ax.plot(truth, with_standards := paired.predict(mapped[scored]), "x", label="20 paired standards")
-for name, predicted in (("No standards", mean), ("Paired standards", with_standards)):
+ridge = RidgeCV(np.logspace(-8, 0, 17)).fit(X_source, y_source).predict(X_target[scored])
+for name, predicted in (
+    ("Ridge, unadapted", ridge),
+    ("No standards", mean),
+    ("Paired standards", with_standards),
+):
     print(f"{name}: RMSE {np.sqrt(np.mean((predicted - truth) ** 2)):.2f}")
 ax.set(xlabel="assayed protein", ylabel="predicted protein")
 ax.legend()
