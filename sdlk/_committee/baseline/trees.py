@@ -20,9 +20,9 @@ from .training import TrainingSet
 # Those for many are scikit-learn's defaults.
 _FEW_TO_MANY_ROWS = 1500, 4000
 _LEARNING_RATE, _LEAVES, _BINS, _FEATURES = (0.06, 0.1), (15, 31), (63, 255), (0.3, 1.0)
-_ROUNDS_FOR_CLASSES, _ROUNDS_FOR_NUMBERS = (50, 100), (100, 100)
-# Where a round has many trees, and in a fold, this share of the rounds take larger steps.
-_SHARE_FOR_MANY, _SHARE_FOR_A_FOLD = 0.6, 0.25
+# Fewer rounds take larger steps. These shares of them serve for classes, where a round has many
+# trees, and in a fold.
+_ROUNDS, _SHARE_FOR_CLASSES, _SHARE_FOR_MANY, _SHARE_FOR_A_FOLD = 100, (0.5, 1.0), 0.6, 0.25
 # On fewer numbers than this, threads cost a booster more time than they save.
 _WORTH_THREADS = 500_000
 ROWS_A_LEAF = 10
@@ -74,10 +74,10 @@ def fit_trees(training: TrainingSet, is_fold: bool) -> Steps:
     def by_size(ends: tuple[float, float]) -> float:
         return float(np.interp(size, np.log(_FEW_TO_MANY_ROWS), ends))
 
-    rounds = by_size(_ROUNDS_FOR_CLASSES if labels.n_classes else _ROUNDS_FOR_NUMBERS)
+    share *= by_size(_SHARE_FOR_CLASSES) if labels.n_classes else 1
     settings = {
         "learning_rate": by_size(_LEARNING_RATE) / share,
-        "max_iter": round(share * rounds),
+        "max_iter": round(share * _ROUNDS),
         "max_leaf_nodes": round(by_size(_LEAVES)),
         "max_bins": round(by_size(_BINS)),
         "max_features": by_size(_FEATURES),
