@@ -44,7 +44,7 @@ MODELS = {
     "classes": Model(
         list(product(_STATISTICS, TRAITS)),
         ["bias", "kernel weight", "distance"],
-        regret=20,
+        regret=15,
         ridge=1e-3,
     ),
     "numbers": Model(
