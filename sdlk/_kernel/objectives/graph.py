@@ -11,7 +11,7 @@ from scipy import sparse
 from ..._data.neighbours import near_by_cosine
 from ..._typing import Array
 from . import discriminant
-from .protocol import ObjectiveData
+from .protocol import ObjectiveData, symmetrise
 from .scatter import ScatterObjective
 
 _SOURCE_NEIGHBOURS, _TARGET_NEIGHBOURS = 8, 10
@@ -29,7 +29,8 @@ def build(data: ObjectiveData, mu: float, eta: float) -> ScatterObjective:
 
 def neighbour_scatter(features: Array, source: Array, target: Array, n_classes: int) -> Array:
     """Add up the two graphs' means of (q - q')(q - q')' / 2 over their edges."""
-    n_rows, scatter = len(features), np.zeros((features.shape[1],) * 2)
+    n_rows, own = len(features), features[len(source) :]
+    degrees, sums = np.zeros(n_rows), np.zeros_like(own)
     graphs = (
         (source, 0, _SOURCE_NEIGHBOURS, _SOURCE_WEIGHT),
         (target, len(source), _TARGET_NEIGHBOURS, 1),
@@ -38,10 +39,10 @@ def neighbour_scatter(features: Array, source: Array, target: Array, n_classes: 
         # Small classes cannot fill so many places.
         if not (count := min(most, len(rows) // n_classes // 2)):
             continue
-        found = start + near_by_cosine(target, rows, count, among_themselves=rows is target)
-        starts = count * np.r_[np.zeros(len(source), int), : len(target) + 1]
-        graph = sparse.csr_matrix((np.ones(found.size), found.ravel(), starts), (n_rows, n_rows))
-        graph = graph + graph.T
-        laplacian = sparse.diags(np.ravel(graph.sum(axis=1))) - graph
-        scatter += weight * features.T @ (laplacian @ features) / (2 * found.size)
-    return scatter
+        found = start + near_by_cosine(target, rows, count, among_themselves=rows is target).ravel()
+        weights, starts = np.full(found.size, weight / found.size), count * np.arange(len(own) + 1)
+        sums += sparse.csr_matrix((weights, found, starts), (len(own), n_rows)) @ features
+        degrees += np.bincount(found, weights, n_rows)
+        degrees[len(source) :] += weight / len(own)
+    rooted = np.sqrt(degrees / 2)[:, None] * features
+    return rooted.T @ rooted - symmetrise(own.T @ sums)
