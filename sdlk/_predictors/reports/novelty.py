@@ -17,7 +17,7 @@ from ..._committee.origin import Origin
 from ..._committee.steps import Steps, run_steps
 from ..._data.gaps import Tame
 from ..._data.neighbours import nearest
-from ..._data.rows import blocks, spread_positions, spread_rows
+from ..._data.rows import batches, spread_positions, spread_rows
 from ..._data.tables import Table, as_table
 from ..._typing import Array
 from .class_view import ClassView, is_whole_domain, usefulness
@@ -34,6 +34,9 @@ _NEIGHBOURS_SAY, _LEAST_COVER, _DOUBT, _DISTANCE = 2 / 3, 0.1, 0.25, 0.5
 _TYPICAL = 0.05, 0.3
 # Squared distances under this count as equal, on features of unit total variance.
 _SMALLEST_SQUARE = 1e-6
+# With it, the order of the rows decides ties, and not rounding.
+_TIE_SLOPE = 1e-13
+_CACHED_ROWS = 128
 
 
 @dataclass(frozen=True)
@@ -52,11 +55,10 @@ class Cover:
         return cls(source, squares + 1e-9, says * len(rows) / len(source) / count)
 
     def __call__(self, rows: Array) -> Array:
-        limits = self.squared_radii - np.sum(self.source**2, axis=1)
-        found = np.empty(len(rows))
-        for block in blocks(len(rows), len(limits)):
-            squares = np.sum(rows[block] ** 2, axis=1)[:, None] - 2 * rows[block] @ self.source.T
-            found[block] = (squares <= limits) @ self.says
+        terms, found = _closeness_terms(self.source, self.squared_radii), np.empty(len(rows))
+        for block in batches(len(rows), _CACHED_ROWS):
+            closeness = np.c_[rows[block], np.ones(len(rows[block]))] @ terms
+            found[block] = (closeness >= np.sum(rows[block] ** 2, axis=1)[:, None]) @ self.says
         return found
 
 
@@ -204,8 +206,12 @@ def neighbours(queries: Array, rows: Array, count: int) -> tuple[Array, Array]:
 
 
 def _nearest_squares(queries: Array, rows: Array, count: int) -> tuple[Array, Array]:
-    lengths, shape = np.sum(rows**2, axis=1), (len(queries), len(rows))
-    found, closeness = nearest(
-        lambda batch: 2 * queries[batch] @ rows.T - lengths, shape, count, tie_slope=1e-13
-    )
-    return np.maximum(np.sum(queries**2, axis=1, keepdims=True) - closeness, 0), found
+    tilt, shape = _TIE_SLOPE * np.arange(len(rows)), (len(queries), len(rows))
+    padded, terms = np.c_[queries, np.ones(len(queries))], _closeness_terms(rows, -tilt)
+    found, closeness = nearest(lambda batch: padded[batch] @ terms, shape, count)
+    return np.maximum(np.sum(queries**2, axis=1, keepdims=True) - closeness - tilt[found], 0), found
+
+
+def _closeness_terms(rows: Array, added: Array) -> Array:
+    """Times (q, 1), these give |q|^2 - |q - row|^2 + added, with no further pass over the pairs."""
+    return np.vstack([2 * rows.T, added - np.sum(rows**2, axis=1)])
