@@ -1,12 +1,12 @@
-"""Adapt a classifier from clean digits to smeared, unevenly lit ones. Needs no download."""
+"""Adapt a model from clean digits to smeared, unevenly lit ones. Needs no download."""
 
 import numpy as np
 from scipy import ndimage
 from sklearn.datasets import load_digits
-from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import train_test_split
+from sklearn.neighbors import KNeighborsClassifier
 
-from sdlk import SDLKClassifier
+from sdlk import SDLKTCA, SDLKClassifier, make_adaptation_pipeline
 
 
 def shifted_digits() -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
@@ -21,12 +21,18 @@ def shifted_digits() -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
 def main() -> None:
     X_source, y_source, X_target, y_target = shifted_digits()
 
-    before = LogisticRegression(max_iter=1000).fit(X_source, y_source)
-    after = SDLKClassifier().fit(X_source, y_source, X_target=X_target)
+    before = KNeighborsClassifier().fit(X_source, y_source)
+    after = make_adaptation_pipeline(SDLKTCA(), KNeighborsClassifier())
+    after.fit(X_source, y_source, X_target=X_target)
+    print("Accuracy on the target")
+    print(f"  Nearest neighbours alone:  {before.score(X_target, y_target):.1%}")
+    print(f"  With SDLKTCA ahead:        {after.score(X_target, y_target):.1%}")
 
-    print(f"Target accuracy of a logistic regression: {before.score(X_target, y_target):.1%}")
-    print(f"Target accuracy after adaptation:         {after.score(X_target, y_target):.1%}")
-    print(f"\n{after.report()}")
+    model = SDLKClassifier().fit(X_source, y_source, X_target=X_target)
+    print(f"  The ready SDLKClassifier:  {model.score(X_target, y_target):.1%}")
+    print(
+        "\nIts report needs no target labels, and opens with:", *model.report().verdict, sep="\n  "
+    )
 
 
 if __name__ == "__main__":

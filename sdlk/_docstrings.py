@@ -98,8 +98,7 @@ _SHARED = {
             Most trust-region steps in each solve.
         keep_source : bool, default=False for a projection, and True for ``PDQKKernel``
             Keep the source rows that are not anchors, which only the kernel's own ``transform``
-            needs. A model holds training rows even so: the anchors, which are all rows of a small
-            data set. To hand a model on, see :func:`distil`.
+            needs. The anchors are always kept: see :doc:`serving`.
         verbose : int, default=0
             Show a progress bar if not 0.
         """,

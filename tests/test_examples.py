@@ -3,6 +3,8 @@
 import argparse
 import re
 import sys
+import warnings
+from textwrap import dedent
 
 import numpy as np
 import pandas as pd
@@ -25,9 +27,19 @@ def run_main(monkeypatch, name, *arguments):
 
 def test_quickstart_shows_a_gain():
     output = run_python(EXAMPLES / "quickstart.py").stdout
-    assert "Expected accuracy" in output
-    before, after = re.findall(r"([\d.]+)%", output)[:2]
-    assert float(after) > float(before) + 10
+    assert "Expect an accuracy" in output and len(output.splitlines()) < 24
+    before, step, classifier = map(float, re.findall(r"([\d.]+)%", output)[:3])
+    assert min(step, classifier) > before + 10
+
+
+def test_the_readmes_code_runs_and_prints_what_it_says(capsys):
+    text = (ROOT / "README.rst").read_text(encoding="utf-8")
+    code = dedent("".join(re.findall(r"code-block:: python\n((?:\n|    .*\n)+)", text)))
+    with warnings.catch_warnings(action="error"):
+        exec(code, {})
+    printed = np.array(re.findall(r"(\d+)%", capsys.readouterr().out), int)
+    promised = np.array(re.findall(r"# (\d+)%", code), int)
+    assert len(promised) == 3 and np.abs(printed - promised).max() <= 1
 
 
 def test_office_caltech_has_three_blocks_and_goes_on_where_it_stopped(real_data, tmp_path):

@@ -49,8 +49,7 @@ class SDLKClassifier(ClassifierMixin, GuessesTarget, AssessedClassifier):
     :meth:`report` tells what they found, :meth:`estimate_scores` how good the answers are, and
     :meth:`novelty` which rows look like no known class.
 
-    ``X`` may be a pandas or polars frame with words, categories, dates and gaps. A fitted model
-    holds training rows: see :func:`distil` before you hand one on.
+    ``X`` may be a pandas, polars or Dask frame with words, categories, dates and gaps.
 
     Parameters
     ----------

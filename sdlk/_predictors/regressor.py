@@ -42,8 +42,7 @@ class SDLKRegressor(RegressorMixin, ModelPerTarget):
     Gaussian process on both domains, each with the offset between the domains kept and removed.
     Where the two differ much, ``fit`` warns with the target's mean both ways.
 
-    ``X`` may be a pandas or polars frame with words, categories, dates and gaps. A fitted model
-    holds training rows: see :func:`distil` before you hand one on.
+    ``X`` may be a pandas, polars or Dask frame with words, categories, dates and gaps.
 
     Parameters
     ----------
