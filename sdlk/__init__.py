@@ -19,7 +19,7 @@ from ._transformers.plain import IGLDA, SSTCA, TCA
 from ._transformers.scaler import DomainScaler
 from .deep._estimator import GPTKL
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 _stored.register_classes()
 
 __all__ = [
