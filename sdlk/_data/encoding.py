@@ -10,6 +10,7 @@ from sklearn.feature_selection import f_classif
 from .._typing import Array, Matrix
 from .fitted import zero_columns
 from .frames import holds_only_numbers, is_frame, split_columns
+from .labels import indicator
 from .matrices import check_values, read_matrix
 from .readers import MAX_ONE_HOT, Categories, Dates, Numbers, Reader, find_reader
 from .roles import ROLE_ROWS, Role, find_roles, grows, some_rows
@@ -18,6 +19,8 @@ from .sample import order_by_value
 
 # So few values are more likely a rating, and a kernel tells them apart anyway.
 _FEW_CODES = 5
+# From so many turns of a cycle on, a pattern in it must repeat to count.
+_TURNS_TO_REPEAT = 3
 
 
 @dataclass(frozen=True)
@@ -150,7 +153,7 @@ class Encoding:
                 # A cycle is of use once the source has been round it, and y has followed it.
                 span = np.nanmax(days) - np.nanmin(days)
                 for column, period in zip(made, reader.periods, strict=True):
-                    if span < 0.95 * period or not _follows(Y, source[:, column]):
+                    if span < 0.95 * period or not _follows(Y, source[:, column], days / period):
                         roles[column] = Role.SET_ASIDE
         # If nothing else is left to learn from, they serve, whatever they look like.
         return self if np.all(roles == Role.SET_ASIDE) else replace(self, roles=roles)
@@ -188,13 +191,18 @@ class Encoding:
         return replace(self, origins=origins, roles=roles, marks=np.transpose(marks))
 
 
-def _follows(Y: Array | None, phases: Array) -> bool:
+def _follows(Y: Array | None, phases: Array, turns: Array) -> bool:
     """Test whether y's mean differs between the hours, the weekdays or the months."""
     known = ~np.isnan(phases)
-    groups = phases[known] // 1
+    groups, turns = phases[known] // 1, turns[known]
     if Y is None or not 1 < len(np.unique(groups)) < len(groups):
         return False
     Y = Y[known][:, np.ptp(Y[known], axis=0) > 0]
+    if np.ptp(turns) >= _TURNS_TO_REPEAT:
+        # y may come in streaks, so all the rows of one Monday are one piece of evidence.
+        runs, codes = np.unique(np.c_[groups, turns // 1], axis=0, return_inverse=True)
+        members = indicator(codes.ravel(), len(runs)).T
+        Y, groups = members @ Y / (members @ np.ones((len(Y), 1))), runs[:, 0]
     with np.errstate(divide="ignore", invalid="ignore"):
         return Y.size > 0 and bool(f_classif(Y, groups)[1].min() < 1e-3 / Y.shape[1])
 

@@ -61,6 +61,16 @@ def test_the_hour_of_a_growing_time_is_kept_where_y_follows_it():
     assert score(X.assign(time=times), Y + 10 * (times.hour > 11)) > 0.9
 
 
+def test_a_weekday_is_kept_for_a_weekly_pattern_and_not_for_streaks():
+    times, rng = pd.date_range("2024-01-01", periods=2000, freq="h"), np.random.default_rng(0)
+    table = pd.DataFrame({"x": rng.normal(size=2000), "time": times})
+    streaks = np.repeat(rng.normal(size=50), 40)
+    for y, is_aside in ((streaks, True), (streaks + 4 * (times.day_of_week > 4), False)):
+        model = small(SDLKRegressor).fit(table[:1000], y[:1000], X_target=table[1000:])
+        notes = model.report().notes
+        assert any(note.startswith("Set aside") and "time" in note for note in notes) == is_aside
+
+
 def test_an_id_in_a_source_that_is_sorted_by_class_decides_nothing():
     y = np.tile(np.repeat([0, 1], N // 2), 2)
     table = X + 1.2 * y[:, None]
