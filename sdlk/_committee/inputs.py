@@ -6,13 +6,13 @@ from typing import Any, Self
 
 import numpy as np
 
+from .._data.containers import take_rows
 from .._data.domains import Split
 from .._data.encoding import Encoding
 from .._data.frames import holds_only_numbers
 from .._data.gaps import Fill
 from .._data.limits import KEPT_ROWS, SAMPLE_ROWS
 from .._data.loading import load_domains
-from .._data.matrices import take_rows
 from .._data.replicates import Replicates
 from .._data.rows import Rows, as_float, spread_rows, stack
 from .._data.sample import Domains, gather_domains, order_by_value, places_of

@@ -10,10 +10,10 @@ import narwhals as nw
 import numpy as np
 from scipy import sparse
 
+from .._data.containers import take_rows
 from .._data.encoding import Encoding
 from .._data.fitted import zero_columns
 from .._data.frames import as_floats, is_frame, with_values
-from .._data.matrices import take_rows
 from .._data.rows import as_float
 from .._data.tables import Table, as_table
 from .._typing import Array, Matrix

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from sklearn.pipeline import Pipeline
 
+from .._data.containers import count_rows
 from .._data.limits import MAX_GUESSES
-from .._data.matrices import count_rows, refuse_empty
+from .._data.matrices import refuse_empty
 from .._stored import Stored
 from .._transformers.pdqk import PDQKKernel
 

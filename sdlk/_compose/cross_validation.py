@@ -8,10 +8,11 @@ from sklearn.base import clone
 from sklearn.metrics import check_scoring
 
 from .._data.alignment import warn_of_other_order
+from .._data.containers import count_rows, in_memory, take_rows
 from .._data.domains import NoTarget
 from .._data.jobs import run_jobs
 from .._data.labels import check_label_count, take_labels
-from .._data.matrices import check_container, count_rows, in_memory, take_rows
+from .._data.matrices import check_container
 from .._data.parameters import check_jobs, check_verbose
 from .._data.sites import number_sites, read_sites
 from .._data.warn import warn

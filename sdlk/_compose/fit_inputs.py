@@ -8,16 +8,14 @@ from sklearn.base import BaseEstimator, is_classifier, is_regressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
+from .._data.containers import count_rows, join_rows, take_rows
 from .._data.domains import NoTarget, OfferedLabels, SitedRows, split_domains
 from .._data.labels import as_label_array, find_labelled, join_labels, take_labels
 from .._data.matrices import (
     check_container,
-    count_rows,
     is_list_of_matrices,
-    join_rows,
     refuse_list_of_domains,
     refuse_masked,
-    take_rows,
 )
 from .._data.plausibility import warn_of_implausible
 from .._stored import Stored

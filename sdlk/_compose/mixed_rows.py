@@ -6,10 +6,10 @@ import narwhals as nw
 import numpy as np
 from scipy import sparse
 
+from .._data.containers import take_rows
 from .._data.encoding import Encoding
 from .._data.frames import as_floats, is_frame
 from .._data.gaps import Fill
-from .._data.matrices import take_rows
 from .._data.neighbours import nearest_by_distance
 from .._data.rows import as_float
 from .._data.tables import as_table

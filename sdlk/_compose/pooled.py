@@ -6,8 +6,9 @@ from sklearn.base import BaseEstimator, MetaEstimatorMixin, TransformerMixin, cl
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
+from .._data.containers import join_rows
 from .._data.domains import split_domains, warn_of_lost_target
-from .._data.matrices import check_container, join_rows
+from .._data.matrices import check_container
 from .._stored import Stored
 from .._typing import Array
 

@@ -10,7 +10,8 @@ from sklearn.metrics import check_scoring, get_scorer_names
 from sklearn.pipeline import Pipeline
 
 from .._data.columns import align_columns, column_labels
-from .._data.matrices import count_rows, refuse_empty, refuse_masked
+from .._data.containers import count_rows
+from .._data.matrices import refuse_empty, refuse_masked
 from .._data.parameters import check_choice
 from .._data.warn import warn
 from .._stored import Stored

@@ -3,7 +3,7 @@
 from typing import Any
 
 from .columns import align_columns, column_labels
-from .matrices import is_pandas
+from .containers import is_pandas
 from .warn import warn
 
 

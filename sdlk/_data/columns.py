@@ -5,7 +5,7 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 
-from .matrices import is_dask_table
+from .containers import is_dask_table
 from .warn import warn
 
 

@@ -10,8 +10,9 @@ import numpy as np
 from .._typing import Array
 from .alignment import align_target_labels, warn_of_other_order
 from .columns import align_columns, check_width, column_labels
+from .containers import count_rows, in_memory, is_pandas, join_rows
 from .labels import as_label_array, check_label_count
-from .matrices import count_rows, in_memory, is_pandas, join_rows, refuse_empty, refuse_masked
+from .matrices import refuse_empty, refuse_masked
 from .plain_pipeline import refuse_plain_pipeline
 from .sites import read_sites
 from .warn import warn

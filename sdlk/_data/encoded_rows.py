@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from .._typing import Array, Matrix
+from .containers import take_rows
 from .encoding import Encoding
-from .matrices import take_rows
 from .partitions import Partitions
 from .rows import Rows
 from .tables import Table

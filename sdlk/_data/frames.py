@@ -6,8 +6,9 @@ import narwhals as nw
 import numpy as np
 
 from .._typing import Array
+from .containers import is_lazy, is_pandas
 from .labels import is_missing
-from .matrices import is_lazy, is_pandas, read_matrix, refuse_empty
+from .matrices import read_matrix, refuse_empty
 from .partitions import Partitions
 
 

@@ -13,8 +13,9 @@ import numpy as np
 from scipy import sparse
 
 from .._typing import Array, Matrix
+from .containers import count_rows, in_memory
 from .limits import MAX_CLASSES
-from .matrices import count_rows, in_memory, refuse_masked
+from .matrices import refuse_masked
 from .plausibility import warn_of_implausible
 from .warn import warn
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from .._typing import Array
+from .containers import take_rows
 from .frames import read_table
 from .limits import ANSWERED_ROWS, BASELINE_DASK_ROWS, SAMPLE_ROWS
-from .matrices import take_rows
 from .partitions import Partitions
 from .rows import Rows
 from .sample import Domains, draw, places_of

@@ -1,7 +1,5 @@
 """Check the matrices that users pass, without copying them."""
 
-import sys
-from collections.abc import Sequence
 from typing import Any
 
 import narwhals as nw
@@ -11,26 +9,12 @@ from scipy.spatial.distance import cdist
 from sklearn.utils import check_array
 
 from .._typing import Array, Matrix
-from .categories import with_shared_categories
+from .containers import check_dask_shape, count_rows, is_dask, is_dask_table
 from .limits import MAX_MAGNITUDE
+from .partitions import Partitions
 
 # Of the squared mean: a smaller variance loses over two digits to a plain sum of squares.
 _OWN_SHARE = 1e-2
-
-
-def is_pandas(X: Any) -> bool:
-    return nw.dependencies.is_pandas_like_dataframe(X) or nw.dependencies.is_pandas_like_series(X)
-
-
-def is_dask_table(X: Any) -> bool:
-    module = sys.modules.get("dask.dataframe")
-    return module is not None and isinstance(X, module.DataFrame | module.Series)
-
-
-def count_rows(X: Any) -> int:
-    if hasattr(X, "shape"):
-        return int(in_memory(X.shape[0]))
-    return len(X if hasattr(X, "__len__") else np.asarray(X))
 
 
 def read_matrix(X: Any, name: str, *, gaps: bool = False) -> Matrix:
@@ -39,8 +23,6 @@ def read_matrix(X: Any, name: str, *, gaps: bool = False) -> Matrix:
     ``gaps`` allows NaN in a dense array that is in memory.
     """
     if is_dask_table(X):
-        from .partitions import Partitions
-
         parts = Partitions.of(X, name)
         refuse_empty(parts, name)
         dtype = np.float32 if (X.dtypes == np.float32).all() else np.float64
@@ -55,16 +37,6 @@ def read_matrix(X: Any, name: str, *, gaps: bool = False) -> Matrix:
         X = _read_in_memory(X, name, gaps)
     refuse_empty(X, name)
     return X
-
-
-def check_dask_shape(X: Any, name: str) -> None:
-    if is_dask_table(X) and X.ndim != 2:
-        raise ValueError(f"{name} is a Dask series. Pass a frame, as its to_frame() gives.")
-    if is_dask(X) and (X.ndim != 2 or np.isnan(X.shape).any()):
-        raise ValueError(
-            f"{name} must be a 2-D Dask array of known shape, got {X.shape}. "
-            "Its compute_chunk_sizes() finds unknown sizes."
-        )
 
 
 def _refuse_dates(X: Any, name: str) -> None:
@@ -114,11 +86,6 @@ def refuse_list_of_domains(X: Any, name: str) -> None:
         )
 
 
-def in_memory(values: Any) -> Any:
-    """Compute a Dask array or series, which keeps its mask."""
-    return values.compute() if hasattr(values, "__dask_graph__") else values
-
-
 def check_values(X: Matrix, name: str, gaps: bool = False) -> Matrix:
     """Refuse what cannot be computed with. Give a sparse matrix in canonical form."""
     values = X
@@ -149,71 +116,9 @@ def _canonical(X: Matrix) -> Matrix:
     return X
 
 
-def is_dask(X: Any) -> bool:
-    module = sys.modules.get("dask.array")
-    return module is not None and isinstance(X, module.Array)
-
-
-def is_lazy(X: Any) -> bool:
-    return is_dask(X) or is_dask_table(X)
-
-
 def refuse_empty(X: Any, name: str) -> None:
     if X is None or count_rows(X) == 0:
         raise ValueError(f"{name} is empty: it has 0 samples, and at least one is required.")
-
-
-def take_rows(X: Any, rows: Array) -> Any:
-    """Take rows of any container, and keep its kind."""
-    if is_dask_table(X):
-        # A Dask frame has no positions, so each partition is told which of its rows are wanted.
-        ends = np.cumsum([0, *X.map_partitions(len).compute()])
-        return X.map_partitions(
-            _take_from_partition,
-            np.asarray(rows),
-            ends,
-            meta=X.dtypes.to_dict() if X.ndim == 2 else (X.name, X.dtype),
-        )
-    if is_pandas(X):
-        return X.iloc[rows]
-    if nw.dependencies.is_pyarrow_table(X):
-        # Arrow cannot take rows of a string view, which polars makes.
-        arrow = sys.modules["pyarrow"]
-        fields = [
-            f.with_type(arrow.string()) if str(f.type) == "string_view" else f for f in X.schema
-        ]
-        return X.cast(arrow.schema(fields, X.schema.metadata)).take(rows)
-    if isinstance(X, list | tuple):
-        return [X[row] for row in rows]
-    if (data := sys.modules.get("torch.utils.data")) and isinstance(X, data.Dataset):
-        return data.Subset(X, rows.tolist())
-    return (X.tocsr() if sparse.issparse(X) else X)[np.asarray(rows)]
-
-
-def _take_from_partition(part: Any, rows: Array, ends: Array, partition_info: Any = None) -> Any:
-    start, stop = ends[partition_info["number"] :][:2]
-    return part.iloc[rows[(start <= rows) & (rows < stop)] - start]
-
-
-def join_rows(parts: Sequence[Any]) -> Any:
-    """Stack containers of rows, and keep their kind."""
-    first = parts[0]
-    if any(map(is_dask_table, parts)):
-        return sys.modules["dask.dataframe"].concat(list(parts))
-    parts = with_shared_categories(parts)
-    if all(map(is_pandas, parts)):
-        return nw.get_native_namespace(first).concat(parts, ignore_index=True)
-    if all(map(nw.dependencies.is_pyarrow_table, parts)):
-        return sys.modules["pyarrow"].concat_tables(parts, promote_options="permissive")
-    if all(map(nw.dependencies.is_polars_dataframe, parts)):
-        return sys.modules["polars"].concat(parts, how="vertical_relaxed")
-    if any(sparse.issparse(part) for part in parts):
-        return sparse.vstack([sparse.csr_matrix(part) for part in parts], format="csr")
-    if isinstance(first, list | tuple):
-        return [row for part in parts for row in part]
-    if (data := sys.modules.get("torch.utils.data")) and isinstance(first, data.Dataset):
-        return data.ConcatDataset(parts)
-    return np.concatenate(parts)
 
 
 def column_moments(X: Matrix) -> tuple[Array, Array]:

@@ -8,7 +8,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from .._typing import Array, Matrix
-from .matrices import check_dask_shape, is_dask, join_rows, take_rows
+from .containers import check_dask_shape, is_dask, join_rows, take_rows
 
 T = TypeVar("T")
 

@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn import get_config
 
 from .._typing import Array, Matrix
-from .matrices import in_memory, is_dask
+from .containers import in_memory, is_dask
 from .partitions import Partitions
 
 Sums = tuple[Array, ...]

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from .._typing import Array
+from .containers import in_memory
 from .labels import as_label_array, is_missing
-from .matrices import in_memory, refuse_masked
+from .matrices import refuse_masked
 
 # The place of a row that is marked as the source's, though of no site in particular.
 ANY_SOURCE = -1

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._typing import Array, Matrix
-from .matrices import join_rows, take_rows
+from .containers import join_rows, take_rows
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,10 @@ import numpy as np
 
 from .._typing import Array
 from .alignment import warn_of_other_order
+from .containers import count_rows
 from .domains import Split
 from .labels import as_label_array
-from .matrices import count_rows, refuse_masked
+from .matrices import refuse_masked
 
 
 def read_weights(sample_weight: Any, split: Split, X: Any) -> Array:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from .._data.containers import in_memory
 from .._data.limits import MAX_ANCHORS, MAX_RANK, describe_square
-from .._data.matrices import in_memory
 from .._data.memory import Cache
 from .._data.rows import as_float
 from .._data.sample import Domains, Sample, draw

@@ -9,8 +9,8 @@ import numpy as np
 from sklearn.metrics import get_scorer
 
 from .._data.alignment import align_target_labels
+from .._data.containers import take_rows
 from .._data.labels import as_label_array, find_labelled, take_labels
-from .._data.matrices import take_rows
 from .._data.rows import Rows
 from .._docstrings import with_shared_docs
 from .._typing import Array

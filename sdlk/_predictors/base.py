@@ -17,11 +17,11 @@ from .._committee.origin import Origin, by_origin
 from .._committee.recipe import Recipe
 from .._committee.task import Source
 from .._data.columns import align_columns, check_columns, column_labels, remember_columns
+from .._data.containers import is_lazy
 from .._data.domains import split_domains
 from .._data.encoded_rows import EncodedRows
 from .._data.frames import read_table
 from .._data.gaps import count_gaps, find_gaps
-from .._data.matrices import is_lazy
 from .._data.parameters import check_integer
 from .._data.rows import Rows
 from .._data.sites import (

@@ -19,11 +19,11 @@ from .._committee.inputs import PredictorInput, Site
 from .._committee.origin import by_origin
 from .._committee.recipe import Recipe
 from .._committee.task import Source
+from .._data.containers import in_memory, is_dask
 from .._data.encoded_rows import EncodedRows
 from .._data.fitted import forget_fit
 from .._data.guesses import GuessesTarget
 from .._data.labels import BY_VALUE, require_classes, take_labels
-from .._data.matrices import in_memory, is_dask
 from .._data.parameters import check_jobs, keep_arguments, read_auto_flag
 from .._data.rows import Rows
 from .._data.warn import warn

@@ -20,9 +20,9 @@ from .._committee.regression_committee import NumberCommittee, fit_number_commit
 from .._committee.task import Source
 from .._data.alignment import align_outputs
 from .._data.columns import column_labels
+from .._data.containers import in_memory
 from .._data.fitted import forget_fit
 from .._data.labels import as_label_array, take_labels
-from .._data.matrices import in_memory
 from .._data.parameters import keep_arguments, read_auto_flag
 from .._data.warn import warn
 from .._docstrings import with_shared_docs

@@ -8,7 +8,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.extmath import row_norms
 
-from .._data.matrices import column_moments, is_dask
+from .._data.containers import is_dask
+from .._data.matrices import column_moments
 from .._data.rows import as_float, map_rows, stack
 from .._data.sample import Sample
 from .._data.sites import group_rows

@@ -10,8 +10,9 @@ import narwhals as nw
 import numpy as np
 from scipy import sparse
 
+from .._data.containers import is_dask
 from .._data.frames import as_objects, holds_only_numbers, is_frame, split_columns
-from .._data.matrices import check_values, is_dask, read_matrix
+from .._data.matrices import check_values, read_matrix
 from .._data.warn import warn
 from .._typing import Array, Matrix
 

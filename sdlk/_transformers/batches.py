@@ -9,11 +9,11 @@ from sklearn.cluster import KMeans
 
 from .._committee.inputs import PredictorInput
 from .._committee.quick_committee import quick_recipe
+from .._data.containers import count_rows
 from .._data.domains import NoTarget, Split, split_domains
 from .._data.frames import read_table
 from .._data.labels import BY_VALUE, Labels, expected_target_type
 from .._data.limits import SAMPLE_ROWS
-from .._data.matrices import count_rows
 from .._data.sample import places_of
 from .._data.sites import assign_sites, number_sites, read_sites
 from .._kernel.features import base_components

@@ -15,10 +15,10 @@ from .._committee.kept_source import KeptSource
 from .._committee.quick_committee import quick_recipe
 from .._committee.task import Source
 from .._data.columns import align_columns, check_columns, column_labels, remember_columns
+from .._data.containers import is_dask, is_dask_table, take_rows
 from .._data.fitted import forget_fit
 from .._data.frames import is_frame, read_table, split_columns, with_floats
 from .._data.limits import MAX_CORRECTED
-from .._data.matrices import is_dask, is_dask_table, take_rows
 from .._data.readers import Numbers
 from .._data.rows import blocks
 from .._data.sites import KeepsSites, assign_sites, group_rows, number_sites

@@ -11,11 +11,11 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._data.columns import remember_columns
+from .._data.containers import in_memory
 from .._data.copies import SharedCopy
 from .._data.fitted import read_rows, warn_of_unread_labels, zero_lazily
 from .._data.guesses import GuessesTarget
 from .._data.limits import MAX_EXACT_ROWS, MAX_GUESSES, SAMPLE_ROWS, describe_square
-from .._data.matrices import in_memory
 from .._data.parameters import keep_arguments
 from .._data.roles import Role, find_roles, some_rows
 from .._data.rows import Rows, map_rows

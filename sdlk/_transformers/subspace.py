@@ -6,10 +6,10 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import clone
 
+from .._data.containers import is_dask
 from .._data.fitted import read_rows, warn_of_unread_labels
 from .._data.labels import TARGET_TYPES, settle_target_type
 from .._data.limits import MAX_COMPONENTS, MAX_LANDMARKS, SAMPLE_ROWS
-from .._data.matrices import is_dask
 from .._data.parameters import (
     check_choice,
     check_integer,

@@ -11,14 +11,13 @@ from scipy import sparse
 from torch import Tensor
 from torch.utils.data import Dataset, IterableDataset, Subset
 
+from .._data.containers import count_rows, in_memory
 from .._data.domains import split_domains, warn_of_lost_target
 from .._data.extremes import warn_of_extremes
 from .._data.labels import BY_VALUE, read_all_labels, require_classes
 from .._data.limits import MAX_DEEP_FEATURES
 from .._data.matrices import (
     check_values,
-    count_rows,
-    in_memory,
     read_matrix,
     refuse_empty,
     refuse_list_of_domains,

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-from ..._data.matrices import take_rows
+from ..._data.containers import take_rows
 from ..._typing import Array
 
 

@@ -1,0 +1,104 @@
+"""Tell, count, take and join the rows of any container: array, frame, list, Dask or torch."""
+
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+from scipy import sparse
+
+from .._typing import Array
+from .categories import with_shared_categories
+
+
+def is_pandas(X: Any) -> bool:
+    return nw.dependencies.is_pandas_like_dataframe(X) or nw.dependencies.is_pandas_like_series(X)
+
+
+def is_dask_table(X: Any) -> bool:
+    module = sys.modules.get("dask.dataframe")
+    return module is not None and isinstance(X, module.DataFrame | module.Series)
+
+
+def is_dask(X: Any) -> bool:
+    module = sys.modules.get("dask.array")
+    return module is not None and isinstance(X, module.Array)
+
+
+def is_lazy(X: Any) -> bool:
+    return is_dask(X) or is_dask_table(X)
+
+
+def in_memory(values: Any) -> Any:
+    """Compute a Dask array or series, which keeps its mask."""
+    return values.compute() if hasattr(values, "__dask_graph__") else values
+
+
+def count_rows(X: Any) -> int:
+    if hasattr(X, "shape"):
+        return int(in_memory(X.shape[0]))
+    return len(X if hasattr(X, "__len__") else np.asarray(X))
+
+
+def check_dask_shape(X: Any, name: str) -> None:
+    if is_dask_table(X) and X.ndim != 2:
+        raise ValueError(f"{name} is a Dask series. Pass a frame, as its to_frame() gives.")
+    if is_dask(X) and (X.ndim != 2 or np.isnan(X.shape).any()):
+        raise ValueError(
+            f"{name} must be a 2-D Dask array of known shape, got {X.shape}. "
+            "Its compute_chunk_sizes() finds unknown sizes."
+        )
+
+
+def take_rows(X: Any, rows: Array) -> Any:
+    """Take rows of any container, and keep its kind."""
+    if is_dask_table(X):
+        # A Dask frame has no positions, so each partition is told which of its rows are wanted.
+        ends = np.cumsum([0, *X.map_partitions(len).compute()])
+        return X.map_partitions(
+            _take_from_partition,
+            np.asarray(rows),
+            ends,
+            meta=X.dtypes.to_dict() if X.ndim == 2 else (X.name, X.dtype),
+        )
+    if is_pandas(X):
+        return X.iloc[rows]
+    if nw.dependencies.is_pyarrow_table(X):
+        # Arrow cannot take rows of a string view, which polars makes.
+        arrow = sys.modules["pyarrow"]
+        fields = [
+            f.with_type(arrow.string()) if str(f.type) == "string_view" else f for f in X.schema
+        ]
+        return X.cast(arrow.schema(fields, X.schema.metadata)).take(rows)
+    if isinstance(X, list | tuple):
+        return [X[row] for row in rows]
+    if (data := sys.modules.get("torch.utils.data")) and isinstance(X, data.Dataset):
+        return data.Subset(X, rows.tolist())
+    return (X.tocsr() if sparse.issparse(X) else X)[np.asarray(rows)]
+
+
+def _take_from_partition(part: Any, rows: Array, ends: Array, partition_info: Any = None) -> Any:
+    start, stop = ends[partition_info["number"] :][:2]
+    return part.iloc[rows[(start <= rows) & (rows < stop)] - start]
+
+
+def join_rows(parts: Sequence[Any]) -> Any:
+    """Stack containers of rows, and keep their kind."""
+    first = parts[0]
+    if any(map(is_dask_table, parts)):
+        return sys.modules["dask.dataframe"].concat(list(parts))
+    parts = with_shared_categories(parts)
+    if all(map(is_pandas, parts)):
+        return nw.get_native_namespace(first).concat(parts, ignore_index=True)
+    if all(map(nw.dependencies.is_pyarrow_table, parts)):
+        return sys.modules["pyarrow"].concat_tables(parts, promote_options="permissive")
+    if all(map(nw.dependencies.is_polars_dataframe, parts)):
+        return sys.modules["polars"].concat(parts, how="vertical_relaxed")
+    if any(sparse.issparse(part) for part in parts):
+        return sparse.vstack([sparse.csr_matrix(part) for part in parts], format="csr")
+    if isinstance(first, list | tuple):
+        return [row for part in parts for row in part]
+    if (data := sys.modules.get("torch.utils.data")) and isinstance(first, data.Dataset):
+        return data.ConcatDataset(parts)
+    return np.concatenate(parts)
