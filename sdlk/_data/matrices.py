@@ -142,6 +142,13 @@ def _raw_moments(X: Array) -> tuple[Array, Array]:
     return mean, np.einsum("ij,ij->j", X, X) / len(X) - mean**2
 
 
+def random_directions(variances: Array, count: int) -> Array:
+    """Give fixed directions, which a constant column, such as an ID set aside, does not change."""
+    directions, varies = np.zeros((len(variances), count)), variances > 0
+    directions[varies] = np.random.RandomState(0).randn(np.count_nonzero(varies), count)
+    return directions
+
+
 def squared_distances(X: Array, centre: Array) -> Array:
     """Give each dense row's squared distance from one point, with no copy of the rows."""
     return cdist(centre[None], X, "sqeuclidean")[0]

@@ -11,7 +11,7 @@ from scipy.spatial.distance import cdist
 
 from .._typing import Array, Matrix
 from .labels import Labels
-from .matrices import column_moments
+from .matrices import column_moments, random_directions
 from .rows import batches, spread_rows
 
 # Equal rows are separate observations if chance alone gives this share of the rows an equal.
@@ -69,7 +69,7 @@ def _group_rows(X: Matrix, labels: Labels | None, n_classes: int) -> Array:
     # Columns that hardly vary hold little but the replicates' own noise.
     floor = 0.01 * np.quantile(variances[variances > 0], 0.5, method="lower")
     factors = (variances > 0) / np.sqrt(np.maximum(variances, floor))
-    projection = np.random.RandomState(0).randn(X.shape[1], _DIMENSIONS)
+    projection = random_directions(variances, _DIMENSIONS)
     projection *= factors[:, None]
     # Unlike BLAS, einsum rounds a row alike wherever it stands.
     probe = projection[:, 0].copy()

@@ -15,7 +15,7 @@ from .extremes import warn_of_extremes
 from .gaps import Fill, find_gaps
 from .labels import Labels, indicator, read_all_labels
 from .limits import MAX_MAGNITUDE
-from .matrices import column_moments, read_matrix
+from .matrices import column_moments, random_directions, read_matrix
 from .plausibility import warn_of_recoding
 from .replicates import Replicates
 from .rows import Rows, as_float, column_means, stack
@@ -339,7 +339,7 @@ def _generator(random_state: Any) -> np.random.RandomState:
 
 def order_by_value(X: Matrix, n_source: int, labels: Labels | None) -> Array:
     # A generic projection separates distinct rows, and scaling or shifting keeps its order.
-    probe = np.random.RandomState(0).standard_normal(X.shape[1])
+    probe = random_directions(column_moments(X)[1], 1)[:, 0]
     # Unlike BLAS, einsum rounds a row alike wherever it stands.
     key = X @ probe if sparse.issparse(X) else np.einsum("ij,j->i", X, probe)
     tie_break = np.zeros(len(key))

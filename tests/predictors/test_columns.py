@@ -56,6 +56,14 @@ def test_an_identifier_is_set_aside_and_named(values):
     assert any(note.startswith("Set aside") and "extra" in note for note in model.report().notes)
 
 
+def test_an_identifier_in_the_first_column_changes_no_probability():
+    table = pd.concat([pd.DataFrame({"id": np.arange(2 * N)}), GROWN], axis=1)
+    found, expected = (
+        fit(each, Y_GROWN > 0, SDLKClassifier).predict_proba(each[N:]) for each in (table, GROWN)
+    )
+    assert_close(found, expected, 1e-4)
+
+
 def test_the_hour_of_a_growing_time_is_kept_where_y_follows_it():
     times = pd.date_range("2024-01-01", periods=2 * N, freq="h")
     assert score(X.assign(time=times), Y + 10 * (times.hour > 11)) > 0.9
