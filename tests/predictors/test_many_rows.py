@@ -9,7 +9,12 @@ import pytest
 from helpers import assert_close, domains, small
 
 from sdlk import AdaptationWarning, BatchCorrector, PDQKKernel, SDLKClassifier, SDLKRegressor
+from sdlk._committee.baseline import model as baseline
+from sdlk._committee.baseline.training import TrainingSet
+from sdlk._committee.steps import run_steps
 from sdlk._data.encoding import Encoding
+from sdlk._data.labels import Labels
+from sdlk._data.tables import as_table
 
 SOURCE, Y, TARGET, TRUTH = domains(900, 1500)
 
@@ -72,3 +77,22 @@ def test_an_outlier_is_named_by_its_place_among_all_rows():
     target[1234], known[1234] = 1e6, 0
     with pytest.warns(AdaptationWarning, match=r"rows \[1234\]"):
         small(SDLKClassifier).fit(SOURCE, Y, X_target=target, y_target=known)
+
+
+@pytest.mark.parametrize("skew", [0, 1], ids=["equal weights", "skewed weights"])
+def test_the_logistic_regression_answers_alike_from_part_of_a_large_class(skew):
+    rng, places = np.random.default_rng(0), np.arange(100_000)
+    y = np.repeat([0, 1, 2], [70_000, 29_990, 10])
+    X = rng.normal(size=(len(y), 2)) + np.array([[0, 0], [1, 0], [0, 3]])[y]
+    weights = np.exp(skew * X[:, 0])
+    training = TrainingSet(as_table(X), Labels(y, np.arange(3)), weights, places, places)
+    thinned = training.thinned(20_000)
+    counts = np.bincount(thinned.labels.values)
+    assert counts.max() <= 20_000 and counts[2] == 10
+    assert_close(np.bincount(thinned.labels.values, thinned.weights), np.bincount(y, weights))
+    with mock.patch.object(baseline, "fit_logistic", side_effect=baseline.fit_logistic) as spy:
+        fits = [baseline._fit_linear(training, False)]
+    assert len(spy.call_args.args[0]) == len(thinned)
+    with mock.patch.object(baseline, "_AMPLE_ROWS", len(y)):
+        fits.append(baseline._fit_linear(training, False))
+    assert np.abs(np.subtract(*run_steps(fits, X[::100]))).mean() < 0.002

@@ -38,6 +38,8 @@ _SCORED_ROWS = 20_000
 _MOST_ANCHORS = 600
 # A class of fewer rows is rare to the logistic regression.
 _ENOUGH_ROWS = 20
+# It learns no more from a class past the larger of these: rows, and rows for each column.
+_AMPLE_ROWS, _AMPLE_ROWS_A_COLUMN = 20_000, 1000
 
 
 @dataclass(frozen=True)
@@ -141,8 +143,9 @@ def _after(steps: Steps, learn: Learner, training: TrainingSet, is_fold: bool) -
 
 
 def _fit_linear(training: TrainingSet, is_fold: bool) -> Steps:
-    labels, weights = training.labels, training.weights / training.weights.mean()
-    X = training.rows.numbers
+    usual = training.weights.mean()
+    training = training.thinned(max(_AMPLE_ROWS, _AMPLE_ROWS_A_COLUMN * training.rows.shape[1]))
+    X, labels, weights = training.rows.numbers, training.labels, training.weights / usual
     # The penalty would flatten a rare class's slopes, so its rows count more, but not its share.
     boosts = _find_shortfalls(training, _ENOUGH_ROWS)
     model = fit_logistic(X, labels.values, labels.n_classes, weights * boosts[labels.values])

@@ -47,6 +47,17 @@ class TrainingSet:
             np.r_[self.positions, np.full(count, -1)],
         )
 
+    def thinned(self, most: int) -> Self:
+        """Keep at most so many rows of a class, drawn by weight. They carry all of its weight."""
+        codes, weights = self.labels.values, self.weights.copy()
+        if not len(large := np.flatnonzero(np.bincount(codes) > most)):
+            return self
+        for code in large:
+            totals = np.cumsum(weights[codes == code])
+            step = totals[-1] / most
+            weights[codes == code] = step * np.diff(np.round(totals / step), prepend=0)
+        return replace(self, weights=weights)[np.flatnonzero(weights)]
+
     def halves(self) -> Array:
         """Give each row's fold, 0 or 1. Each has half of each class, or of each range of y."""
         _, first, groups = np.unique(self.groups, return_index=True, return_inverse=True)
