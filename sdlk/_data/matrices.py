@@ -145,7 +145,7 @@ def _raw_moments(X: Array) -> tuple[Array, Array]:
 def random_directions(variances: Array, count: int) -> Array:
     """Give fixed directions, which a constant column, such as an ID set aside, does not change."""
     directions, varies = np.zeros((len(variances), count)), variances > 0
-    directions[varies] = np.random.RandomState(0).randn(np.count_nonzero(varies), count)
+    directions[varies] = np.random.RandomState(0).randn(int(np.count_nonzero(varies)), count)
     return directions
 
 
