@@ -29,7 +29,7 @@ def describe(module_name):
         elif callable(item):
             yield f"{module_name}:{name}{signature(item)}"
         for method_name, method in (
-            inspect.getmembers(item, inspect.isroutine) if inspect.isclass(item) else ()
+            inspect.getmembers(item, callable) if inspect.isclass(item) else ()
         ):
             ours = (getattr(method, "__module__", None) or "").startswith("sdlk")
             if ours and (method_name == "__call__" or not method_name.startswith("_")):
