@@ -70,7 +70,7 @@ def distil(model: Any, student: Any, X: Any, *, sample_domain: Any = None) -> An
     >>> X, y = load_digits(return_X_y=True)
     >>> source, target = X[:300] / 16, X[300:600] / 16 + 0.25
     >>> model = SDLKClassifier().fit(source, y[:300], X_target=target)
-    >>> distil(model, LogisticRegression(), target).score(target, y[300:600]) > 0.8
+    >>> distil(model, LogisticRegression(max_iter=1000), target).score(target, y[300:600]) > 0.8
     True
     """
     model = getattr(model, "best_estimator_", model)
