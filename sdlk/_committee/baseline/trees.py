@@ -20,9 +20,8 @@ from .training import TrainingSet
 # Those for many are scikit-learn's defaults.
 _FEW_TO_MANY_ROWS = 1500, 4000
 _LEARNING_RATE, _LEAVES, _BINS, _FEATURES = (0.06, 0.1), (15, 31), (63, 255), (0.3, 1.0)
-# Fewer rounds take larger steps. These shares of them serve for classes, where a round has many
-# trees, and in a fold.
-_ROUNDS, _SHARE_FOR_CLASSES, _SHARE_FOR_MANY, _SHARE_FOR_A_FOLD = 100, (0.5, 1.0), 0.6, 0.25
+# Fewer rounds take larger steps. They serve where a round has many trees, and in a fold.
+_ROUNDS, _ROUNDS_FOR_MANY, _ROUNDS_FOR_A_FOLD = 100, 66, 25
 # On fewer numbers than this, threads cost a booster more time than they save.
 _WORTH_THREADS = 500_000
 ROWS_A_LEAF = 10
@@ -69,15 +68,16 @@ def fit_trees(training: TrainingSet, is_fold: bool) -> Steps:
     X = training.rows.unfilled
     X = as_float(X if len(columns) == X.shape[1] else X[:, columns], keep_sparse=False)
     size = np.log(len(training) * (1 + is_fold))
-    share = _SHARE_FOR_A_FOLD if is_fold else _SHARE_FOR_MANY if labels.n_classes > 2 else 1
+    rounds = (
+        _ROUNDS_FOR_A_FOLD if is_fold else _ROUNDS_FOR_MANY if labels.n_classes > 2 else _ROUNDS
+    )
 
     def by_size(ends: tuple[float, float]) -> float:
         return float(np.interp(size, np.log(_FEW_TO_MANY_ROWS), ends))
 
-    share *= by_size(_SHARE_FOR_CLASSES) if labels.n_classes else 1
     settings = {
-        "learning_rate": by_size(_LEARNING_RATE) / share,
-        "max_iter": round(share * _ROUNDS),
+        "learning_rate": by_size(_LEARNING_RATE) * _ROUNDS / rounds,
+        "max_iter": rounds,
         "max_leaf_nodes": round(by_size(_LEAVES)),
         "max_bins": round(by_size(_BINS)),
         "max_features": by_size(_FEATURES),
