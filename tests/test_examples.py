@@ -221,5 +221,5 @@ def test_a_gallery_script_runs_from_any_folder(tmp_path):
     code = f"import os, runpy; os.chdir({str(tmp_path)!r}); runpy.run_path({str(script)!r})"
     output = run_python("-c", code, MPLBACKEND="Agg").stdout
     glare, mirrored = np.array(re.findall(r"agree on (\d+)%; expected (\d+)%", output), int)
-    # The page says that both are lower on the mirrored digits, the second only a little.
-    assert np.all(glare - mirrored > [5, 2])
+    # The page says that both are lower on the mirrored digits, so a reader must see them differ.
+    assert np.all(glare > mirrored + 5)

@@ -31,7 +31,7 @@ for (name, X_target), row in zip(targets.items(), figure.subfigures(2), strict=T
 plt.show()
 
 # %%
-# On the mirrored digits the members disagree more, and the expected accuracy is a little lower.
+# On the mirrored digits the members disagree more, and the expected accuracy is lower.
 # But most of its interval is far above the truth: classes that have changed places look as tidy as
 # classes that have not. Take any sign of doubt as a reason to label a few rows, and no lack of one
 # as proof.
