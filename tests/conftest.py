@@ -1,5 +1,6 @@
 import gc
 import os
+import socket
 from pathlib import Path
 
 import matplotlib
@@ -18,6 +19,19 @@ def pytest_collection_finish():
     # A full garbage collection over all that the tests import takes over half a second. joblib's
     # cache warns of a pause that long, and warnings are errors here.
     gc.freeze()
+
+
+@pytest.fixture(autouse=True)
+def no_downloads(monkeypatch):
+    """Fail a test that looks up another machine, even where the network would answer."""
+    look_up = socket.getaddrinfo
+
+    def on_this_machine(host, *arguments, **keywords):
+        if host not in (None, "localhost", "127.0.0.1", "::1", socket.gethostname()):
+            pytest.fail(f"The test tried to reach {host}.")
+        return look_up(host, *arguments, **keywords)
+
+    monkeypatch.setattr(socket, "getaddrinfo", on_this_machine)
 
 
 @pytest.fixture(autouse=True)

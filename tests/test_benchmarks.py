@@ -32,7 +32,9 @@ def run(monkeypatch, tmp_path, capsys):
             "load": lambda n_rows: domains(n_rows, n_features=40)[:2],
             "in_own_process": lambda function, *arguments: function(*arguments),
         }.items():
-            monkeypatch.setattr(module, attribute, stand_in, raising=False)
+            # Other benchmarks borrow the jobs of speed.py, which load their own rows.
+            for each in {module, sys.modules.get("speed", module)}:
+                monkeypatch.setattr(each, attribute, stand_in, raising=False)
         monkeypatch.setattr(sys, "argv", [name, *map(str, arguments)])
         module.main()
         return capsys.readouterr().out
