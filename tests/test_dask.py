@@ -31,7 +31,7 @@ from sdlk._committee.baseline.trees import Trees
 da = pytest.importorskip("dask.array")
 distributed = pytest.importorskip("distributed")
 
-pytestmark = pytest.mark.usefixtures("client")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("client")]
 SOURCE, Y, TARGET, _ = domains(300, 240)
 
 

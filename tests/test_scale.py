@@ -87,6 +87,7 @@ def test_auto_changes_to_landmarks_above_its_limit():
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="caps memory as Linux does")
+@pytest.mark.slow
 def test_limits_are_refused_under_a_cap_on_memory():
     code = """
 import resource
@@ -126,6 +127,7 @@ for attempt in [
 
 
 @pytest.mark.parametrize("kind", [np.asarray, sparse.csr_matrix])
+@pytest.mark.slow
 def test_no_row_is_stored_twice_and_the_source_can_be_dropped(kind, tmp_path):
     source, y, target, _ = domains(300, 100, n_features=2000)
     source, target = kind(source), kind(target)

@@ -74,6 +74,7 @@ print({"torch", "pymanopt", "matplotlib", "dask"} & set(sys.modules))
     assert run_python("-c", code).stdout.strip() == "set()"
 
 
+@pytest.mark.slow
 def test_without_torch_the_core_works_and_gptkl_says_what_to_install():
     code = """
 import sys
@@ -92,6 +93,7 @@ sdlk.GPTKL().fit(X[:20], y, X_target=X[20:])
     assert 'pip install ".[deep]"' in result.stderr
 
 
+@pytest.mark.slow
 def test_a_fit_imports_no_framework_and_pymanopt_can_still_use_them(tmp_path):
     # Pymanopt switches JAX to 64 bits as it imports it. These stand in for the frameworks.
     for name in ("jax", "torch", "tensorflow"):
@@ -130,6 +132,7 @@ print(all(issubclass(each, backends._backend.Backend) for each in (JaxBackend, T
     "change",
     ["_PACKAGE = 'pymanopt.gone'", "_DEFERRED = {'Gone': '_gone'}", "_DEFERRED = {'Gone': '_jax'}"],
 )
+@pytest.mark.slow
 def test_a_pymanopt_with_other_private_modules_is_imported_plainly(change, tmp_path):
     for name in ("jax", "torch", "tensorflow"):
         (tmp_path / f"{name}.py").write_text("raise ImportError")

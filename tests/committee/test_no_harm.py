@@ -42,11 +42,13 @@ def task(request, rows):
 
 
 @pytest.mark.parametrize("others", [0, 1 / 40], ids=["one class", "forty to one"])
+@pytest.mark.slow
 def test_one_class_rules_the_target(task, others):
     kept = np.random.default_rng(0).random(len(task.y_target)) < others
     assert_no_harm(task.with_target((task.y_target == 1) | kept))
 
 
+@pytest.mark.slow
 def test_a_few_of_many_classes(task):
     assert_no_harm(task.with_target(np.isin(task.y_target, [1, 3, 8])))
 
@@ -61,6 +63,7 @@ def test_one_source_row_a_class(task):
 
 
 @pytest.mark.parametrize("sizes", [(1e4, 1e4), (1e-4, 1)], ids=["huge", "hardly varies"])
+@pytest.mark.slow
 def test_columns_of_another_size(task, sizes):
     task, rng = task.with_target(np.arange(300)), np.random.default_rng(0)
     source, target = (

@@ -207,6 +207,7 @@ def test_masked_rows_are_refused_at_predict_too():
 
 
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_matrix])
+@pytest.mark.slow
 def test_a_cached_search_equals_a_plain_one_and_predictions_add_nothing(tmp_path, container):
     def search(memory):
         pipe = make_adaptation_pipeline(small(SDLKTCA, memory=memory), LogisticRegression())

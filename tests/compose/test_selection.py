@@ -34,6 +34,7 @@ def test_score_equals_the_definition(last, y):
 
 @pytest.mark.parametrize("kind", [GridSearchCV, RandomizedSearchCV])
 @pytest.mark.filterwarnings("ignore:The total space of parameters")
+@pytest.mark.slow
 def test_both_kinds_of_pipeline_score_alike_in_a_search(routing, kind):
     pipe = make_adaptation_pipeline(small(SDLKTCA, solver="closed-form"), KNeighborsClassifier(1))
     options = {"scoring": make_reverse_validation_scorer(TARGET), "cv": 2, "error_score": "raise"}
