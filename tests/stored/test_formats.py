@@ -11,6 +11,10 @@ import numpy as np
 import pytest
 from helpers import ROOT, assert_close, domains, run_python, small
 from make_fixtures import all_answers, answer, answers_with_options, fits_with_options
+from recorded_fits import (
+    all_fits,
+    check_stored,
+)
 from sklearn.base import BaseEstimator, clone
 
 import sdlk
@@ -21,6 +25,8 @@ PICKLES = [path for folder in FORMATS for path in sorted(folder.glob("*.pkl.gz")
 WITH_SITES = [path for folder in FORMATS for path in sorted(folder.glob("sites/*.pkl.gz"))]
 WITH_OPTIONS = [path for folder in FORMATS for path in sorted(folder.glob("options/*.pkl.gz"))]
 
+RECORDED = [path for folder in FORMATS for path in sorted(folder.glob("recorded/*.pkl.gz"))]
+FITS = all_fits()
 needs_numpy_2 = pytest.mark.skipif(
     int(np.__version__.split(".")[0]) < 2, reason="NumPy 1 cannot open the arrays that 2 pickles"
 )
@@ -80,6 +86,13 @@ def test_a_fit_with_tables_weights_or_an_estimator_gives_its_stored_answers(path
     for each in (model, pickle.loads(pickle.dumps(model))):
         for key, found in answers_with_options(each, source, arguments["X_target"]).items():
             assert_close(found, arrays[f"{name} {key}"], 1e-5)
+
+
+@needs_numpy_2
+@pytest.mark.filterwarnings("ignore::sdlk.AdaptationWarning")
+@pytest.mark.parametrize("path", RECORDED, ids=lambda path: "/".join(path.parts[-3:]))
+def test_a_recorded_fit_says_and_adapts_as_it_did(path):
+    check_stored(path, FITS[path.name.split(".")[0]])
 
 
 @pytest.mark.parametrize("folder", FORMATS, ids=lambda folder: folder.name)
