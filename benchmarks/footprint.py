@@ -1,6 +1,7 @@
-"""Each default model's stored size and time to predict one row, and the cost of a first fit.
+"""Each default projection's stored size and time for one row, and the cost of a first fit.
 
 The rows are MNIST's, half of them the source. Times are against a logistic regression's.
+serving.py measures the predictors.
 """
 
 import argparse
@@ -16,12 +17,7 @@ from timing import seconds
 
 import sdlk
 
-MODELS = {
-    "TCA": sdlk.TCA(),
-    "SDLKTCA": sdlk.SDLKTCA(),
-    "SDLKClassifier": sdlk.SDLKClassifier(),
-    "SDLKRegressor": sdlk.SDLKRegressor(),
-}
+MODELS = {"TCA": sdlk.TCA(), "SDLKTCA": sdlk.SDLKTCA()}
 DIGITS = "from sklearn.datasets import load_digits; X, y = load_digits(return_X_y=True); "
 FIT = "fit(X[:500] / 16, y[:500]"
 FIRST_FITS = {
@@ -36,9 +32,7 @@ def measure(n_rows: int) -> pd.DataFrame:
     baseline = seconds(partial(ScaledLogisticRegression().fit(X[:500], y[:500]).predict, X[:1]), 50)
     for name, model in MODELS.items():
         model.fit(X[:half], y[:half], X_target=X[half:])
-        one_row = partial(
-            model.predict if hasattr(model, "predict") else model.transform, X[:1] + 0.01
-        )
+        one_row = partial(model.transform, X[:1] + 0.01)
         size = len(pickle.dumps(model)) / 1e6
         rows.append(
             {"rows": n_rows, "model": name, "MB": size, "one row": seconds(one_row, 50) / baseline}

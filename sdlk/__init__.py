@@ -1,6 +1,6 @@
 """Unsupervised domain adaptation with learned kernels."""
 
-from . import _stored, datasets, metrics, plot
+from . import datasets, metrics, plot
 from ._compose.agreement import make_agreement_scorer
 from ._compose.cross_validation import cross_validate_domains
 from ._compose.distillation import distil
@@ -20,7 +20,6 @@ from ._transformers.scaler import DomainScaler
 from .deep._estimator import GPTKL
 
 __version__ = "0.4.0"
-_stored.register_classes()
 
 __all__ = [
     "GPTKL",

@@ -183,6 +183,12 @@ def test_the_other_benchmarks(run, name, arguments, expected):
     assert expected in run(name, *arguments)
 
 
+def test_serving_compares_two_checkouts():
+    arguments = "--against", ROOT, "--sets", "diabetes", "--batch", 10, "--repeats", 1
+    table = run_python(ROOT / "benchmarks" / "serving.py", *arguments).stdout
+    assert "one row" in table and table.split()[-1] == "0"
+
+
 def test_a_table_of_tasks_in_another_form_is_named(run, fields):
     (fields / "tasks.csv").write_text("set;kind;prepare;source;target\n")
     with pytest.raises(SystemExit, match=r"tasks\.csv lacks .* comma-separated"):

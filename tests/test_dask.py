@@ -26,7 +26,7 @@ from sdlk import (
     make_adaptation_pipeline,
     make_reverse_validation_scorer,
 )
-from sdlk._committee.baseline.trees import Trees
+from sdlk._ops import Forest
 
 da = pytest.importorskip("dask.array")
 distributed = pytest.importorskip("distributed")
@@ -118,7 +118,7 @@ def test_a_dask_frame_and_series():
 def test_predictions_are_lazy_and_made_on_the_workers(cls):
     targets, sites = {"a": TARGET[:100], "b": TARGET[100:] + 2}, np.repeat(["a", "b"], 120)
     model, rows = small(cls).fit(SOURCE, Y, X_target=targets), np.where(TARGET > 4, np.nan, TARGET)
-    with mock.patch.object(Trees, "__call__", side_effect=AssertionError):
+    with mock.patch.object(Forest, "__call__", side_effect=AssertionError):
         lazy = model.predict(chunked(rows), sample_domain=sites)
         assert isinstance(lazy, da.Array)
         found = lazy.compute()

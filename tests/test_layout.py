@@ -12,6 +12,9 @@ FLOW = [
     "_docstrings",
     "_data",
     "_stored",
+    "_ops",
+    "_legacy",
+    "_encoding",
     "_shift",
     "_kernel",
     "_committee",
@@ -50,11 +53,18 @@ def test_no_import_cycle():
 
 def test_no_import_against_the_flow():
     def layer(module):
-        # Every estimator is `Stored`, and the migrations build any class.
-        if module.startswith("sdlk._stored.format_"):
-            return len(FLOW)
         return FLOW.index(module.split(".")[1])
 
     edges = [(module, other) for module, used in imports().items() for other in used]
     assert len(edges) > 100
     assert [(module, other) for module, other in edges if layer(other) > layer(module)] == []
+
+
+def test_old_formats_need_nothing_but_the_operators():
+    used = {
+        other.split(".")[1]
+        for module, others in imports().items()
+        for other in others
+        if module.startswith("sdlk._legacy")
+    }
+    assert used == {"_legacy", "_ops", "_typing"}

@@ -16,8 +16,8 @@ import sdlk
 from sdlk._committee.assumptions import Assumption
 from sdlk._committee.class_committee import fit_class_committee
 from sdlk._committee.regression_committee import fit_number_committee
-from sdlk._committee.steps import run_steps
 from sdlk._committee.weights import Constants
+from sdlk._ops import run_steps
 
 from .protocol import FROM_THE_SOURCE, Case, quiet, reveal
 
@@ -86,7 +86,7 @@ def fit_ballots(tasks: Sequence[Task], revealed: Sequence[np.ndarray], kind: str
             fit, rows, mixing = fit_committee(site.task), site.target.take(slice(None)), None
             votes = run_steps(fit.committee.members.values(), rows)
             if site.old_share:
-                mixing = site.origin(rows), type(fit.committee).of(source.baseline)(rows)
+                mixing = site.origin(rows), type(fit.committee).of(source.baseline).model(rows)
             ballots.append(Ballot(fit.evidence, votes, mixing))
     return ballots
 

@@ -1,14 +1,12 @@
 """The committee that predicts classes."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import compress
-from typing import Any
 
 import numpy as np
-from scipy import special
 
-from .._kernel.pseudo_labels import PseudoLabels, unit_rows
+from .._ops import Average, Ensemble, LabelSpreading, Reweight, Steps, StoredRows
 from .._shift.drift import certainty_of_collapse
 from .._shift.shares import match_shares
 from .._typing import Array
@@ -21,7 +19,6 @@ from .rigid_drift import rigid_drift
 from .shift_test import shift_beyond_shares, shift_confidence
 from .stacking import held_out_likelihoods, stack
 from .statistics import Statistics, class_statistics
-from .steps import Reweigh, Steps, count_width, run_steps
 from .task import Task
 from .voting import Member, Poll, Vote, is_allowed, take_poll
 from .weights import Constants, discount, do_more, load_constants, plausibility, share_of_vote
@@ -35,27 +32,11 @@ _MAPPED_BY_BAYES = assuming(drift=True, other_shares=True)
 
 
 @dataclass(frozen=True)
-class ClassPooling:
-    """Turns the members' probabilities into the committee's."""
-
-    weights: Array
-    # None leaves the members' mean as it is.
-    temperature: float | None = None
-    # Keeps the shares that the user gave, which a temperature would move.
-    last: Reweigh | None = None
-
-    def __call__(self, votes: Sequence[Array]) -> Array:
-        found = np.tensordot(self.weights, votes, 1)
-        found = found if self.temperature is None else apply_temperature(found, self.temperature)
-        return found if self.last is None else self.last(found)
-
-
-@dataclass(frozen=True)
 class ClassCommittee:
     """The class probabilities of one target's rows."""
 
     members: dict[str, Steps]
-    pooling: ClassPooling
+    pooling: Average
     # The sample's target rows, where no kernel member places them.
     principal: Array | None = None
 
@@ -63,24 +44,23 @@ class ClassCommittee:
     def of(cls, baseline: Baseline, shares: Array | None = None) -> "ClassCommittee":
         """Give a committee of the baseline alone, for the source's class shares or for these."""
         source = np.maximum(baseline.training.shares, 1e-12)
-        last = None if shares is None else Reweigh(shares / source)
-        return cls({"unadapted": baseline.steps}, ClassPooling(np.ones(1), last=last))
+        last = None if shares is None else Reweight(shares / source)
+        return cls({"unadapted": baseline.steps}, Average(np.ones(1), last=last))
+
+    @cached_property
+    def model(self) -> Ensemble:
+        """The members that have a weight."""
+        votes = self.pooling.weights > 0
+        pooling = replace(self.pooling, weights=self.pooling.weights[votes])
+        return Ensemble(tuple(compress(self.members.values(), votes)), pooling)
 
     @property
-    def width(self) -> int:
-        return count_width(self.members.values())
-
-    def __call__(self, X: Any) -> Array:
-        votes = (weights := self.pooling.weights) > 0
-        pooling = replace(self.pooling, weights=weights[votes])
-        return pooling(run_steps(compress(self.members.values(), votes), X))
-
-    @property
-    def embedding(self) -> Array:
-        """The sample's target rows at unit length, as all the kernels together place them."""
+    def embedding(self) -> tuple[StoredRows, ...]:
+        """The sample's target rows, as each of the kernels places them."""
+        if self.principal is not None:
+            return (StoredRows(self.principal),)
         steps = [step for steps in self.members.values() for step in steps]
-        targets = [step.target for step in steps if isinstance(step, PseudoLabels)]
-        return unit_rows(np.hstack(targets) if self.principal is None else self.principal)
+        return tuple(step.target for step in steps if isinstance(step, LabelSpreading))
 
 
 @dataclass(frozen=True)
@@ -113,9 +93,9 @@ class ClassEvidence:
         # Labels may yet show that equal rows have other classes in the target.
         return settled / 2 if self.likelihoods.size else settled
 
-    def weigh(self, constants: Constants) -> ClassPooling:
+    def weigh(self, constants: Constants) -> Average:
         if len(self.members) == 1:
-            return ClassPooling(np.ones(1))
+            return Average(np.ones(1))
         weights = discount(
             constants.weigh(self.members, self.statistics, self.plausibility), self.shift
         )
@@ -125,7 +105,7 @@ class ClassEvidence:
         if self.likelihoods.size:
             weights = stack(weights, self.likelihoods, self.n_classes)
         weights = np.where(weights < _MIN_WEIGHT, 0, weights)
-        return ClassPooling(weights / weights.sum(), temperature)
+        return Average(weights / weights.sum(), temperature=temperature, smoothing=_SMOOTHING)
 
 
 @dataclass(frozen=True)
@@ -147,7 +127,7 @@ class ClassFit:
                 Assumption.OTHER_SHARES in member.assumes
                 and Assumption.KERNEL not in member.assumes
             ):
-                factors = [step.odds for step in vote.steps if isinstance(step, Reweigh)]
+                factors = [step.odds for step in vote.steps if isinstance(step, Reweight)]
                 logs += weight * np.log(np.prod(factors, axis=0) + 1e-12)
         return np.exp(logs)
 
@@ -169,13 +149,13 @@ def fit_class_committee(task: Task, n_jobs: int | None) -> ClassFit:
     pooling = evidence.weigh(load_constants("classes"))
     if task.given_shares is not None and pooling.temperature is not None:
         odds = match_shares(pooling(on_target), task.given_shares, task.sample.target_weights)
-        pooling = ClassPooling(pooling.weights, pooling.temperature, Reweigh(odds))
+        pooling = replace(pooling, last=Reweight(odds))
 
     steps, principal = (
         {member.name: task.from_given_rows(vote.steps) for member, vote in votes.items()},
         None,
     )
-    if not any(isinstance(step, PseudoLabels) for each in steps.values() for step in each):
+    if not any(isinstance(step, LabelSpreading) for each in steps.values() for step in each):
         features = task.unlabelled.cached(principal_features)[task.sample.n_source :]
         principal = features - features.mean(axis=0)
     committee = ClassCommittee(steps, pooling, principal)
@@ -207,11 +187,5 @@ def _bind_to_shares(vote: Vote, task: Task) -> Vote:
     """Make a member's mean probabilities the shares that the user gave, if any."""
     if (shares := task.given_shares) is None:
         return vote
-    last = Reweigh(match_shares(vote.on_target, shares, task.sample.target_weights))
+    last = Reweight(match_shares(vote.on_target, shares, task.sample.target_weights))
     return replace(vote, steps=(*vote.steps, last), on_target=last(vote.on_target))
-
-
-def apply_temperature(probabilities: Array, temperature: float) -> Array:
-    """Flatten the probabilities, or sharpen them under a temperature below 1."""
-    smoothed = probabilities + _SMOOTHING / probabilities.shape[1]
-    return special.softmax(np.log(smoothed) / temperature, axis=1)

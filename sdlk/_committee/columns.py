@@ -4,16 +4,15 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .._data.encoding import Encoding
 from .._data.labels import indicator
 from .._data.matrices import column_moments
 from .._data.rows import Rows, as_float, spread_rows
 from .._data.sample import Sample
 from .._kernel.features import base_components, choose_base_rank
 from .._kernel.fixed import fit_kernel
+from .._ops import Encode, Scale
 from .._shift.linear import ridge_log_loss
 from .._shift.moments import count_distinct_values
-from .._shift.scaling import Scaling
 from .._typing import Array, Matrix
 from .gp_posterior import unexplained_share
 
@@ -29,7 +28,7 @@ _CLEARLY_BETTER = 0.9
 _DEAD_CHANCE = 1e-6
 
 
-def even_out_columns(sample: Sample) -> tuple[Scaling, bool]:
+def even_out_columns(sample: Sample) -> tuple[Scale, bool]:
     """Find one scaling for both domains. Say whether it standardises the columns.
 
     It does where the source's own labels show that their units hide the signal. Otherwise it
@@ -41,15 +40,15 @@ def even_out_columns(sample: Sample) -> tuple[Scaling, bool]:
         target_mean, target_variances = column_moments(sample.target)
         squares = np.maximum(variances, target_variances + (target_mean - mean) ** 2)
     if not (varies := variances > 0).any():
-        return Scaling(np.ones(len(mean))), False
+        return Scale(np.ones(len(mean))), False
     usual = np.median(variances[varies]) if len(mean) > _FEW_COLUMNS else variances[varies].min()
     if variances.max() > _UNEVEN**2 * usual:
-        standard = Scaling(np.where(squares > 0, squares, np.inf) ** -0.5)
+        standard = Scale(np.where(squares > 0, squares, np.inf) ** -0.5)
         losses = [_linear_loss(sample, scaling) for scaling in (standard, lambda X: X)]
         if losses[0] < _CLEARLY_BETTER * losses[1] - 0.01:
             return standard, True
     reach = _MAX_REACH**2 * np.maximum(variances, np.median(squares[varies]))
-    return Scaling(np.sqrt(reach / np.maximum(squares, reach))), False
+    return Scale(np.sqrt(reach / np.maximum(squares, reach))), False
 
 
 def _linear_loss(sample: Sample, scaling: Callable[[Matrix], Matrix]) -> float:
@@ -64,7 +63,7 @@ def _linear_loss(sample: Sample, scaling: Callable[[Matrix], Matrix]) -> float:
     return ridge_log_loss(features, sample.labels.values[rows], sample.labels.n_classes)
 
 
-def find_dead_columns(sample: Sample, encoding: Encoding) -> Array:
+def find_dead_columns(sample: Sample, encoding: Encode) -> Array:
     """Find all that is made of a column which the target lacks, or in which it is stuck."""
     dead = _find_stuck_columns(sample, encoding.measured)
     if sample.gaps is not None and sample.n_target:

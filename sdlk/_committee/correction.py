@@ -1,11 +1,11 @@
 """Correct a regression for the target's own offset and gain, from a few of its labels."""
 
-from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
 from scipy import special
 
+from .._ops import Correction
 from .._typing import Array
 
 # The priors that are weighed, all in units of y's variance: the variances of the target's own
@@ -14,20 +14,6 @@ _PRIORS = [(0, 0, 0.4), (0.03, 0.01, 0.3), (0.3, 0.1, 0.2), (3, 1, 0.1)]
 _PRIORS += [(offset, gain, 1e-3) for offset in (1e2, 1e4, 1e8, 1e16) for gain in (0, 1)]
 # Variances of further noise on the target's rows.
 _MISFITS = 0.0, 0.1, 0.3, 1.0
-
-
-@dataclass(frozen=True)
-class Correction:
-    """What a few target labels say of the target's own offset and gain, for each output."""
-
-    means: Array
-    covariances: Array
-    misfit: Array
-
-    def __call__(self, predicted: Array) -> tuple[Array, Array]:
-        terms = np.stack([np.ones_like(predicted), predicted], axis=-1)
-        variances = np.einsum("noa,oab,nob->no", terms, self.covariances, terms)
-        return predicted + np.einsum("noa,oa->no", terms, self.means), variances + self.misfit
 
 
 def fit_correction(

@@ -7,30 +7,36 @@ from .._data.rows import Rows, as_float
 from .._kernel.features import KernelFeatures, base_components, choose_base_rank
 from .._kernel.fixed import fit_kernel
 from .._kernel.learning import compute_features
+from .._ops import Steps
 from .._shift.distance import log_distance_ratio, mahalanobis_gap
 from .._shift.drift import certainty_of_drift
 from .._shift.moments import count_distinct_values
 from .._shift.scaling import scale_each_domain
 from .._typing import Array
 from .assumptions import Assumption
-from .steps import Steps
 from .task import CONTINUOUS, Task
 
 _GAP_COLUMNS = 1000
 
 
-def kernel_features(task: Task, scaled: bool) -> tuple[KernelFeatures, Steps]:
-    """Give the sample's features, and the steps that take further target rows to the kernel."""
-    sample, steps = task.sample, list(task.to_sample)
-    if task.features is not None and not scaled and (task.columns.factors == 1).all():
-        return task.features, ()
+def kernel_features(task: Task, scaled: bool) -> tuple[KernelFeatures, Steps, tuple[Steps, Steps]]:
+    """Give the sample's features, and the steps that take further target rows to the kernel.
+
+    Give too the steps that took each domain of the given sample there.
+    """
+    if task.features is not None and not scaled and np.all(task.columns.factors == 1):
+        return task.features, (), ((), ())
+    sample = task.sample
+    ours: Steps = (task.columns,)
+    theirs: Steps = (task.columns,)
     if scaled:
-        sample, scaling = scale_each_domain(sample, task.encoding.measured, gains=True)
-        steps.append(scaling)
+        sample, *scalings = scale_each_domain(sample, task.encoding.measured, gains=True)
+        ours += (scalings[0],)
+        theirs += (scalings[1],)
     features = compute_features(
         sample, task.settings, base_rank=choose_base_rank(task.labels.n_classes)
     )
-    return features, tuple(steps)
+    return features, (task.tame, *theirs), (ours, theirs)
 
 
 def log_distance(task: Task) -> float:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .._ops import Gaussian, KernelExpansion
 from .._typing import Array
 
 # The noise's variance over the signal's.
@@ -23,18 +24,10 @@ class Posterior:
     evidence: float
     intercept: Array
 
-    def __call__(self, features: Array) -> tuple[Array, Array]:
-        """Give the means and variances of new observations."""
-        rotated = (features - self.centre) @ self.rotation
-        return rotated @ self.means + self.intercept, rotated**2 @ self.variances + self.noise
-
-
-@dataclass(frozen=True)
-class Means:
-    """Keep a posterior's means, and drop its variances."""
-
-    def __call__(self, moments: tuple[Array, Array]) -> Array:
-        return moments[0]
+    def steps(self, features: KernelExpansion) -> tuple[KernelExpansion, Gaussian]:
+        """Give the steps from rows that have these features to their means and variances."""
+        gaussian = Gaussian(self.means, self.variances, self.intercept, self.noise)
+        return features.less(self.centre).times(self.rotation), gaussian
 
 
 def fit_process(features: Array, targets: Array, weights: Array | None = None) -> Posterior:

@@ -12,9 +12,9 @@ from .._kernel.learning import compute_features
 from .._kernel.objectives.gp import LikelihoodObjective, MatchedLikelihood
 from .._kernel.settings import KernelSettings
 from .._kernel.solve import Solution, by_trust_regions, warn_unless_converged
+from .._ops import Gaussian, KernelExpansion, Steps
 from .._typing import Array
 from .gp_posterior import Posterior, fit_process
-from .steps import LinearMap, Steps
 
 _BASE_RANK = 512
 # The learned term's variances against the base kernel's, of which the likelihood picks one.
@@ -23,9 +23,20 @@ _ETAS = (0.0, 0.003, 0.03, 0.3, 3.0)
 
 @dataclass(frozen=True)
 class KernelRegression:
-    steps: Steps
+    """The ``posterior`` is on the kernel's features times ``mixing``."""
+
+    features: KernelFeatures
+    mixing: Array
+    posterior: Posterior
     eta: float
     n_iter: int
+
+    def steps(
+        self, given: Sample, scalings: tuple[Steps, Steps]
+    ) -> tuple[KernelExpansion, Gaussian]:
+        """``scalings`` made the rows that it was fitted on from each domain of ``given``."""
+        space = self.features.space_on_given_rows(given, scalings)
+        return self.posterior.steps(space.times(self.mixing))
 
 
 def fit_kernel_regression(
@@ -59,8 +70,7 @@ def fit_kernel_regression(
         learned = fit_process(features @ mix(eta, solution.factor), targets, weights)
         # M has fitted some of the noise, which new rows will have all the same.
         posterior = replace(learned, noise=np.maximum(learned.noise, posterior.noise))
-    steps = reduction.space, LinearMap(mix(eta, solution.factor)), posterior
-    return KernelRegression(steps, eta, solution.n_iter)
+    return KernelRegression(reduction, mix(eta, solution.factor), posterior, eta, solution.n_iter)
 
 
 def _learn_factor(

@@ -8,9 +8,8 @@ import numpy as np
 
 from .._data.containers import take_rows
 from .._data.domains import Split
-from .._data.encoding import Encoding
 from .._data.frames import holds_only_numbers
-from .._data.gaps import Fill
+from .._data.gaps import column_medians
 from .._data.limits import KEPT_ROWS, SAMPLE_ROWS
 from .._data.loading import load_domains
 from .._data.replicates import Replicates
@@ -18,12 +17,14 @@ from .._data.rows import Rows, as_float, spread_rows, stack
 from .._data.sample import Domains, gather_domains, order_by_value, places_of
 from .._data.tables import Table, as_table
 from .._data.warn import warn
+from .._encoding.tables import cross_fit, learn_encoding, without
+from .._ops import DomainClassifier, Encode, Impute
 from .._shift.scaling import can_centre
 from .._typing import Array, Matrix
 from .assumptions import Assumption
 from .baseline.training import TrainingSet
-from .baseline.users_model import find_unread_columns
-from .origin import Origin, without_old_rows
+from .baseline.users_model import find_unread_columns, never_looks_at
+from .origin import without_old_rows
 from .recipe import Recipe
 from .task import Source, Task
 from .voting import Member
@@ -42,7 +43,7 @@ class Site:
     task: Task
     # The user's names, or numbers, for the columns of the table as given.
     columns: list[Any]
-    origin: Origin | None
+    origin: DomainClassifier | None
     # The share of the rows that are like the source's, in a mixed target. The task lacks them.
     old_share: float
     # Some target rows as the user gave them, if the source has words or dates.
@@ -57,7 +58,7 @@ class Site:
         assert self.domains.target_places is not None
         return self.domains.target_places
 
-    def origin_for(self, members: Sequence[Member]) -> Origin | None:
+    def origin_for(self, members: Sequence[Member]) -> DomainClassifier | None:
         """A committee that does not adapt treats all rows alike."""
         return self.origin if self.old_share or any(each.assumes for each in members) else None
 
@@ -69,7 +70,7 @@ class PredictorInput:
     domains: Domains
     given: tuple[Any, Any]
     weights: Array
-    encoding: Encoding
+    encoding: Encode
     # All of the source's rows, of which ``domains`` may hold only some.
     n_source: int
     # All rows, as the user gave them.
@@ -94,18 +95,18 @@ class PredictorInput:
         given = domains.source.matrix, domains.target.matrix
         source, Y = _labelled_rows(domains, given[0])[1:]
         target = _take(given[1], domains.target.index, SAMPLE_ROWS) if len(domains.target) else None
-        encoding = Encoding.of(source, target, Y, refuses=not recipe.is_users)
+        encoding = learn_encoding(source, target, Y, refuses=not recipe.is_users)
         if not recipe.is_users and len(encoding.set_aside) == source.shape[1]:
             raise ValueError(
                 "X has no column to learn from: each is empty, or has names, free text or one word."
             )
         return cls(domains, given, weights, encoding, len(whole.source), whole).encoded(encoding)
 
-    def encoded(self, encoding: Encoding) -> Self:
+    def encoded(self, encoding: Encode) -> Self:
         domains, (source, target) = self.domains, self.given
         X = encoding(source, "X")
         if encoding.readers:
-            encoding.cross_fit(X, *_labelled_rows(domains, source))
+            cross_fit(encoding, X, *_labelled_rows(domains, source))
         X_target = (
             X
             if target is source and domains.target.index is not None
@@ -135,12 +136,19 @@ class PredictorInput:
             )
             unreadable = [i for i, reader in enumerate(self.encoding.readers) if reader is None]
             if 0 < len(unread) < len(self.columns):
-                data = self.encoded(self.encoding.without(unread))
+                data = self.encoded(without(self.encoding, unread))
+            # A new fit of the estimator, in `adapt`, may find a use for a column that it looks at.
+            private = [
+                place
+                for place in np.intersect1d(unread, data.encoding.set_aside).tolist()
+                if place in self.encoding.set_aside
+                or never_looks_at(baseline.model, baseline.training.rows, place)
+            ]
             source = replace(
                 source,
                 encoding=data.encoding,
                 reads_more=bool(set(unreadable) - set(unread)),
-                private=tuple(np.intersect1d(unread, self.encoding.set_aside).tolist()),
+                private=tuple(private),
             )
         return data, source
 
@@ -179,7 +187,7 @@ class PredictorInput:
             domains.labels[rows],
             self.weights[rows],
         )
-        table = Fill.of(X)(as_table(X))
+        table = Impute(column_medians(X))(as_table(X))
         X = table.numbers
         if recipe.is_users:
             given = as_table(with_given_rows(domains.source, self.given[0]).take(taken)).given

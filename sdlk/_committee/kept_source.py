@@ -1,7 +1,8 @@
 """What a fitted model keeps of its source, so that it can meet a new target without it."""
 
-from dataclasses import dataclass, replace
-from typing import Any, Self
+import warnings
+from dataclasses import replace
+from typing import Any
 
 import narwhals as nw
 import numpy as np
@@ -10,93 +11,119 @@ from scipy import sparse
 from .._data.categories import without_unused_categories
 from .._data.columns import check_width
 from .._data.domains import split_batch
-from .._data.encoding import Encoding
-from .._data.fitted import zero_columns
 from .._data.frames import is_frame, read_table
 from .._data.labels import BY_VALUE, Labels, read_all_labels
 from .._data.limits import KEPT_NUMBERS, KEPT_ROWS, SAMPLE_ROWS
 from .._data.loading import load_domains
-from .._data.roles import Role
-from .._data.rows import Rows, spread_rows
+from .._data.matrices import zero_columns
+from .._data.rows import Rows, as_float, spread_rows
 from .._data.sample import Domains
-from .._data.tables import Table
-from .._typing import Array
+from .._data.tables import Table, as_table
+from .._data.warn import AdaptationWarning
+from .._ops import Encode, Impute, KeptSource, StoredRows
+from .._typing import Array, Matrix
 from .baseline.model import Baseline, Fold
 from .baseline.training import TrainingSet
 from .inputs import PredictorInput
 from .recipe import Recipe
-from .steps import Mixture
 from .task import Source
 
 
-@dataclass(frozen=True)
-class KeptSource:
-    """The baseline, and the rows that it learned from, or some of them."""
+def keep_source(data: PredictorInput, source: Source) -> KeptSource:
+    """Keep the baseline, and the rows that it learned from, or some of them."""
+    baseline, sites, encode = source.baseline, data.domains.source_sites, source.encoding
+    training, folds, halves = baseline.training, baseline.folds, baseline.halves
+    if len(rows := _choose_rows(baseline)) < len(training):
+        training, halves = training[rows], halves[rows]
+        folds = tuple(_cut_fold(fold, rows) for fold in folds)
+    table, given = training.rows, None
+    numbers = zero_columns(table.unfilled, encode.ignored)
+    from_given = np.zeros(table.shape[1], bool)
+    if baseline.is_users:
+        given = _without_unread_columns(table.given, source)
+        from_given = _find_encoded_columns(numbers, given, encode)
+        given = given if is_frame(given) else StoredRows(given)
+    return KeptSource(
+        encode=encode,
+        columns=data.domains.columns,
+        n_rows=data.n_source,
+        numbers=StoredRows(zero_columns(numbers, from_given), standard=encode.standard),
+        impute=Impute(table.fill_values * ~encode.ignored),
+        given=given,
+        from_given=from_given,
+        y=training.labels.values,
+        classes=training.labels.classes,
+        weights=training.weights,
+        groups=training.groups,
+        sites=None if sites is None else sites[training.positions],
+        model=baseline.model,
+        halves=halves,
+        folds=tuple((fold.model, fold.rows, fold.predictions, fold.half) for fold in folds),
+        reads_more=source.reads_more,
+    )
 
-    training: TrainingSet
-    sites: Array | None
-    model: Mixture
-    folds: tuple[Fold, ...]
-    halves: Array
-    encoding: Encoding
-    columns: list[Any] | None
-    n_rows: int
-    reads_more: bool
 
-    @classmethod
-    def of(cls, data: PredictorInput, source: Source) -> Self:
-        baseline, sites = source.baseline, data.domains.source_sites
-        training, folds, halves = baseline.training, baseline.folds, baseline.halves
-        if len(rows := _choose_rows(baseline)) < len(training):
-            training, halves = training[rows], halves[rows]
-            folds = tuple(_cut_fold(fold, rows) for fold in folds)
-        sites = None if sites is None else sites[training.positions]
-        table = _without_names(training.rows, source, is_users=baseline.is_users)
-        training = replace(training, rows=table, positions=np.arange(len(training)))
-        rest = source.encoding, data.domains.columns, data.n_source, source.reads_more
-        return cls(training, sites, baseline.model, folds, halves, *rest)
+def meet_target(
+    kept: KeptSource, X_target: Any, y_target: Any, outputs: list[Any] | None, recipe: Recipe
+) -> tuple[PredictorInput, Source]:
+    """Give what a fit with this target would have read and learned."""
+    given, y_target, sites = split_batch(X_target, y_target, kept.columns, outputs, read_table)
+    check_width(given, kept.encode.origins.max() + 1, "X_target")
+    old_labels = Labels(kept.y, kept.classes)
+    labels, labelled, known = _read_labels(old_labels, y_target)
+    positions = np.arange(len(kept.y))
+    training = TrainingSet(_rebuild_rows(kept), labels, kept.weights, kept.groups, positions)
+    X = training.rows.unfilled
+    whole = Domains(
+        X, Rows(X), Rows(given), labels, labelled, known, kept.sites, sites, kept.columns
+    )
+    domains = load_domains(whole, len(training), recipe.settings.random_state)
+    given = domains.target.matrix
+    domains = replace(domains, target=Rows(kept.encode(given, "X_target")))
+    if labels.n_classes > old_labels.n_classes:
+        baseline = recipe.learn(training)
+    else:
+        learners, folds = recipe.learners(training), tuple(Fold(*each) for each in kept.folds)
+        baseline = Baseline(training, learners, kept.model, folds, kept.halves, recipe.is_users)
+    data = PredictorInput(domains, (None, given), kept.weights, kept.encode, kept.n_rows, whole)
+    stated, settings = recipe.user_assumptions, recipe.settings.settle(domains)
+    return data, Source(baseline, kept.encode, settings, stated, kept.reads_more)
 
-    def meet(
-        self, X_target: Any, y_target: Any, outputs: list[Any] | None, recipe: Recipe
-    ) -> tuple[PredictorInput, Source]:
-        """Give what a fit with this target would have read and learned."""
-        given, y_target, sites = split_batch(X_target, y_target, self.columns, outputs, read_table)
-        check_width(given, self.encoding.origins.max() + 1, "X_target")
-        labels, labelled, known = self._read_labels(y_target)
-        training, X = replace(self.training, labels=labels), self.training.rows.unfilled
-        whole = Domains(
-            X, Rows(X), Rows(given), labels, labelled, known, self.sites, sites, self.columns
-        )
-        domains = load_domains(whole, len(training), recipe.settings.random_state)
-        given = domains.target.matrix
-        domains = replace(domains, target=Rows(self.encoding(given, "X_target")))
-        if labels.n_classes > self.training.labels.n_classes:
-            baseline = recipe.learn(training)
-        else:
-            parts = self.model, self.folds, self.halves, recipe.is_users
-            baseline = Baseline(training, recipe.learners(training), *parts)
-        data = PredictorInput(
-            domains, (None, given), training.weights, self.encoding, self.n_rows, whole
-        )
-        stated, settings = recipe.user_assumptions, recipe.settings.settle(domains)
-        return data, Source(baseline, self.encoding, settings, stated, self.reads_more)
 
-    def _read_labels(self, y_target: Array | None) -> tuple[Labels, Array, Labels]:
-        old = self.training.labels
-        kind = "continuous" if old.classes is None else BY_VALUE
-        labels, labelled, known = read_all_labels(old.decode(), None, y_target, kind)
-        if old.classes is None or labels.classes is None:
-            if old.classes is not None:
-                raise ValueError("y_target holds fractions, but the model's y were classes.")
-            return labels, labelled, known
-        # An earlier target's labels may have taught the model a class that the source lacks.
-        classes = np.union1d(old.classes, labels.classes)
-        places = np.searchsorted(classes, labels.classes)
-        return (
-            Labels(places[labels.values], classes),
-            labelled,
-            Labels(places[known.values], classes),
-        )
+def _rebuild_rows(kept: KeptSource) -> Table:
+    numbers = kept.numbers()
+    given = kept.given() if isinstance(kept.given, StoredRows) else kept.given
+    if kept.from_given.any():
+        numbers = np.where(kept.from_given, _encode_again(given, kept.encode), numbers)
+    table = kept.impute(as_table(numbers))
+    return replace(table, given=table.numbers if given is None else given)
+
+
+def _find_encoded_columns(numbers: Matrix, given: Any, encode: Encode) -> Array:
+    """Mark the columns that need not be kept beside the user's own rows."""
+    if sparse.issparse(numbers):
+        return np.zeros(numbers.shape[1], bool)
+    again = _encode_again(given, encode)
+    return np.all((again == numbers) | (np.isnan(again) & np.isnan(numbers)), axis=0)
+
+
+def _encode_again(given: Any, encode: Encode) -> Array:
+    # The fit has told what there is to say of these rows.
+    with warnings.catch_warnings(action="ignore", category=AdaptationWarning):
+        return as_float(encode(given, "X"), keep_sparse=False)
+
+
+def _read_labels(old: Labels, y_target: Array | None) -> tuple[Labels, Array, Labels]:
+    kind = "continuous" if old.classes is None else BY_VALUE
+    labels, labelled, known = read_all_labels(old.decode(), None, y_target, kind)
+    if old.classes is None or labels.classes is None:
+        if old.classes is not None:
+            raise ValueError("y_target holds fractions, but the model's y were classes.")
+        return labels, labelled, known
+    # An earlier target's labels may have taught the model a class that the source lacks.
+    classes = np.union1d(old.classes, labels.classes)
+    places = np.searchsorted(classes, labels.classes)
+    return Labels(places[labels.values], classes), labelled, Labels(places[known.values], classes)
 
 
 def _choose_rows(baseline: Baseline) -> Array:
@@ -117,29 +144,24 @@ def _cut_fold(fold: Fold, rows: Array) -> Fold:
     return replace(fold, rows=places, predictions=fold.predictions[held])
 
 
-def _without_names(table: Table, source: Source, *, is_users: bool) -> Table:
-    """A stored model must not hold the names and identifiers that nothing reads."""
-    numbers = zero_columns(table.numbers, source.encoding.roles == Role.SET_ASIDE)
-    if not is_users:
-        return Table(numbers, numbers, table.gaps)
-    if not is_frame(given := table.given):
-        given = zero_columns(given, np.isin(np.arange(given.shape[1]), source.private))
-    elif source.private:
+def _without_unread_columns(given: Any, source: Source) -> Any:
+    """A stored model must not hold what no model reads, such as names and record numbers."""
+    if not is_frame(given):
+        return zero_columns(given, np.isin(np.arange(given.shape[1]), source.private))
+    if source.private:
         frame = nw.from_native(given, eager_only=True)
         blanks = [_blank(frame[:, place]) for place in source.private]
         given = without_unused_categories(frame.with_columns(blanks).to_native())
-    if nw.dependencies.is_pandas_dataframe(given):
-        given = given.reset_index(drop=True)
-    return Table(numbers, given, table.gaps)
+    return given.reset_index(drop=True) if nw.dependencies.is_pandas_dataframe(given) else given
 
 
 def _blank(column: Any) -> Any:
-    if column.dtype.is_numeric():
-        return column * 0
-    if column.dtype.is_temporal() or column.dtype == nw.Boolean:
-        return column
-    return (
-        nw.lit("")
-        .cast(nw.String if column.dtype != nw.Categorical else nw.Categorical)
-        .alias(column.name)
-    )
+    """Keep the column's kind, by which the user's estimator may choose its columns."""
+    dtype = column.dtype
+    if dtype.is_numeric():
+        return column.abs() * 0
+    if dtype.is_temporal():
+        return nw.lit(None, dtype).alias(column.name)
+    if dtype == nw.Boolean:
+        return column & False
+    return nw.lit("").cast(dtype if dtype == nw.Categorical else nw.String).alias(column.name)

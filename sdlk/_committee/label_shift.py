@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from .._ops import run_steps
 from .._shift.adjusted_count import adjusted_count
 from .._shift.shares import shares_by_em
 from .._typing import Array
 from .features import drift
 from .shift_test import fold_predictions, shift_beyond_shares
-from .steps import run_steps
 from .task import Task
 
 

@@ -4,16 +4,15 @@ A ridge regression tells them apart, on standardised columns and on Rahimi and R
 Fourier features, which keep no training row as landmarks would. Its held-out scores calibrate it.
 """
 
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from dataclasses import replace
 
 import numpy as np
-from scipy import sparse, stats
+from scipy import stats
 
 from .._data.limits import SAMPLE_ROWS
 from .._data.rows import Rows, spread_rows, stack
 from .._data.sample import Sample
-from .._data.tables import as_table
+from .._ops import DomainClassifier, RandomFeatures
 from .._shift.linear import LeaveOneOutRidge
 from .._shift.moments import Moments
 from .._typing import Array, Matrix
@@ -35,121 +34,54 @@ _SAME = 1e-6
 _LEAST_PART, _APART = 0.05, 5
 
 
-@dataclass(frozen=True)
-class RandomFeatures:
-    folding: Matrix
-    mean: Array
-    frequencies: Array
-
-    @classmethod
-    def of(cls, X: Matrix) -> Self:
-        moments, rng = Moments.of(Rows(X)), np.random.RandomState(0)
-        columns = np.flatnonzero(variances := moments.variances)
-        factors = rng.choice([-1, 1], len(columns)) / np.sqrt(variances[columns] * len(columns))
-        shape = X.shape[1], min(len(columns), _MAX_COLUMNS)
-        places = columns, np.arange(len(columns)) % _MAX_COLUMNS
-        folding = sparse.csr_matrix((factors, places), shape)
-        return cls(folding, moments.mean, rng.standard_normal((shape[1], _WAVES // 2)))
-
-    def __call__(self, X: Matrix) -> Array:
-        if sparse.issparse(X):
-            folded = (X @ self.folding).toarray() - self.mean @ self.folding
-        else:
-            # A gap speaks for neither domain.
-            folded = np.nan_to_num(X - self.mean, copy=False) @ self.folding
-        phases = folded @ self.frequencies
-        return np.hstack([folded, np.c_[np.cos(phases), np.sin(phases)] * (2 / _WAVES) ** 0.5])
-
-
-@dataclass(frozen=True)
-class Origin:
-    """Gives each row the weight, from 0 to 1, of the target's treatment."""
-
-    features: RandomFeatures
-    # Of the log likelihood ratio, the target's over the source's.
-    slopes: Array
-    intercept: float
-    # The sorted log ratios of rows that look like the source's, and were given as the target's.
-    known: Array
-    # Whether the target holds rows like the source's beside others, as from two instruments.
-    is_mixed: bool
-
-    @classmethod
-    def of(cls, source: Rows, target: Rows, *, has_labels: bool = False) -> Self | None:
-        """Give None where the rows are too few, or cannot be told apart at all."""
-        if min(len(source), len(target)) < _FEWEST_ROWS:
-            return None
-        parts = [rows.spread(_MAX_ROWS) for rows in (source, target)]
-        features = RandomFeatures.of(X := stack(parts))
-        ridge = LeaveOneOutRidge.of(features(X))
-        is_target = np.arange(X.shape[0]) >= parts[0].shape[0]
-        is_new = _find_new_part(ridge, is_target)
-        labels = is_target if is_new is None else is_new
-        slopes, intercept, scores = ridge.fit(labels)
-        ours, theirs = scores[~labels], scores[labels]
-        if (gap := theirs.mean() - ours.mean()) <= 0:
-            return None
-        # The log ratio of two normal densities of one variance.
-        gain = gap / max((ours.var() + theirs.var()) / 2, 1e-4 * gap**2)
-        intercept -= (ours.mean() + theirs.mean()) / 2
-        found = cls(features, gain * slopes, gain * intercept, np.empty(0), is_new is not None)
-        if found.is_mixed:
-            return found
-        if has_labels:
-            found = replace(found, intercept=found.intercept + _WITH_LABELS)
-        seen = target.select(spread_rows(np.arange(len(target)), SAMPLE_ROWS))
-        logs = seen.map(found._log_ratios, 1, found.width)[:, 0]
-        return replace(found, known=np.sort(logs[logs < _SOURCE_TO_TARGET[1]]))
-
-    @property
-    def width(self) -> int:
-        return len(self.slopes)
-
-    def __call__(self, X: Any) -> Array:
-        logs = self._log_ratios(as_table(X).numbers)[:, 0]
-        below, above = (np.searchsorted(self.known, logs + step) for step in (-_SAME, _SAME))
-        return np.where(above > below, 1.0, np.interp(logs, _SOURCE_TO_TARGET, (0, 1)))
-
-    def new_rows(self, target: Rows) -> Array:
-        """Give the positions of the rows that get the target's treatment more than the source's."""
-        return np.flatnonzero(target.map(lambda X: self(X)[:, None], 1, self.width) > 0.5)
-
-    def _log_ratios(self, X: Matrix) -> Array:
-        return (self.features(X) @ self.slopes + self.intercept)[:, None]
+def fit_domain_classifier(
+    source: Rows, target: Rows, *, has_labels: bool = False
+) -> DomainClassifier | None:
+    """Give None where the rows are too few, or cannot be told apart at all."""
+    if min(len(source), len(target)) < _FEWEST_ROWS:
+        return None
+    parts = [rows.spread(_MAX_ROWS) for rows in (source, target)]
+    features = _draw_features(X := stack(parts))
+    ridge = LeaveOneOutRidge.of(features(X))
+    is_target = np.arange(X.shape[0]) >= parts[0].shape[0]
+    is_new = _find_new_part(ridge, is_target)
+    labels = is_target if is_new is None else is_new
+    slopes, intercept, scores = ridge.fit(labels)
+    ours, theirs = scores[~labels], scores[labels]
+    if (gap := theirs.mean() - ours.mean()) <= 0:
+        return None
+    # The log ratio of two normal densities of one variance.
+    gain = gap / max((ours.var() + theirs.var()) / 2, 1e-4 * gap**2)
+    intercept -= (ours.mean() + theirs.mean()) / 2
+    found = DomainClassifier(
+        features,
+        gain * slopes,
+        float(gain * intercept),
+        ramp=_SOURCE_TO_TARGET,
+        known=np.empty(0),
+        same=_SAME,
+        is_mixed=is_new is not None,
+    )
+    if found.is_mixed:
+        return found
+    if has_labels:
+        found = replace(found, intercept=found.intercept + _WITH_LABELS)
+    seen = target.select(spread_rows(np.arange(len(target)), SAMPLE_ROWS))
+    logs = seen.map(lambda X: found.log_ratios(X)[:, None], 1, found.width)[:, 0]
+    return replace(found, known=np.sort(logs[logs < _SOURCE_TO_TARGET[1]]))
 
 
-@dataclass(frozen=True)
-class ByOrigin:
-    """Mixes the source's model and a target's, row by row."""
-
-    origin: Origin
-    source: Any
-    target: Any
-
-    @property
-    def width(self) -> int:
-        return max(self.origin.width, self.source.width, self.target.width)
-
-    def __call__(self, X: Any) -> Array:
-        if not (weights := self.origin(X)).any():
-            return self.source(X)
-        answers = self.target(X)
-        if len(rows := np.flatnonzero(weights < 1)):
-            source = self.source(X[rows])
-            answers[rows] = source + weights[rows, None] * (answers[rows] - source)
-        return answers
+def _draw_features(X: Matrix) -> RandomFeatures:
+    moments, rng = Moments.of(Rows(X)), np.random.RandomState(0)
+    columns = np.flatnonzero(variances := moments.variances)
+    factors = rng.choice([-1, 1], len(columns)) / np.sqrt(variances[columns] * len(columns))
+    frequencies = rng.standard_normal((min(len(columns), _MAX_COLUMNS), _WAVES // 2))
+    return RandomFeatures(columns, factors, moments.mean, frequencies)
 
 
-def by_origin(origin: Origin | None, source: Any, target: Any, *, is_marked: bool) -> Any:
-    """Give the model for rows that are marked as a target's, or for unmarked ones."""
-    if origin is None or (is_marked and not origin.is_mixed):
-        return target
-    return ByOrigin(origin, source, target)
-
-
-def without_old_rows(sample: Sample) -> tuple[Sample, Origin | None, float]:
+def without_old_rows(sample: Sample) -> tuple[Sample, DomainClassifier | None, float]:
     """Take a mixed target's rows out that are like the source's. Give their share of it too."""
-    origin = Origin.of(*sample.unfilled, has_labels=len(sample.labelled) > 0)
+    origin = fit_domain_classifier(*sample.unfilled, has_labels=len(sample.labelled) > 0)
     if origin is None or not origin.is_mixed:
         return sample, origin, 0.0
     new = origin.new_rows(sample.unfilled[1])

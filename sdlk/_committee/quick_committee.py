@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from .._data.encoding import Encoding
 from .._data.limits import SAMPLE_ROWS
 from .._data.sample import Sample
 from .._data.tables import as_table
+from .._encoding.tables import encode_measurements
 from .._kernel.settings import KernelSettings
 from .assumptions import state_assumptions
 from .baseline.model import quick_learners
@@ -46,5 +46,5 @@ def quick_source(sample: Sample, settings: KernelSettings) -> Source:
     recipe = quick_recipe(sample.labels.n_classes, settings.class_shares, settings.random_state)
     rows, positions = as_table(sample.source), sample.positions[: sample.n_source]
     training = TrainingSet(rows, sample.labels, sample.source_weights, sample.groups, positions)
-    encoding = Encoding.of_measurements(sample.X.shape[1])
+    encoding = encode_measurements(sample.X.shape[1])
     return Source(recipe.learn(training), encoding, recipe.settings, recipe.user_assumptions)

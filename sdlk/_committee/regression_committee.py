@@ -2,21 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 
 from .._data.plausibility import warn_of_other_scale
+from .._ops import Ensemble, GaussianMixture, Steps, StoredRows
+from .._ops.gaussian import mix
 from .._typing import Array
 from . import members
 from .assumptions import Assumption
 from .baseline.model import Baseline, WithErrors
-from .correction import Correction, fit_correction
+from .correction import fit_correction
 from .features import drift
 from .relearning import Relearned, relearn_with_labels
 from .shift_test import shift_confidence
 from .statistics import Statistics, number_statistics
-from .steps import Steps, count_width, run_steps
 from .task import Task
 from .voting import Member, Poll, is_allowed, take_poll
 from .weights import Constants, discount, load_constants, plausibility, share_of_vote
@@ -34,34 +35,11 @@ Votes = Sequence[tuple[Array, Array]]
 
 
 @dataclass(frozen=True)
-class NumberPooling:
-    """Turns the members' votes into the outputs' means, and then their deviations."""
-
-    weights: Array
-    correction: Correction
-    y_mean: Array
-    y_scale: Array
-    # How far each member's mean over the target is from the committee's. The correction's variance
-    # holds this part of their disagreement, so that a few labels can settle it.
-    offsets: Array | float = 0.0
-    # The factor by which a shift widens the intervals.
-    temperature: float = 1.0
-    # How much each member's disagreement counts in the variance.
-    doubts: Array | float = 0.0
-
-    def __call__(self, votes: Votes) -> Array:
-        means, variances = mix(votes, self.weights, self.offsets, self.doubts)
-        means, added = self.correction(means)
-        deviations = np.sqrt(self.temperature**2 * variances + added)
-        return np.hstack([self.y_mean + self.y_scale * means, self.y_scale * deviations])
-
-
-@dataclass(frozen=True)
 class NumberCommittee:
     """The predictions for one target's rows."""
 
     members: dict[str, Steps]
-    pooling: NumberPooling
+    pooling: GaussianMixture
     # The members' mean predictions for the sample's target rows.
     on_target: Array | None = None
     relearned: Relearned | None = None
@@ -72,27 +50,17 @@ class NumberCommittee:
         errors = WithErrors.of(baseline)
         nothing = np.empty((0, len(errors.y_mean)))
         correction = fit_correction(nothing, nothing, nothing, 0.0)
-        pooling = NumberPooling(np.ones(1), correction, errors.y_mean, errors.y_scale)
-        return cls({"unadapted": (*baseline.steps, errors)}, pooling)
+        pooling = GaussianMixture(np.ones(1), correction, errors.y_mean, errors.y_scale)
+        return cls({"unadapted": (*baseline.steps, *errors.steps)}, pooling)
 
     @property
-    def width(self) -> int:
-        others = [] if self.relearned is None else [self.relearned.steps]
-        return count_width([*self.members.values(), *others])
+    def embedding(self) -> tuple[StoredRows, ...]:
+        return () if self.on_target is None else (StoredRows(self.on_target),)
 
-    def __call__(self, X: Any) -> Array:
-        found = self.pooling(run_steps(self.members.values(), X))
-        return found if self.relearned is None else self.relearned(X, found)
-
-
-def mix(
-    votes: Votes, weights: Array, offsets: Array | float, doubts: Array | float
-) -> tuple[Array, Array]:
-    """Give the mean and the variance of a mixture, which holds the members' disagreement too."""
-    means, variances = map(np.array, zip(*votes, strict=True))
-    mean = np.tensordot(weights, means, 1)
-    disagreement = np.tensordot(doubts * np.ones(len(means)), (means - offsets - mean) ** 2, 1)
-    return mean, np.tensordot(weights, variances, 1) + disagreement
+    @cached_property
+    def model(self) -> Ensemble:
+        model = Ensemble(tuple(self.members.values()), self.pooling)
+        return model if self.relearned is None else self.relearned.blended_with(model)
 
 
 def with_least_weight(weights: Array) -> Array:
@@ -134,7 +102,7 @@ class NumberEvidence:
         least = np.maximum(_MATTERS * np.sqrt(self.errors.variances), 3 * np.sqrt(self.chance))
         return self.is_open and bool(np.any(np.ptp(readings, axis=0) > least))
 
-    def weigh(self, constants: Constants) -> NumberPooling:
+    def weigh(self, constants: Constants) -> GaussianMixture:
         weights = discount(
             constants.weigh(self.members, self.statistics, self.plausibility), self.shift
         )
@@ -158,7 +126,7 @@ class NumberEvidence:
         known = means[self.labelled], variances[self.labelled], self.truth
         correction = fit_correction(*known, offset_variance)
         scale = self.errors.y_mean, self.errors.y_scale
-        return NumberPooling(weights, correction, *scale, offsets, temperature, doubts)
+        return GaussianMixture(weights, correction, *scale, offsets, temperature, doubts)
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,12 @@
 """Let a regression's target labels teach it as source rows would, where a correction cannot."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy import special
 
+from .._ops import Blend, Ensemble, Steps, run_steps
 from .._typing import Array
-from .steps import Steps, run_steps
 from .task import Task
 
 _FEWEST_LABELS, _FOLDS = 5, 5
@@ -24,12 +23,8 @@ class Relearned:
     weights: Array
     deviations: Array
 
-    def __call__(self, X: Any, committee: Array) -> Array:
-        """Mix it into the committee's means and deviations."""
-        (means, deviations), w = np.hsplit(committee, 2), self.weights
-        gaps = run_steps([self.steps], X)[0] - means
-        variances = (1 - w) * deviations**2 + w * self.deviations**2 + w * (1 - w) * gaps**2
-        return np.hstack([means + w * gaps, np.sqrt(variances)])
+    def blended_with(self, committee: Ensemble) -> Ensemble:
+        return Ensemble(((committee,), self.steps), Blend(self.weights, self.deviations))
 
 
 def relearn_with_labels(task: Task, corrected: Array) -> Relearned | None:

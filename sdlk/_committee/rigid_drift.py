@@ -14,6 +14,7 @@ from scipy import sparse
 
 from .._data.rows import as_float, spread_positions
 from .._data.tables import as_table
+from .._ops import Steps, run_steps
 from .._shift.class_mixture import ClassMixture, certainty_of_match, mingling_shortfall
 from .._shift.class_offsets import match_classes
 from .._shift.drift import median_unexplained_gap
@@ -21,7 +22,7 @@ from .._shift.scaling import MAX_DENSE_COLUMNS
 from .._typing import Array
 from .features import drifting_columns, kernel_features, principal_features
 from .label_shift import only_shares_moved
-from .steps import Remap, Steps, run_steps
+from .steps import affine_in_both_units
 from .task import Task
 
 _MAX_ROWS, _FEWEST_ROWS = 1000, 20
@@ -53,7 +54,7 @@ def rigid_drift(task: Task) -> RigidDrift:
     if not (task.labels.n_classes and is_dense and sample.n_target >= _FEWEST_ROWS):
         return best
     columns, open_part = task.cached(drifting_columns), 1 - task.cached(only_shares_moved)
-    features, to_kernel = task.cached(kernel_features, False)
+    features, to_kernel, _ = task.cached(kernel_features, False)
     if not (columns.any() and open_part) or features.base_map is None:
         return best
     ours, theirs = (spread_positions(n, _MAX_ROWS) for n in (sample.n_source, sample.n_target))
@@ -66,7 +67,7 @@ def rigid_drift(task: Task) -> RigidDrift:
         _as_a_whole(task, ours, theirs), _by_clusters(task, ours, theirs)
     ):
         gains, offsets, _ = match_classes(source, codes, target, guess, chance)
-        remap = Remap.of(task.encoding, np.flatnonzero(columns), gains, offsets)
+        remap = affine_in_both_units(task.encoding, np.flatnonzero(columns), gains, offsets)
         steps: Steps = remap, *to_kernel, features.base_map
         moved = run_steps([steps], as_table(sample.target[theirs]))[0]
         trust *= certainty_of_match(

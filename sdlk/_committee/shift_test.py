@@ -5,11 +5,11 @@ from scipy import optimize
 
 from .._data.labels import indicator
 from .._data.rows import spread_rows
+from .._ops import Steps, run_steps
 from .._shift.distance import largest_gap_p_value, mean_gap_p_value
 from .._shift.linear import LeaveOneOutRidge
 from .._typing import Array
 from .features import kernel_features, principal_features
-from .steps import Steps, run_steps
 from .task import Task
 
 # Adapted members get no weight above p = 0.03, and full weight below p = 0.001. p is the smallest

@@ -3,7 +3,6 @@
 import numpy as np
 from scipy import stats
 
-from .._data.roles import Role
 from .._typing import Array
 from .features import drifting_columns, gap_in_deviations, log_distance
 from .shift_test import fold_predictions
@@ -18,7 +17,7 @@ def class_statistics(task: Task, unadapted: Array) -> Statistics:
     answers = stats.entropy(np.bincount(unadapted.argmax(axis=1)))
     pairs = task.cached(fold_predictions)
     falls = [source.max(axis=1).mean() - target.max(axis=1).mean() for source, target in pairs]
-    n_used = np.count_nonzero(task.encoding.roles != Role.SET_ASIDE)
+    n_used = np.count_nonzero(~task.encoding.ignored)
     return {
         "classes": np.log(task.labels.n_classes),
         "measured share": task.cached(drifting_columns).sum() / max(n_used, 1),

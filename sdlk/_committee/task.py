@@ -8,23 +8,22 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from .._data.encoding import Encoding
-from .._data.gaps import Fill, Tame
+from .._data.gaps import column_medians, find_wild_values
 from .._data.labels import Labels
 from .._data.rows import Rows, stack
 from .._data.sample import Sample
 from .._data.tables import Table, as_table
 from .._kernel.features import KernelFeatures
 from .._kernel.settings import KernelSettings
+from .._ops import Affine, Clip, Encode, Impute, Scale, Steps, run_steps
 from .._shift.labelled_offset import find_labelled_offset
 from .._shift.moments import count_distinct_values
-from .._shift.scaling import Scaling
 from .._shift.shares import read_share_rule
 from .._typing import Array
 from .assumptions import Assumption
 from .baseline.model import Baseline, WithErrors
 from .columns import even_out_columns, find_dead_columns
-from .steps import Blank, Remap, Steps, run_steps
+from .steps import affine_in_both_units, blank_as_in
 
 T = TypeVar("T")
 # A column with more different values than this is taken for a measurement, which can drift.
@@ -36,13 +35,13 @@ class Source:
     """What all targets of a fit have in common."""
 
     baseline: Baseline
-    encoding: Encoding
+    encoding: Encode
     settings: KernelSettings
     # The assumptions that the user's arguments declare true or false.
     user_assumptions: Mapping[Assumption, bool]
     # Whether the user's estimator reads a column that nothing else can, such as free text.
     reads_more: bool = False
-    # The user's columns that hold names or identifiers, and which that estimator does not read.
+    # The user's columns that no model reads, and which are therefore not stored.
     private: tuple[int, ...] = ()
 
 
@@ -59,13 +58,13 @@ class Task:
     given_sample: Sample
     target: Table
     baseline: Baseline
-    encoding: Encoding
+    encoding: Encode
     settings: KernelSettings
     user_assumptions: Mapping[Assumption, bool]
     # Fills gaps, and removes any offset that labels show.
     first: Steps
-    tame: Tame
-    columns: Scaling
+    tame: Clip
+    columns: Scale
     standardised: bool
     dead: Array
     blanking: Steps
@@ -88,13 +87,14 @@ class Task:
             sample = replace(
                 sample, X=stack([sample.source, remap(as_table(sample.target)).numbers])
             )
-        tames = Tame.of(sample.source), Tame.of(sample.target)
+        tames = Clip(*find_wild_values(sample.source)), Clip(*find_wild_values(sample.target))
         if any(len(tame.wild) for tame in tames):
             sample = replace(sample, X=stack([tames[0](sample.source), tames[1](sample.target)]))
         columns, standardised = even_out_columns(sample)
         if len(dead := find_dead_columns(sample, encoding)):
-            columns = Scaling(np.where(np.isin(np.arange(columns.width), dead), 0, columns.factors))
-            blanking.append(Blank.of(encoding, dead, baseline.training.rows))
+            assert columns.factors is not None
+            columns = Scale(np.where(np.isin(np.arange(columns.width), dead), 0, columns.factors))
+            blanking.append(blank_as_in(baseline.training.rows, encoding, dead))
             baseline = baseline.relearn(
                 replace(baseline.training, rows=blanking[0](baseline.training.rows))
             )
@@ -179,17 +179,17 @@ class Task:
         return replace(self, sample=sample, _unlabelled=unlabelled, _cached={}, _lock=RLock())
 
 
-def _fill_as(sample: Sample) -> Fill:
+def _fill_as(sample: Sample) -> Impute:
     """Fill further target rows with the values that the sample's gaps got."""
-    medians = Fill.of(sample.target).medians
+    medians = column_medians(sample.target)
     if sample.gaps is None:
-        return Fill(medians)
+        return Impute(medians)
     gaps = sample.gaps[sample.n_source :]
     filled = sample.target[gaps.argmax(axis=0), np.arange(gaps.shape[1])]
-    return Fill(np.where(gaps.any(axis=0), filled, medians))
+    return Impute(np.where(gaps.any(axis=0), filled, medians))
 
 
-def _remove_labelled_offset(source: Source, sample: Sample) -> Remap | None:
+def _remove_labelled_offset(source: Source, sample: Sample) -> Affine | None:
     has_classes = sample.labels is not None and sample.labels.n_classes and len(sample.labelled)
     is_stated = Assumption.DRIFT in source.user_assumptions
     if not has_classes or is_stated or not isinstance(sample.X, np.ndarray):
@@ -200,4 +200,4 @@ def _remove_labelled_offset(source: Source, sample: Sample) -> Remap | None:
     columns = np.flatnonzero(source.encoding.measured & is_moving)
     if (offset := find_labelled_offset(sample, columns)) is None:
         return None
-    return Remap.of(source.encoding, columns, np.ones(len(columns)), -offset)
+    return affine_in_both_units(source.encoding, columns, np.ones(len(columns)), -offset)

@@ -6,8 +6,8 @@ from functools import partial
 from typing import Any, Protocol
 
 from .._data.jobs import run_jobs
+from .._ops import Steps
 from .assumptions import Assumption
-from .steps import Steps
 from .task import Task
 
 

@@ -7,14 +7,15 @@ import numpy as np
 from scipy import sparse
 
 from .._data.containers import take_rows
-from .._data.encoding import Encoding
 from .._data.frames import as_floats, is_frame
-from .._data.gaps import Fill
+from .._data.gaps import column_medians
 from .._data.neighbours import nearest_by_distance
 from .._data.rows import as_float
 from .._data.tables import as_table
+from .._encoding.tables import learn_encoding
 from .._kernel.features import base_components, choose_base_rank
 from .._kernel.fixed import fit_kernel
+from .._ops import Impute
 from .._typing import Array
 
 _NEIGHBOURS = 30
@@ -31,8 +32,8 @@ def can_mix(X: Any) -> bool:
 
 def find_partners(X: Any, rows: Array, rng: np.random.Generator) -> Array:
     """Choose one of the nearest other rows for each of these."""
-    numbers = Encoding.of(X, None)(X, "X")
-    numbers = Fill.of(numbers)(as_table(numbers)).numbers
+    numbers = learn_encoding(X, None)(X, "X")
+    numbers = Impute(column_medians(numbers))(as_table(numbers)).numbers
     numbers = as_float(numbers, keep_sparse=sparse.issparse(numbers))
     if not sparse.issparse(numbers):
         numbers = numbers / np.where(np.ptp(numbers, axis=0) > 0, numbers.std(axis=0), np.inf)

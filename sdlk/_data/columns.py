@@ -5,7 +5,7 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 
-from .containers import is_dask_table
+from .containers import is_dask_table, is_pandas
 from .warn import warn
 
 
@@ -37,7 +37,7 @@ def _are_names(columns: list[Any] | None) -> bool:
 def column_labels(X: Any) -> list[Any] | None:
     # A pyarrow Table's columns are its data.
     labels = X.column_names if nw.dependencies.is_pyarrow_table(X) else getattr(X, "columns", None)
-    return None if labels is None else list(labels)
+    return None if labels is None else list(labels.tolist() if is_pandas(X) else labels)
 
 
 def align_columns(X: Any, columns: list[Any] | None, name: str) -> Any:

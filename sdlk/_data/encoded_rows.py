@@ -8,7 +8,6 @@ import numpy as np
 
 from .._typing import Array, Matrix
 from .containers import take_rows
-from .encoding import Encoding
 from .partitions import Partitions
 from .rows import Rows
 from .tables import Table
@@ -19,7 +18,7 @@ class EncodedRows:
     """Categories may make a table hundreds of times as large, so it is never encoded whole."""
 
     table: Any
-    encoding: Encoding
+    encoding: Callable[[Any, str], Matrix]
     # Whether each block brings the user's own rows along.
     keeps_given: bool
 

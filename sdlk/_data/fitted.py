@@ -4,14 +4,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
 from .._typing import Array, Matrix
 from .columns import align_columns, check_columns, column_labels, remember_columns
 from .domains import OfferedLabels
 from .labels import as_label_array, is_missing
-from .matrices import read_matrix
+from .matrices import read_matrix, zero_columns
 from .sample import Domains
 from .warn import warn
 
@@ -37,12 +36,6 @@ def read_rows(model: Any, X: Any, name: str = "X", *, gaps: bool = False) -> Mat
     matrix = read_matrix(X, name, gaps=gaps)
     check_columns(model, column_labels(X), matrix.shape[1], name)
     return zero_columns(matrix, getattr(model, "_identifiers", None))
-
-
-def zero_columns(X: Matrix, is_zeroed: Array | None) -> Matrix:
-    if is_zeroed is None or not is_zeroed.any():
-        return X
-    return X.multiply(~is_zeroed).tocsr() if sparse.issparse(X) else np.where(is_zeroed, 0, X)
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,9 @@ from .partitions import Partitions
 
 
 def is_frame(X: Any) -> bool:
-    return nw.dependencies.is_into_dataframe(X)
+    if isinstance(X, np.ndarray):
+        return False
+    return nw.dependencies.is_pandas_dataframe(X) or nw.dependencies.is_into_dataframe(X)
 
 
 def read_table(X: Any, name: str) -> Any:
@@ -31,14 +33,28 @@ def holds_only_numbers(X: Any) -> bool:
         return True
     if is_pandas(X):
         # pandas allows repeated column names, which narwhals does not.
-        return all(dtype.kind in "biuf" for dtype in X.dtypes)
+        return all(dtype.kind in "biuf" for dtype in X.dtypes.tolist())
     return all(t.is_numeric() or t == nw.Boolean for t in nw.from_native(X).schema.values())
 
 
 def split_columns(X: Any) -> list[Any]:
+    """Give each column as a narwhals series."""
+    return [as_series(column) for column in native_columns(X)]
+
+
+def native_columns(X: Any) -> list[Any]:
+    """Leave pandas's columns as they are, as wrapping one takes longer than reading a few rows."""
     if is_pandas(X):
-        return [nw.from_native(column, series_only=True) for _, column in X.items()]
+        return [column for _, column in X.items()]
     return list(nw.from_native(X, eager_only=True).iter_columns())
+
+
+def as_series(column: Any) -> Any:
+    return nw.from_native(column, series_only=True)
+
+
+def has_numpy_kind(column: Any, kinds: str) -> bool:
+    return isinstance(dtype := column.dtype, np.dtype) and dtype.kind in kinds
 
 
 def as_floats(column: Any) -> Array:
@@ -52,8 +68,9 @@ def as_floats(column: Any) -> Array:
 
 def as_objects(column: Any) -> Array:
     """Give Python values, with None for every kind of gap."""
-    values = np.fromiter(column.to_list(), object, len(column))
-    values[is_missing(values)] = None
+    values = np.fromiter(listed := column.to_list(), object, len(column))
+    if set(map(type, listed)) != {str}:
+        values[is_missing(values)] = None
     return values
 
 

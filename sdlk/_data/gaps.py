@@ -1,14 +1,10 @@
-"""Stand-ins for the cells that would mislead a smooth model: gaps, and a few wild values."""
-
-from dataclasses import dataclass, replace
-from typing import Self
+"""Find the cells that would mislead a smooth model: gaps, and a few wild values."""
 
 import numpy as np
 
 from .._typing import Array, Matrix
 from .limits import SAMPLE_ROWS
-from .rows import Rows, as_float, spread_rows
-from .tables import Table
+from .rows import Rows, spread_rows
 
 _QUANTILE_ROWS = 1000
 # A wild value lies this many times the width of the middle nine tenths outside them.
@@ -30,57 +26,27 @@ def count_gaps(rows: Rows) -> Array:
     return np.zeros(rows.matrix.shape[1])
 
 
-@dataclass(frozen=True)
-class Fill:
-    """Gives a gap its own domain's median, which a drift that is removed takes to the source's."""
+def column_medians(X: Matrix, otherwise: Array | float = 0.0) -> Array:
+    """Give what fills a domain's gaps. ``otherwise`` serves a column that has no value.
 
-    medians: Array
-    takes_table = True
-
-    @classmethod
-    def of(cls, X: Matrix, otherwise: Array | float = 0.0) -> Self:
-        """``otherwise`` serves a column that has no value."""
-        medians = _quantiles(X, [0.5])[0] if isinstance(X, np.ndarray) else np.zeros(X.shape[1])
-        return cls(np.where(np.isnan(medians), otherwise, medians))
-
-    def __call__(self, rows: Table) -> Table:
-        if (gaps := find_gaps(rows.numbers)) is None:
-            return rows
-        return replace(rows, numbers=np.where(gaps, self.medians, rows.numbers), gaps=gaps)
+    A drift that is removed takes a domain's own medians to the source's.
+    """
+    medians = _quantiles(X, [0.5])[0] if isinstance(X, np.ndarray) else np.zeros(X.shape[1])
+    return np.where(np.isnan(medians), otherwise, medians)
 
 
-@dataclass(frozen=True)
-class Tame:
-    """Brings the wild values that a fit has seen, such as -999, to the edge of the others."""
-
-    bounds: Array
-    wild: Array
-
-    @classmethod
-    def of(cls, X: Matrix) -> Self:
-        if not isinstance(X, np.ndarray) or len(X) < 20:
-            return cls(np.empty((2, 0)), np.empty(0))
-        low, lower, upper, high = _quantiles(X, [0.05, 0.25, 0.75, 0.95])
-        # In a column that is mostly blank, as a rare word's is, the large values are the signal.
-        reach = np.where(lower < upper, _WILD * (high - low), np.inf)
-        is_wild = (low - reach > X) | (high + reach < X)
-        if not is_wild.any():
-            return cls(np.empty((2, 0)), np.empty(0))
-        tame = np.where(is_wild, np.nan, X)
-        ends = np.fmin.reduce(tame), np.fmax.reduce(tame)
-        return cls(np.array(ends), np.unique(X[is_wild]))
-
-    def __call__(self, X: Matrix) -> Matrix:
-        if not len(self.wild):
-            return X
-        X = as_float(X, keep_sparse=False)
-        tame = np.clip(X, *self.bounds)
-        rows, columns = np.nonzero(tame != X)
-        # An earlier step may round a row otherwise in another batch.
-        values = X[rows, columns]
-        below, above = (np.searchsorted(self.wild, values + s * abs(values)) for s in (-1e-9, 1e-9))
-        tame[rows, columns] = np.where(above > below, tame[rows, columns], values)
-        return tame
+def find_wild_values(X: Matrix) -> tuple[Array, Array]:
+    """Give the bounds of each column's ordinary values, and the wild ones, such as -999."""
+    if not isinstance(X, np.ndarray) or len(X) < 20:
+        return np.empty((2, 0)), np.empty(0)
+    low, lower, upper, high = _quantiles(X, [0.05, 0.25, 0.75, 0.95])
+    # In a column that is mostly blank, as a rare word's is, the large values are the signal.
+    reach = np.where(lower < upper, _WILD * (high - low), np.inf)
+    is_wild = (low - reach > X) | (high + reach < X)
+    if not is_wild.any():
+        return np.empty((2, 0)), np.empty(0)
+    tame = np.where(is_wild, np.nan, X)
+    return np.array([np.fmin.reduce(tame), np.fmax.reduce(tame)]), np.unique(X[is_wild])
 
 
 def _quantiles(X: Array, levels: list[float]) -> Array:

@@ -50,6 +50,11 @@ def _refuse_dates(X: Any, name: str) -> None:
 
 
 def _read_in_memory(X: Any, name: str, gaps: bool = False) -> Matrix:
+    # scikit-learn's check takes longer than a prediction for one row does, so plain input skips it.
+    if nw.dependencies.is_pandas_dataframe(X) and all(map(_is_plain, set(X.dtypes.tolist()))):
+        X = X.to_numpy()
+    if type(X) is np.ndarray and X.ndim == 2 and X.shape[1] and _is_plain(X.dtype):
+        return check_values(X, name, gaps)
     refuse_masked(X, name)
     refuse_list_of_domains(X, name)
     if nw.dependencies.is_pandas_dataframe(X) and not X.columns.is_unique:
@@ -62,6 +67,10 @@ def _read_in_memory(X: Any, name: str, gaps: bool = False) -> Matrix:
     if X.dtype.kind not in "biuf":
         X = check_array(X, input_name=name, dtype=np.float64, **options)
     return check_values(X, name, gaps and not sparse.issparse(X))
+
+
+def _is_plain(dtype: Any) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "iuf"
 
 
 def refuse_masked(values: Any, name: str) -> None:
@@ -119,6 +128,12 @@ def _canonical(X: Matrix) -> Matrix:
 def refuse_empty(X: Any, name: str) -> None:
     if X is None or count_rows(X) == 0:
         raise ValueError(f"{name} is empty: it has 0 samples, and at least one is required.")
+
+
+def zero_columns(X: Matrix, is_zeroed: Array | None) -> Matrix:
+    if is_zeroed is None or not is_zeroed.any():
+        return X
+    return X.multiply(~is_zeroed).tocsr() if sparse.issparse(X) else np.where(is_zeroed, 0, X)
 
 
 def column_moments(X: Matrix) -> tuple[Array, Array]:

@@ -13,7 +13,7 @@ from .rows import batches, block_rows
 # Each neighbour takes a pass over the block, which should stay in the processor's cache.
 _CACHED_NUMBERS = 2**18
 _FEWEST_ROWS = 128
-_TIE_SLOPE = 1e-11
+TIE_SLOPE = 1e-11
 _MANY_PAIRS = 200_000
 _MANY_DIMENSIONS = 30
 
@@ -50,20 +50,27 @@ def nearest(
 
 
 def nearest_by_cosine(
-    queries: Array, rows: Array, count: int, *, among_themselves: bool = False
+    queries: Array, rows: Array, count: int, *, tie_slope: float, among_themselves: bool = False
 ) -> tuple[Array, Array]:
     """Find the nearest of the unit ``rows``."""
     shape = len(queries), len(rows)
+    if len(queries) == 1 and not among_themselves:
+        # A server asks for one row at a time, where each NumPy call counts.
+        cosines = rows @ queries[0]
+        costs = tie_slope * np.arange(len(rows)) - cosines
+        found = costs.argpartition(count - 1)[:count]
+        found = found[None, costs[found].argsort()]
+        return found, cosines[found]
     if len(queries) < rows.shape[1]:
-        options: dict[str, Any] = {"among_themselves": among_themselves, "tie_slope": _TIE_SLOPE}
+        options: dict[str, Any] = {"among_themselves": among_themselves, "tie_slope": tie_slope}
         return nearest(lambda batch: queries[batch] @ rows.T, shape, count, **options)
     # The slope rides along in the product, which saves a pass over it but copies the rows.
-    tilted = np.vstack([rows.T, -_TIE_SLOPE * np.arange(len(rows))])
+    tilted = np.vstack([rows.T, -tie_slope * np.arange(len(rows))])
     queries = np.hstack([queries, np.ones((len(queries), 1))])
     found, cosines = nearest(
         lambda batch: queries[batch] @ tilted, shape, count, among_themselves=among_themselves
     )
-    return found, cosines + _TIE_SLOPE * found
+    return found, cosines + tie_slope * found
 
 
 def near_by_cosine(
@@ -73,7 +80,9 @@ def near_by_cosine(
     shape = len(queries), len(rows)
     # In few dimensions, neighbours' cosines differ by less than it can tell.
     if math.prod(shape) < _MANY_PAIRS or rows.shape[1] < _MANY_DIMENSIONS:
-        return nearest_by_cosine(queries, rows, count, among_themselves=among_themselves)[0]
+        return nearest_by_cosine(
+            queries, rows, count, tie_slope=TIE_SLOPE, among_themselves=among_themselves
+        )[0]
     queries, columns = queries.astype(np.float32), rows.T.astype(np.float32, order="C")
     return nearest(
         lambda batch: queries[batch] @ columns, shape, count, among_themselves=among_themselves
@@ -98,4 +107,9 @@ def nearest_by_distance(rows: Array, queries: Array, count: int) -> Array:
         return scores
 
     shape = len(queries), len(rows)
-    return nearest(closeness, shape, min(count, len(rows) - 1), tie_slope=_TIE_SLOPE)[0]
+    return nearest(closeness, shape, min(count, len(rows) - 1), tie_slope=TIE_SLOPE)[0]
+
+
+def unit_rows(rows: Array) -> Array:
+    lengths = np.sqrt(np.add.reduce(rows * rows, axis=1, keepdims=True))
+    return rows / np.where(lengths > 1e-9, lengths, np.inf)

@@ -23,7 +23,7 @@ _TEMPORARIES = 4
 def block_rows(width: int) -> int:
     """Count the rows of this width that scikit-learn's ``working_memory`` allows."""
     allowed = get_config()["working_memory"] * 2**20 // (8 * _TEMPORARIES * max(width, 1))
-    return int(np.clip(allowed, 1, _MAX_BLOCK_ROWS))
+    return int(min(max(allowed, 1), _MAX_BLOCK_ROWS))
 
 
 def batches(n_rows: int, size: int) -> Iterator[slice]:
@@ -39,7 +39,8 @@ def as_float(X: Matrix, *, keep_sparse: bool) -> Matrix:
     """Convert a block to float64, in the layout that the fitted rows had."""
     if keep_sparse:
         return sparse.csr_matrix(X, dtype=np.float64)
-    return np.asarray(X.toarray() if sparse.issparse(X) else X, dtype=np.float64)
+    is_sparse = not isinstance(X, np.ndarray) and sparse.issparse(X)
+    return np.asarray(X.toarray() if is_sparse else X, dtype=np.float64)
 
 
 def stack(parts: list[Matrix]) -> Matrix:

@@ -12,7 +12,7 @@ from sklearn.utils import check_random_state
 from .._typing import Array, Matrix
 from .domains import Split, split_domains, warn_of_lost_target
 from .extremes import warn_of_extremes
-from .gaps import Fill, find_gaps
+from .gaps import column_medians, find_gaps
 from .labels import Labels, indicator, read_all_labels
 from .limits import MAX_MAGNITUDE
 from .matrices import column_moments, random_directions, read_matrix
@@ -217,8 +217,8 @@ class Domains:
             parts = [source, target]
         X = stack([self.source.take(parts[0])] + ([self.target.take(parts[1])] if n_target else []))
         if (gaps := find_gaps(X)) is not None:
-            ours = Fill.of(X[: len(source)]).medians
-            theirs = Fill.of(X[len(source) :], ours).medians if n_target else ours
+            ours = column_medians(X[: len(source)])
+            theirs = column_medians(X[len(source) :], ours) if n_target else ours
             X = np.where(gaps, np.repeat([ours, theirs], [len(source), len(target)], axis=0), X)
         _refuse_tiny_values(X)
         domains = X[: len(source)], X[len(source) :]

@@ -26,6 +26,14 @@ class Table:
     def unfilled(self) -> Matrix:
         return self.numbers if self.gaps is None else np.where(self.gaps, np.nan, self.numbers)
 
+    @property
+    def fill_values(self) -> Array:
+        """What each column's gaps were filled with, or zero if it has none."""
+        if self.gaps is None:
+            return np.zeros(self.shape[1])
+        filled = self.numbers[self.gaps.argmax(axis=0), np.arange(self.shape[1])]
+        return np.where(self.gaps.any(axis=0), filled, 0)
+
     def __getitem__(self, rows: Array | slice) -> "Table":
         numbers, gaps = self.numbers[rows], None if self.gaps is None else self.gaps[rows]
         if self.given is self.numbers:

@@ -7,13 +7,16 @@ from typing import Any, Self
 
 import numpy as np
 
+from .. import _ops
 from .._data.matrices import column_moments
 from .._data.memory import Cache
-from .._data.rows import Rows, spread_rows
+from .._data.rows import Rows, spread_positions, spread_rows
+from .._data.sample import Sample
+from .._ops import KernelExpansion, Steps, StoredRows, run_steps
 from .._typing import Array, Matrix
 from .components import is_small, principal_weights, singular_weights, weights_from_factor
-from .fixed import FunctionKernel, KernelSpec, LinearKernel, fit_kernel, fit_rbf_with_gram
-from .protocol import FeatureMap, Kernel, KernelRows
+from .fixed import FixedKernel, KernelSpec, fit_kernel, fit_rbf_with_gram
+from .protocol import Kernel, KernelRows
 from .quadratic import anchored_features
 
 # With this many rows a column, an SVD is quicker than the Gram matrix's eigenvectors.
@@ -35,29 +38,26 @@ KernelChoice = tuple[KernelSpec, Mapping[str, Any] | None]
 class FeatureSpace:
     """The base kernel's leading components of a row, and then its reduced features."""
 
-    base: FeatureMap
-    reduced: FeatureMap
+    base: KernelExpansion
+    reduced: KernelExpansion
 
-    @property
-    def width(self) -> int:
-        return max(self.base.expansion.width, self.reduced.expansion.width)
-
-    def __call__(self, X: Matrix) -> Array:
-        return np.hstack([self.base(X), self.reduced(X)])
+    def times(self, matrix: Array) -> KernelExpansion:
+        """Give the map from a row to its features times this matrix."""
+        return self.base.beside(self.reduced, matrix)
 
 
 @dataclass(frozen=True)
 class KernelFeatures:
     """The fitted fixed parts of the kernel, and a sample's features under each."""
 
-    base: Kernel
+    base: FixedKernel
     base_scale: float
     anchors: KernelRows
     anchor_rows: Array
     beta_mean: Array
     weights: Array
     reduced: Array
-    base_map: FeatureMap | None
+    base_map: KernelExpansion | None
     base_features: Array
     base_gram: Array | None
     # For the results that depend on these features.
@@ -90,6 +90,35 @@ class KernelFeatures:
         return FeatureSpace(
             self.base_map, anchored_features(self.anchors, self.beta_mean, self.weights)
         )
+
+    def space_on_given_rows(self, given: Sample, scalings: tuple[Steps, Steps]) -> FeatureSpace:
+        """Give `space`, which keeps its rows as they were before each domain was scaled.
+
+        Kernels on several scalings of the same rows can then store those rows once.
+        """
+        base_rows = spread_positions(len(given), _BASE_ROWS)
+        return FeatureSpace(
+            _on_given_rows(self.space.base, base_rows, given, scalings),
+            _on_given_rows(self.space.reduced, self.anchor_rows, given, scalings),
+        )
+
+
+def _on_given_rows(
+    expansion: KernelExpansion, rows: Array, given: Sample, scalings: tuple[Steps, Steps]
+) -> KernelExpansion:
+    [kernel] = expansion.bases
+    if not (isinstance(kernel, _ops.Kernel) and len(rows)):
+        return expansion
+    scaled, parts = kernel.rows(), []
+    for is_chosen, steps in zip(
+        (rows < given.n_source, rows >= given.n_source), scalings, strict=True
+    ):
+        if len(chosen := np.flatnonzero(is_chosen)):
+            X, expected = given.X[rows[chosen]], scaled[chosen]
+            # The sites of a source are also aligned with each other, which no scaling does.
+            is_same = abs(run_steps([steps], X)[0] - expected).max() <= 1e-14 * abs(expected).max()
+            parts.append((StoredRows(X), steps) if is_same else (StoredRows(expected), ()))
+    return replace(expansion, bases=(replace(kernel, parts=tuple(parts)),))
 
 
 def choose_sizes(
@@ -128,8 +157,8 @@ def reduce_rows(
     base = fit_kernel("base_kernel", *base_kernel, X, centre_linear=rescale)
     gram, base_gram = None, _reusable_gram(base, X) if rescale else None
     if rescale and len(anchor_rows) == X.shape[0] and beta_kernel in (("rbf", None), ("rbf", {})):
-        is_centred = isinstance(base, LinearKernel) and not base.is_sparse
-        beta, gram = fit_rbf_with_gram(X, _BETA_SHARPNESS, base_gram if is_centred else None)
+        products = base_gram if base.is_dense_linear else None
+        beta, gram = fit_rbf_with_gram(X, _BETA_SHARPNESS, products)
     else:
         beta = fit_kernel(
             "beta_kernel", *beta_kernel, X, symmetric=rescale, sharpness=_BETA_SHARPNESS
@@ -166,7 +195,7 @@ def _principal_features(
     gram = anchors.gram() if gram is None else gram
     means = gram.mean(axis=0)
     # Our own kernels are semi-definite, so their negative eigenvalues are only rounding.
-    is_doubtful = isinstance(anchors.kernel, FunctionKernel)
+    is_doubtful = anchors.operator.function.kind == "other"
     weights = principal_weights(gram, rank, is_psd=True, refuses=is_doubtful)
     reduced, total = np.empty((X.shape[0], weights.shape[1])), len(anchor_rows) * means
     if len(anchor_rows):
@@ -199,7 +228,7 @@ def _singular_features(
 
 def base_components(
     base: Kernel, X: Matrix, rank: int, gram: Array | None = None
-) -> tuple[FeatureMap, Array]:
+) -> tuple[KernelExpansion, Array]:
     """Give the map to the leading principal components, and X's, of unit total variance."""
     rows = KernelRows(base, spread_rows(X, _BASE_ROWS))
     if gram is not None:
@@ -207,10 +236,10 @@ def base_components(
         scores = (weights.T @ gram).T
     else:
         weights = _base_weights(rows, rank)
-        scores = FeatureMap(rows.expand(weights), np.zeros(weights.shape[1]))(X)
+        scores = rows.expand(weights).in_blocks(X)
     mean = scores.mean(axis=0)
     scale = unit_variance_scale(scores - mean)
-    return FeatureMap(rows.expand(scale * weights), scale * mean), scale * (scores - mean)
+    return rows.expand(scale * weights).less(scale * mean), scale * (scores - mean)
 
 
 def _base_weights(rows: KernelRows, rank: int) -> Array:

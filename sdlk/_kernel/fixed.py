@@ -2,22 +2,22 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 from scipy.spatial.distance import squareform
-from sklearn.metrics.pairwise import kernel_metrics, pairwise_kernels
+from sklearn.metrics.pairwise import kernel_metrics
 from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
-from .._data.limits import MAX_KERNEL_VALUE
-from .._data.matrices import column_moments, refuse_masked, squared_distances
+from .._data.matrices import column_moments, squared_distances
 from .._data.parameters import check_choice, check_positive
-from .._data.rows import as_float, column_means, spread_rows
+from .._data.rows import column_means, spread_rows
+from .._ops import KernelExpansion, KernelFunction, Scale
+from .._ops.kernel import Prepared
 from .._typing import Array, Matrix
 from .factor import Factor
-from .protocol import Expansion, Kernel, KernelRows
+from .protocol import Kernel, KernelRows
 
 KernelSpec = str | Callable[..., Any]
 
@@ -26,136 +26,47 @@ _PROBE_ROWS = 32
 
 
 @dataclass(frozen=True)
-class Prepared:
-    """Rows, and what is to be taken from each row's products with others."""
+class FixedKernel(Kernel):
+    """A kernel's function, with the shortcuts that a linear one has on dense rows."""
 
-    values: Matrix
-    offsets: Array | None = None
+    function: KernelFunction
 
-    def __len__(self) -> int:
-        return self.values.shape[0]
-
-    def __getitem__(self, rows: Array | slice) -> "Prepared":
-        return Prepared(self.values[rows], None if self.offsets is None else self.offsets[rows])
-
-    def products(self, other: "Prepared") -> Array:
-        products = safe_sparse_dot(self.values, other.values.T, dense_output=True)
-        if self.offsets is not None:
-            products -= self.offsets[:, None]
-            products -= other.offsets
-        return products
-
-
-@dataclass(frozen=True)
-class LinearKernel(Kernel):
-    """(x - centre)'(z - centre). Sparse rows carry their product with the centre."""
-
-    centre: Array
-    is_sparse: bool
+    @property
+    def is_dense_linear(self) -> bool:
+        # Sparse rows can be very wide, which would make their directions far larger than they.
+        return self.function.kind == "linear" and not self.function.is_sparse
 
     @property
     def width(self) -> int:
-        return 0 if self.is_sparse else len(self.centre)
+        return self.function.width
 
     def prepare(self, X: Matrix) -> Prepared:
-        X = as_float(X, keep_sparse=self.is_sparse)
-        if self.is_sparse:
-            return Prepared(X, X @ self.centre - self.centre @ self.centre / 2)
-        return Prepared(X - self.centre)
+        return self.function.prepare(X)
 
     def between(self, left: Prepared, right: Prepared) -> Array:
-        return left.products(right)
+        return self.function.between(left, right)
 
     def multiply(self, left: Prepared, right: Prepared, weights: Array) -> Array:
-        if self.is_sparse:
-            return super().multiply(left, right, weights)
-        return left.values @ (weights.T @ right.values).T
+        if self.is_dense_linear:
+            return left.values @ (weights.T @ right.values).T
+        return super().multiply(left, right, weights)
 
     def thin_factor(self, prepared: Prepared) -> Factor | None:
-        if self.is_sparse or len(self.centre) >= len(prepared):
-            return None
-        return Factor((prepared.values,), (1.0,))
+        if self.is_dense_linear and self.width < len(prepared):
+            return Factor((prepared.values,), (1.0,))
+        return None
 
     def total_variance(self, X: Matrix) -> float:
-        return float(column_moments(X)[1].sum())
+        if self.function.kind == "linear":
+            return float(column_moments(X)[1].sum())
+        return super().total_variance(X)
 
-    def expand(self, rows: KernelRows, weights: Array) -> Expansion:
-        # Sparse rows can be very wide, which would make their directions far larger than they.
-        if self.is_sparse:
-            return super().expand(rows, weights)
-        return LinearExpansion(self, (weights.T @ rows.prepared.values).T)
-
-
-@dataclass(frozen=True)
-class LinearExpansion:
-    kernel: LinearKernel
-    directions: Array
-
-    @property
-    def width(self) -> int:
-        return max(self.directions.shape)
-
-    def __call__(self, X: Matrix) -> Array:
-        return self.kernel.prepare(X).values @ self.directions
-
-
-@dataclass(frozen=True)
-class RBFKernel(Kernel):
-    """exp(-gamma |x - z|^2). Dense rows are centred, so that an offset costs no digits."""
-
-    centre: Array | None
-    gamma: float
-
-    @property
-    def width(self) -> int:
-        return 0 if self.centre is None else len(self.centre)
-
-    def prepare(self, X: Matrix) -> Prepared:
-        X = as_float(X, keep_sparse=self.centre is None)
-        if self.centre is None:
-            X = X * np.sqrt(2 * self.gamma)
-        else:
-            X = X - self.centre
-            X *= np.sqrt(2 * self.gamma)
-        return Prepared(X, row_norms(X, squared=True) / 2)
-
-    def between(self, left: Prepared, right: Prepared) -> Array:
-        exponents = left.products(right)
-        np.minimum(exponents, 0, out=exponents)
-        return np.exp(exponents, out=exponents)
-
-
-@dataclass(frozen=True)
-class FunctionKernel(Kernel):
-    """Any function of two whole matrices, whose every answer is checked."""
-
-    function: Callable[[Matrix, Matrix], Any]
-    name: str
-    is_sparse: bool
-
-    def prepare(self, X: Matrix) -> Prepared:
-        return Prepared(as_float(X, keep_sparse=self.is_sparse))
-
-    def between(self, left: Prepared, right: Prepared) -> Array:
-        values = self.function(_writable(left.values), _writable(right.values))
-        refuse_masked(values, f"The answer of {self.name}")
-        values = np.array(values.toarray() if sparse.issparse(values) else values, np.float64)
-        shape = (left.values.shape[0], right.values.shape[0])
-        if values.shape != shape:
-            raise ValueError(
-                f"{self.name} returned shape {values.shape}, where {shape} was expected. "
-                "A callable kernel takes two whole matrices, and compares all pairs of rows."
-            )
-        if not np.abs(values).max() <= MAX_KERNEL_VALUE:
-            raise ValueError(
-                f"{self.name} returned NaN, infinity or a value above {MAX_KERNEL_VALUE:.0e}."
-            )
-        return values
-
-
-def _writable(X: Matrix) -> Matrix:
-    """Copy read-only rows, which some of scikit-learn's compiled kernels refuse."""
-    return X if (X.data if sparse.issparse(X) else X).flags.writeable else X.copy()
+    def expand(self, rows: KernelRows, weights: Array) -> KernelExpansion:
+        no_offset = np.zeros(weights.shape[1])
+        if self.is_dense_linear:
+            centring = Scale(None, self.function.centre)
+            return KernelExpansion((centring,), ((weights.T @ rows.prepared.values).T,), no_offset)
+        return KernelExpansion((rows.operator,), (weights,), no_offset)
 
 
 def check_kernel(name: str, kernel: Any, params: Any) -> None:
@@ -174,27 +85,27 @@ def fit_kernel(
     centre_linear: bool = False,
     symmetric: bool = True,
     sharpness: float = 1.0,
-) -> Kernel:
+) -> FixedKernel:
     """Settle what the kernel argument ``name`` takes from the training rows."""
     params = dict(params or {})
     is_sparse = sparse.issparse(X)
     if kernel == "linear" and not params:
-        return LinearKernel(column_means(X) if centre_linear else np.zeros(X.shape[1]), is_sparse)
+        centre = column_means(X) if centre_linear else np.zeros(X.shape[1])
+        return FixedKernel(KernelFunction("linear", is_sparse, centre))
     if kernel == "rbf" and set(params) <= {"gamma"}:
         gamma = params.get("gamma")
         if gamma is None:
             gamma = sharpness / _median_of_pairs(_pair_distances(spread_rows(X, _MEDIAN_ROWS)))
         check_positive(f"gamma in {name}_params", gamma)
-        return RBFKernel(None if is_sparse else column_means(X), float(gamma))
-    function = kernel if callable(kernel) else partial(pairwise_kernels, metric=kernel)
-    fitted = FunctionKernel(partial(function, **params), name, is_sparse)
-    _probe(fitted, spread_rows(X, _PROBE_ROWS), symmetric)
+        return FixedKernel(_rbf(X, float(gamma)))
+    fitted = FixedKernel(KernelFunction("other", is_sparse, None, 0.0, kernel, params, name))
+    _probe(fitted, name, spread_rows(X, _PROBE_ROWS), symmetric)
     return fitted
 
 
 def fit_rbf_with_gram(
     X: Matrix, sharpness: float, products: Array | None = None
-) -> tuple[Kernel, Array]:
+) -> tuple[FixedKernel, Array]:
     """Give `fit_kernel`'s default RBF kernel and its k(X, X), from one matrix of distances.
 
     ``products`` are those of the centred rows, if they are known.
@@ -210,11 +121,16 @@ def fit_rbf_with_gram(
 
 def for_distances(X: Matrix) -> Prepared:
     """Prepare rows so that their products are the negated squared distances."""
-    return RBFKernel(None if sparse.issparse(X) else column_means(X), 1.0).prepare(X)
+    return _rbf(X, 1.0).prepare(X)
 
 
-def chosen_parameters(kernel: Kernel, given: Mapping[str, Any] | None) -> dict[str, Any]:
-    return {"gamma": kernel.gamma} if isinstance(kernel, RBFKernel) else dict(given or {})
+def _rbf(X: Matrix, gamma: float) -> KernelFunction:
+    is_sparse = sparse.issparse(X)
+    return KernelFunction("rbf", is_sparse, None if is_sparse else column_means(X), gamma)
+
+
+def chosen_parameters(kernel: KernelFunction, given: Mapping[str, Any] | None) -> dict[str, Any]:
+    return {"gamma": kernel.gamma} if kernel.kind == "rbf" else dict(given or {})
 
 
 def distances_from_mean(X: Matrix) -> Array:
@@ -250,14 +166,12 @@ def _median_of_pairs(distances: Array) -> float:
     return float((distinct[half] + distinct[: len(distinct) - half].max()) / 2)
 
 
-def _probe(kernel: FunctionKernel, X: Matrix, symmetric: bool) -> None:
+def _probe(kernel: Kernel, name: str, X: Matrix, symmetric: bool) -> None:
     try:
         # Blocks of two shapes catch a function that ignores an argument or swaps the two.
         kernel(X[:1], X)
         gram = kernel(X, X.copy())
     except TypeError as error:
-        raise ValueError(
-            f"{kernel.name} does not accept these rows or {kernel.name}_params: {error}"
-        ) from error
+        raise ValueError(f"{name} does not accept these rows or {name}_params: {error}") from error
     if symmetric and np.abs(gram - gram.T).max() > 1e-5 * np.abs(gram).max():
-        raise ValueError(f"{kernel.name} is not symmetric: k(X, Z) must equal k(Z, X).T.")
+        raise ValueError(f"{name} is not symmetric: k(X, Z) must equal k(Z, X).T.")

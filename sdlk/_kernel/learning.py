@@ -119,10 +119,11 @@ def learn_kernel(
 
 def score_target(learned: Learned, domains: Domains) -> Array:
     """Give the class scores of all target rows, in the user's order."""
-    labels, space = learned.rounds.pseudo_labels, learned.features.space
+    labels = learned.rounds.pseudo_labels
     assert labels is not None
+    embed, spread = labels.steps(learned.features.space)
     return domains.score_target(
-        learned.distinct, labels.scores, lambda X: labels(space(X)), space.width
+        learned.distinct, labels.scores, lambda X: spread(embed(X)), embed.width
     )
 
 

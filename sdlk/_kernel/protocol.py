@@ -4,25 +4,17 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Protocol, Self
+from typing import Any, Self
 
 import numpy as np
 
-from .._data.rows import batches, block_rows, blocks, map_rows
+from .. import _ops
+from .._data.rows import batches, block_rows, blocks
+from .._ops import KernelExpansion
 from .._typing import Array, Matrix
 from .factor import Factor
 
 _PANEL_ROWS = 384
-
-
-class Expansion(Protocol):
-    """A function X -> k(X, rows) @ weights, in whatever form is quickest for its kernel."""
-
-    @property
-    def width(self) -> int:
-        """Count the numbers that one row makes along the way."""
-
-    def __call__(self, X: Matrix) -> Array: ...
 
 
 class Kernel(ABC):
@@ -65,13 +57,14 @@ class Kernel(ABC):
         variance = trace / n_rows - total / n_rows**2
         return float(variance) if variance > 1e-14 * abs(trace) / n_rows else 0.0
 
-    def expand(self, rows: "KernelRows", weights: Array) -> Expansion:
-        return RowExpansion(rows, weights)
+    @abstractmethod
+    def expand(self, rows: "KernelRows", weights: Array) -> KernelExpansion:
+        """Give x -> k(x, rows) @ weights, in whatever form is quickest."""
 
 
 @dataclass(frozen=True)
 class KernelRows:
-    """Rows under a kernel. Their prepared form is computed once, and never stored."""
+    """Rows under a kernel. Their prepared form is computed once."""
 
     kernel: Kernel
     X: Matrix
@@ -85,6 +78,13 @@ class KernelRows:
     @cached_property
     def prepared(self) -> Any:
         return self.kernel.prepare(self.X)
+
+    @cached_property
+    def operator(self) -> _ops.Kernel:
+        """x -> k(x, these rows) under a fixed kernel. All expansions over the rows share it."""
+        operator = _ops.Kernel.on(self.kernel.function, self.X)  # type: ignore[attr-defined]
+        vars(operator)["prepared"] = self.prepared
+        return operator
 
     def __len__(self) -> int:
         return self.X.shape[0]
@@ -100,7 +100,7 @@ class KernelRows:
         """Give k(these rows, the other's) @ weights."""
         return self.kernel.multiply(self.prepared, other.prepared, weights)
 
-    def expand(self, weights: Array) -> Expansion:
+    def expand(self, weights: Array) -> KernelExpansion:
         return self.kernel.expand(self, weights)
 
     def gram(self) -> Array:
@@ -129,28 +129,3 @@ def mirror_panels(panels: Iterable[tuple[slice, Array]], n_rows: int) -> Array:
         gram[rows.stop :, rows] = panel[:, len(panel) :].T
         gram[rows, rows.start :] = panel
     return gram
-
-
-@dataclass(frozen=True)
-class RowExpansion:
-    rows: KernelRows
-    weights: Array
-
-    @property
-    def width(self) -> int:
-        return max(self.rows.kernel.width, *self.weights.shape)
-
-    def __call__(self, X: Matrix) -> Array:
-        return self.rows.against(X) @ self.weights
-
-
-@dataclass(frozen=True)
-class FeatureMap:
-    """An expansion less an offset, for any number of rows."""
-
-    expansion: Expansion
-    offset: Array
-
-    def __call__(self, X: Matrix, dtype: Any = np.float64) -> Matrix:
-        sizes = {"n_columns": len(self.offset), "width": self.expansion.width}
-        return map_rows(lambda block: self.expansion(block) - self.offset, X, dtype=dtype, **sizes)

@@ -1,7 +1,6 @@
 """Guess the target's classes from the current kernel, and say which guesses to trust."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -9,8 +8,10 @@ from scipy import special
 
 from .._data.labels import indicator
 from .._data.memory import Cache
-from .._data.neighbours import adjacency, near_by_cosine, nearest_by_cosine
+from .._data.neighbours import TIE_SLOPE, adjacency, near_by_cosine, unit_rows
+from .._ops import KernelExpansion, LabelSpreading, StoredRows
 from .._typing import Array
+from .features import FeatureSpace
 from .objectives.protocol import ObjectiveData
 
 # The numbers here were chosen on the papers' benchmarks; benchmarks/defaults.py varies some.
@@ -43,21 +44,24 @@ class PseudoLabels:
     target: Array
     scores: Array
 
-    @cached_property
-    def centres(self) -> Array:
-        return _class_centres(self.source, self.codes, self.scores.shape[1])
+    def steps(self, space: FeatureSpace) -> tuple[KernelExpansion, LabelSpreading]:
+        """Give the steps that score further target rows, each by itself."""
+        return space.times(self.axes).less(self.offset), self.spreading()
 
-    def __call__(self, features: Array) -> Array:
-        """Score further target rows, each by itself. A row that was seen keeps its scores."""
-        rows, n_classes = unit_rows(features @ self.axes - self.offset), self.scores.shape[1]
-        scores = _vote(rows, self.source, self.codes, self.centres, exact=True)
-        count = _count_neighbours(len(self.target), n_classes)
-        neighbours, cosines = nearest_by_cosine(rows, self.target, max(count, 1))
-        if count:
-            scores += _SPREAD * (sum(self.scores[each] for each in neighbours.T) / count - scores)
-        seen = cosines[:, 0] > _SAME
-        scores[seen] = self.scores[neighbours[seen, 0]]
-        return scores
+    def spreading(self) -> LabelSpreading:
+        n_classes = self.scores.shape[1]
+        return LabelSpreading(
+            source=StoredRows(self.source),
+            codes=self.codes,
+            target=StoredRows(self.target),
+            scores=self.scores,
+            n_voters=_count_voters(len(self.source), n_classes),
+            n_neighbours=_count_neighbours(len(self.target), n_classes),
+            temperature=_TEMPERATURE,
+            spread=_SPREAD,
+            same=_SAME,
+            tie_slope=TIE_SLOPE,
+        )
 
     def without_ties(self) -> Self:
         """Give equal rows, which a sample keeps side by side, the scores of the first."""
@@ -137,7 +141,7 @@ def score_classes(
 ) -> Array:
     """Score each unit target row for each class. ``known`` are target rows and their codes."""
     centres = _class_centres(source, codes, n_classes)
-    votes = _vote(target, source, codes, centres, exact=False)
+    votes = _vote(target, source, codes, centres)
     count = _count_neighbours(len(target), n_classes)
     if clusters:
         votes += _CLUSTER_SAY * (_cluster(target, centres) - votes)
@@ -152,15 +156,15 @@ def _class_centres(source: Array, codes: Array, n_classes: int) -> Array:
     return unit_rows(indicator(codes, n_classes).T @ source)
 
 
-def _vote(rows: Array, source: Array, codes: Array, centres: Array, *, exact: bool) -> Array:
+def _count_voters(n_source: int, n_classes: int) -> int:
     # The count shrinks with the classes: a class of one row cannot win five votes.
-    n_voters = max(1, min(_VOTERS, len(source) // len(centres) // 2))
+    return max(1, min(_VOTERS, n_source // n_classes // 2))
+
+
+def _vote(rows: Array, source: Array, codes: Array, centres: Array) -> Array:
+    n_voters = _count_voters(len(source), len(centres))
     votes = special.softmax(rows @ centres.T / _TEMPERATURE, axis=1)
-    found = (
-        nearest_by_cosine(rows, source, n_voters)[0]
-        if exact
-        else near_by_cosine(rows, source, n_voters)
-    )
+    found = near_by_cosine(rows, source, n_voters)
     for voters in found.T:
         votes[np.arange(len(rows)), codes[voters]] += 1 / n_voters
     return votes / 2
@@ -199,8 +203,3 @@ def _spread(votes: Array, target: Array, n_neighbours: int) -> Array:
     for _ in range(_SPREAD_STEPS):
         scores = graph @ scores + pull
     return scores
-
-
-def unit_rows(rows: Array) -> Array:
-    lengths = np.linalg.norm(rows, axis=1, keepdims=True)
-    return rows / np.where(lengths > 1e-9, lengths, np.inf)

@@ -6,9 +6,11 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from .._ops import KernelExpansion
 from .._typing import Array, Matrix
 from .factor import Factor
-from .protocol import Expansion, FeatureMap, Kernel, KernelRows
+from .fixed import FixedKernel
+from .protocol import Kernel, KernelRows
 
 
 class Known(Protocol):
@@ -44,7 +46,7 @@ class QuadraticRows:
 class QuadraticKernel(Kernel):
     """base_scale k_b(x, z) + eta f(x)'f(z), where f(x) = factor'(b(x) - beta_mean)."""
 
-    base: Kernel
+    base: FixedKernel
     base_scale: float
     anchors: KernelRows
     beta_mean: Array
@@ -56,11 +58,11 @@ class QuadraticKernel(Kernel):
         return max(self.base.width, self.anchors.kernel.width, *self.factor.shape)
 
     @cached_property
-    def features(self) -> FeatureMap:
+    def features(self) -> KernelExpansion:
         return anchored_features(self.anchors, self.beta_mean, self.factor)
 
     def prepare(self, X: Matrix) -> QuadraticRows:
-        return QuadraticRows(self.base.prepare(X), self.features(X))
+        return QuadraticRows(self.base.prepare(X), self.features.in_blocks(X))
 
     def between(self, left: QuadraticRows, right: QuadraticRows) -> Array:
         if left is right and left.base_gram is not None:
@@ -84,26 +86,13 @@ class QuadraticKernel(Kernel):
         products = None if known is None else partial(known.products, *fixed.blocks)
         return Factor((*fixed.blocks, prepared.features), scales, products)
 
-    def expand(self, rows: KernelRows, weights: Array) -> Expansion:
+    def expand(self, rows: KernelRows, weights: Array) -> KernelExpansion:
         base_rows = KernelRows.already_prepared(self.base, rows.X, rows.prepared.base)
         sums = self.eta * (weights.T @ rows.prepared.features).T
         learned = anchored_features(self.anchors, self.beta_mean, self.factor @ sums)
-        return QuadraticExpansion(base_rows.expand(self.base_scale * weights), learned)
+        return base_rows.expand(self.base_scale * weights).plus(learned)
 
 
-@dataclass(frozen=True)
-class QuadraticExpansion:
-    fixed: Expansion
-    learned: FeatureMap
-
-    @property
-    def width(self) -> int:
-        return max(self.fixed.width, self.learned.expansion.width)
-
-    def __call__(self, X: Matrix) -> Array:
-        return self.fixed(X) + self.learned(X)
-
-
-def anchored_features(anchors: KernelRows, mean: Array, weights: Array) -> FeatureMap:
+def anchored_features(anchors: KernelRows, mean: Array, weights: Array) -> KernelExpansion:
     """Build the map x -> weights'(b(x) - mean)."""
-    return FeatureMap(anchors.expand(weights), mean @ weights)
+    return anchors.expand(weights).less(mean @ weights)

@@ -13,11 +13,12 @@ from .._data.containers import take_rows
 from .._data.labels import as_label_array, find_labelled, take_labels
 from .._data.rows import Rows
 from .._docstrings import with_shared_docs
+from .._ops import FittedTarget, Novelty
 from .._typing import Array
 from .base import ModelPerTarget
-from .reports.assessment import Assessment
+from .reports.assessment import find_test_rows
 from .reports.estimates import Answers, Estimate, Truths
-from .reports.novelty import FEWEST_HELD_OUT, Novelty
+from .reports.novelty import FEWEST_HELD_OUT
 from .reports.scorers import is_quick, read_scoring
 from .reports.users_scorer import Answered, UsersScore
 
@@ -66,13 +67,14 @@ class AssessedClassifier(ModelPerTarget):
             raise ValueError(f"level must be between 0 and 1, such as 0.9, but is {level!r}.")
         rows = self._read_rows(X)
         codes, sites, tested = self._read_codes(y, X, len(rows)), [], []
-        for model, assessment, positions in self._each_target(
-            "estimate_scores", rows, sample_domain
-        ):
-            is_test = assessment.is_test(rows.select(positions), codes[positions] >= 0)
+        for model, target, positions in self._each_target("estimate_scores", rows, sample_domain):
+            assert target.miscalibration is not None
+            is_test = find_test_rows(
+                target.fingerprints, rows.select(positions), codes[positions] >= 0
+            )
             if len(positions := positions[is_test]):
                 probabilities = rows.select(positions).map(model, len(self.classes_), model.width)
-                sites.append(Answers(probabilities, codes[positions], assessment.miscalibration))
+                sites.append(Answers(probabilities, codes[positions], target.miscalibration))
                 tested.append(positions)
         if not sites:
             raise ValueError("y_target labelled all of these rows in the fit, so none is a test.")
@@ -112,8 +114,8 @@ class AssessedClassifier(ModelPerTarget):
         self._require("novelty")
         rows = self._read_rows(X)
         result = np.empty(len(rows))
-        for model, assessment, positions in self._each_target("novelty", rows, sample_domain):
-            if (novelty := assessment.novelty) is None:
+        for model, target, positions in self._each_target("novelty", rows, sample_domain):
+            if (novelty := target.novelty) is None:
                 raise ValueError(
                     f"novelty needs {FEWEST_HELD_OUT} different source rows, and a model that "
                     "can be fitted on half of them."
@@ -124,13 +126,11 @@ class AssessedClassifier(ModelPerTarget):
 
     def _each_target(
         self, method: str, rows: Rows, sample_domain: Any
-    ) -> Iterator[tuple[Any, Assessment, Array]]:
+    ) -> Iterator[tuple[Any, FittedTarget, Array]]:
         for place, positions in self._each_site(rows, sample_domain):
             if place is None:
                 raise ValueError(f"{method} takes target rows, but sample_domain marks the source.")
-            target = self._targets[place]
-            assert target.assessment is not None
-            yield self._model_for(place, sample_domain), target.assessment, positions
+            yield self._model_for(place, sample_domain), self._targets[place], positions
 
     def _read_codes(self, y: Any, X: Any, n_rows: int) -> Array:
         """Give each row's place among the classes, or -1 if it has no label."""

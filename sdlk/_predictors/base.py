@@ -1,8 +1,9 @@
 """What both predictors share: a committee for each target site, and the rows that go to it."""
 
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
 
@@ -12,8 +13,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._committee.inputs import PredictorInput, Site
-from .._committee.kept_source import KeptSource
-from .._committee.origin import Origin, by_origin
+from .._committee.kept_source import keep_source, meet_target
 from .._committee.recipe import Recipe
 from .._committee.task import Source
 from .._data.columns import align_columns, check_columns, column_labels, remember_columns
@@ -35,9 +35,10 @@ from .._data.sites import (
 from .._data.warn import warn
 from .._data.weights import read_weights
 from .._docstrings import with_shared_docs
+from .._ops import Ensemble, FittedTarget, KeptSource, share_rows
+from .._ops.gate import gated
 from .._stored import Stored
 from .._typing import Array, Matrix
-from .reports.assessment import Assessment
 from .reports.shift import Reports
 
 NO_TARGET = dict.fromkeys(
@@ -50,18 +51,13 @@ _GAP_ROWS = 300
 
 
 @dataclass(frozen=True)
-class FittedTarget:
-    """What a predictor keeps of one target site."""
+class Query:
+    """What is asked of a model: the ``n_columns`` that ``function(model, rows)`` gives."""
 
-    committee: Any
-    # None where the fit had no target.
-    report: Any = None
-    # The places of the sample's target rows among all target rows, and which of them have labels.
-    rows: Array = field(default_factory=partial(np.arange, 0))
-    labelled: Array = field(default_factory=partial(np.arange, 0))
-    # A classifier's alone.
-    assessment: Assessment | None = None
-    origin: Origin | None = None
+    n_columns: int
+    function: Callable[[Any, Matrix], Array] = operator.call
+    # Whether a regression's deviations go unused, which are most of its work.
+    means_only: bool = False
 
 
 @dataclass(frozen=True)
@@ -79,13 +75,18 @@ class TargetFit:
     found: Any
 
     @classmethod
-    def of(
-        cls, site: Site, fit: Any, report: Any, found: Any, assessment: Assessment | None = None
-    ) -> Self:
+    def of(cls, site: Site, fit: Any, report: Any, found: Any, **assessment: Any) -> Self:
+        """``assessment`` has the fields that only a classifier's `FittedTarget` has."""
         sample = site.task.sample
-        seen = site.rows[sample.target_positions]
-        origin = site.origin_for(fit.evidence.members)
-        kept = FittedTarget(fit.committee, report, seen, sample.labelled, assessment, origin)
+        kept = FittedTarget(
+            model=fit.committee.model,
+            origin=site.origin_for(fit.evidence.members),
+            report=report,
+            rows=site.rows[sample.target_positions],
+            labelled=sample.labelled,
+            embedding=fit.committee.embedding,
+            **assessment,
+        )
         n_iter = sum(vote.n_iter for vote in fit.poll.votes.values())
         gap_shares = count_gaps(site.domains.target)
         return cls(site.name, site.rows, site.n_target, gap_shares, kept, n_iter, found)
@@ -100,6 +101,9 @@ class ModelPerTarget(KeepsSites, Stored, BaseEstimator):
 
     estimator: Any
     _columns: list[Any] | None
+    _targets: list[FittedTarget]
+    _source_model: Ensemble
+    _source: KeptSource
     # The names of a regression's outputs, and the shape of one row's.
     _outputs: list[Any] | None = None
     _output_shape: tuple[int, ...] = ()
@@ -110,8 +114,9 @@ class ModelPerTarget(KeepsSites, Stored, BaseEstimator):
         check_is_fitted(self)
         if not self._takes_table:
             raise AttributeError("There is an estimator_ only where the fit had an estimator.")
-        steps = self._source_model.members["unadapted"]
-        return next(step for step in steps if hasattr(step, "parts")).parts[0][0].estimator
+        [steps] = self._source_model.members
+        baseline: Any = next(step for step in steps if isinstance(step, Ensemble))
+        return baseline.members[0][0].estimator
 
     @with_shared_docs
     def adapt(self, X_target: Any, *, y_target: Any = None) -> Self:
@@ -134,7 +139,9 @@ class ModelPerTarget(KeepsSites, Stored, BaseEstimator):
         model, estimator = clone(self), self.estimator_ if self._takes_table else None
         model._outputs, model._output_shape = self._outputs, self._output_shape
         model._fit_targets(
-            *self._source.meet(X_target, y_target, self._outputs, model._read_recipe(estimator))
+            *meet_target(
+                self._source, X_target, y_target, self._outputs, model._read_recipe(estimator)
+            )
         )
         return model
 
@@ -217,21 +224,22 @@ class ModelPerTarget(KeepsSites, Stored, BaseEstimator):
         data: PredictorInput,
         source: Source,
         fits: Sequence[TargetFit],
-        source_model: Any,
-        with_no_target: Any,
+        source_model: Ensemble,
+        with_no_target: Ensemble,
     ) -> None:
         """Set the fitted attributes that both predictors have."""
         domains, sources = data.domains, data.whole.source_sites
         remember_columns(self, domains.columns, len(data.columns))
-        self._source = KeptSource.of(data, source)
         self._domain_sizes = data.n_source, len(data.whole.target)
         self._sources = [] if sources is None else number_sites(sources)[0].tolist()
         self._encoding, self._takes_table = data.encoding, source.baseline.is_users
-        self._source_model = source_model
         self._gap_shares = np.max(
             [count_gaps(domains.source), *(fit.gap_shares for fit in fits)], 0
         )
-        self._targets = [fit.kept for fit in fits] or [FittedTarget(with_no_target)]
+        targets = [fit.kept for fit in fits] or [FittedTarget(with_no_target)]
+        # The source comes last, so that a prediction needs none of the rows that only it has.
+        kept = targets, source_model, keep_source(data, source)
+        self._targets, self._source_model, self._source = share_rows(kept)
         # By method, why this fit cannot serve it.
         self._refusals = {} if fits else NO_TARGET
         self.n_iter_ = max(sum(fit.n_iter for fit in fits), 1)
@@ -244,9 +252,10 @@ class ModelPerTarget(KeepsSites, Stored, BaseEstimator):
 
     def _read_rows(self, X: Any) -> Rows:
         check_is_fitted(self)
-        X = align_columns(X, self._columns, "X")
+        if (labels := column_labels(X)) != self._columns:
+            X = align_columns(X, self._columns, "X")
         table = read_table(X, "X")
-        check_columns(self, column_labels(X), table.shape[1], "X")
+        check_columns(self, labels, table.shape[1], "X")
         rows = EncodedRows(table, self._encoding, self._takes_table).rows()
         can_warn = self._gap_shares is not None and len(rows) > 2 and not is_lazy(X)
         if can_warn and (gaps := find_gaps(rows.spread(_GAP_ROWS).numbers)) is not None:
@@ -271,52 +280,41 @@ class ModelPerTarget(KeepsSites, Stored, BaseEstimator):
         for place, positions in group_rows(np.maximum(places - len(self._sources), -1)).items():
             yield None if place < 0 else place, positions
 
-    def _model_for(self, place: int | None, sample_domain: Any) -> Any:
+    def _model_for(self, place: int | None, sample_domain: Any, means_only: bool = False) -> Any:
         if place is None:
             return self._source_model
         target, is_marked = self._targets[place], sample_domain is not None
-        return by_origin(target.origin, self._source_model, target.committee, is_marked=is_marked)
+        model = target.model_of_means if means_only else target.model
+        return gated(target.origin, self._source_model, model, is_marked=is_marked)
 
-    def _map(
-        self, X: Any, sample_domain: Any, function: Callable[[Any, Matrix], Array], n_columns: int
-    ) -> Matrix:
-        """Give ``function(model, rows)``, with each row's own site's model. Dask's stay lazy."""
+    def _map(self, X: Any, sample_domain: Any, query: Query) -> Matrix:
+        """Answer each row by its own site's model. Dask's rows stay lazy."""
         rows = self._read_rows(X)
         mapping = self._map_lazily if is_lazy(X) else self._map_rows
-        return mapping(rows, sample_domain, function, n_columns)
+        return mapping(rows, sample_domain, query)
 
-    def _map_rows(
-        self,
-        rows: Rows,
-        sample_domain: Any,
-        function: Callable[[Any, Matrix], Array],
-        n_columns: int,
-    ) -> Array:
-        result = np.empty((len(rows), n_columns))
+    def _map_rows(self, rows: Rows, sample_domain: Any, query: Query) -> Array:
+        result = np.empty((len(rows), query.n_columns))
         for place, positions in self._each_site(rows, sample_domain):
-            model = self._model_for(place, sample_domain)
+            model = self._model_for(place, sample_domain, query.means_only)
             chosen = rows if len(positions) == len(rows) else rows.select(positions)
-            result[positions] = chosen.map(partial(function, model), n_columns, model.width)
+            function = partial(query.function, model)
+            result[positions] = chosen.map(function, query.n_columns, model.width)
         return result
 
-    def _map_lazily(
-        self,
-        rows: Rows,
-        sample_domain: Any,
-        function: Callable[[Any, Matrix], Array],
-        n_columns: int,
-    ) -> Matrix:
+    def _map_lazily(self, rows: Rows, sample_domain: Any, query: Query) -> Matrix:
         # The workers need neither the source nor the fit's answers.
         model, parts = copy(self), rows.matrix.table
         for name in ("_source", "label_distributions_", "transduction_"):
             setattr(model, name, None)
-        answer = partial(model._map, function=function, n_columns=n_columns)
+        answer = partial(model._map, query=query)
         if is_one_name(sample_domain, [*self._sources, *self.target_sites_]):
             assign_sites(sample_domain, 1, self._sources, self.target_sites_)
-            return parts.to_array(partial(answer, sample_domain=sample_domain), n_columns, float)
+            answer = partial(answer, sample_domain=sample_domain)
+            return parts.to_array(answer, query.n_columns, float)
         sites = read_sites(sample_domain, len(rows))
         assign_sites(sites, len(sites), self._sources, self.target_sites_)
-        return parts.to_array(answer, n_columns, float, sites)
+        return parts.to_array(answer, query.n_columns, float, sites)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "target_sites_")

@@ -1,6 +1,5 @@
 """The classifier that lets several assumptions about the shift vote."""
 
-import operator
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
@@ -16,7 +15,6 @@ from .._committee.assumptions import state_assumptions
 from .._committee.baseline.users_model import check_estimator
 from .._committee.class_committee import ClassCommittee, fit_class_committee
 from .._committee.inputs import PredictorInput, Site
-from .._committee.origin import by_origin
 from .._committee.recipe import Recipe
 from .._committee.task import Source
 from .._data.containers import in_memory, is_dask
@@ -24,15 +22,18 @@ from .._data.encoded_rows import EncodedRows
 from .._data.fitted import forget_fit
 from .._data.guesses import GuessesTarget
 from .._data.labels import BY_VALUE, require_classes, take_labels
+from .._data.neighbours import unit_rows
 from .._data.parameters import check_jobs, keep_arguments, read_auto_flag
 from .._data.rows import Rows
 from .._data.warn import warn
 from .._docstrings import with_shared_docs
 from .._kernel.settings import KernelSettings
+from .._ops import Ensemble, FittedTarget
+from .._ops.gate import gated
 from .._shift.shares import read_share_rule
 from .._typing import Array
 from .assessing import AssessedClassifier
-from .base import FittedTarget, TargetFit
+from .base import Query, TargetFit
 from .reports.assessment import assess
 from .reports.classification import write_report
 from .suggestions import suggest_with_novel_rows
@@ -178,11 +179,11 @@ class SDLKClassifier(ClassifierMixin, GuessesTarget, AssessedClassifier):
 
     def _fit_targets(self, data: PredictorInput, source: Source) -> None:
         given = read_share_rule(source.settings.class_shares, data.domains.labels).given
-        unadapted = ClassCommittee.of(source.baseline)
+        unadapted = ClassCommittee.of(source.baseline).model
         fits = [_fit_target(site, unadapted, self.n_jobs) for site in data.each_site(source)]
 
         self.classes_ = require_classes(data.domains.labels)
-        self._keep(data, source, fits, unadapted, ClassCommittee.of(source.baseline, given))
+        self._keep(data, source, fits, unadapted, ClassCommittee.of(source.baseline, given).model)
         if fits:
             target, sites = data.whole.target, data.whole.target_sites
             rows = EncodedRows(target.matrix, data.encoding, self._takes_table).rows(target.index)
@@ -195,7 +196,7 @@ class SDLKClassifier(ClassifierMixin, GuessesTarget, AssessedClassifier):
     def _answer_target(self, rows: Rows, sites: Array | None, fits: list[TargetFit]) -> Array:
         answers = np.empty((len(rows), len(self.classes_)))
         if any(len(fit.rows) < fit.n_rows for fit in fits):
-            answers = self._map_rows(rows, sites, operator.call, len(self.classes_))
+            answers = self._map_rows(rows, sites, Query(len(self.classes_)))
         for fit in fits:
             answers[fit.rows] = fit.found
         return answers
@@ -225,9 +226,8 @@ class SDLKClassifier(ClassifierMixin, GuessesTarget, AssessedClassifier):
         return data.learn_source(recipe)
 
     def _suggest(self, target: FittedTarget, count: int) -> Array:
-        assert target.assessment is not None
-        embedding, novel = target.committee.embedding, target.assessment.novel
-        return suggest_with_novel_rows(embedding, novel, target.labelled, count)
+        embedding = unit_rows(np.hstack([part() for part in target.embedding]))
+        return suggest_with_novel_rows(embedding, target.novel, target.labelled, count)
 
     @with_shared_docs
     def predict_proba(self, X: Any, *, sample_domain: Any = None) -> Array:
@@ -243,14 +243,11 @@ class SDLKClassifier(ClassifierMixin, GuessesTarget, AssessedClassifier):
             With a column for each of ``classes_``. A lazy Dask array for Dask input.
         """
         check_is_fitted(self)
-        return self._map(X, sample_domain, operator.call, len(self.classes_))
+        return self._map(X, sample_domain, Query(len(self.classes_)))
 
     def predict(self, X: Any, *, sample_domain: Any = None) -> Array:
         """Give each target row's likeliest class. The arguments are :meth:`predict_proba`'s."""
-        codes = self._map(
-            X, sample_domain, lambda model, rows: model(rows).argmax(axis=1)[:, None], 1
-        )
-        codes = codes[:, 0].astype(int)
+        codes = self._map(X, sample_domain, Query(1, _likeliest_class))[:, 0].astype(int)
         if is_dask(codes):
             return codes.map_blocks(partial(np.take, self.classes_), meta=self.classes_[:0])
         return self.classes_[codes]
@@ -263,14 +260,18 @@ class SDLKClassifier(ClassifierMixin, GuessesTarget, AssessedClassifier):
         return float(accuracy_score(take_labels(y), predicted, sample_weight=sample_weight))
 
 
-def _fit_target(site: Site, unadapted: ClassCommittee, n_jobs: int | None) -> TargetFit:
+def _likeliest_class(model: Any, rows: Any) -> Array:
+    return model(rows).argmax(axis=1)[:, None]
+
+
+def _fit_target(site: Site, unadapted: Ensemble, n_jobs: int | None) -> TargetFit:
     fit, labelled = fit_class_committee(site.task, n_jobs), site.domains.labelled
     origin = site.origin_for(fit.evidence.members)
-    model = by_origin(origin, unadapted, fit.committee, is_marked=site.name is not None)
+    model = gated(origin, unadapted, fit.committee.model, is_marked=site.name is not None)
     probabilities = replace(site.domains, target=site.target).score_target(
         site.task.sample, fit.probabilities, model, model.width
     )
     assessment, novelty = assess(site, fit, probabilities)
     unlabelled = np.delete(probabilities, labelled, axis=0)
-    report = write_report(site, fit, unlabelled, assessment.miscalibration, novelty)
-    return TargetFit.of(site, fit, report, probabilities, assessment)
+    report = write_report(site, fit, unlabelled, assessment["miscalibration"], novelty)
+    return TargetFit.of(site, fit, report, probabilities, **assessment)

@@ -1,7 +1,6 @@
 """The regressor that lets several assumptions about the shift vote."""
 
 import math
-import operator
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -27,8 +26,9 @@ from .._data.parameters import keep_arguments, read_auto_flag
 from .._data.warn import warn
 from .._docstrings import with_shared_docs
 from .._kernel.settings import KernelSettings
+from .._ops import FittedTarget
 from .._typing import Array
-from .base import FittedTarget, ModelPerTarget, TargetFit
+from .base import ModelPerTarget, Query, TargetFit
 from .reports.regression import write_report
 from .suggestions import suggest_across_range
 
@@ -146,7 +146,7 @@ class SDLKRegressor(RegressorMixin, ModelPerTarget):
     def _fit_targets(self, data: PredictorInput, source: Source) -> None:
         fits = [_fit_target(site, self._outputs) for site in data.each_site(source)]
         self.eta_ = np.array([fit.found for fit in fits] or [0.0])
-        unadapted = NumberCommittee.of(source.baseline)
+        unadapted = NumberCommittee.of(source.baseline).model
         self._keep(data, source, fits, unadapted, unadapted)
 
     def _read_recipe(self, estimator: Any) -> Recipe:
@@ -161,7 +161,7 @@ class SDLKRegressor(RegressorMixin, ModelPerTarget):
         return self._read_input(arguments, sample_weight, "continuous", recipe).learn_source(recipe)
 
     def _suggest(self, target: FittedTarget, count: int) -> Array:
-        return suggest_across_range(target.committee.on_target, target.labelled, count)
+        return suggest_across_range(target.embedding[0](), target.labelled, count)
 
     @with_shared_docs
     def predict(self, X: Any, return_std: bool = False, *, sample_domain: Any = None) -> Any:
@@ -182,7 +182,8 @@ class SDLKRegressor(RegressorMixin, ModelPerTarget):
             Only with ``return_std``.
         """
         check_is_fitted(self)
-        both = self._map(X, sample_domain, operator.call, 2 * math.prod(self._output_shape))
+        query = Query(2 * math.prod(self._output_shape), means_only=not return_std)
+        both = self._map(X, sample_domain, query)
         half = both.shape[1] // 2
         mean, std = (
             (both[:, :half], both[:, half:]) if self._output_shape else (both[:, 0], both[:, 1])
@@ -206,7 +207,7 @@ class SDLKRegressor(RegressorMixin, ModelPerTarget):
 def _fit_target(site: Site, outputs: list[Any] | None) -> TargetFit:
     fit, eta = fit_number_committee(site.task), 0.0
     if any(Assumption.KERNEL in member.assumes for member in fit.poll.votes):
-        eta = site.task.cached(fit_on_centred_domains)[0].eta
+        eta = site.task.cached(fit_on_centred_domains).eta
     report = write_report(site, fit, outputs)
     if report.needs_decision:
         warn(f"{report._dilemma()} Until then the intervals span both.")

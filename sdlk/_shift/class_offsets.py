@@ -1,12 +1,10 @@
 """Move a batch on to the source class by class, so that other class shares stay as they are."""
 
-from dataclasses import dataclass
-from typing import Self
-
 import numpy as np
 
 from .._data.labels import indicator
 from .._data.rows import Rows
+from .._ops.correction import ClassOffsets, sharpen
 from .._typing import Array
 from .moments import VARIANCE_FLOOR, find_variety
 
@@ -21,24 +19,14 @@ _DOUBTFUL_GAIN = 0.45
 _FEW_TO_ENOUGH = 5, 20
 
 
-@dataclass(frozen=True)
-class ClassOffsets:
-    """A row x of probabilities p moves by sharpen(p * odds) @ offsets + slopes * x."""
-
-    offsets: Array
-    slopes: Array
-    odds: Array
-
-    @classmethod
-    def of(cls, source: Array, codes: Array, target: Array, probabilities: Array) -> Self:
-        # A common class outvotes a rare one in doubtful rows, and would draw them over to itself.
-        odds = (probabilities.mean(axis=0) + _RARE) ** -0.25
-        memberships = sharpen(probabilities * odds)
-        gains, overall, offsets = match_classes(source, codes, target, memberships, _DOUBTFUL_GAIN)
-        return cls(overall + offsets, gains - 1, odds)
-
-    def __call__(self, X: Array, probabilities: Array) -> Array:
-        return sharpen(probabilities * self.odds) @ self.offsets + self.slopes * X
+def fit_class_offsets(
+    source: Array, codes: Array, target: Array, probabilities: Array
+) -> ClassOffsets:
+    # A common class outvotes a rare one in doubtful rows, and would draw them over to itself.
+    odds = (probabilities.mean(axis=0) + _RARE) ** -0.25
+    memberships = sharpen(probabilities * odds)
+    gains, overall, offsets = match_classes(source, codes, target, memberships, _DOUBTFUL_GAIN)
+    return ClassOffsets(overall + offsets, gains - 1, odds)
 
 
 def match_classes(
@@ -65,10 +53,6 @@ def match_classes(
     gaps = ours - gains * theirs
     overall = np.sum(counts * gaps, axis=0) / (counts.sum(axis=0) + 1e-300)
     return gains, overall, counts / (counts + _PRIOR_ROWS) * (gaps - overall)
-
-
-def sharpen(probabilities: Array) -> Array:
-    return probabilities**2 / np.sum(probabilities**2, axis=1, keepdims=True)
 
 
 def _by_class(X: Array, memberships: Array) -> tuple[Array, Array, Array]:

@@ -4,12 +4,13 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy import sparse, special
+from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
 from .._data.labels import indicator
 from .._data.matrices import column_moments
 from .._data.rows import spread_rows
+from .._ops import SoftmaxLinear
 from .._typing import Array, Matrix
 from .shares import count_shares
 
@@ -21,24 +22,15 @@ _SHARPNESSES = 2 ** np.arange(0, 5.1, 0.5)
 _SCORED_NUMBERS = 50_000
 
 
-@dataclass(frozen=True)
-class SoftmaxModel:
-    weights: Array
-    intercepts: Array
-
-    def __call__(self, X: Matrix) -> Array:
-        return special.softmax(X @ self.weights + self.intercepts, axis=1)
-
-
 def fit_logistic(
     X: Matrix, codes: Array, n_classes: int, row_weights: Array | None = None, tol: float = 1e-3
-) -> SoftmaxModel:
+) -> SoftmaxLinear:
     """Fit a logistic regression that the rows' units and offset do not change."""
     present = np.unique(codes)
     weights, intercepts = np.zeros((X.shape[1], n_classes)), np.full(n_classes, -np.inf)
     if len(present) == 1 or not X.shape[1]:
         intercepts[present] = np.log(count_shares(codes, n_classes, row_weights)[present])
-        return SoftmaxModel(weights, intercepts)
+        return SoftmaxLinear(weights, intercepts)
     mean, variances = column_moments(X)
     scale = np.sqrt(variances.sum()) or 1.0
     centre = np.zeros_like(mean) if sparse.issparse(X) else mean
@@ -61,7 +53,7 @@ def fit_logistic(
     intercepts[present], fitted = 0, present[-len(model.coef_) :]
     weights[:, fitted] = model.coef_.T / scale
     intercepts[fitted] = model.intercept_ - centre @ weights[:, fitted]
-    return SoftmaxModel(sharpness * weights, sharpness * intercepts)
+    return SoftmaxLinear(sharpness * weights, sharpness * intercepts)
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse, special
 
-from .._data.gaps import Fill, find_gaps
+from .._data.gaps import column_medians, find_gaps
 from .._data.matrices import column_moments
 from .._data.rows import Rows, Sums, as_float
 from .._typing import Array, Matrix
@@ -142,7 +142,7 @@ def _dense_moments(rows: Rows) -> tuple[Array, Array]:
     # Sums about values of the data keep their digits, and are zero for a constant column.
     origin = as_float(rows.take(np.arange(1)), keep_sparse=False)[0]
     if np.isnan(origin).any():
-        origin = Fill.of(rows.spread(_SAMPLED_ROWS)).medians
+        origin = column_medians(rows.spread(_SAMPLED_ROWS))
 
     def sums(block: Matrix, _: Matrix) -> Sums:
         values, counts = as_float(block, keep_sparse=False) - origin, block.shape[0]

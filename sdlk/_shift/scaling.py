@@ -1,18 +1,18 @@
 """Scale each domain by its own statistics."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils.extmath import row_norms
 
 from .._data.containers import is_dask
 from .._data.matrices import column_moments
 from .._data.rows import as_float, map_rows, stack
 from .._data.sample import Sample
 from .._data.sites import group_rows
+from .._ops import Scale
 from .._typing import Array, Matrix
 from .moments import Moments, site_moments
 from .source_sites import align_source_sites
@@ -25,40 +25,10 @@ _MAX_DENSE_NUMBERS = 2**25
 MAX_DENSE_COLUMNS = 2000
 
 
-@dataclass(frozen=True)
-class Scaling:
-    """x -> (x[columns] - centre) * factors, in which None leaves a part out.
-
-    A ``softness`` then divides x by sqrt(|x|^2 + softness). At unit length a row would lose the
-    difference between classes that lie on one line from the centre.
-    """
-
-    factors: Array
-    centre: Array | None = None
-    columns: Array | None = None
-    softness: float = 0.0
-
-    @property
-    def width(self) -> int:
-        return len(self.factors)
-
-    def __call__(self, X: Matrix) -> Matrix:
-        X = X if self.columns is None else X[:, self.columns]
-        X = as_float(X, keep_sparse=sparse.issparse(X) and self.centre is None)
-        if sparse.issparse(X):
-            X = X @ sparse.diags(self.factors)
-        else:
-            X = (X if self.centre is None else X - self.centre) * self.factors
-        if not self.softness:
-            return X
-        shrink = (row_norms(X, squared=True) + self.softness) ** -0.5
-        return sparse.diags(shrink) @ X if sparse.issparse(X) else X * shrink[:, None]
-
-
 def scale_by_site(
     X: Matrix,
     sites: Array,
-    scalings: Sequence[Scaling],
+    scalings: Sequence[Scale],
     revise: Callable[[Matrix, Array], Array] = lambda _, sites: sites,
 ) -> Matrix:
     """Give row i under ``scalings[sites[i]]``. float32 and Dask stay so, as do uncentred sparse.
@@ -84,8 +54,10 @@ def scale_by_site(
     return map_rows(scale, np.arange(X.shape[0]), dtype=dtype, **sizes)
 
 
-def scale_each_domain(sample: Sample, measured: Array, *, gains: bool) -> tuple[Sample, Scaling]:
-    """Centre each domain, and with ``gains`` standardise it. Give the target's scaling too.
+def scale_each_domain(
+    sample: Sample, measured: Array, *, gains: bool
+) -> tuple[Sample, Scale, Scale]:
+    """Centre each domain, and with ``gains`` standardise it. Give their two scalings too.
 
     A column that is not ``measured`` is scaled as the source's in both.
     """
@@ -102,15 +74,16 @@ def scale_each_domain(sample: Sample, measured: Array, *, gains: bool) -> tuple[
     # Standardised, a column that is all but constant would count as much as any other.
     weights = moments[0].variances / (moments[0].variances + _FAINT * moments[0].variances.mean())
 
-    def fit(domain: Moments) -> Scaling:
+    def fit(domain: Moments) -> Scale:
         centre = domain.mean if centres else None
         if not gains:
-            return Scaling(np.ones(len(columns)), centre)
-        return Scaling(np.sqrt(weights / domain.variances), centre, None, float(weights.sum()))
+            return Scale(np.ones(len(columns)), centre)
+        return Scale(np.sqrt(weights / domain.variances), centre, None, float(weights.sum()))
 
     scalings = [fit(domain) for domain in moments]
     X = stack([scaling(rows) for scaling, rows in zip(scalings, domains, strict=True)])
-    return replace(sample, X=X), replace(scalings[1], columns=columns)
+    ours_scaled, theirs_scaled = (replace(each, columns=columns) for each in scalings)
+    return replace(sample, X=X), ours_scaled, theirs_scaled
 
 
 def can_centre(X: Matrix) -> bool:

@@ -1,94 +1,66 @@
 """One batch's correction: the committee that guesses its classes, and how each class moves."""
 
-from dataclasses import dataclass
-from typing import Self
-
 import numpy as np
 from sklearn.metrics import pairwise_distances_argmin
 
-from .._committee.class_committee import ClassCommittee, ClassFit, fit_class_committee
+from .._committee.class_committee import ClassFit, fit_class_committee
 from .._committee.features import principal_features
 from .._committee.inputs import Site
-from .._committee.origin import Origin
 from .._committee.shift_test import shift_confidence
 from .._committee.task import CONTINUOUS
-from .._data.gaps import Tame
+from .._data.gaps import find_wild_values
 from .._data.rows import Rows, as_float, spread_positions, spread_rows
-from .._data.tables import as_table
+from .._ops import ClassOffsets, Clip, CorrectBatch
+from .._ops.correction import sharpen
 from .._shift.class_mixture import certainty_of_match
-from .._shift.class_offsets import ClassOffsets, match_classes, sharpen
+from .._shift.class_offsets import fit_class_offsets, match_classes
 from .._shift.moments import count_distinct_values
 from .._shift.shares import count_shares
-from .._typing import Array, Matrix
+from .._typing import Array
 
 # The classes' means are taken over at most so many numbers of each domain.
 _MAX_NUMBERS = 2**24
 _MIXED_ROWS = 1000
 
 
-@dataclass(frozen=True)
-class BatchCorrection:
-    """Gives the change in ``columns`` of the encoded rows."""
-
-    committee: ClassCommittee
-    origin: Origin | None
-    columns: Array
-    tame: Tame
-    offsets: ClassOffsets
-
-    @classmethod
-    def of(cls, site: Site, *, has_clusters: bool) -> Self | None:
-        """Give None where there is no drift."""
-        task, sample = site.task, site.task.given_sample
-        fit = fit_class_committee(task, None)
-        say, plain = _weigh_drift(site, fit, has_clusters)
-        if not len(columns := _choose_columns(site)) or max(say, plain) < 1e-6:
-            return None
-        ours, theirs = (
-            spread_positions(count, max(_MAX_NUMBERS // len(columns), 100))
-            for count in (sample.n_source, sample.n_target)
+def fit_correction(site: Site, *, has_clusters: bool) -> CorrectBatch | None:
+    """Give None where there is no drift."""
+    task, sample = site.task, site.task.given_sample
+    fit = fit_class_committee(task, None)
+    say, plain = _weigh_drift(site, fit, has_clusters)
+    if not len(columns := _choose_columns(site)) or max(say, plain) < 1e-6:
+        return None
+    ours, theirs = (
+        spread_positions(count, max(_MAX_NUMBERS // len(columns), 100))
+        for count in (sample.n_source, sample.n_target)
+    )
+    source = as_float(sample.unfilled[0].take(ours)[:, columns], keep_sparse=False)
+    target = as_float(
+        site.domains.target.take(sample.target_positions[theirs])[:, columns], keep_sparse=False
+    )
+    tame, probabilities = Clip(*find_wild_values(target)), fit.probabilities.copy()
+    assert sample.target_labels is not None
+    probabilities[sample.labelled] = np.eye(probabilities.shape[1])[sample.target_labels.values]
+    target = np.where(tame(target) == target, target, np.nan)
+    codes = task.labels.values[ours]
+    found = fit_class_offsets(source, codes, target, probabilities[theirs])
+    offsets, slopes = found.offsets, found.slopes
+    # Where one map of all rows is enough, offsets by guessed classes would add only errors.
+    if rigid := fit.evidence.rigid:
+        chance = np.sqrt(1 / len(source) + 1 / len(target))
+        gains, overall, _ = match_classes(
+            source, codes, target, sharpen(probabilities[theirs]), chance
         )
-        source = as_float(sample.unfilled[0].take(ours)[:, columns], keep_sparse=False)
-        target = as_float(
-            site.domains.target.take(sample.target_positions[theirs])[:, columns], keep_sparse=False
+        offsets, slopes = (
+            offsets + rigid * (overall - offsets),
+            slopes + rigid * (gains - 1 - slopes),
         )
-        tame, probabilities = Tame.of(target), fit.probabilities.copy()
-        assert sample.target_labels is not None
-        probabilities[sample.labelled] = np.eye(probabilities.shape[1])[sample.target_labels.values]
-        target = np.where(tame(target) == target, target, np.nan)
-        codes = task.labels.values[ours]
-        found = ClassOffsets.of(source, codes, target, probabilities[theirs])
-        offsets, slopes = found.offsets, found.slopes
-        # Where one map of all rows is enough, offsets by guessed classes would add only errors.
-        if rigid := fit.evidence.rigid:
-            chance = np.sqrt(1 / len(source) + 1 / len(target))
-            gains, overall, _ = match_classes(
-                source, codes, target, sharpen(probabilities[theirs]), chance
-            )
-            offsets, slopes = (
-                offsets + rigid * (overall - offsets),
-                slopes + rigid * (gains - 1 - slopes),
-            )
-        offsets, slopes = (1 - plain) * say * offsets, (1 - plain) * say * slopes
-        if plain:
-            offsets += plain * (np.nanmean(source, axis=0) - np.nanmean(target, axis=0))
-        return cls(
-            fit.committee, site.origin, columns, tame, ClassOffsets(offsets, slopes, found.odds)
-        )
-
-    @property
-    def width(self) -> int:
-        return max(self.committee.width, len(self.columns))
-
-    def __call__(self, X: Matrix, *, is_marked: bool) -> Array:
-        values = as_float(X[:, self.columns], keep_sparse=False)
-        # A gap stays a gap, and a mark such as -999 that mark.
-        changes = np.where(
-            self.tame(values) == values, self.offsets(values, self.committee(as_table(X))), 0
-        )
-        if self.origin is None or (is_marked and not self.origin.is_mixed):
-            return changes
-        return self.origin(X)[:, None] * changes
+    offsets, slopes = (1 - plain) * say * offsets, (1 - plain) * say * slopes
+    if plain:
+        offsets += plain * (np.nanmean(source, axis=0) - np.nanmean(target, axis=0))
+    return CorrectBatch(
+        fit.committee.model, site.origin, columns, tame, ClassOffsets(offsets, slopes, found.odds)
+    )
 
 
 def _weigh_drift(site: Site, fit: ClassFit, has_clusters: bool) -> tuple[float, float]:

@@ -1,5 +1,6 @@
 """The transformer that gives a batch's rows back in the source's own columns and units."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
@@ -11,7 +12,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._committee.inputs import PredictorInput
-from .._committee.kept_source import KeptSource
+from .._committee.kept_source import keep_source, meet_target
 from .._committee.quick_committee import quick_recipe
 from .._committee.task import Source
 from .._data.columns import align_columns, check_columns, column_labels, remember_columns
@@ -19,14 +20,14 @@ from .._data.containers import is_dask, is_dask_table, take_rows
 from .._data.fitted import forget_fit
 from .._data.frames import is_frame, read_table, split_columns, with_floats
 from .._data.limits import MAX_CORRECTED
-from .._data.readers import Numbers
 from .._data.rows import blocks
 from .._data.sites import KeepsSites, assign_sites, group_rows, number_sites
 from .._docstrings import with_shared_docs
+from .._ops import CorrectBatch, KeptSource, share_rows
 from .._stored import Stored
 from .._typing import Array
 from .base import output_dtype
-from .batch_correction import BatchCorrection
+from .batch_correction import fit_correction
 from .batches import find_non_negative, read_batches
 
 
@@ -79,6 +80,8 @@ class BatchCorrector(OneToOneFeatureMixin, TransformerMixin, KeepsSites, Stored,
     __metadata_request__fit = {"X_target": True, "sample_domain": True, "y_target": True}  # noqa: RUF012
     __metadata_request__transform = {"sample_domain": True}  # noqa: RUF012
     _columns: list[Any] | None
+    _corrections: list[CorrectBatch | None]
+    _source: KeptSource
 
     def __init__(self, reference: Any = None) -> None:
         self.reference = reference
@@ -138,23 +141,22 @@ class BatchCorrector(OneToOneFeatureMixin, TransformerMixin, KeepsSites, Stored,
         check_is_fitted(self)
         if self._has_clusters and y_target is not None:
             raise ValueError("y_target needs a fit that had the source's classes in y.")
-        model, recipe = clone(self), quick_recipe(self._source.training.labels.n_classes)
+        assert self._source.classes is not None
+        model, recipe = clone(self), quick_recipe(len(self._source.classes))
         model._has_clusters, model._is_non_negative = self._has_clusters, self._is_non_negative
-        model._fit_batches(*self._source.meet(X_target, y_target, None, recipe))
+        model._fit_batches(*meet_target(self._source, X_target, y_target, None, recipe))
         return model
 
     def _fit_batches(self, data: PredictorInput, source: Source) -> None:
         found = {
-            site.name: BatchCorrection.of(site, has_clusters=self._has_clusters)
+            site.name: fit_correction(site, has_clusters=self._has_clusters)
             for site in data.each_site(source)
         }
         sites = data.whole.source_sites
         remember_columns(self, data.domains.columns, len(data.columns))
-        self._source: KeptSource = KeptSource.of(data, source)
-        self._corrections, self._domain_sizes = (
-            list(found.values()),
-            (data.n_source, len(data.whole.target)),
-        )
+        kept = list(found.values()), keep_source(data, source)
+        self._corrections, self._source = share_rows(kept)
+        self._domain_sizes = data.n_source, len(data.whole.target)
         self.corrected_ = np.zeros((len(found), len(data.columns)), bool)
         for marks, correction in zip(self.corrected_, self._corrections, strict=True):
             marks[data.encoding.origins[correction.columns] if correction else []] = True
@@ -218,13 +220,15 @@ class BatchCorrector(OneToOneFeatureMixin, TransformerMixin, KeepsSites, Stored,
             if columns[i].dtype != nw.Duration
         ]
         values = np.zeros(table.shape, order="F")
+        # The encoding judges any words among the numbers.
+        read = replace(self._source.encode.numbers, most_words=1.0)
         for place in chosen:
-            values[:, place] = Numbers(was_text=True)(columns[place], "X")[:, 0]
+            values[:, place] = read(columns[place], "X")[:, 0]
         self._add_changes(table, places, values, is_marked)
         return with_floats(table, {int(place): values[:, place] for place in chosen})
 
     def _add_changes(self, table: Any, places: Array, values: Array, is_marked: bool) -> None:
-        encoding = self._source.encoding
+        encoding = self._source.encode
         for place, rows in group_rows(places).items():
             if place < 0 or (correction := self._corrections[place]) is None:
                 continue

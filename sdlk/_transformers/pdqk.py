@@ -12,7 +12,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._data.columns import remember_columns
 from .._data.containers import in_memory
-from .._data.copies import SharedCopy
 from .._data.fitted import read_rows, warn_of_unread_labels, zero_lazily
 from .._data.guesses import GuessesTarget
 from .._data.limits import MAX_EXACT_ROWS, MAX_GUESSES, SAMPLE_ROWS, describe_square
@@ -21,12 +20,13 @@ from .._data.roles import Role, find_roles, some_rows
 from .._data.rows import Rows, map_rows
 from .._data.sample import Domains, Sample
 from .._docstrings import with_shared_docs
-from .._kernel.fixed import chosen_parameters
+from .._kernel.fixed import FixedKernel, chosen_parameters
 from .._kernel.learning import Learned, compute_features, learn_kernel, score_target
 from .._kernel.objectives import needs_classes
 from .._kernel.protocol import KernelRows
 from .._kernel.quadratic import QuadraticKernel
 from .._kernel.settings import KernelSettings
+from .._ops import Kernel, KernelFunction, StoredRows, share_rows
 from .._typing import Array, Matrix
 from .base import AdaptationTransformer, output_dtype
 from .teacher import ask_teacher
@@ -101,9 +101,14 @@ class PDQKKernel(GuessesTarget, AdaptationTransformer):
     keep_source: bool
     target_type: str
     random_state: Any
-    _kernel: QuadraticKernel
+    # k(x, z) = base_scale_ _base(x, z) + _eta f(x)'f(z), in which M is _factor _factor' and
+    # f(x) = (_anchors(x) - beta_mean_) _factor.
+    _base: KernelFunction
+    _anchors: Kernel
+    _eta: float
+    _factor: Array
     _identifiers: Array | None
-    _source: SharedCopy | None
+    _source: StoredRows | None
     base_scale_: float
     beta_mean_: Array
     base_kernel_params_: dict[str, Any]
@@ -168,6 +173,7 @@ class PDQKKernel(GuessesTarget, AdaptationTransformer):
         taught = ask_teacher(self.teacher, settings, sample, features, X)
         learned = learn_kernel(features, sample, settings, taught)
         keep_learned(self, learned, domains, sample)
+        self._anchors, self._source = share_rows((self._anchors, self._source))
         if learned.rounds.pseudo_labels is None:
             warn_of_unread_labels(self, y_target)
         return self
@@ -199,22 +205,24 @@ class PDQKKernel(GuessesTarget, AdaptationTransformer):
                 f", and the limit is {MAX_EXACT_ROWS:,} source rows. Call the kernel as k(X, Z), "
                 "or use SDLKTCA."
             )
-        return self._against(X, self._source.rebuild(self.anchors_), output_dtype(X))
+        return self._against(X, self._source(), output_dtype(X))
 
     @property
     def M_(self) -> Array:
         """The learned matrix, which is stored as a factor."""
-        factor = fitted_kernel(self).factor
-        return factor @ factor.T
+        check_is_fitted(self)
+        return self._factor @ self._factor.T
 
     @property
     def anchors_(self) -> Matrix:
         """The anchors."""
-        return fitted_kernel(self).anchors.X
+        check_is_fitted(self)
+        return self._anchors.rows()
 
     def _against(self, X: Matrix, Z: Matrix, dtype: type) -> Matrix:
-        compare, n_columns = KernelRows(self._kernel, in_memory(Z)).against, Z.shape[0]
-        width = max(n_columns, self._kernel.width)
+        kernel = fitted_kernel(self)
+        compare, n_columns = KernelRows(kernel, in_memory(Z)).against, Z.shape[0]
+        width = max(n_columns, kernel.width)
         return map_rows(compare, X, n_columns=n_columns, width=width, dtype=dtype)
 
     def __sklearn_tags__(self) -> Tags:
@@ -242,24 +250,30 @@ def keep_learned(model: PDQKKernel, learned: Learned, domains: Domains, sample: 
     """Set the fitted attributes of a kernel that was learned on this sample."""
     solution = learned.rounds.solution
     remember_columns(model, domains.columns, domains.X.shape[1])
-    model._kernel = kernel = learned.kernel
+    kernel = learned.kernel
+    model._base, model._anchors = kernel.base.function, kernel.anchors.operator
+    model._factor, model._eta = kernel.factor, kernel.eta
     model.beta_mean_, model.base_scale_ = kernel.beta_mean, kernel.base_scale
     model.n_iter_, model.loss_history_ = solution.n_iter, np.array(solution.costs)
-    model.base_kernel_params_ = chosen_parameters(kernel.base, model.base_kernel_params)
-    model.beta_kernel_params_ = chosen_parameters(kernel.anchors.kernel, model.beta_kernel_params)
+    model.base_kernel_params_ = chosen_parameters(model._base, model.base_kernel_params)
+    model.beta_kernel_params_ = chosen_parameters(model._anchors.function, model.beta_kernel_params)
     if sample.labels is not None and (classes := sample.labels.classes) is not None:
         model.classes_ = classes
         if learned.rounds.pseudo_labels and len(domains.target) * len(classes) <= MAX_GUESSES:
             model._keep_guesses(partial(score_target, learned, domains), domains.target)
     model._source = None
     if model.keep_source and len(domains.source) <= MAX_EXACT_ROWS:
-        rows = sample.positions[learned.features.anchor_rows]
-        shared = np.flatnonzero(rows < len(domains.source))
-        source = domains.source.take(slice(None))
-        model._source = SharedCopy.of(source, rows[shared], shared, len(kernel.anchors))
+        # A copy, as the user's own rows may change later.
+        model._source = StoredRows(domains.source.take(np.arange(len(domains.source))))
     model._n_features_out = len(domains.source)
 
 
 def fitted_kernel(model: PDQKKernel) -> QuadraticKernel:
     check_is_fitted(model)
-    return model._kernel
+    base, anchors = FixedKernel(model._base), model._anchors
+    rows = KernelRows.already_prepared(
+        FixedKernel(anchors.function), anchors.rows(), anchors.prepared
+    )
+    return QuadraticKernel(
+        base, model.base_scale_, rows, model.beta_mean_, model._factor, model._eta
+    )

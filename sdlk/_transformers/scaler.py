@@ -10,10 +10,10 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._committee.origin import Origin
+from .._committee.origin import fit_domain_classifier
 from .._data.columns import check_width
 from .._data.fitted import forget_fit, read_rows, remember_input
-from .._data.gaps import Tame
+from .._data.gaps import find_wild_values
 from .._data.labels import read_labels
 from .._data.limits import SAMPLE_ROWS
 from .._data.matrices import read_matrix
@@ -23,8 +23,9 @@ from .._data.sample import Domains, read_domains
 from .._data.sites import ANY_SOURCE, KeepsSites, assign_sites, group_rows
 from .._data.warn import warn
 from .._docstrings import with_shared_docs
+from .._ops import Clip, DomainClassifier, Scale
 from .._shift.moments import VARIANCE_FLOOR, Moments, believed_moments, pool_within
-from .._shift.scaling import Scaling, scale_by_site
+from .._shift.scaling import scale_by_site
 from .._shift.source_sites import share_explained_by_sites
 from .._stored import Stored
 from .._typing import Array, Matrix
@@ -109,7 +110,7 @@ class DomainScaler(OneToOneFeatureMixin, TransformerMixin, KeepsSites, Stored, B
             raise ValueError(f"The sites {list(shared)} are both a source and a target.")
         parts, self._origins = list(sources.values()), {}
         for rows in targets.values():
-            if (origin := Origin.of(domains.source, rows)) is not None:
+            if (origin := fit_domain_classifier(domains.source, rows)) is not None:
                 self._origins[len(parts)] = origin
             parts.append(rows.select(origin.new_rows(rows)) if origin and origin.is_mixed else rows)
         observed = [Moments.of(_tamed(rows)) for rows in parts]
@@ -144,7 +145,7 @@ class DomainScaler(OneToOneFeatureMixin, TransformerMixin, KeepsSites, Stored, B
         X = read_matrix(X, "X", gaps=True)
         check_width(X, self.scale_.shape[1], "X")
         mean, scale = self._of_source(self.mean_), self._of_source(self.scale_)
-        inverse = Scaling(scale, -mean / scale if mean.any() else None)
+        inverse = Scale(scale, -mean / scale if mean.any() else None)
         return scale_by_site(X, np.zeros(X.shape[0], int), [inverse])
 
     def _scale(self, X: Any, sample_domain: Any) -> Matrix:
@@ -159,7 +160,7 @@ class DomainScaler(OneToOneFeatureMixin, TransformerMixin, KeepsSites, Stored, B
             np.vstack([each, self._of_source(each)]) for each in (self.mean_, self.scale_)
         )
         pairs = zip(means, scales, strict=True)
-        scalings = [Scaling(1 / scale, mean if means.any() else None) for mean, scale in pairs]
+        scalings = [Scale(1 / scale, mean if means.any() else None) for mean, scale in pairs]
         return scale_by_site(X, places, scalings, partial(_find_source_rows, origins))
 
     def _of_source(self, by_site: Array) -> Array:
@@ -175,7 +176,7 @@ class DomainScaler(OneToOneFeatureMixin, TransformerMixin, KeepsSites, Stored, B
         return tags
 
 
-def _find_source_rows(origins: dict[int, Origin], X: Matrix, places: Array) -> Array:
+def _find_source_rows(origins: dict[int, DomainClassifier], X: Matrix, places: Array) -> Array:
     """Give the rows' sites, with the source's in place of a target's where that fits better."""
     places = places.copy()
     for place, origin in origins.items():
@@ -187,7 +188,7 @@ def _find_source_rows(origins: dict[int, Origin], X: Matrix, places: Array) -> A
 def _tamed(rows: Rows) -> Rows:
     if not isinstance(rows.matrix, np.ndarray):
         return rows
-    tame = Tame.of(rows.spread(SAMPLE_ROWS))
+    tame = Clip(*find_wild_values(rows.spread(SAMPLE_ROWS)))
     return Rows(tame(rows.take(slice(None)))) if len(tame.wild) else rows
 
 

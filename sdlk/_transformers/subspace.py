@@ -24,6 +24,7 @@ from .._kernel.fixed import check_kernel, chosen_parameters, fit_kernel
 from .._kernel.learning import compute_features, learn_kernel
 from .._kernel.protocol import KernelRows
 from .._kernel.settings import KernelSettings
+from .._ops import share_rows
 from .._typing import Array, Matrix
 from .base import AdaptationTransformer, output_dtype
 from .eigen.projection import build_projection, count_landmarks, solve_eigenproblem
@@ -91,7 +92,7 @@ class SubspaceTransformer(AdaptationTransformer):
             # 1. A fixed kernel, which has no M.
             kernel = fit_kernel("kernel", self.kernel, self.kernel_params, sample.X)
             rows = KernelRows(kernel, sample.X)
-            self.kernel_params_ = chosen_parameters(kernel, self.kernel_params)
+            self.kernel_params_ = chosen_parameters(kernel.function, self.kernel_params)
             warn_of_unread_labels(self, y_target)
         else:
             # 1. The kernel: its base term, and beta's values against the anchors.
@@ -119,6 +120,11 @@ class SubspaceTransformer(AdaptationTransformer):
 
         # 4. The projection, which takes a row x to k(x, basis) W.
         self._projection, embedding = build_projection(basis, found, self.whiten, self.n_components)
+        if pdqk is not None:
+            # The anchors are often the very rows that the base kernel is expanded over.
+            pdqk._anchors, pdqk._source, self._projection = share_rows(
+                (pdqk._anchors, pdqk._source, self._projection)
+            )
         self.eigenvalues_ = np.pad(found.values, (0, self.n_components - len(found.values)))
         self.support_ = np.sort(domains.row_numbers(sample.positions[support]))
         self._n_features_out = self.n_components
@@ -147,7 +153,7 @@ class SubspaceTransformer(AdaptationTransformer):
         """
         matrix, embedding = self._fit(X, y, X_target, sample_domain, y_target)
         if embedding is None or is_dask(matrix):
-            return self._projection(matrix, output_dtype(matrix))
+            return self._projection.in_blocks(matrix, output_dtype(matrix))
         dtype = output_dtype(matrix)
         return embedding.astype(dtype, copy=False) if can_hold(dtype, embedding) else embedding
 
@@ -166,7 +172,7 @@ class SubspaceTransformer(AdaptationTransformer):
             for a Dask array.
         """
         matrix = read_rows(self, X)
-        return self._projection(matrix, output_dtype(matrix))
+        return self._projection.in_blocks(matrix, output_dtype(matrix))
 
     def _terms(self, sample: Sample, n_rows: int) -> Terms:
         return Terms()

@@ -14,7 +14,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from .._committee.baseline.users_model import check_estimator
 from .._committee.class_committee import ClassCommittee, fit_class_committee
-from .._committee.origin import by_origin, without_old_rows
+from .._committee.origin import without_old_rows
 from .._committee.quick_committee import quick_source
 from .._committee.task import Task
 from .._data.columns import column_labels
@@ -29,6 +29,7 @@ from .._kernel.features import KernelFeatures
 from .._kernel.objectives import needs_classes
 from .._kernel.rounds import Taught
 from .._kernel.settings import KernelSettings
+from .._ops.gate import gated
 from .._typing import Array
 
 # Under a shift, the kernel's own round counts as much as the committee, whose kernels are small.
@@ -88,7 +89,9 @@ def _ask_committee(settings: KernelSettings, sample: Sample, features: KernelFea
         assert isinstance(source.settings.rank, int)
         task.features = features.leading(source.settings.rank)
     fit = fit_class_committee(task, None)
-    model = by_origin(origin, ClassCommittee.of(source.baseline), fit.committee, is_marked=True)
+    model = gated(
+        origin, ClassCommittee.of(source.baseline).model, fit.committee.model, is_marked=True
+    )
     probabilities = model(sample.target) if old_share else fit.probabilities
     # Where class shares explain the shift, to match the means would only erase the classes.
     moved = fit.evidence.beyond_shares

@@ -10,7 +10,6 @@ from typing import Any
 import torch
 
 from .._stored import FORMAT_VERSION, check_format
-from .._stored.checkpoints import upgrade_checkpoint
 
 _DAMAGE = pickle.UnpicklingError, zipfile.BadZipFile, RuntimeError, OSError, EOFError, LookupError
 
@@ -32,7 +31,11 @@ class Checkpoint:
         except _DAMAGE as error:
             raise ValueError(f"{self.path} is not a GPTKL checkpoint, or is damaged.") from error
         check_format(version, str(self.path))
-        state, ours = upgrade_checkpoint(state, self.identity), self.identity
+        ours = self.identity
+        if version <= 3:
+            from .._legacy.checkpoints import upgrade_checkpoint
+
+            state = upgrade_checkpoint(state, ours)
         if changed := [name for name, text in state["identity"].items() if ours.get(name) != text]:
             raise ValueError(
                 f"{self.path} is from a run with other settings or data: {', '.join(changed)}. "

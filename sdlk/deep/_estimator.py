@@ -236,13 +236,14 @@ class GPTKL(
 
     def predict_proba(self, X: Any) -> Array:
         """Give each sample's probabilities, with a column for each of ``classes_``."""
-        return special.softmax(self._infer(X, output=1).astype(np.float64), axis=1)
+        return special.softmax(self._infer(X, 1).astype(np.float64), axis=1)
 
     def transform(self, X: Any) -> Array:
         """Give each sample's 256 deep features, as float32."""
-        return self._infer(X, output=0).astype(np.float32, copy=False)
+        return self._infer(X, 0).astype(np.float32, copy=False)
 
     def _infer(self, X: Any, output: int) -> Array:
+        """``output`` is 0 for the deep features, and 1 for the logits."""
         check_is_fitted(self)
         from . import _devices, _inputs
 
@@ -296,7 +297,18 @@ class GPTKL(
 
             # The user's own modules may be on a GPU that the reader of the pickle lacks.
             state |= {name: copy_to(state[name], "cpu") for name in ("backbone", "augment")}
+        if "_network" in state and isinstance(self.backbone, str):
+            from ._layers import to_arrays
+
+            state["_network"] = to_arrays(self._network)
         return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if isinstance(state.get("_network"), dict):
+            from ._layers import from_arrays
+
+            self._network = from_arrays(state["_network"])
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_network")

@@ -13,12 +13,12 @@ from sdlk._committee import members, stacking
 from sdlk._committee.assumptions import Assumption
 from sdlk._committee.class_committee import fit_class_committee
 from sdlk._committee.members import gaussian_process
-from sdlk._committee.regression_committee import mix
 from sdlk._committee.statistics import class_statistics, number_statistics
-from sdlk._committee.steps import run_steps
 from sdlk._committee.voting import Vote
 from sdlk._committee.weights import TRAITS, Constants, discount, load_constants
 from sdlk._data.labels import read_labels
+from sdlk._ops import run_steps
+from sdlk._ops.gaussian import mix
 from sdlk._shift.drift import median_unexplained_gap
 
 SOURCE, Y, TARGET, Y_TARGET = domains(120, 90, seed=6)
@@ -196,22 +196,23 @@ def test_a_shift_that_only_the_own_models_confidence_shows_is_evidence():
     assert len(report.members) > 1
 
 
-def votes_of(model, rows):
-    committee = model._targets[0].committee
-    return dict(zip(committee.members, run_steps(committee.members.values(), rows), strict=True))
+def votes_of(source, y, target):
+    data, learned = small(SDLKClassifier)._learn_source((source, y, target, None, None), None)
+    voters = fit_class_committee(next(data.each_site(learned)).task, None).committee.members
+    return dict(zip(voters, run_steps(voters.values(), target), strict=True))
 
 
 def test_the_own_model_for_other_shares_leans_toward_the_commoner_class():
     rng, y, z = np.random.default_rng(0), np.arange(300) % 2, 1 * (np.arange(300) % 10 > 0)
     source, target = (rng.normal(labels[:, None], size=(300, 2)) for labels in (y, z))
-    votes = votes_of(small(SDLKClassifier).fit(source, y, X_target=target), target)
+    votes = votes_of(source, y, target)
     assert votes["baseline, other shares"][:, 1].mean() > votes["unadapted"][:, 1].mean() + 0.05
 
 
 def test_the_mapped_member_undoes_an_offset_and_a_gain_exactly():
     model = small(SDLKClassifier).fit(SOURCE, Y, X_target=3 * SOURCE + 5)
     expected = model.predict_proba(SOURCE, sample_domain="source")
-    assert_close(votes_of(model, 3 * SOURCE + 5)["baseline, target mapped"], expected, 0.05)
+    assert_close(votes_of(SOURCE, Y, 3 * SOURCE + 5)["baseline, target mapped"], expected, 0.05)
 
 
 def test_the_process_shrinks_the_direction_of_the_offset_and_no_other():

@@ -8,7 +8,7 @@ import pytest
 from helpers import assert_close, mixed_table, run_python, small
 
 from sdlk import SDLKClassifier, SDLKRegressor
-from sdlk._data.encoding import Encoding
+from sdlk._encoding.tables import learn_encoding
 
 TABLE = mixed_table(120)[0].assign(
     age=lambda X: X.age.round(2),
@@ -18,7 +18,7 @@ TABLE = mixed_table(120)[0].assign(
 
 
 def encode(source, target):
-    encoding = Encoding.of(source[:80], target[80:], refuses=True)
+    encoding = learn_encoding(source[:80], target[80:], refuses=True)
     return np.vstack([encoding(source[:80], "X"), encoding(target[80:], "X_target")])
 
 
@@ -101,7 +101,7 @@ def test_codes_match_without_their_leading_zeros():
 @pytest.mark.parametrize("convert", [lambda X: X, pl.from_pandas, pa.table])
 def test_short_durations_and_long_whole_numbers_keep_their_digits(convert):
     table = pd.DataFrame({"wait": pd.to_timedelta([200, 600], "us"), "big": 2**60 + 1, "word": "p"})
-    assert_close(Encoding.of(convert(table), None)(convert(table), "X")[:, 0], [0.2, 0.6])
+    assert_close(learn_encoding(convert(table), None)(convert(table), "X")[:, 0], [0.2, 0.6])
 
 
 @pytest.mark.parametrize("columns", [["age", "dose"], ["age", "dose", "ward"]])
@@ -147,5 +147,5 @@ print("skrub" in sys.modules)
 @pytest.mark.parametrize("kind", [object, "category"])
 def test_none_among_words_is_a_category_and_no_gap(kind):
     table = pd.DataFrame({"pain": ["sharp", "none", "dull", "n/a"] * 10}, dtype=kind)
-    numbers = Encoding.of(table, table)(table, "X")
+    numbers = learn_encoding(table, table)(table, "X")
     assert np.isnan(numbers[:4]).any(axis=1).tolist() == [False, False, False, True]

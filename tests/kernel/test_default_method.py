@@ -144,6 +144,7 @@ def test_an_unseen_row_mixes_its_votes_with_its_neighbours_scores():
     source, target, rows = normalize(SOURCE), normalize(TARGET), normalize(TARGET[:5] + 0.3)
     scores = pseudo_labels.score_classes(source, Y, target, 3, (Y[:0], Y[:0]))
     labeller = pseudo_labels.PseudoLabels(np.eye(6), np.zeros(6), source, Y, target, scores)
+    labeller = labeller.spreading()
     centres = normalize([source[c == Y].mean(axis=0) for c in range(3)])
     votes = np.eye(3)[Y][np.argsort(-rows @ source.T)[:, :5]].mean(axis=1)
     votes += special.softmax(10 * rows @ centres.T, axis=1)
@@ -221,8 +222,9 @@ def test_a_labelled_row_spreads_five_times_as_much():
 def test_one_matrix_of_distances_gives_both_gamma_and_the_gram_matrix(container, n_rows):
     rows = container(domains(n_rows)[0][np.arange(n_rows) % (n_rows - 5)])
     kernel, gram = fit_rbf_with_gram(rows, 2.5)
-    assert kernel.gamma == pytest.approx(fit_kernel("", "rbf", None, rows, sharpness=2.5).gamma)
-    assert_close(gram, rbf_kernel(rows, gamma=kernel.gamma), 1e-12)
+    gamma = kernel.function.gamma
+    assert gamma == pytest.approx(fit_kernel("", "rbf", None, rows, sharpness=2.5).function.gamma)
+    assert_close(gram, rbf_kernel(rows, gamma=gamma), 1e-12)
 
 
 @pytest.mark.parametrize("base", ["linear", "poly"])
@@ -241,5 +243,5 @@ def test_the_rank_and_the_anchors_follow_the_columns_that_vary(width, count, ran
     source, y, target, _ = domains(500, 500, n_features=width)
     source, target = (np.pad(X, ((0, 0), (0, 30))) for X in (source, target))
     kernel = PDQKKernel(teacher=None, n_rounds=0).fit(source, y, X_target=target)
-    assert kernel.anchors_.shape[0] == count and kernel._kernel.factor.shape[1] == rank
+    assert kernel.anchors_.shape[0] == count and kernel._factor.shape[1] == rank
     assert len(kernel.set_params(n_anchors=800).fit(source, y, X_target=target).anchors_) == 800

@@ -4,6 +4,7 @@ import pickle
 from unittest import mock
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from helpers import assert_close, domains, mixed_table, small
@@ -14,6 +15,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.tree import DecisionTreeClassifier
 
 from sdlk import SDLKClassifier, SDLKRegressor
 from sdlk._committee import kept_source
@@ -122,7 +124,7 @@ def test_a_large_source_is_kept_in_part(monkeypatch):
     for name in ("KEPT_ROWS", "SAMPLE_ROWS"):
         monkeypatch.setattr(kept_source, name, 300)
     model = small(SDLKClassifier).fit(X, y, X_target=target).adapt(target)
-    assert len(model._source.training) < 310 and model.report().n_source == 900
+    assert len(model._source.y) < 310 and model.report().n_source == 900
     assert model.score(target, truth) > whole.score(target, truth) - 0.02
 
 
@@ -159,3 +161,35 @@ def test_names_are_not_stored_in_any_part_of_the_model(case):
     model = small(SDLKClassifier, estimator=make_pipeline(numbers, LogisticRegression()))
     assert b"Person" not in pickle.dumps(model.fit(source, y, X_target=target))
     assert model.predict(target).shape == (60,)
+
+
+@pytest.mark.parametrize("library", [lambda X: X, pl.from_pandas], ids=["pandas", "polars"])
+def test_no_column_that_the_estimator_drops_is_stored(library):
+    X, y, target, _ = domains(90, 90)
+    rng = np.random.default_rng(0)
+    births = pd.Timestamp("1950-01-01") + pd.to_timedelta(rng.integers(9000, size=90), "D")
+    private = {
+        "name": np.repeat([f"Person{i}" for i in range(30)], 3),
+        "record": rng.integers(10**8, 10**9, 90),
+        "birth": births.as_unit("us"),
+        "consents": rng.random(90) < 0.5,
+    }
+
+    source, july = (
+        library(pd.DataFrame(rows).add_prefix("x").assign(**private)) for rows in (X, target)
+    )
+    own = make_pipeline(make_column_transformer(("passthrough", [0, 1])), LogisticRegression())
+    model = small(SDLKClassifier, estimator=own).fit(source, y, X_target=july)
+    data = pickle.dumps(model)
+    assert b"Person" not in data and private["record"][5].tobytes() not in data
+    assert private["birth"].asi8[5].tobytes() not in data
+    assert not any(model._source.given["consents"])
+    later = library(pd.DataFrame(target + 1).add_prefix("x").assign(**private))
+    labels = np.where(np.arange(90) < 9, y, np.nan)
+    assert model.adapt(later, y_target=labels).score(later, y) > 0.6
+
+
+def test_a_column_that_the_estimator_has_not_used_yet_is_kept_for_its_next_fit():
+    X, y, target, _ = domains(90, 60)
+    model = small(SDLKClassifier, estimator=DecisionTreeClassifier(max_depth=1, random_state=0))
+    assert_close(np.sort(model.fit(X, y, X_target=target)._source.given(), 0), np.sort(X, 0))

@@ -22,8 +22,8 @@ from test_properties import problems
 from sdlk import SDLKClassifier, make_adaptation_pipeline, make_reverse_validation_scorer
 from sdlk._committee import members
 from sdlk._committee.assumptions import Assumption
-from sdlk._committee.steps import run_steps
 from sdlk._data.sample import read_domains
+from sdlk._ops import run_steps
 from sdlk._shift import distance, linear, scaling, shares
 
 SOURCE, Y, TARGET, Y_TARGET = domains(60, 48)
@@ -176,7 +176,7 @@ def test_the_distance_ratio_compares_distances_to_the_source():
 
 def test_each_domain_is_standardised_and_faint_columns_count_less():
     sample = read_domains(SOURCE, Y, TARGET, None, "auto").sample(1000, None)
-    scaled, of_target = scaling.scale_each_domain(
+    scaled, _, of_target = scaling.scale_each_domain(
         sample, np.ones(sample.X.shape[1], bool), gains=True
     )
     weights = SOURCE.var(axis=0) / (SOURCE.var(axis=0) + 0.1 * SOURCE.var(axis=0).mean())
@@ -188,11 +188,11 @@ def test_each_domain_is_standardised_and_faint_columns_count_less():
 
 
 def test_the_probabilities_are_a_power_of_the_weighted_mean():
-    committee = fit()._targets[0].committee
-    pooling = replace(committee.pooling, temperature=0.7)
-    mean = np.average(run_steps(committee.members.values(), TARGET), 0, pooling.weights)
+    ensemble = fit()._targets[0].model
+    pooling = replace(ensemble.pool, temperature=0.7)
+    mean = np.average(run_steps(ensemble.members, TARGET), 0, pooling.weights)
     expected = normalize((mean + 1e-3 / 3) ** (1 / 0.7), "l1")
-    assert_close(replace(committee, pooling=pooling)(TARGET), expected)
+    assert_close(replace(ensemble, pool=pooling)(TARGET), expected)
 
 
 def test_columns_that_a_scaler_blew_up_do_no_harm_and_draw_no_warning():

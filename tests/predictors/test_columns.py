@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from sdlk import AdaptationWarning, DomainScaler, SDLKClassifier, SDLKRegressor
-from sdlk._data.gaps import Tame
+from sdlk._data.gaps import find_wild_values
 from sdlk._data.roles import Role, find_roles
 
 RNG, N = np.random.default_rng(0), 200
@@ -233,4 +233,4 @@ def test_an_estimator_may_refuse_rows_whose_columns_do_not_fit_together():
 
 def test_the_large_values_of_a_mostly_blank_column_are_not_wild():
     column = np.r_[np.zeros(180), np.full(17, 0.01), 1, 2, 3]
-    assert Tame.of(np.c_[column, np.r_[-999, X.x0[:199]]]).wild.tolist() == [-999]
+    assert find_wild_values(np.c_[column, np.r_[-999, X.x0[:199]]])[1].tolist() == [-999]

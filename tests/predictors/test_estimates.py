@@ -13,6 +13,7 @@ from sklearn.metrics import f1_score, get_scorer, log_loss, make_scorer, zero_on
 from sklearn.tree import DecisionTreeClassifier
 
 from sdlk import SDLKClassifier
+from sdlk._ops import Miscalibration
 from sdlk._predictors.reports import scorers, truths
 from sdlk._predictors.reports.assessment import fingerprint
 from sdlk._predictors.reports.users_scorer import Answered
@@ -60,13 +61,15 @@ def test_the_quick_scorers_equal_scikit_learns(seed, n_classes):
 def test_the_posterior_is_near_that_of_importance_sampling():
     rng = np.random.default_rng(0)
     probabilities, codes = rng.dirichlet(np.ones(3), 25), rng.integers(2, size=25)
-    errors = truths.Miscalibration(truths._CASES)
-    prior = errors.draw(probabilities[:0], codes[:0], 60_000, rng)
-    terms = truths._terms(probabilities)
+    errors = Miscalibration(truths._CASES, floor=1e-3, misfit=0, many_labels=100)
+    prior = truths.draw_errors(errors, probabilities[:0], codes[:0], 60_000, rng)
+    terms = truths._terms(probabilities, 1e-3)
     logits = terms[0] + np.tensordot(prior[:, :2], terms, 1) + prior[:, None, 2:]
     likelihoods = special.log_softmax(logits, 2)[:, np.arange(25), codes].sum(axis=1)
     expected = special.softmax(likelihoods) @ prior
-    assert_close(errors.draw(probabilities, codes, 4000, rng).mean(axis=0), expected, 0.15)
+    assert_close(
+        truths.draw_errors(errors, probabilities, codes, 4000, rng).mean(axis=0), expected, 0.15
+    )
 
 
 def test_labels_narrow_the_interval_and_can_overrule_the_model(model):
@@ -176,8 +179,8 @@ def test_the_sources_calibration_finds_a_known_temperature_and_bias():
     logits = rng.normal(size=(4000, 3))
     codes = np.argmax(logits + rng.gumbel(size=logits.shape), axis=1)
     given, odds = special.softmax(1.5 * logits + [1, 0, 0], axis=1), np.array([1, 4, 0.1])
-    errors = truths.Miscalibration.of(given, codes, 1.0, odds, 0.0)
-    found = errors.calibrate(given * odds) - special.softmax(logits + np.log(odds), axis=1)
+    errors = truths.fit_miscalibration(given, codes, 1.0, odds, 0.0)
+    found = truths.calibrate(errors, given * odds) - special.softmax(logits + np.log(odds), axis=1)
     assert np.abs(found).mean() < 0.02
 
 

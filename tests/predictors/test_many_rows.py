@@ -11,10 +11,9 @@ from helpers import assert_close, domains, small
 from sdlk import AdaptationWarning, BatchCorrector, PDQKKernel, SDLKClassifier, SDLKRegressor
 from sdlk._committee.baseline import model as baseline
 from sdlk._committee.baseline.training import TrainingSet
-from sdlk._committee.steps import run_steps
-from sdlk._data.encoding import Encoding
 from sdlk._data.labels import Labels
 from sdlk._data.tables import as_table
+from sdlk._ops import Encode, run_steps
 
 SOURCE, Y, TARGET, TRUTH = domains(900, 1500)
 
@@ -29,9 +28,7 @@ def low_limits(monkeypatch):
 @pytest.mark.parametrize("cls", [SDLKClassifier, SDLKRegressor, BatchCorrector])
 def test_a_fit_reads_only_a_sample_of_each_site(cls):
     targets = {"large": TARGET[:1400], "small": TARGET[1400:] + 1}
-    with mock.patch.object(
-        Encoding, "__call__", autospec=True, side_effect=Encoding.__call__
-    ) as spy:
+    with mock.patch.object(Encode, "__call__", autospec=True, side_effect=Encode.__call__) as spy:
         model = small(cls).fit(SOURCE[:200], Y[:200], X_target=targets).adapt(targets)
     assert max(call.args[1].shape[0] for call in spy.call_args_list) == 150 + 100
     if cls is not BatchCorrector:

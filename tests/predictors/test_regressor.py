@@ -15,6 +15,7 @@ from sdlk._committee import correction
 from sdlk._committee import gp_posterior as process
 from sdlk._kernel.objectives.custom import AutogradObjective
 from sdlk._kernel.objectives.gp import LikelihoodObjective, MatchedLikelihood
+from sdlk._ops import KernelExpansion, Scale, run_steps
 
 rng = np.random.default_rng(0)
 SOURCE, CLEAN = rng.normal(size=(2, 200, 5))
@@ -89,7 +90,8 @@ def test_the_process_equals_the_dense_formulas():
     posterior, K = process.fit_process(F, y[:, None]), F @ F.T
     signal, noise = posterior.noise[0] / posterior.ratios[0], posterior.noise[0]
     C, cross = signal * K + noise * np.eye(30), signal * rows @ F.T
-    mean, variance = posterior(rows)
+    identity = KernelExpansion((Scale(None),), (np.eye(F.shape[1]),), np.zeros(F.shape[1]))
+    [(mean, variance)] = run_steps([posterior.steps(identity)], rows)
     assert_close(mean[:, 0], cross @ np.linalg.solve(C, y))
     expected = np.diag(signal * rows @ rows.T - cross @ np.linalg.solve(C, cross.T)) + noise
     assert_close(variance[:, 0], expected)

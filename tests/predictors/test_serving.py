@@ -11,30 +11,48 @@ import pytest
 from helpers import assert_close, domains, run_python, small
 
 from sdlk import SDLKClassifier, SDLKRegressor
-from sdlk._committee.baseline.trees import Trees
-from sdlk._kernel.features import FeatureSpace
-from sdlk._kernel.pseudo_labels import PseudoLabels
+from sdlk._ops import Forest, Kernel, LabelSpreading
+
+FORKED = {
+    "defaults": "SDLKClassifier(), SDLKRegressor()",
+}
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="forks as Linux does")
-def test_a_forked_child_answers_after_a_fit_with_threads():
-    code = """
+@pytest.mark.parametrize("name", FORKED)
+def test_a_forked_child_answers_after_a_fit_with_threads(name):
+    if name == "GPTKL":
+        pytest.importorskip("torch")
+    code = f"""
 import multiprocessing
 import numpy as np
-from sklearn.ensemble import HistGradientBoostingRegressor
-from sdlk import SDLKClassifier, SDLKRegressor
-X = np.random.default_rng(0).normal(size=(80, 3))
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from sdlk import GPTKL, SDLKClassifier, SDLKRegressor
+Classifier = lambda: HistGradientBoostingClassifier(max_iter=2)
+Regressor = lambda: HistGradientBoostingRegressor(max_iter=2)
+X = np.random.default_rng(0).normal(size=(200, 3))
 # This starts OpenMP's threads, as a large fit of ours does.
-HistGradientBoostingRegressor(max_iter=2).fit(X, X[:, 0])
-for cls in (SDLKClassifier, SDLKRegressor):
-    model = cls().fit(X, 1 * (X[:, 0] > 0), X_target=X + 1)
-    child = multiprocessing.get_context("fork").Process(target=model.predict, args=(X,))
+Regressor().fit(X, X[:, 0])
+for model in {FORKED[name]}:
+    expected = model.fit(X, 1 * (X[:, 0] > 0), X_target=X + 1).predict(X)
+    check = lambda: np.testing.assert_allclose(model.predict(X), expected)
+    child = multiprocessing.get_context("fork").Process(target=check)
     child.start()
     child.join(60)
     print(child.exitcode)
     child.kill()
 """
-    assert run_python("-c", code, OMP_NUM_THREADS="2").stdout.split() == ["0", "0"]
+    found = run_python("-c", code, OMP_NUM_THREADS="2", OMP_WAIT_POLICY="passive").stdout
+    assert set(found.split()) == {"0"}
+
+
+def test_one_row_and_the_means_alone_are_as_in_a_batch():
+    X, y, target, truth = domains(120, 90, seed=6)
+    target, later = np.split(target + 2 * (truth == 0)[:, None] + 1, 2)
+    model = small(SDLKClassifier).fit(X, y, X_target=target)
+    assert_close([model.predict_proba([row])[0] for row in later], model.predict_proba(later))
+    model = small(SDLKRegressor).fit(X, y, X_target=target)
+    assert_close(model.predict(later), model.predict(later, return_std=True)[0])
 
 
 def count_calls(model, rows, *classes):
@@ -49,22 +67,23 @@ def count_calls(model, rows, *classes):
     return [spy.call_count for spy in spies]
 
 
-def test_the_trees_and_each_kernel_are_evaluated_once_a_call():
+def test_what_members_share_is_evaluated_once_a_call():
     X, y, target, truth = domains(120, 90, seed=6)
     # No one map undoes this, so all members vote.
     target += 2 * (truth == 0)[:, None] + 1
     model = small(SDLKClassifier).fit(X, y, X_target=target)
     assert np.count_nonzero(model.report().weights) == 6
-    assert count_calls(model, target[:1], Trees, FeatureSpace, PseudoLabels) == [1, 2, 3]
+    # The trees see the rows as they are, and mapped.
+    assert count_calls(model, target[:1], Forest, Kernel, LabelSpreading) == [2, 2, 3]
     assert_close(model.predict_proba(target), model.label_distributions_)
-    assert count_calls(small(SDLKRegressor).fit(X, y, X_target=target), target[:1], Trees) == [1]
+    assert count_calls(small(SDLKRegressor).fit(X, y, X_target=target), target[:1], Forest) == [2]
 
 
 def test_a_member_of_no_weight_is_not_asked():
     X, y, _, _ = domains(600)
     model = small(SDLKClassifier).fit(X[:300], y[:300], X_target=X[300:][y[300:] < 2])
     assert len(model.report().members) == 6
-    assert count_calls(model, X[300:301], Trees, FeatureSpace) == [1, 0]
+    assert count_calls(model, X[300:301], Forest, Kernel) == [1, 0]
 
 
 def test_a_predictions_memory_follows_a_block_and_not_the_batch():

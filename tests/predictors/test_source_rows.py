@@ -17,7 +17,7 @@ from sklearn.model_selection import (
 from sklearn.neighbors import KNeighborsClassifier
 
 from sdlk import SDLKTCA, DomainScaler, SDLKClassifier, SDLKRegressor, make_adaptation_pipeline
-from sdlk._committee.origin import Origin
+from sdlk._committee.origin import fit_domain_classifier
 from sdlk._data.rows import Rows
 from sdlk._shift.linear import LeaveOneOutRidge
 
@@ -130,7 +130,7 @@ def test_an_offset_that_labels_show_holds_for_unseen_rows_of_an_overlapping_targ
 def test_a_class_that_the_source_has_few_of_is_no_second_instrument():
     X, y = domains(900, seed=2)[:2]
     source = np.flatnonzero((y < 2) | (np.arange(900) < 9))
-    assert not Origin.of(Rows(X[source[source < 600]]), Rows(X[600:])).is_mixed
+    assert not fit_domain_classifier(Rows(X[source[source < 600]]), Rows(X[600:])).is_mixed
 
 
 def test_the_held_out_scores_are_those_of_a_ridge_without_the_row():

@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import recorded_fits
 from helpers import domains, mixed_table
 from scipy import sparse
 from sklearn.compose import make_column_transformer
@@ -178,6 +179,9 @@ def main():
     np.savez(folder / "expected.npz", **arrays)
     store_with_sites(folder / "sites", sdlk.GPTKL(backbone=torch.nn.Identity(), **steps))
     store_with_options(folder / "options")
+    recorded_fits.store(
+        folder / "recorded", ["classifier-labels", "regressor", "corrector-adapted"]
+    )
 
 
 if __name__ == "__main__":

@@ -1,11 +1,12 @@
 """Fits of every public estimator, and all that each says. They compare releases and environments.
 
-PYTHONPATH=tests python tests/stored/recorded_fits.py store FOLDER [NAME ...]
+PYTHONPATH=tests python tests/stored/recorded_fits.py store FOLDER [NAME ... | --defaults]
 PYTHONPATH=tests python tests/stored/recorded_fits.py open FOLDER
 PYTHONPATH=tests python tests/stored/recorded_fits.py refit FOLDER
 
-``store`` writes the fitted models and their answers. ``open`` checks that the stored models still
-give those, and ``refit`` that new fits do. Fixtures were made from these rows, so they must stay.
+``store`` writes the fitted models and their answers; ``--defaults`` leaves out those that hold an
+estimator of scikit-learn's. ``open`` checks that the stored models still give those answers, and
+``refit`` that new fits do. Fixtures were made from these rows, so they must stay.
 """
 
 import gzip
@@ -226,7 +227,8 @@ def open_model(path):
 def store(folder, names=()):
     folder.mkdir(parents=True)
     for name, fit in all_fits().items():
-        if not names or name in names:
+        is_default = not any(word in name for word in ("estimator", "dead", "pipeline"))
+        if not names or name in names or (is_default and "--defaults" in names):
             model = fit.run()
             stored = gzip.compress(pickle.dumps(model, 5), mtime=0)
             (folder / f"{name}.pkl.gz").write_bytes(stored)

@@ -11,10 +11,7 @@ import numpy as np
 import pytest
 from helpers import ROOT, assert_close, domains, run_python, small
 from make_fixtures import all_answers, answer, answers_with_options, fits_with_options
-from recorded_fits import (
-    all_fits,
-    check_stored,
-)
+from recorded_fits import all_fits, check_stored
 from sklearn.base import BaseEstimator, clone
 
 import sdlk
@@ -26,6 +23,8 @@ WITH_SITES = [path for folder in FORMATS for path in sorted(folder.glob("sites/*
 WITH_OPTIONS = [path for folder in FORMATS for path in sorted(folder.glob("options/*.pkl.gz"))]
 
 RECORDED = [path for folder in FORMATS for path in sorted(folder.glob("recorded/*.pkl.gz"))]
+# These were stored under the oldest dependencies.
+RECORDED += [path for folder in FORMATS for path in sorted(folder.glob("oldest/*.pkl.gz"))]
 FITS = all_fits()
 needs_numpy_2 = pytest.mark.skipif(
     int(np.__version__.split(".")[0]) < 2, reason="NumPy 1 cannot open the arrays that 2 pickles"
@@ -132,7 +131,7 @@ def test_a_newer_format_is_refused(item, monkeypatch):
         pickle.loads(stored)
 
 
-@pytest.mark.parametrize("release", ["723c571", "5f6f18e", "de22132"])
+@pytest.mark.parametrize("release", ["723c571", "5f6f18e", "de22132", "edbc00a"])
 def test_an_older_release_refuses_this_format_by_name(tmp_path, release):
     command = ["git", "-C", ROOT, "archive", "--format=zip", "-o", tmp_path / "old.zip", release]
     if not shutil.which("git") or subprocess.run(command, capture_output=True).returncode:

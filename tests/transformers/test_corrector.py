@@ -16,7 +16,7 @@ from sklearn.preprocessing import StandardScaler
 
 from sdlk import BatchCorrector, make_adaptation_pipeline
 from sdlk._committee.baseline import model as baseline
-from sdlk._shift.class_offsets import ClassOffsets
+from sdlk._shift.class_offsets import fit_class_offsets
 from sdlk._transformers import corrector
 
 X, LABELS, _, _ = domains(900)
@@ -40,7 +40,7 @@ def test_sure_classes_get_the_sources_means_whatever_their_shares(seed):
         target + rng.normal(size=(3, 4))[theirs],
     )
     target[::7, 0], sure = np.nan, np.eye(3)[theirs]
-    found = target + ClassOffsets.of(source, codes, target, sure)(target, sure)
+    found = target + fit_class_offsets(source, codes, target, sure)(target, sure)
     for code in (0, 1):
         assert (
             np.abs(np.nanmean(found[theirs == code], 0) - source[codes == code].mean(0)).max()

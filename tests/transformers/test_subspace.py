@@ -14,6 +14,7 @@ from sdlk._kernel.protocol import KernelRows
 from sdlk._transformers.eigen.gram import FactoredGram, hold_gram
 from sdlk._transformers.eigen.terms import Terms
 from sdlk._transformers.eigen.thin import solve_thin
+from sdlk._transformers.pdqk import fitted_kernel
 
 
 def naive_embedding(model, X_source, y, X_target):
@@ -192,7 +193,7 @@ def test_each_form_of_the_gram_matrix_multiplies_as_it_does(base, working_memory
     kernel = small(PDQKKernel, base_kernel=base).fit(source, y, X_target=target)
     vectors, expected = np.random.default_rng(0).normal(size=(45, 4)), kernel(source)
     with sklearn.config_context(working_memory=working_memory):
-        gram = hold_gram(KernelRows(kernel._kernel, source))
+        gram = hold_gram(KernelRows(fitted_kernel(kernel), source))
     assert isinstance(gram, FactoredGram) == (base == "linear")
     assert_close(gram.times(vectors), expected @ vectors)
     assert_close(gram.dense(), expected)

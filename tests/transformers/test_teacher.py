@@ -14,7 +14,7 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import LinearSVC
 
 from sdlk import SDLKTCA, PDQKKernel, SDLKClassifier, make_adaptation_pipeline
-from sdlk._committee.baseline.neighbours import Neighbours
+from sdlk._ops import NeighbourVote, StoredRows
 from sdlk._transformers import teacher
 
 X, y, Z, z = domains()
@@ -162,7 +162,9 @@ def test_the_quick_baselines_neighbours_vote_as_scikit_learns_do():
     source, codes = overlapping((0.3, 0.3, 0.4), 90, 0)
     target = overlapping((0.3, 0.3, 0.4), 50, 1)[0]
     expected = KNeighborsClassifier(10).fit(source, codes).predict_proba(target)
-    assert_close(Neighbours(source, codes, np.ones(90), 3)(target), expected)
+    assert_close(
+        NeighbourVote(StoredRows(source), codes, np.ones(90), 3, 10, 1e-11)(target), expected
+    )
 
 
 def unchanged(rows):

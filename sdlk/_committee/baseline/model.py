@@ -8,20 +8,19 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..._data.gaps import Fill
+from ..._data.gaps import column_medians
 from ..._data.limits import SAMPLE_ROWS
 from ..._data.rows import spread_rows
 from ..._data.tables import as_table
 from ..._kernel.features import base_components, choose_base_rank
 from ..._kernel.fixed import fit_kernel
 from ..._kernel.settings import KernelSettings
+from ..._ops import Average, Ensemble, Gaussian, Impute, Reweight, Scale, Steps, run_steps
 from ..._shift.linear import fit_logistic
 from ..._shift.shares import match_shares
 from ..._typing import Array
 from ..columns import even_out_columns
-from ..gp_posterior import Means
 from ..gp_regression import fit_kernel_regression
-from ..steps import Mixture, Reweigh, Steps, run_steps
 from .neighbours import fit_neighbours
 from .training import TrainingSet
 from .trees import ROWS_A_LEAF, fit_trees, suits_trees
@@ -46,7 +45,7 @@ _AMPLE_ROWS, _AMPLE_ROWS_A_COLUMN = 20_000, 1000
 class Fold:
     """A model of one half of the source, and its predictions for rows of the other."""
 
-    model: Mixture
+    model: Ensemble
     rows: Array
     predictions: Array
     # The number of that other half.
@@ -57,7 +56,7 @@ class Fold:
 class Baseline:
     training: TrainingSet
     learners: tuple[Learner, ...]
-    model: Mixture
+    model: Ensemble
     # Empty for a source that is too small to halve.
     folds: tuple[Fold, ...]
     # The half that each training row is in.
@@ -67,7 +66,7 @@ class Baseline:
     @cached_property
     def steps(self) -> Steps:
         """The model for source rows, which may have gaps."""
-        return Fill.of(self.training.rows.unfilled), self.model
+        return Impute(column_medians(self.training.rows.unfilled)), self.model
 
     def relearn(self, training: TrainingSet) -> Self:
         return self.learn(training, self.learners, self.is_users)
@@ -81,10 +80,10 @@ class Baseline:
             training, learners, _mix(parts, weights, training), tuple(folds), halves, is_users
         )
 
-    def refit(self, training: TrainingSet, is_fold: bool = False) -> Mixture:
+    def refit(self, training: TrainingSet, is_fold: bool = False) -> Ensemble:
         """Fit on other rows, and keep the weights of the parts."""
         parts = tuple(learn(training, is_fold) for learn in self.learners)
-        return _mix(parts, self.model.weights, training)
+        return _mix(parts, self.model.pool.weights, training)
 
     def held_out(self) -> tuple[TrainingSet, Array] | None:
         """Give source rows, and what a model that never saw them predicts."""
@@ -94,14 +93,14 @@ class Baseline:
         return self.training[rows], np.vstack([fold.predictions for fold in self.folds])
 
     @cached_property
-    def calibration(self) -> Reweigh:
+    def calibration(self) -> Reweight:
         """Takes out a skew in the user's probabilities, such as ``class_weight`` gives them."""
         if not self.is_users or (found := self.held_out()) is None:
-            return Reweigh(np.ones(self.training.labels.n_classes))
+            return Reweight(np.ones(self.training.labels.n_classes))
         rows, predictions = found
         shares = np.maximum(rows.shares, 1e-12)
         odds = match_shares(predictions, shares, rows.weights / rows.weights.mean())
-        return Reweigh(np.where(rows.shares > 0, odds, odds[rows.shares > 0].mean()))
+        return Reweight(np.where(rows.shares > 0, odds, odds[rows.shares > 0].mean()))
 
     def held_out_at(self, positions: Array) -> tuple[Array, Array]:
         """Say which of these source rows a fold left out, and give its answers for them."""
@@ -123,8 +122,10 @@ def choose_learners(
     if estimator is not None:
         return (partial(fit_users_model, estimator),)
     columns = even_out_columns(training.as_sample(SAMPLE_ROWS))[0]
-    smooth = _fit_linear if training.labels.n_classes else partial(_fit_process, settings)
-    return partial(_after, (columns,), smooth), *([fit_trees] if suits_trees(training) else [])
+    smooth: Learner = partial(_fit_process, settings, columns)
+    if training.labels.n_classes:
+        smooth = partial(_after, (columns,), _fit_linear)
+    return smooth, *([fit_trees] if suits_trees(training) else [])
 
 
 def quick_learners(training: TrainingSet) -> tuple[Learner, ...]:
@@ -151,7 +152,7 @@ def _fit_linear(training: TrainingSet, is_fold: bool) -> Steps:
     model = fit_logistic(X, labels.values, labels.n_classes, weights * boosts[labels.values])
     if boosts.max() == 1:
         return (model,)
-    return model, Reweigh(match_shares(model(X), training.shares, weights))
+    return model, Reweight(match_shares(model(X), training.shares, weights))
 
 
 def _find_shortfalls(training: TrainingSet, enough: int) -> Array:
@@ -161,21 +162,25 @@ def _find_shortfalls(training: TrainingSet, enough: int) -> Array:
     return np.maximum(goal / np.where(counts > 0, counts, goal), 1)
 
 
-def _mix(parts: tuple[Steps, ...], weights: Array, training: TrainingSet) -> Mixture:
+def _mix(parts: tuple[Steps, ...], weights: Array, training: TrainingSet) -> Ensemble:
     if len(parts) == 1 or not training.labels.n_classes:
-        return Mixture(parts, weights)
+        return Ensemble(parts, Average(weights))
     # Trees cannot learn a class that does not fill a leaf.
     rare = _find_shortfalls(training, ROWS_A_LEAF) > 1
-    return Mixture(parts, weights, rare if rare.any() else None)
+    return Ensemble(parts, Average(weights, rare if rare.any() else None))
 
 
-def _fit_process(settings: KernelSettings, training: TrainingSet, is_fold: bool) -> Steps:
-    sample = training.as_sample(SAMPLE_ROWS // (1 + is_fold))
+def _fit_process(
+    settings: KernelSettings, columns: Scale, training: TrainingSet, is_fold: bool
+) -> Steps:
+    given = training.as_sample(SAMPLE_ROWS // (1 + is_fold))
     most = _MOST_ANCHORS // (1 + is_fold)
     asked = most if isinstance(settings.n_anchors, str) else settings.n_anchors or most
     settings = replace(settings, n_anchors=min(asked, most))
-    fit = fit_kernel_regression(sample, training.labels.values[sample.positions], settings)
-    return *fit.steps, Means()
+    sample, targets = replace(given, X=columns(given.X)), training.labels.values[given.positions]
+    fit = fit_kernel_regression(sample, targets, settings)
+    features, gaussian = fit.steps(given, ((columns,), ()))
+    return columns, features.times(gaussian.means).less(-gaussian.intercept)
 
 
 def _fit_folds(
@@ -206,7 +211,7 @@ def _fit_folds(
         _, held_out, predictions, _ = zip(*found, strict=True)
         weights = _weigh_trees(training, np.concatenate(held_out), np.concatenate(predictions, 1))
     return weights, [
-        Fold(Mixture(parts, weights), rows, np.tensordot(weights, by_part, 1), half)
+        Fold(Ensemble(parts, Average(weights)), rows, np.tensordot(weights, by_part, 1), half)
         for parts, rows, by_part, half in found
     ]
 
@@ -247,6 +252,6 @@ class WithErrors:
             )
         return cls(y.mean(axis=0), scale, variances)
 
-    def __call__(self, predictions: Array) -> tuple[Array, Array]:
-        means = (predictions - self.y_mean) / self.y_scale
-        return means, np.broadcast_to(self.variances, means.shape)
+    @cached_property
+    def steps(self) -> Steps:
+        return Scale(1 / self.y_scale, self.y_mean), Gaussian.around_inputs(self.variances)

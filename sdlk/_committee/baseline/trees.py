@@ -1,19 +1,19 @@
 """scikit-learn's histogram boosting, as one half of the default baseline."""
 
-from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
 import numpy as np
+import sklearn
 from scipy import sparse
+from sklearn.base import is_classifier
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from threadpoolctl import ThreadpoolController
 
 from ..._data.matrices import column_moments
-from ..._data.rows import as_float
-from ..._data.tables import Table
+from ..._data.rows import as_float, spread_positions
+from ..._ops import Steps, export_boosters
 from ..._typing import Array
-from ..steps import Steps
 from .training import TrainingSet
 
 # The settings for few rows, and for many, between which they move with the log of the rows.
@@ -31,29 +31,7 @@ _MAX_COLUMNS_TIMES_TREES = 4000
 _MANY_TREES, _MAX_TREES = 20, 100
 # Sparse rows are made dense for the trees, up to 1 GB.
 _MAX_DENSE_NUMBERS = 2**27
-
-
-@dataclass(frozen=True)
-class Trees:
-    """One booster for the classes, or one for each output, on some of the columns."""
-
-    boosters: tuple[Any, ...]
-    columns: Array
-    n_classes: int
-    # The boosters get these of the columns as bin numbers, each with the edges of its bins.
-    edges: tuple[tuple[int, Array], ...] = ()
-    takes_table = True
-
-    def __call__(self, rows: Table) -> Array:
-        X = _to_bins(as_float(rows.unfilled[:, self.columns], keep_sparse=False), self.edges)
-        # OpenMP's threads do not survive a fork, and cost a block more time than they save.
-        with _thread_pools().limit(limits=1):
-            if not self.n_classes:
-                return np.column_stack([booster.predict(X) for booster in self.boosters])
-            found, classes = self.boosters[0].predict_proba(X), self.boosters[0].classes_
-        probabilities = np.zeros((len(X), self.n_classes))
-        probabilities[:, classes] = found[:, : len(classes)]
-        return probabilities
+_CHECKED_ROWS = 50
 
 
 def suits_trees(training: TrainingSet) -> bool:
@@ -94,7 +72,24 @@ def fit_trees(training: TrainingSet, is_fold: bool) -> Steps:
     outputs = labels.values.reshape(len(X), -1).T
     with _thread_pools().limit(limits=1 if X.size < _WORTH_THREADS else None):
         boosters = tuple(kind(**settings).fit(X, y, weights) for y in outputs)
-    return (Trees(boosters, columns, labels.n_classes, edges),)
+        forest = export_boosters(boosters, columns, labels.n_classes, edges)
+        checked = spread_positions(len(X), _CHECKED_ROWS)
+        _check_export(forest(training.rows[checked]), boosters, X[checked])
+    return (forest,)
+
+
+def _check_export(found: Array, boosters: tuple[Any, ...], X: Array) -> None:
+    """The export reads scikit-learn's private parts, which a new version may change."""
+    if is_classifier(boosters[0]):
+        classes = boosters[0].classes_
+        found, expected = found[:, classes], boosters[0].predict_proba(X)[:, : len(classes)]
+    else:
+        expected = np.column_stack([booster.predict(X) for booster in boosters])
+    if not np.all(np.abs(found - expected) <= 1e-9 * np.abs(expected).max()):
+        raise RuntimeError(
+            f"sdlk cannot read the trees of scikit-learn {sklearn.__version__}. Upgrade sdlk, or "
+            "pass an estimator of your own."
+        )
 
 
 def _weighted_edges(X: Array, weights: Array, n_bins: int) -> tuple[tuple[int, Array], ...]:

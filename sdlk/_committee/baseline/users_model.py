@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import narwhals as nw
@@ -15,32 +15,12 @@ from ..._data.estimators import each_part, fit_clone, takes_weights
 from ..._data.frames import is_frame
 from ..._data.rows import spread_rows
 from ..._data.tables import Table
+from ..._ops import Steps, UsersEstimator
 from ..._typing import Array
-from ..steps import Steps
 from .training import TrainingSet
 
 # Each column takes one call of the estimator. Wider rows are one instrument's.
 _PROBED_COLUMNS, _PROBED_ROWS = 200, 300
-
-
-@dataclass(frozen=True)
-class UsersModel:
-    """A fitted estimator, which gets the rows as the user gave them."""
-
-    estimator: Any
-    classes: Array | None
-    takes_table = True
-
-    def __call__(self, rows: Table) -> Array:
-        if self.classes is None:
-            return np.asarray(self.estimator.predict(rows.given), float).reshape(rows.shape[0], -1)
-        # A frozen estimator may know classes that y lacks.
-        places = np.asarray(self.estimator.classes_)[:, None] == self.classes
-        found = self.estimator.predict_proba(rows.given) @ places
-        if places.any(axis=1).all():
-            return found
-        found += 1e-12
-        return found / found.sum(axis=1, keepdims=True)
 
 
 def check_estimator(estimator: Any, method: str = "fit", name: str = "estimator") -> None:
@@ -63,14 +43,14 @@ def fit_users_model(estimator: Any, training: TrainingSet, is_fold: bool) -> Ste
     if is_half_of_source and isinstance(estimator, FrozenEstimator):
         # It may have learned the other half too, and would then seem to make no errors there.
         with suppress(Exception):
-            thawed = UsersModel(fit_clone(estimator.estimator, *data), classes)
+            thawed = UsersEstimator(fit_clone(estimator.estimator, *data), classes)
             thawed(training.rows[:1])
             return (thawed,)
     fitted = fit_clone(estimator, *data)
     if classes is not None:
         check_estimator(fitted, "predict_proba")
         _refuse_threshold(fitted)
-    return (UsersModel(fitted, classes),)
+    return (UsersEstimator(fitted, classes),)
 
 
 def find_unread_columns(model: Callable[[Table], Array], rows: Table, suspects: Array) -> Array:
@@ -99,6 +79,24 @@ def find_unread_columns(model: Callable[[Table], Array], rows: Table, suspects: 
             return False
 
     return places[list(map(is_unread, places.tolist()))]
+
+
+def never_looks_at(model: Callable[[Table], Array], rows: Table, place: int) -> bool:
+    """Tell whether the model answers with lists in this column, which no model could read."""
+    probe = rows[np.arange(min(rows.shape[0], 2))]
+    lists = [[0, 0]] * probe.shape[0]
+    if is_frame(probe.given):
+        frame = nw.from_native(probe.given, eager_only=True)
+        column = nw.new_series(frame.columns[place], lists, backend=frame.implementation)
+        given = frame.with_columns(column).to_native()
+    else:
+        given = probe.given.astype(object)
+        given[:, place] = np.fromiter(lists, object)
+    try:
+        model(replace(probe, given=given))
+    except Exception:
+        return False
+    return True
 
 
 def _refuse_threshold(estimator: Any) -> None:

@@ -7,6 +7,7 @@ from scipy import sparse
 
 from ..._data.matrices import column_moments
 from ..._data.tables import Table
+from ..._ops import Ensemble, Reweight, Steps, run_steps
 from ..._shift.moments import site_moments
 from ..._shift.scaling import MAX_DENSE_COLUMNS
 from ..._shift.shares import shares_by_em
@@ -17,7 +18,7 @@ from ..baseline.training import TrainingSet
 from ..features import drifting_columns
 from ..label_shift import only_shares_moved, shares_under_label_shift
 from ..rigid_drift import rigid_drift
-from ..steps import Mixture, Remap, Reweigh, Steps, run_steps
+from ..steps import affine_in_both_units
 from ..task import Task
 from ..voting import CannotServe, Vote
 
@@ -49,8 +50,8 @@ class BaselineMember:
             task.unlabelled.cached(_on_mapped_rows) if self.mapped else task.cached(_as_given)
         )
         if not task.labels.n_classes:
-            last = task.baseline_errors
-            return Vote((*steps, last), last(found))
+            last = task.baseline_errors.steps
+            return Vote((*steps, *last), run_steps([last], found)[0])
         if not self.other_shares:
             return Vote(steps, found)
         source, goal = np.maximum(task.known_shares, 1e-12), task.given_shares
@@ -60,7 +61,7 @@ class BaselineMember:
             )
             if exact := task.unlabelled.cached(only_shares_moved):
                 goal += exact * (task.unlabelled.cached(shares_under_label_shift)[0] - goal)
-        reweigh = Reweigh(goal / source)
+        reweigh = Reweight(goal / source)
         return Vote((*steps, reweigh), reweigh(found))
 
 
@@ -79,7 +80,7 @@ def _as_given(task: Task) -> tuple[Steps, Array]:
         training = baseline.training.with_rows(rows, labels, weight)
         # Rows are often labelled a few to a class, so they are no evidence of the shares.
         odds = task.known_shares / np.maximum(training.shares, 1e-12)
-        steps = baseline.refit(training, task.is_fold), Reweigh(odds)
+        steps = baseline.refit(training, task.is_fold), Reweight(odds)
     steps = *task.blanking, *steps
     return steps, run_steps([steps], task.target)[0]
 
@@ -98,7 +99,7 @@ def _on_mapped_rows(task: Task) -> tuple[Steps, Array]:
     # A column that is constant in the target tells nothing of its drift.
     varies = column_moments(sample.target)[1] > 0 if sample.n_target > 1 else True
     columns = np.flatnonzero(task.cached(drifting_columns) & varies)
-    remap = Remap.of(task.encoding, columns, gains[columns], offsets[columns])
+    remap = affine_in_both_units(task.encoding, columns, gains[columns], offsets[columns])
     steps: Steps = remap, *task.blanking, _on_aligned_sites(task, columns)
     try:
         return steps, run_steps([steps], task.target)[0]
@@ -106,7 +107,7 @@ def _on_mapped_rows(task: Task) -> tuple[Steps, Array]:
         raise CannotServe(f"the estimator refused the mapped rows ({error})") from error
 
 
-def _on_aligned_sites(task: Task, columns: Array) -> Mixture:
+def _on_aligned_sites(task: Task, columns: Array) -> Ensemble:
     """Give the baseline, fitted anew if the source has sites whose columns may have drifted."""
     sample, baseline = task.given_sample, task.baseline
     if (

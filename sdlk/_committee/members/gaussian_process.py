@@ -7,11 +7,11 @@ import numpy as np
 
 from ..._data.rows import column_means
 from ..._kernel.features import KernelFeatures
-from ..._shift.scaling import Scaling, scale_each_domain
+from ..._ops import Scale, Steps, run_steps
+from ..._shift.scaling import scale_each_domain
 from ..._typing import Array
 from ..assumptions import Assumption, assuming
-from ..gp_regression import KernelRegression, fit_kernel_regression
-from ..steps import Steps, run_steps
+from ..gp_regression import fit_kernel_regression
 from ..task import Task
 from ..voting import Vote
 
@@ -32,20 +32,34 @@ class GaussianProcess:
         return assuming(drift=self.removes_offset, kernel=True)
 
     def fit(self, task: Task) -> Vote:
-        fit, centring, source_mean = task.cached(fit_on_centred_domains)
-        if not self.removes_offset and centring.centre is not None:
-            centring = replace(centring, centre=source_mean[centring.columns])
+        fit = task.cached(fit_on_centred_domains)
+        centring = fit.target_centring if self.removes_offset else fit.source_centring
         steps: Steps = *task.to_sample, centring, *fit.steps
         return Vote(steps, run_steps([steps], task.target)[0], fit.n_iter * self.removes_offset)
 
 
-def fit_on_centred_domains(task: Task) -> tuple[KernelRegression, Scaling, Array]:
-    """Give the regression, the target's centring, and the source's mean."""
-    centred, centring = scale_each_domain(task.sample, task.encoding.measured, gains=False)
+@dataclass(frozen=True)
+class CentredFit:
+    """The regression's steps, and what centres a target row as each domain's would be."""
+
+    steps: Steps
+    source_centring: Scale
+    target_centring: Scale
+    eta: float
+    n_iter: int
+
+
+def fit_on_centred_domains(task: Task) -> CentredFit:
+    centred, ours, theirs = scale_each_domain(task.sample, task.encoding.measured, gains=False)
     means = np.array([column_means(task.sample.source), column_means(task.sample.target)])
-    shrink = partial(_distrust_offset, centring(means), task.sample.n_source)
+    shrink = partial(_distrust_offset, theirs(means), task.sample.n_source)
     targets = task.standardise(task.labels.values)
-    return fit_kernel_regression(centred, targets, task.settings, shrink), centring, means[0]
+    fit = fit_kernel_regression(centred, targets, task.settings, shrink)
+    steps = fit.steps(task.given_sample, ((task.columns, ours), (task.columns, theirs)))
+    as_source = (
+        theirs if theirs.centre is None else replace(theirs, centre=means[0, theirs.columns])
+    )
+    return CentredFit(steps, as_source, theirs, fit.eta, fit.n_iter)
 
 
 def _distrust_offset(means: Array, n_source: int, reduction: KernelFeatures) -> Array:

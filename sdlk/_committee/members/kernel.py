@@ -4,13 +4,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..._kernel.features import FeatureSpace
 from ..._kernel.rounds import learn_matrix
+from ..._ops import Reweight, Steps
 from ..._shift.drift import shares_unless_drifted
 from ..._shift.shares import count_shares
 from ..._typing import Array
 from ..assumptions import Assumption, assuming
 from ..features import drift, kernel_features
-from ..steps import Reweigh, Steps
 from ..task import Task
 from ..voting import Vote
 from .baseline import BaselineMember
@@ -43,7 +44,7 @@ class LearnedKernel:
         shares = task.settings.class_shares
         if isinstance(shares, str):
             shares = "estimate" if self.other_shares else "same"
-        features, scaling = task.unlabelled.cached(kernel_features, self.scaled)
+        features, scaling, _ = task.unlabelled.cached(kernel_features, self.scaled)
         settings = replace(
             task.settings,
             objective="graph" if self.other_shares else "discriminant",
@@ -58,8 +59,17 @@ class LearnedKernel:
         counted = count_shares(task.labels.values, task.labels.n_classes)
         weighed = sample.source_shares / np.maximum(counted, 1e-12)
         odds = np.where(counted > 0, 1 if self.other_shares else weighed, task.known_shares > 0)
-        steps: Steps = *scaling, features.space, rounds.pseudo_labels, Reweigh(odds)
+        space = task.unlabelled.cached(_space_on_given_rows, self.scaled)
+        steps: Steps = *scaling, *rounds.pseudo_labels.steps(space), Reweight(odds)
         return Vote(steps, steps[-1](rounds.pseudo_labels.scores), rounds.solution.n_iter)
+
+
+def _space_on_given_rows(task: Task, scaled: bool) -> FeatureSpace:
+    features, _, scalings = task.cached(kernel_features, scaled)
+    if features is task.features:
+        # Its anchors were drawn from the caller's own sample.
+        return features.space
+    return features.space_on_given_rows(task.given_sample, scalings)
 
 
 def _first_shares(task: Task) -> Array:

@@ -1,6 +1,6 @@
 """What a classifier keeps of each target, to judge its answers there."""
 
-from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -12,9 +12,10 @@ from ..._committee.task import Task
 from ..._committee.weights import share_of_vote
 from ..._data.rows import Rows, as_float
 from ..._data.tables import as_table
+from ..._ops import Miscalibration
 from ..._typing import Array, Matrix
-from .novelty import Novelty
-from .truths import Miscalibration
+from .novelty import fit_novelty
+from .truths import fit_miscalibration
 
 # How much of a certain shift's miscalibration is allowed for with no shift, as the folds' models
 # are not the whole source's, and with a certain one.
@@ -29,37 +30,36 @@ _MANY = 0.13
 _OVERDISPERSION = 3
 
 
-@dataclass(frozen=True)
-class Assessment:
-    miscalibration: Miscalibration
-    # The fingerprints of the rows that y_target labelled.
-    labelled: Array
-    # None for a source of too few rows.
-    novelty: Novelty | None
-    # The sample's target rows that may be of a class which the source lacks.
-    novel: Array
+def find_test_rows(labelled: Array, rows: Rows, has_label: Array) -> Array:
+    """Mark the rows that y_target did not label. Of equal rows, it labelled only so many.
 
-    def is_test(self, rows: Rows, has_label: Array) -> Array:
-        """Mark the rows that y_target did not label. Of equal rows, it labelled only so many."""
-        is_test = np.ones(len(rows), bool)
-        if len(self.labelled):
-            prints = _fingerprints(rows)
-            for value, count in zip(*np.unique(self.labelled, return_counts=True), strict=True):
-                equal = np.flatnonzero(prints == value)
-                is_test[equal[np.argsort(~has_label[equal], kind="stable")[:count]]] = False
-        return is_test
+    ``labelled`` has the fingerprints of those that it did.
+    """
+    is_test = np.ones(len(rows), bool)
+    if len(labelled):
+        prints = _fingerprints(rows)
+        for value, count in zip(*np.unique(labelled, return_counts=True), strict=True):
+            equal = np.flatnonzero(prints == value)
+            is_test[equal[np.argsort(~has_label[equal], kind="stable")[:count]]] = False
+    return is_test
 
 
-def assess(site: Site, fit: ClassFit, probabilities: Array) -> tuple[Assessment, Array]:
-    """Give the novelty of some target rows too, which is empty where none can be told."""
-    found = Novelty.fit(site, probabilities, fit.evidence.shift)
+def assess(site: Site, fit: ClassFit, probabilities: Array) -> tuple[dict[str, Any], Array]:
+    """Give a `FittedTarget`'s fields for this, and the novelty of some target rows, or of none."""
+    found = fit_novelty(site, probabilities, fit.evidence.shift)
     novelty, positions, values = found or (None, np.arange(0), np.empty(0))
     novel = np.flatnonzero(
         np.isin(site.task.sample.target_positions, positions[_most_novel(values)])
     )
     labelled = site.domains.target.select(site.domains.labelled)
     prints = _fingerprints(labelled) if len(labelled) else np.empty(0)
-    return Assessment(_miscalibration(site.task, fit), prints, novelty, novel), values
+    fields = {
+        "miscalibration": _miscalibration(site.task, fit),
+        "fingerprints": prints,
+        "novelty": novelty,
+        "novel": novel,
+    }
+    return fields, values
 
 
 def _miscalibration(task: Task, fit: ClassFit) -> Miscalibration:
@@ -75,7 +75,7 @@ def _miscalibration(task: Task, fit: ClassFit) -> Miscalibration:
     say = 1 - share_of_vote(evidence.members, weights, Assumption.KERNEL)
     # Where only the shares have moved, the error of their estimate is left.
     spread = np.interp(evidence.shift * (1 - 2 / 3 * evidence.only_shares), (0, 1), _SPREADS)
-    return Miscalibration.of(held_out, codes, say, fit.odds, float(spread))
+    return fit_miscalibration(held_out, codes, say, fit.odds, float(spread))
 
 
 def are_many_novel(values: Array) -> bool:

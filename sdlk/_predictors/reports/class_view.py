@@ -1,17 +1,13 @@
 """Show both domains without their drift, in the standardised columns that tell classes apart."""
 
-from dataclasses import dataclass
-from typing import Self
-
 import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
 from ..._data.labels import indicator
 from ..._data.matrices import column_moments
-from ..._data.neighbours import nearest
 from ..._data.rows import as_float
-from ..._data.tables import Table
 from ..._kernel.features import choose_base_rank
+from ..._ops import ClassView
 from ..._typing import Array, Matrix
 
 _MAX_COLUMNS = 1000
@@ -23,77 +19,45 @@ _FEWEST_ROWS = 3
 _DOUBTFUL_GAIN = 0.4
 
 
-@dataclass(frozen=True)
-class Drift:
-    """x -> gains * x + offsets takes the target to the source."""
+def fit_class_view(
+    source: Matrix,
+    codes: Array,
+    target: Matrix,
+    answers: Array,
+    uses: Array,
+    drifts: Array,
+    drifted: Array,
+) -> ClassView:
+    """``uses`` is `usefulness`. ``drifts`` marks columns, and ``drifted`` target rows."""
+    columns = np.sort(np.argsort(-uses, kind="stable")[:_MAX_COLUMNS])
+    source, target = (as_float(X[:, columns], keep_sparse=False) for X in (source, target))
+    guesses = answers.argmax(axis=1)[drifted]
+    gains, offsets = _find_drift(source, codes, target[drifted], guesses, drifts[columns])
+    target = np.where(drifted[:, None], gains * target + offsets, target)
+    centre, spreads = source.mean(axis=0), np.maximum(source.var(axis=0), target.var(axis=0))
+    factors = np.sqrt(uses[columns] / np.where(spreads > 0, spreads, 1))
+    X, axes = (np.vstack([source, target]) - centre) * factors, np.eye(len(columns))
+    if (rank := choose_base_rank(answers.shape[1])) < len(columns):
+        axes = randomized_svd(X, rank, n_iter=2, random_state=0)[2].T
+    size = np.sqrt(np.var(X := X @ axes, axis=0).sum()) or 1
+    return ClassView(columns, gains, offsets, centre, factors / size, axes, X[: len(source)] / size)
 
-    gains: Array
-    offsets: Array
 
-    @classmethod
-    def of(cls, source: Array, codes: Array, target: Array, guesses: Array, drifts: Array) -> Self:
-        """Take the median over the classes, as a new class hides in only a few of them."""
-        pairs = [(source[codes == code], target[guesses == code]) for code in np.unique(codes)]
-        pairs = [pair for pair in pairs if min(map(len, pair)) >= _FEWEST_ROWS]
-        if not pairs or not drifts.any():
-            return cls(np.ones(len(drifts)), np.zeros(len(drifts)))
-        least = 0.01 * source.std(axis=0) + 1e-300
-        logs = np.log([(a.std(axis=0) + least) / (b.std(axis=0) + least) for a, b in pairs])
-        # Of the two middle classes, the one that has changed less.
-        logs = np.take_along_axis(logs, np.abs(logs).argsort(axis=0), 0)[(len(pairs) - 1) // 2]
-        gains = np.exp(drifts * logs * np.clip(np.abs(logs) / _DOUBTFUL_GAIN - 1, 0, 1))
-        gaps = [np.median(a, axis=0) - gains * np.median(b, axis=0) for a, b in pairs]
-        return cls(gains, drifts * np.median(gaps, axis=0))
-
-
-@dataclass(frozen=True)
-class ClassView:
-    """``axes`` reduce the scaled ``columns``, and ``source`` has the source's rows along them."""
-
-    columns: Array
-    drift: Drift
-    centre: Array
-    factors: Array
-    axes: Array
-    source: Array
-
-    @classmethod
-    def of(
-        cls,
-        source: Matrix,
-        codes: Array,
-        target: Matrix,
-        answers: Array,
-        uses: Array,
-        drifts: Array,
-        drifted: Array,
-    ) -> Self:
-        """``uses`` is `usefulness`. ``drifts`` marks columns, and ``drifted`` target rows."""
-        columns = np.sort(np.argsort(-uses, kind="stable")[:_MAX_COLUMNS])
-        source, target = (as_float(X[:, columns], keep_sparse=False) for X in (source, target))
-        guesses = answers.argmax(axis=1)[drifted]
-        drift = Drift.of(source, codes, target[drifted], guesses, drifts[columns])
-        target = np.where(drifted[:, None], drift.gains * target + drift.offsets, target)
-        centre, spreads = source.mean(axis=0), np.maximum(source.var(axis=0), target.var(axis=0))
-        factors = np.sqrt(uses[columns] / np.where(spreads > 0, spreads, 1))
-        X, axes = (np.vstack([source, target]) - centre) * factors, np.eye(len(columns))
-        if (rank := choose_base_rank(answers.shape[1])) < len(columns):
-            axes = randomized_svd(X, rank, n_iter=2, random_state=0)[2].T
-        size = np.sqrt(np.var(X := X @ axes, axis=0).sum()) or 1
-        return cls(columns, drift, centre, factors / size, axes, X[: len(source)] / size)
-
-    def __call__(self, rows: Table, drifted: Array) -> Array:
-        X = as_float(rows.numbers[:, self.columns], keep_sparse=False)
-        X = X + drifted[:, None] * ((self.drift.gains - 1) * X + self.drift.offsets)
-        X = (X - self.centre) * self.factors
-        if rows.gaps is not None and (gaps := rows.gaps[:, self.columns]).any():
-            # A gap, or a new category, is no sign of a new class: it gets the nearest row's value.
-            some, known = np.flatnonzero(gaps.any(axis=1)), self.source @ self.axes.T
-            terms = np.c_[2 * X * ~gaps, -1.0 * ~gaps][some], np.c_[known, known**2].T
-            shape = len(some), len(known)
-            found = nearest(lambda batch: terms[0][batch] @ terms[1], shape, 1, tie_slope=1e-13)[0]
-            X[some] = np.where(gaps[some], known[found[:, 0]], X[some])
-        return X @ self.axes
+def _find_drift(
+    source: Array, codes: Array, target: Array, guesses: Array, drifts: Array
+) -> tuple[Array, Array]:
+    """Give gains and offsets: medians over the classes, as a new class hides in only a few."""
+    pairs = [(source[codes == code], target[guesses == code]) for code in np.unique(codes)]
+    pairs = [pair for pair in pairs if min(map(len, pair)) >= _FEWEST_ROWS]
+    if not pairs or not drifts.any():
+        return np.ones(len(drifts)), np.zeros(len(drifts))
+    least = 0.01 * source.std(axis=0) + 1e-300
+    logs = np.log([(a.std(axis=0) + least) / (b.std(axis=0) + least) for a, b in pairs])
+    # Of the two middle classes, the one that has changed less.
+    logs = np.take_along_axis(logs, np.abs(logs).argsort(axis=0), 0)[(len(pairs) - 1) // 2]
+    gains = np.exp(drifts * logs * np.clip(np.abs(logs) / _DOUBTFUL_GAIN - 1, 0, 1))
+    gaps = [np.median(a, axis=0) - gains * np.median(b, axis=0) for a, b in pairs]
+    return gains, drifts * np.median(gaps, axis=0)
 
 
 def usefulness(source: Matrix, codes: Array) -> Array:

@@ -8,13 +8,14 @@ import numpy as np
 from ..._committee.class_committee import ClassFit
 from ..._committee.inputs import Site, name_columns
 from ..._committee.members.baseline import BaselineMember
+from ..._ops import Miscalibration
 from ..._shift.shares import count_shares
 from ..._typing import Array
 from .assessment import NOVEL, are_many_novel
 from .class_shares import estimate_target_shares
 from .estimates import Answers, Truths
 from .shift import Section, ShiftReport, as_text, describe_shift
-from .truths import Miscalibration
+from .truths import calibrate
 from .verdicts import judge_classes
 
 _LEVEL = 0.9
@@ -73,7 +74,8 @@ class Report(ShiftReport):
     changed: float
     agreements: Array
     expected_accuracy: float
-    accuracy_interval: tuple[float, float]
+    # None in a model that sdlk 0.2 fitted.
+    accuracy_interval: tuple[float, float] | None
     novel_share: float
 
     @property
@@ -84,6 +86,8 @@ class Report(ShiftReport):
         return super().to_dict() | {"agreement": self.agreement}
 
     def _accuracy_text(self) -> str:
+        if self.accuracy_interval is None:
+            return f"about {self.expected_accuracy:.0%}"
         return "{:.0%} to {:.0%}".format(*self.accuracy_interval)
 
     def _sections(self) -> list[Section]:
@@ -131,6 +135,8 @@ class Report(ShiftReport):
         return text
 
     def _expectation(self) -> str:
+        if self.accuracy_interval is None:
+            return f"Expected accuracy: {self._accuracy_text()}."
         return (
             f"Expected accuracy: {self._accuracy_text()}. That is a {_LEVEL:.0%} interval. To "
             "narrow it, label some rows at random, and pass them to estimate_scores."
@@ -165,7 +171,7 @@ def write_report(
     scores = {"": truths.quick_score("accuracy", task.labels.classes)}
     accuracy, low, high = replace(truths, draws=iter(draws)).estimate(scores, _LEVEL)[""]
     drawn = np.array([count_shares(truth, rows.shape[1], truths.weights) for truth in draws])
-    shares = estimate_target_shares(site, fit, miscalibration.calibrate(rows), drawn, _LEVEL)
+    shares = estimate_target_shares(site, fit, calibrate(miscalibration, rows), drawn, _LEVEL)
     report = Report(
         **fields,
         standardised=task.standardised,

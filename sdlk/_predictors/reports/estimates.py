@@ -7,9 +7,10 @@ from typing import Any, Self
 import numpy as np
 
 from ..._data.rows import spread_rows
+from ..._ops import Miscalibration
 from ..._typing import Array
 from .scorers import Score, make_score
-from .truths import Miscalibration, draw_truths
+from .truths import draw_errors, draw_truths, find_terms
 
 _DRAWS = 400
 # Unlabelled rows past this many probabilities are stood for by a sample.
@@ -54,12 +55,14 @@ class Truths:
             confidence = site.probabilities[others].max(axis=1).round(9)
             rows = others[np.argsort(confidence, kind="stable")]
             rows, prior = spread_rows(rows, int(np.ceil(share * len(rows)))), site.miscalibration
-            errors = prior.draw(site.probabilities[known], site.codes[known], count, rng)
+            errors = draw_errors(prior, site.probabilities[known], site.codes[known], count, rng)
             chosen += [start + known, start + rows]
             weights += [np.ones(len(known)), np.full(len(rows), len(others) / max(len(rows), 1))]
             given.append(site.codes[known])
             guessed.append(
-                draw_truths(prior.terms(site.probabilities[rows]), errors, prior.blunders, rng)
+                draw_truths(
+                    find_terms(prior, site.probabilities[rows]), errors, prior.blunders, rng
+                )
             )
             start += len(site.codes)
         draws = (

@@ -16,6 +16,7 @@ from ..._committee.inputs import Site, name_columns
 from ..._committee.regression_committee import NumberFit
 from ..._data.gaps import count_gaps
 from ..._data.matrices import column_moments
+from ..._encoding.tables import new_words_by_column
 from ..._shift.scaling import can_centre
 from ..._stored import Stored
 from ..._typing import Array
@@ -182,7 +183,7 @@ def _write_notes(site: Site, shift: float, skipped: dict[str, str]) -> list[str]
         )
     firsts = np.unique(task.encoding.origins, return_index=True)[1]
     ours, theirs = (count_gaps(rows)[firsts] for rows in (site.domains.source, site.domains.target))
-    if new := task.encoding.find_new_words(site.given):
+    if new := new_words_by_column(task.encoding, site.given):
         parts = []
         for place, words in new.items():
             theirs[place] -= (share := len(words) / site.given.shape[0])

@@ -8,11 +8,11 @@ by Laplace's approximation.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 from scipy import linalg, optimize, special
 
+from ..._ops import Miscalibration
 from ..._typing import Array
 
 # What a certain shift does to the calibrated logits, in three equally likely cases: the model is
@@ -38,75 +38,75 @@ class _Gaussian:
     log_evidence: float
 
 
-@dataclass(frozen=True)
-class Miscalibration:
-    """What is known of the errors (t, a, b...) before any target row has a label."""
+def fit_miscalibration(
+    held_out: Array, codes: Array, say: float, odds: Array, spread: float
+) -> Miscalibration:
+    """``say`` is the share of the vote that went to the model whose answers these are."""
+    size, terms = 2 + held_out.shape[1], _terms(held_out, _FLOOR)
+    found = _update(terms, codes, np.zeros(size), np.eye(size))
+    mean = say * found.mean + np.r_[0, 0, np.log(odds)]
+    # Each half of the source tests a model of the other. Where the models have learned little
+    # but noise, the two tests are much the same one.
+    calibrated = np.exp(_log_probabilities(terms, found.mean))
+    logs = np.log(calibrated[np.arange(len(codes)), codes])
+    skill = max(np.sum(logs - np.log(np.bincount(codes)[codes] / max(len(codes), 1))), 0)
+    overlap = 1 + _LITTLE_SKILL / (_LITTLE_SKILL + skill)
+    covariance = overlap * say**2 * linalg.cho_solve((found.root, True), np.eye(size))
+    is_ruled_out = calibrated < _RULED_OUT / (size - 2)
+    surprises = is_ruled_out[np.arange(len(codes)), codes].sum() - calibrated[is_ruled_out].sum()
+    blunders = (max(surprises, 0) + 1) / (len(codes) + 2)
+    return Miscalibration(
+        spread * _CASES,
+        _FLOOR,
+        spread * _MISFIT,
+        _MANY_LABELS,
+        mean,
+        covariance,
+        odds,
+        float(blunders),
+    )
 
-    cases: Array
-    # What the source shows.
-    mean: Array | float = 0.0
-    covariance: Array | float = 0.0
-    # The factors by which Bayes' rule has multiplied the source's probabilities since.
-    odds: Array | float = 1.0
-    # The share of the rows whose class has nothing to do with their probabilities.
-    blunders: float = 0.0
-    # The deviation of a last factor on the logits, which a few labels cannot pin down.
-    misfit: float = 0.0
 
-    @classmethod
-    def of(cls, held_out: Array, codes: Array, say: float, odds: Array, spread: float) -> Self:
-        """``say`` is the share of the vote that went to the model whose answers these are."""
-        size, terms = 2 + held_out.shape[1], _terms(held_out)
-        found = _update(terms, codes, np.zeros(size), np.eye(size))
-        mean = say * found.mean + np.r_[0, 0, np.log(odds)]
-        # Each half of the source tests a model of the other. Where the models have learned little
-        # but noise, the two tests are much the same one.
-        calibrated = np.exp(_log_probabilities(terms, found.mean))
-        logs = np.log(calibrated[np.arange(len(codes)), codes])
-        skill = max(np.sum(logs - np.log(np.bincount(codes)[codes] / max(len(codes), 1))), 0)
-        overlap = 1 + _LITTLE_SKILL / (_LITTLE_SKILL + skill)
-        covariance = overlap * say**2 * linalg.cho_solve((found.root, True), np.eye(size))
-        is_ruled_out = calibrated < _RULED_OUT / (size - 2)
-        surprises = (
-            is_ruled_out[np.arange(len(codes)), codes].sum() - calibrated[is_ruled_out].sum()
-        )
-        blunders = (max(surprises, 0) + 1) / (len(codes) + 2)
-        return cls(spread * _CASES, mean, covariance, odds, float(blunders), spread * _MISFIT)
+def find_terms(prior: Miscalibration, probabilities: Array) -> Array:
+    """Give what t and a multiply."""
+    before = probabilities / prior.odds
+    return _terms(before / before.sum(axis=1, keepdims=True), prior.floor)
 
-    def terms(self, probabilities: Array) -> Array:
-        """Give what t and a multiply."""
-        before = probabilities / self.odds
-        return _terms(before / before.sum(axis=1, keepdims=True))
 
-    def calibrate(self, probabilities: Array) -> Array:
-        """Undo the errors that the source shows."""
-        errors = self.mean + np.zeros(2 + probabilities.shape[1])
-        return np.exp(_log_probabilities(self.terms(probabilities), errors))
+def calibrate(prior: Miscalibration, probabilities: Array) -> Array:
+    """Undo the errors that the source shows."""
+    errors = prior.mean + np.zeros(2 + probabilities.shape[1])
+    return np.exp(_log_probabilities(find_terms(prior, probabilities), errors))
 
-    def draw(
-        self, probabilities: Array, codes: Array, count: int, rng: np.random.Generator
-    ) -> Array:
-        """Draw rows (t, a, b...), given some rows' probabilities and their true classes."""
-        terms, is_t, parts = self.terms(probabilities), np.eye(1, 2 + probabilities.shape[1])[0], []
-        for t, *deviations in self.cases:
-            # A shift's t scales the calibrated logits as a whole.
-            slopes = is_t + self.mean
-            added = np.repeat([0, *deviations[1:]], [1, 1, len(is_t) - 2])
-            covariance = (1 + t) ** 2 * self.covariance + np.diag(added**2 + 1e-12)
-            covariance += deviations[0] ** 2 * np.outer(slopes, slopes)
-            parts.append(_update(terms, codes, (1 + t) * slopes - is_t, covariance))
-        ends = count * np.cumsum(special.softmax([part.log_evidence for part in parts]))
-        noises = np.split(rng.standard_normal((count, len(is_t))), ends[:-1].round().astype(int))
-        errors = np.vstack(
-            [
-                part.mean + linalg.solve(part.root.T, noise.T).T
-                for part, noise in zip(parts, noises, strict=True)
-                if len(noise)
-            ]
-        )
-        deviation = self.misfit / np.sqrt(1 + len(codes) / _MANY_LABELS)
-        factors = np.exp(deviation * np.random.default_rng(2).standard_normal((count, 1)))
-        return errors + (factors - 1) * (errors + is_t)
+
+def draw_errors(
+    prior: Miscalibration, probabilities: Array, codes: Array, count: int, rng: np.random.Generator
+) -> Array:
+    """Draw rows (t, a, b...), given some rows' probabilities and their true classes."""
+    terms, is_t, parts = (
+        find_terms(prior, probabilities),
+        np.eye(1, 2 + probabilities.shape[1])[0],
+        [],
+    )
+    for t, *deviations in prior.cases:
+        # A shift's t scales the calibrated logits as a whole.
+        slopes = is_t + prior.mean
+        added = np.repeat([0, *deviations[1:]], [1, 1, len(is_t) - 2])
+        covariance = (1 + t) ** 2 * prior.covariance + np.diag(added**2 + 1e-12)
+        covariance += deviations[0] ** 2 * np.outer(slopes, slopes)
+        parts.append(_update(terms, codes, (1 + t) * slopes - is_t, covariance))
+    ends = count * np.cumsum(special.softmax([part.log_evidence for part in parts]))
+    noises = np.split(rng.standard_normal((count, len(is_t))), ends[:-1].round().astype(int))
+    errors = np.vstack(
+        [
+            part.mean + linalg.solve(part.root.T, noise.T).T
+            for part, noise in zip(parts, noises, strict=True)
+            if len(noise)
+        ]
+    )
+    deviation = prior.misfit / np.sqrt(1 + len(codes) / prior.many_labels)
+    factors = np.exp(deviation * np.random.default_rng(2).standard_normal((count, 1)))
+    return errors + (factors - 1) * (errors + is_t)
 
 
 def draw_truths(
@@ -123,9 +123,9 @@ def draw_truths(
         yield np.sum(ends[:-1] < ends[-1] * rng.random(terms.shape[1], np.float32), axis=0)
 
 
-def _terms(probabilities: Array) -> Array:
+def _terms(probabilities: Array, floor: float) -> Array:
     is_answer = np.arange(probabilities.shape[1]) == probabilities.argmax(axis=1)[:, None]
-    return np.array([np.log(probabilities + _FLOOR / probabilities.shape[1]), is_answer])
+    return np.array([np.log(probabilities + floor / probabilities.shape[1]), is_answer])
 
 
 def _log_probabilities(terms: Array, errors: Array) -> Array:

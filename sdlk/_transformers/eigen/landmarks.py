@@ -13,7 +13,8 @@ from ..._data.algebra import inverse_root
 from ..._data.limits import SUMMED_ROWS
 from ..._data.rows import Rows, Sums
 from ..._data.sample import Domains, Sample, draw, weigh_source_rows
-from ..._kernel.protocol import Expansion, KernelRows
+from ..._kernel.protocol import KernelRows
+from ..._ops import KernelExpansion
 from ..._typing import Array, Matrix
 from .exact import nonzero_eigenpairs
 from .problem import Components, ProblemSums, solve_reduced
@@ -24,7 +25,7 @@ from .terms import Terms
 class _BlockSums:
     """The sums that one block of rows adds, on this machine or on a Dask worker."""
 
-    features: Expansion
+    features: KernelExpansion
     shift: Array
 
     def __call__(self, X: Matrix, label_columns: Matrix) -> Sums:

@@ -6,7 +6,8 @@ from scipy import sparse
 from ..._data.limits import AUTO_EXACT_ROWS, AUTO_LANDMARKS, MAX_EXACT_ROWS, describe_square
 from ..._data.sample import Domains, Sample
 from ..._data.warn import warn
-from ..._kernel.protocol import FeatureMap, KernelRows
+from ..._kernel.protocol import KernelRows
+from ..._ops import KernelExpansion
 from ..._typing import Array
 from .exact import solve_exact
 from .landmarks import solve_on_landmarks
@@ -56,11 +57,11 @@ def solve_eigenproblem(
 
 def build_projection(
     basis: KernelRows, found: Components, whiten: float, n_components: int
-) -> tuple[FeatureMap, Array]:
+) -> tuple[KernelExpansion, Array]:
     """Step 4: give the map from rows to centred and scaled components, and the sample's."""
     centred = found.embedding - found.mean
     scaling = _component_scaling(centred, found.deviation, whiten, n_components)
-    projection = FeatureMap(basis.expand(found.weights @ scaling), found.mean @ scaling)
+    projection = basis.expand(found.weights @ scaling).less(found.mean @ scaling)
     return projection, centred @ scaling
 
 

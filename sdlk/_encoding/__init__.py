@@ -1,0 +1,1 @@
+"""Learn how a table is turned into numbers: each column's reader, and its role."""

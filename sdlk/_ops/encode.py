@@ -1,0 +1,192 @@
+"""Turn a table into numbers. Missing values stay NaN."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+from scipy import sparse
+
+from .._data.frames import (
+    as_floats,
+    as_series,
+    has_numpy_kind,
+    holds_only_numbers,
+    is_frame,
+    native_columns,
+)
+from .._data.matrices import check_values, read_matrix, zero_columns
+from .._data.warn import warn
+from .._typing import Array, Matrix
+from .base import Operator
+from .text import Spelling, distinct_texts, parse_dates
+
+
+@dataclass(frozen=True, eq=False)
+class Numbers(Operator):
+    """Reads a column of numbers, which may be written as text."""
+
+    spelling: Spelling
+    # Words in up to this share of the rows are read as missing values, with a warning.
+    most_words: float = 0.0
+
+    def __call__(self, column: Any, name: str) -> Array:
+        if has_numpy_kind(column, "biuf"):
+            return column.to_numpy(float)[:, None]
+        column = as_series(column)
+        dtype = column.dtype
+        if dtype.is_numeric() or dtype == nw.Boolean:
+            return as_floats(column)[:, None]
+        if dtype == nw.Duration:
+            return (column.to_numpy() / np.timedelta64(1, "ms"))[:, None]
+        texts, places = distinct_texts(column)
+        numbers = self.spelling.parse_numbers(texts)
+        others = set(texts[np.isnan(numbers)])
+        if words := sorted(text for text in others if not self.spelling.is_missing(text)):
+            found = f"The column {column.name!r} of {name} holds {words[:5]}, where "
+            if np.isin(texts, words)[places].mean() > self.most_words:
+                raise ValueError(f"{found}the source has numbers. Mark gaps with NaN or None.")
+            warn(
+                f"{found}the source has numbers, written as text. Those words are read as gaps. If "
+                "the column holds codes, make it categorical."
+            )
+        return numbers[places, None]
+
+
+@dataclass(frozen=True, eq=False)
+class Dates(Operator):
+    """Gives the day since 1970, the month, the weekday and the hour, in the source's time zone."""
+
+    spelling: Spelling
+    date_format: str = "ISO8601"
+    zone: str | None = None
+
+    @property
+    def width(self) -> int:
+        return 4
+
+    def __call__(self, column: Any, name: str) -> Array:
+        times = self._read_times(column, name)
+        parts = np.empty((len(times), 4))
+        parts[:, 0] = days = times.astype(np.int64) / 86_400_000
+        parts[:, 1] = times.astype("datetime64[M]").astype(np.int64) % 12
+        # 1970 began on a Thursday.
+        parts[:, 2] = (np.floor(days) + 3) % 7
+        parts[:, 3] = 24 * (days % 1)
+        parts[np.isnat(times)] = np.nan
+        return parts
+
+    def _read_times(self, column: Any, name: str) -> Array:
+        if has_numpy_kind(column, "M"):
+            return column.to_numpy().astype("datetime64[ms]")
+        column = as_series(column)
+        if (dtype := column.dtype) == nw.Datetime:
+            if dtype.time_zone:
+                column = column.dt.convert_time_zone(self.zone) if self.zone else column
+                column = column.dt.replace_time_zone(None)
+            return column.to_numpy().astype("datetime64[ms]")
+        texts, places = distinct_texts(column)
+        times = parse_dates(texts, self.date_format, self.zone)
+        if (failed := np.isnat(times)).any():
+            times[failed] = parse_dates(texts[failed], "ISO8601", self.zone)
+        others = texts[np.isnat(times)]
+        if odd := sorted(text for text in others if not self.spelling.is_missing(text)):
+            raise ValueError(
+                f"The column {column.name!r} of {name} holds {odd[0]!r}, where the source has "
+                "dates in another form. Parse it as dates too."
+            )
+        return times[places]
+
+
+@dataclass(frozen=True, eq=False)
+class Categories(Operator):
+    """Gives each word's row of ``table``. A missing value is "", and a new word gets the last."""
+
+    spelling: Spelling
+    words: dict[str, int]
+    table: Array
+
+    @property
+    def width(self) -> int:
+        return self.table.shape[1]
+
+    def __call__(self, column: Any, name: str) -> Array:
+        return self.table[self.read_codes(column)]
+
+    def read_codes(self, column: Any) -> Array:
+        texts, places = distinct_texts(column)
+        return np.array([self._find(self.spelling(text)) for text in texts])[places]
+
+    def _find(self, word: str) -> int:
+        if word not in self.words and self.spelling.is_missing(word):
+            word = ""
+        return self.words.get(word, -1)
+
+
+@dataclass(frozen=True, eq=False)
+class Encode(Operator):
+    """``readers`` has one for each of the user's columns, or is empty if all are numeric.
+
+    Numbers alone keep their units. Beside categories or dates they are standardised.
+    """
+
+    readers: tuple[Any, ...]
+    # Reads a column that has no reader of its own, should it come as text.
+    numbers: Numbers
+    # For each column that is made: the user's column that it comes from, whether it is a
+    # measurement, which can drift, and whether it is ignored, and so all zeros.
+    origins: Array
+    measured: Array
+    ignored: Array
+    # Rows of lower and upper bounds, which keep a model from extrapolating in time.
+    bounds: Array | None = None
+    # Rows of means and deviations.
+    standard: Array | None = None
+    # The last columns mark the rows in which a numeric code has a value: these are the code's
+    # column, and that value.
+    marks: Array | None = None
+
+    @property
+    def set_aside(self) -> Array:
+        """The user's columns of which nothing is used."""
+        return np.setdiff1d(self.origins, self.origins[~self.ignored])
+
+    @cached_property
+    def _n_read(self) -> int:
+        return len(self.origins) - (0 if self.marks is None else self.marks.shape[1])
+
+    @cached_property
+    def _made(self) -> dict[int, Array]:
+        """By each of the user's columns that is read, the columns that it makes."""
+        origins = self.origins[: self._n_read]
+        places = np.unique(origins[~self.ignored[: self._n_read]]).tolist()
+        return {place: np.flatnonzero(origins == place) for place in places}
+
+    def __call__(self, X: Any, name: str) -> Matrix:
+        numbers = self._read(X, name)
+        if self.marks is None:
+            return numbers
+        numbers = numbers.toarray() if sparse.issparse(numbers) else numbers
+        columns, values = self.marks
+        codes = numbers[:, columns.astype(int)]
+        is_marked = np.abs(codes - values) <= 1e-12 * (1 + np.abs(values))
+        is_marked &= ~self.ignored[self._n_read :]
+        return np.concatenate([numbers, np.where(np.isnan(codes), np.nan, is_marked)], axis=1)
+
+    def _read(self, X: Any, name: str) -> Matrix:
+        ignored = self.ignored[: self._n_read]
+        if not self.readers and holds_only_numbers(X):
+            return zero_columns(read_matrix(X, name, gaps=True), ignored)
+        if not is_frame(X):
+            raise ValueError(f"{name} must be a data frame, as the source has words or dates.")
+        numbers, columns = np.zeros((X.shape[0], self._n_read)), native_columns(X)
+        for place, made in self._made.items():
+            reader = self.readers[place] if self.readers else self.numbers
+            if reader is not None:
+                numbers[:, made] = reader(columns[place], name)
+        check_values(numbers, name, gaps=True)
+        if self.bounds is not None and self.standard is not None:
+            numbers = (numbers.clip(*self.bounds) - self.standard[0]) / self.standard[1]
+        numbers[:, ignored] = 0
+        return numbers

@@ -1,0 +1,86 @@
+"""A sum of decision trees, evaluated for all trees at once.
+
+This is Lucchese et al.'s QuickScorer (SIGIR 2015). A split that sends a row to the right rules out
+the leaves on its left. Once all splits are tested, the row's leaf is the leftmost that remains.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from .._data.rows import as_float, batches
+from .._data.tables import Table
+from .._typing import Array
+from .base import Operator
+from .linear import softmax
+
+# Temporary arrays of about this many numbers stay in the processor's cache.
+_CACHED_NUMBERS = 2**17
+_BLOCK_ROWS = 512
+
+
+@dataclass(frozen=True, eq=False)
+class Forest(Operator):
+    """Boosted trees. Each round has one tree for each of ``outputs``."""
+
+    # Of shape (splits, trees). A row goes right where its value is above the threshold.
+    columns: Array
+    thresholds: Array
+    missing_goes_right: Array
+    # Bit i marks leaf i, counted from the left, as lying left of the split. Spare splits have none.
+    left_leaves: Array
+    # Of shape (trees, leaves).
+    values: Array
+    # The places, among the intercepts, that a round's trees add to.
+    outputs: Array
+    intercepts: Array
+    gives_probabilities: bool
+    takes_table = True
+
+    @cached_property
+    def _tests(self) -> tuple[Array, Array, Array, Array]:
+        """Many splits make the same test. Give the columns read, the tests, and each split's."""
+        used, columns = np.unique(self.columns, return_inverse=True)
+        # A second copy of the columns has its missing values above any threshold.
+        columns = columns.ravel() + len(used) * self.missing_goes_right.ravel()
+        tests, places = np.unique(columns + 1j * self.thresholds.ravel(), return_inverse=True)
+        thresholds = tests.imag[:, None].copy()
+        return used, tests.real.astype(np.intp), thresholds, places.reshape(self.columns.shape)
+
+    @cached_property
+    def _first_leaves(self) -> Array:
+        """Each tree's start in the flat values, less the bias of a float32's exponent."""
+        return np.arange(len(self.values))[:, None] * self.values.shape[1] - 127
+
+    def __call__(self, rows: Table) -> Array:
+        X = as_float(rows.unfilled[:, self._tests[0]], keep_sparse=False)
+        scores = np.empty((len(X), len(self.intercepts)))
+        scores[:] = self.intercepts
+        for block in batches(len(X), _BLOCK_ROWS):
+            scores[block, self.outputs] += self._add_up(self._run_tests(X[block])).T
+        return softmax(scores) if self.gives_probabilities else scores
+
+    def _run_tests(self, X: Array) -> Array:
+        """Give 1 where a row goes right, with shape (tests, rows)."""
+        _, columns, thresholds, _ = self._tests
+        # NaN is above nothing, and fmin turns it into infinity.
+        values = np.concatenate([X.T, np.fmin(X.T, np.inf)], out=np.empty((2 * X.shape[1], len(X))))
+        results = np.empty((len(columns), len(X)), bool)
+        for part in batches(len(columns), _CACHED_NUMBERS // 4 // len(X)):
+            np.greater(values.take(columns[part], axis=0), thresholds[part], out=results[part])
+        return results.view(np.uint8)
+
+    def _add_up(self, goes_right: Array) -> Array:
+        """Give the sums of the rows' leaves, with shape (outputs, rows)."""
+        places, n_outputs, n_rows = self._tests[3], len(self.outputs), goes_right.shape[1]
+        sums = np.zeros((n_outputs, n_rows))
+        n_rounds = max(_CACHED_NUMBERS // (len(places) * sums.size), 1)
+        for trees in batches(len(self.values), n_rounds * n_outputs):
+            masks = goes_right.take(places[:, trees], axis=0) * self.left_leaves[:, trees, None]
+            ruled_out = np.bitwise_or.reduce(masks, axis=0)
+            # The lowest bit that is not set is a power of two, whose exponent numbers the leaf.
+            exponents = (~ruled_out & (ruled_out + 1)).astype(np.float32).view(np.int32) >> 23
+            leaves = self.values.take(exponents + self._first_leaves[trees])
+            sums += leaves.reshape(-1, n_outputs, n_rows).sum(axis=0)
+        return sums
