@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from .._data.forks import call_fork_safely
 from .._data.tables import Table
 from .._typing import Array
 from .base import Operator
@@ -20,11 +21,11 @@ class UsersEstimator(Operator):
 
     def __call__(self, rows: Table) -> Array:
         if self.classes is None:
-            predictions = self.estimator.predict(rows.given)
+            predictions = call_fork_safely(self.estimator.predict, rows.given)
             return np.asarray(predictions, float).reshape(rows.shape[0], -1)
         # A frozen estimator may know classes that y lacks.
         places = np.asarray(self.estimator.classes_)[:, None] == self.classes
-        found = self.estimator.predict_proba(rows.given) @ places
+        found = call_fork_safely(self.estimator.predict_proba, rows.given) @ places
         if places.any(axis=1).all():
             return found
         found += 1e-12

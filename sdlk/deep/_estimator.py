@@ -20,6 +20,7 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from .._data.columns import align_columns, check_columns, column_labels, remember_columns
+from .._data.forks import call_fork_safely
 from .._data.parameters import (
     check_choice,
     check_flag,
@@ -236,11 +237,11 @@ class GPTKL(
 
     def predict_proba(self, X: Any) -> Array:
         """Give each sample's probabilities, with a column for each of ``classes_``."""
-        return special.softmax(self._infer(X, 1).astype(np.float64), axis=1)
+        return special.softmax(call_fork_safely(self._infer, X, 1).astype(np.float64), axis=1)
 
     def transform(self, X: Any) -> Array:
         """Give each sample's 256 deep features, as float32."""
-        return self._infer(X, 0).astype(np.float32, copy=False)
+        return call_fork_safely(self._infer, X, 0).astype(np.float32, copy=False)
 
     def _infer(self, X: Any, output: int) -> Array:
         """``output`` is 0 for the deep features, and 1 for the logits."""

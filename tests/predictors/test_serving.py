@@ -15,6 +15,8 @@ from sdlk._ops import Forest, Kernel, LabelSpreading
 
 FORKED = {
     "defaults": "SDLKClassifier(), SDLKRegressor()",
+    "estimator": "SDLKClassifier(estimator=Classifier()), SDLKRegressor(estimator=Regressor())",
+    "GPTKL": "GPTKL(pretrain_steps=3, max_steps=3, device='cpu'),",
 }
 
 
