@@ -23,6 +23,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from sdlk import TCA, PDQKKernel
 from sdlk._data import limits
+from sdlk._ops import StoredRows
 from sdlk._transformers import subspace
 from sdlk._transformers.eigen.projection import count_landmarks
 
@@ -131,7 +132,7 @@ for attempt in [
 def test_no_row_is_stored_twice_and_the_source_can_be_dropped(kind, tmp_path):
     source, y, target, _ = domains(300, 100, n_features=2000)
     source, target = kind(source), kind(target)
-    row_bytes = len(pickle.dumps(source)) / 300
+    row_bytes = len(pickle.dumps(StoredRows(source))) / 300
     for params, n_rows in [
         ({}, 400),
         ({"n_anchors": 40}, 310),
