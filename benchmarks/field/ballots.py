@@ -58,7 +58,7 @@ def by_source(cases: Sequence[Case]) -> list[tuple[Case, ...]]:
     """Group the cases that have the same source, so that one fit serves them all."""
     groups = defaultdict(list)
     for case in cases:
-        if case.group == "paper":
+        if case.group == "paper" or case.condition == "scarce":
             groups[case].append(case)
         else:
             is_split = case.condition in FROM_THE_SOURCE

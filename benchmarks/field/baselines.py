@@ -10,7 +10,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostin
 from sklearn.linear_model import RidgeCV
 from sklearn.preprocessing import scale
 
-from .protocol import CONDITIONS, FROM_THE_SOURCE, Case, quiet
+from .protocol import FROM_THE_SOURCE, Case, quiet, under_conditions
 
 BOOSTING = {
     "learning_rate": 0.06,
@@ -32,15 +32,15 @@ def boosting(kind: str = "classes") -> Any:
 
 def with_the_same_source(case: Case) -> Case:
     """Give the case whose job serves this one too."""
-    if case.condition == "few labels":
+    if case.condition in ("few labels", "scarce"):
         return case
     return case.under("unshifted" if case.condition in FROM_THE_SOURCE else "found")
 
 
 def predict_baselines(case: Case) -> dict[str, dict[str, np.ndarray]]:
     """Give each baseline's predictions, under each condition that has this case's source."""
-    cases = [case.under(condition) for condition in CONDITIONS[case.kind]]
-    tasks = {each.condition: each.load() for each in cases if with_the_same_source(each) == case}
+    cases = [each for each in under_conditions([case]) if with_the_same_source(each) == case]
+    tasks = {each.condition: each.load() for each in cases}
     first = tasks[case.condition]
     if len(rows := case.revealed(first)):
         X, y = (

@@ -25,14 +25,19 @@ PREPARATIONS = {
     "none": FunctionTransformer,
 }
 CONDITIONS = {
-    "classes": ("found", "thinned", "unshifted", "shares", "mild", "few labels"),
+    "classes": (
+        *("found", "thinned", "unshifted", "shares", "mild", "few labels"),
+        *("drifted", "scarce", "partial"),
+    ),
     "regression": ("found", "found, lower", "unshifted", "lower", "mild"),
 }
 # These split the source of a set's first task in two, and take one half as the target.
-FROM_THE_SOURCE = ("unshifted", "shares", "lower", "mild")
+FROM_THE_SOURCE = ("unshifted", "shares", "lower", "mild", "drifted")
 # These are run on a set's first task alone.
-_FIRST_TASK_ONLY = (*FROM_THE_SOURCE, "few labels")
-_LABELS_A_CLASS = 3
+_FIRST_TASK_ONLY = (*FROM_THE_SOURCE, "few labels", "scarce")
+_LABELS_A_CLASS, _SCARCE_ROWS_A_CLASS = 3, 2
+# The deviation of a drifted column's log gain. That of its offset is the column's own.
+_DRIFT_IN_GAIN = 0.3
 _COLUMNS = ["set", "kind", "prepare", "source", "target", "group"]
 
 
@@ -67,9 +72,30 @@ class Case:
     def load(self) -> Task:
         task = self.unprepared()
         step = PREPARATIONS[self.prepare]().fit(task.X_source)
-        return replace(
-            task, X_source=step.transform(task.X_source), X_target=step.transform(task.X_target)
-        )
+        source, target = step.transform(task.X_source), step.transform(task.X_target)
+        if self.condition == "drifted":
+            gains, offsets = np.random.default_rng(0).normal(size=(2, source.shape[1]))
+            mean, deviation = source.mean(axis=0), source.std(axis=0)
+            target = mean + (target - mean) * np.exp(_DRIFT_IN_GAIN * gains) + deviation * offsets
+        task = replace(task, X_source=source, X_target=target)
+        if self.condition == "scarce":
+            return task.with_source(first_of_each_class(task.y_source, _SCARCE_ROWS_A_CLASS))
+        return task
+
+    def is_run(self) -> bool:
+        """Tell whether the task suits its condition."""
+        if self.number and self.condition in _FIRST_TASK_ONLY:
+            return False
+        if self.condition in ("drifted", "scarce") and self.group != "measurement":
+            return False
+        if self.condition not in ("scarce", "partial"):
+            return True
+        task = self.unprepared()
+        n_classes = len(np.unique(task.y_source))
+        if self.condition == "scarce":
+            return n_classes >= 6
+        has_enough = len(task.y_target) >= 30 and len(np.unique(task.y_target)) > 1
+        return n_classes >= 5 and self.number < 2 and has_enough
 
     def unprepared(self) -> Task:
         with np.load(self.path) as arrays:
@@ -82,8 +108,10 @@ class Case:
         task = Task(self.set, X, y, Z, z)
         if self.kind == "classes":
             task = task.with_target(np.isin(z, y))
+        codes = np.searchsorted(np.unique(y), task.y_target)
+        if self.condition == "partial":
+            return task.with_target((codes + self.number) % 3 == 0)
         if self.condition in ("thinned", "shares"):
-            codes = np.searchsorted(np.unique(y), task.y_target)
             is_tenth = np.arange(len(codes)) % 10 == 0
             return task.with_target(((codes + self.number) % 2 == 0) | is_tenth)
         return task.with_target(z <= np.median(z)) if "lower" in self.condition else task
@@ -118,8 +146,7 @@ def under_conditions(cases: Sequence[Case], conditions: Sequence[str] | None = N
         case.under(condition)
         for case in cases
         for condition in CONDITIONS[case.kind]
-        if (conditions is None or condition in conditions)
-        and (case.number == 0 or condition not in _FIRST_TASK_ONLY)
+        if (conditions is None or condition in conditions) and case.under(condition).is_run()
     ]
 
 
