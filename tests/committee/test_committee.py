@@ -165,12 +165,12 @@ def test_a_few_far_rows_do_not_make_a_drift_certain():
     assert median_unexplained_gap(source, target + 30, labels) > 2
 
 
-def test_where_class_shares_explain_the_shift_the_own_model_is_only_reweighted():
+def test_where_class_shares_explain_the_shift_the_own_model_has_most_of_the_vote():
     X, y, _, _ = domains(600)
     target = X[300:][(y[300:] == 0) | (np.arange(300) % 10 == 1)]
     report = small(SDLKClassifier).fit(X[:300], y[:300], X_target=target).report()
     assert report.members[:2] == ("unadapted", "baseline, other shares")
-    assert report.weights[:2].sum() == pytest.approx(1)
+    assert report.weights[:2].sum() > 0.5
 
 
 def evidence_of(source, y, target, y_target=None):

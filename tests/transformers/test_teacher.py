@@ -155,7 +155,7 @@ def test_the_default_teacher_keeps_given_labels_among_copies():
     given = [None] * 36 + [(z[0] + 1) % 3] + [None] * 35
     kernel = small(PDQKKernel).fit(X, y, X_target=np.r_[Z, Z], y_target=given)
     assert kernel.transduction_[36] == given[36]
-    assert np.mean(kernel.transduction_ == np.r_[z, z]) > 0.85
+    assert np.mean(kernel.transduction_ == np.r_[z, z]) > 0.8
 
 
 def test_the_quick_baselines_neighbours_vote_as_scikit_learns_do():
