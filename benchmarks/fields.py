@@ -17,11 +17,11 @@ from common.report import write_csv
 from common.runner import run_jobs
 from field import baselines, peers, per_task, protocol
 from field.ballots import Ballot
-from field.command import find_cases, gather_ballots, make_parser
+from field.command import find_cases, gather_ballots, gather_teachers_ballots, make_parser
 from field.left_out import constants_for, refit
 from field.protocol import CONDITIONS, Case, under_conditions
 from field.scores import COLUMNS, score_classes, score_numbers
-from field.summary import OURS, draw_gains, print_summary
+from field.summary import BASELINE, OURS, draw_gains, print_summary
 
 # A case, a method, and its predictions for the target, or None where it failed.
 Prediction = tuple[Case, str, np.ndarray | None]
@@ -33,6 +33,7 @@ def predict_ours(ballots: Mapping[Case, Ballot]) -> Iterator[Prediction]:
         constants = constants_for(case)
         yield case, OURS[case.kind], ballot.predict(constants)
         if case.kind == "classes" and case.condition != "few labels":
+            yield case, BASELINE, ballot.unadapted().predict(constants)
             yield case, "without kernels", ballot.without_kernels().predict(constants)
 
 
@@ -51,6 +52,13 @@ def predict_step(cases: Sequence[Case], options: argparse.Namespace) -> Iterator
     results = run_jobs(per_task.predict_with_step, [(case,) for case in cases], options)
     for case, found in zip(cases, results, strict=True):
         yield from ((case, method, answers) for method, answers in found.items())
+
+
+def predict_told(cases: Sequence[Case], options: argparse.Namespace) -> Iterator[Prediction]:
+    cases = [case for case in cases if case.condition == "partial"]
+    results = run_jobs(per_task.predict_with_target_classes, [(case,) for case in cases], options)
+    for case, found in zip(cases, results, strict=True):
+        yield case, f"{OURS['classes']}, told the target's classes", found
 
 
 def predict_peers(cases: Sequence[Case], options: argparse.Namespace) -> Iterator[Prediction]:
@@ -116,10 +124,11 @@ def main() -> None:
         raise SystemExit("error: none of these sets is run under these conditions.")
     ballots = gather_ballots([*cases, *papers.read_paper_cases(options)], options)
     if options.fit:
-        refit(ballots)
+        refit(ballots, gather_teachers_ballots(list(ballots), options))
     predictions = [
         *predict_baselines(cases, options),
         *predict_ours(ballots),
+        *predict_told(cases, options),
         *predict_step(cases, options),
     ]
     if options.peers is not None:

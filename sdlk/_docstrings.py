@@ -137,6 +137,11 @@ _SHARED = {
         y_target : array-like of shape (n_target,), dict of those, or None, default=None
             A few target labels. None, NaN, ``pd.NA`` and masked entries are unlabelled.
         """,
+    "target_classes": """
+        target_classes : list of classes, dict of those, or None, default=None
+            The classes that the target holds, if you know that it lacks others. Those get no
+            probability, and the shares of these are estimated. A dict has a list for each site.
+        """,
     "target_rows": """
         X : {array-like, sparse matrix, Dask array} of shape (n_samples, n_features)
             Rows, seen or not, or a data frame of them. Each is treated by itself.
@@ -252,7 +257,8 @@ _SHARED = {
         X_target : {array-like, sparse matrix, Dask array} of shape (n_target, n_features)
             The target rows.
         sample_domain : array-like of int, of shape (n_samples,)
-            In place of ``X_target``: at least 0 on source rows, and negative on target rows.
+            In place of ``X_target``: at least 0 on source rows, and negative on target rows. Beside
+            it, the source rows' sites. The default teacher aligns the source's sites.
         y_target : array-like of shape (n_target,) or None, default=None
             A few target labels. None, NaN, ``pd.NA`` and masked entries are unlabelled.
         """,

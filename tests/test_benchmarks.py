@@ -2,6 +2,7 @@
 
 import importlib
 import json
+import pkgutil
 import shutil
 import sys
 from pathlib import Path
@@ -115,6 +116,13 @@ def test_the_studies(run, fields, monkeypatch):
     assert found["intervals"].cover.mean() > 50
 
 
+def test_each_rule_can_be_switched_off(run, fields):
+    output = run("rules", "--data", fields, "--n-jobs", 1, "--sets", "blobs", "line")
+    assert "a certain drift is removed" in output
+    for rule in importlib.import_module("rules").RULES.values():
+        assert all(pkgutil.resolve_name(f"sdlk.{path}") for path in rule.off)
+
+
 def test_a_peers_failure_is_counted_apart(run, fields, monkeypatch):
     with sklearn.config_context():
         pytest.importorskip("skada")
@@ -144,6 +152,7 @@ def test_a_sets_constants_are_fitted_without_it(run, fields, monkeypatch):
     left_out, weights = map(importlib.import_module, ["field.left_out", "sdlk._committee.weights"])
     shipped = shutil.copy(weights.CONSTANTS_FILE, fields / "constants.json")
     (fields / "left_out.json").write_text("{}")
+    monkeypatch.setattr(left_out, "RECIPES", ["blobs", "spots"])
     monkeypatch.setattr(left_out, "CONSTANTS_FILE", Path(shipped))
     monkeypatch.setattr(left_out, "LEFT_OUT_FILE", fields / "left_out.json")
 

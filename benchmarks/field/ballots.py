@@ -8,6 +8,7 @@ from functools import partial
 from itertools import compress
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import numpy as np
 from common.tasks import Task
@@ -15,11 +16,13 @@ from common.tasks import Task
 import sdlk
 from sdlk._committee.assumptions import Assumption
 from sdlk._committee.class_committee import fit_class_committee
+from sdlk._committee.origin import without_old_rows
 from sdlk._committee.regression_committee import fit_number_committee
 from sdlk._committee.weights import Constants
+from sdlk._data.fitted import read_rows
 from sdlk._ops import run_steps
 
-from .protocol import FROM_THE_SOURCE, Case, quiet, reveal
+from .protocol import FEW_SOURCE_ROWS, FROM_THE_SOURCE, Case, quiet, reveal
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,9 @@ class Ballot:
         weights, unadapted = self.mixing
         return unadapted + weights[:, None] * (found - unadapted)
 
+    def unadapted(self) -> "Ballot":
+        return self.keep([place == 0 for place in range(len(self.votes))])
+
     def without_kernels(self) -> "Ballot":
         return self.keep([Assumption.KERNEL not in each.assumes for each in self.evidence.members])
 
@@ -48,7 +54,6 @@ class Ballot:
         evidence = replace(
             old,
             members=tuple(compress(old.members, is_kept)),
-            plausibility=old.plausibility[is_kept],
             likelihoods=old.likelihoods[is_kept],
         )
         return Ballot(evidence, list(compress(self.votes, is_kept)), self.mixing)
@@ -58,7 +63,7 @@ def by_source(cases: Sequence[Case]) -> list[tuple[Case, ...]]:
     """Group the cases that have the same source, so that one fit serves them all."""
     groups = defaultdict(list)
     for case in cases:
-        if case.group == "paper" or case.condition == "scarce":
+        if case.group == "paper" or case.condition in FEW_SOURCE_ROWS:
             groups[case].append(case)
         else:
             is_split = case.condition in FROM_THE_SOURCE
@@ -75,7 +80,9 @@ def collect_ballots(*cases: Case) -> list[Ballot]:
 def fit_ballots(tasks: Sequence[Task], revealed: Sequence[np.ndarray], kind: str) -> list[Ballot]:
     model = sdlk.SDLKClassifier() if kind == "classes" else sdlk.SDLKRegressor()
     fit_committee = (
-        partial(fit_class_committee, n_jobs=None) if kind == "classes" else fit_number_committee
+        partial(fit_class_committee, n_jobs=None, fits_all=True)
+        if kind == "classes"
+        else fit_number_committee
     )
     targets = {place: task.X_target for place, task in enumerate(tasks)}
     labels = {i: reveal(tasks[i].y_target, rows) for i, rows in enumerate(revealed) if len(rows)}
@@ -89,6 +96,30 @@ def fit_ballots(tasks: Sequence[Task], revealed: Sequence[np.ndarray], kind: str
                 mixing = site.origin(rows), type(fit.committee).of(source.baseline).model(rows)
             ballots.append(Ballot(fit.evidence, votes, mixing))
     return ballots
+
+
+def collect_teachers_ballot(case: Case) -> Ballot | None:
+    """Give the ballot of the committee that teaches a projection, or None for a mixed target."""
+    task, fits, old_shares = case.load(), [], []
+
+    def fit_committee(*arguments: Any) -> Any:
+        fits.append(fit_class_committee(*arguments, fits_all=True))
+        return fits[-1]
+
+    def split_target(*arguments: Any) -> Any:
+        *found, old_share = without_old_rows(*arguments)
+        old_shares.append(old_share)
+        return *found, old_share
+
+    spies = {"fit_class_committee": fit_committee, "without_old_rows": split_target}
+    with quiet(), mock.patch.multiple("sdlk._transformers.teacher", **spies):
+        kernel = sdlk.PDQKKernel(n_rounds=0).fit(
+            task.X_source, task.y_source, X_target=task.X_target
+        )
+    if old_shares[0]:
+        return None
+    votes = run_steps(fits[0].committee.members.values(), read_rows(kernel, task.X_target))
+    return Ballot(fits[0].evidence, votes)
 
 
 def code_version() -> str:

@@ -10,7 +10,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostin
 from sklearn.linear_model import RidgeCV
 from sklearn.preprocessing import scale
 
-from .protocol import FROM_THE_SOURCE, Case, quiet, under_conditions
+from .protocol import FEW_SOURCE_ROWS, FROM_THE_SOURCE, Case, quiet, under_conditions
 
 BOOSTING = {
     "learning_rate": 0.06,
@@ -32,7 +32,7 @@ def boosting(kind: str = "classes") -> Any:
 
 def with_the_same_source(case: Case) -> Case:
     """Give the case whose job serves this one too."""
-    if case.condition in ("few labels", "scarce"):
+    if case.condition in ("few labels", *FEW_SOURCE_ROWS):
         return case
     return case.under("unshifted" if case.condition in FROM_THE_SOURCE else "found")
 

@@ -8,7 +8,8 @@ from common.runner import check_writable, plain_errors, run_jobs
 from recipes import build_sets
 from recipes.files import CACHE
 
-from .ballots import Ballot, by_source, code_version, collect_ballots
+from .ballots import Ballot, by_source, code_version, collect_ballots, collect_teachers_ballot
+from .left_out import can_be_rebuilt
 from .protocol import Case, read_cases
 
 
@@ -39,3 +40,16 @@ def gather_ballots(cases: Sequence[Case], options: argparse.Namespace) -> dict[C
     found = run_jobs(collect_ballots, groups, options, code_version())
     pairs = zip(groups, found, strict=True)
     return {case: b for group, ballots in pairs for case, b in zip(group, ballots, strict=True)}
+
+
+def gather_teachers_ballots(
+    cases: Sequence[Case], options: argparse.Namespace
+) -> dict[Case, Ballot]:
+    """Give them for the cases that the teacher's constants are fitted on."""
+    cases = [
+        case
+        for case in cases
+        if case.kind == "classes" and case.condition != "few labels" and can_be_rebuilt(case)
+    ]
+    found = run_jobs(collect_teachers_ballot, [(case,) for case in cases], options, code_version())
+    return {case: ballot for case, ballot in zip(cases, found, strict=True) if ballot is not None}

@@ -4,10 +4,12 @@ import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 from unittest import mock
+
+from recipes import RECIPES
 
 from sdlk._committee.weights import CONSTANTS_FILE, Constants, load_constants
 
@@ -17,11 +19,12 @@ from .protocol import Case
 
 LEFT_OUT_FILE = Path(__file__).with_name("left_out.json")
 _KINDS = {"classes": "classes", "regression": "numbers"}
+_DOWNLOADED_PAPERS = "SURF", "digits", "Reuters"
 
 
-def constants_for(case: Case) -> Constants:
+def constants_for(case: Case, kind: str | None = None) -> Constants:
     """A set that the fit never saw gets the constants that sdlk ships."""
-    kind = _KINDS[case.kind]
+    kind = kind or _KINDS[case.kind]
     found = _read_left_out().get(f"{kind}, {family_of(case.set)}")
     return load_constants(kind) if found is None else Constants(**found)
 
@@ -30,15 +33,24 @@ def constants_for(case: Case) -> Constants:
 def left_out(case: Case) -> Iterator[None]:
     """Make the predictors fit with the constants that never saw this case's set."""
     module = f"sdlk._committee.{'class' if case.kind == 'classes' else 'regression'}_committee"
-    with mock.patch(f"{module}.load_constants", return_value=constants_for(case)):
+    with mock.patch(f"{module}.load_constants", partial(constants_for, case)):
         yield
 
 
-def refit(ballots: Mapping[Case, Ballot]) -> None:
+def can_be_rebuilt(case: Case) -> bool:
+    """The constants are fitted only on sets that anyone can download. The others test them."""
+    return case.set in RECIPES or case.set in _DOWNLOADED_PAPERS
+
+
+def refit(ballots: Mapping[Case, Ballot], teachers: Mapping[Case, Ballot]) -> None:
     """Write sdlk's constants, and those with each family of sets left out."""
     shipped, lines = json.loads(CONSTANTS_FILE.read_text(encoding="utf-8")), _read_left_out()
-    for kind, key in _KINDS.items():
-        examples = make_examples({c: ballot for c, ballot in ballots.items() if c.kind == kind})
+    by_kind = {
+        key: {case: ballot for case, ballot in ballots.items() if case.kind == kind}
+        for kind, key in _KINDS.items()
+    }
+    for key, of_kind in (by_kind | {"teacher": teachers}).items():
+        examples = make_examples({c: each for c, each in of_kind.items() if can_be_rebuilt(c)})
         if len(families := sorted({each.family for each in examples})) < 2:
             continue
         shipped[key] = asdict(fit_constants(examples, MODELS[key]))

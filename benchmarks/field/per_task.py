@@ -57,6 +57,14 @@ def predict_with_step(case: Case) -> dict[str, np.ndarray]:
         return {name: model.predict_proba(task.X_target) for name, model in models.items()}
 
 
+def predict_with_target_classes(case: Case) -> np.ndarray:
+    """This alone uses the target's labels, to name its classes."""
+    task = case.load()
+    told = {"X_target": task.X_target, "target_classes": np.unique(task.y_target)}
+    with quiet(), left_out(case):
+        return SDLKClassifier().fit(task.X_source, task.y_source, **told).label_distributions_
+
+
 def find_false_alarms(case: Case) -> Figures:
     """With no new class, see whether a classifier that is mostly right reports novel rows."""
     task = case.load()

@@ -27,7 +27,7 @@ PREPARATIONS = {
 CONDITIONS = {
     "classes": (
         *("found", "thinned", "unshifted", "shares", "mild", "few labels"),
-        *("drifted", "scarce", "partial"),
+        *("drifted", "scarce", "single", "partial", "one class"),
     ),
     "regression": ("found", "found, lower", "unshifted", "lower", "mild"),
 }
@@ -35,7 +35,11 @@ CONDITIONS = {
 FROM_THE_SOURCE = ("unshifted", "shares", "lower", "mild", "drifted")
 # These are run on a set's first task alone.
 _FIRST_TASK_ONLY = (*FROM_THE_SOURCE, "few labels", "scarce")
-_LABELS_A_CLASS, _SCARCE_ROWS_A_CLASS = 3, 2
+_LABELS_A_CLASS = 3
+# These keep so many source rows of each class.
+FEW_SOURCE_ROWS = {"scarce": 2, "single": 1}
+# Under "single", a set's first two tasks keep so many target rows of each class.
+_SINGLE_TARGET_ROWS = 1, 10
 # The deviation of a drifted column's log gain. That of its offset is the column's own.
 _DRIFT_IN_GAIN = 0.3
 _COLUMNS = ["set", "kind", "prepare", "source", "target", "group"]
@@ -78,24 +82,30 @@ class Case:
             mean, deviation = source.mean(axis=0), source.std(axis=0)
             target = mean + (target - mean) * np.exp(_DRIFT_IN_GAIN * gains) + deviation * offsets
         task = replace(task, X_source=source, X_target=target)
-        if self.condition == "scarce":
-            return task.with_source(first_of_each_class(task.y_source, _SCARCE_ROWS_A_CLASS))
+        if self.condition == "single":
+            count = _SINGLE_TARGET_ROWS[self.number]
+            task = task.with_target(first_of_each_class(task.y_target, count))
+        if count := FEW_SOURCE_ROWS.get(self.condition, 0):
+            task = task.with_source(first_of_each_class(task.y_source, count))
         return task
 
     def is_run(self) -> bool:
         """Tell whether the task suits its condition."""
         if self.number and self.condition in _FIRST_TASK_ONLY:
             return False
-        if self.condition in ("drifted", "scarce") and self.group != "measurement":
+        if self.condition in ("drifted", *FEW_SOURCE_ROWS) and self.group != "measurement":
             return False
-        if self.condition not in ("scarce", "partial"):
+        if self.condition not in (*FEW_SOURCE_ROWS, "partial", "one class"):
             return True
+        if self.number >= 2:
+            return False
         task = self.unprepared()
         n_classes = len(np.unique(task.y_source))
-        if self.condition == "scarce":
+        if self.condition == "one class":
+            return n_classes >= 3 and len(task.y_target) >= 20
+        if self.condition != "partial":
             return n_classes >= 6
-        has_enough = len(task.y_target) >= 30 and len(np.unique(task.y_target)) > 1
-        return n_classes >= 5 and self.number < 2 and has_enough
+        return n_classes >= 5 and len(task.y_target) >= 30 and len(np.unique(task.y_target)) > 1
 
     def unprepared(self) -> Task:
         with np.load(self.path) as arrays:
@@ -109,11 +119,12 @@ class Case:
         if self.kind == "classes":
             task = task.with_target(np.isin(z, y))
         codes = np.searchsorted(np.unique(y), task.y_target)
+        if self.condition == "one class":
+            return task.with_target(codes == self.number)
         if self.condition == "partial":
             return task.with_target((codes + self.number) % 3 == 0)
         if self.condition in ("thinned", "shares"):
-            is_tenth = np.arange(len(codes)) % 10 == 0
-            return task.with_target(((codes + self.number) % 2 == 0) | is_tenth)
+            return thinned(task, self.number)
         return task.with_target(z <= np.median(z)) if "lower" in self.condition else task
 
 
@@ -148,6 +159,12 @@ def under_conditions(cases: Sequence[Case], conditions: Sequence[str] | None = N
         for condition in CONDITIONS[case.kind]
         if (conditions is None or condition in conditions) and case.under(condition).is_run()
     ]
+
+
+def thinned(task: Task, number: int) -> Task:
+    """Keep every second class of the target, and a tenth of its other rows."""
+    codes = np.searchsorted(np.unique(task.y_source), task.y_target)
+    return task.with_target(((codes + number) % 2 == 0) | (np.arange(len(codes)) % 10 == 0))
 
 
 def without_columns(task: Task) -> Task:

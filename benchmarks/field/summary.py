@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 
 from .protocol import CONDITIONS
 
-BLEND = "blend"
+BLEND, BASELINE = "blend", "its own baseline"
 OURS = {"classes": "SDLKClassifier", "regression": "SDLKRegressor"}
 _MEASURES = {
     "classes": ["accuracy", "balanced", "loss", "auc", "shares"],
@@ -29,9 +29,18 @@ def print_summary(scores: pd.DataFrame) -> None:
                 if len(part):
                     print(f"\n{kind}, {condition}: {part.set.nunique()} {name}")
                     print(summarise(part, kind).to_string(na_rep="", float_format="{:.4g}".format))
+    _print_gains_over_baseline(scores[scores.kind == "classes"])
     if len(papers):
         table = papers.pivot_table("accuracy", "method", "set", sort=False)
         print(f"\nThe papers' benchmarks: accuracy\n{table.round(1).to_string()}")
+
+
+def _print_gains_over_baseline(scores: pd.DataFrame) -> None:
+    table = scores.pivot_table("accuracy", ["condition", "set"], "method", sort=False)
+    if BASELINE in table:
+        ours = table.filter(like=OURS["classes"]).sub(table[BASELINE], axis=0)
+        gains = ours.groupby("condition", sort=False).agg(["mean", "min"]).dropna(how="all")
+        print(f"\nPoints of accuracy over its own baseline\n{gains.round(1).to_string(na_rep='')}")
 
 
 def summarise(rows: pd.DataFrame, kind: str) -> pd.DataFrame:

@@ -1,34 +1,33 @@
 """The committee that predicts classes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
 
 import numpy as np
 
-from .._ops import Average, Ensemble, LabelSpreading, Reweight, Steps, StoredRows
-from .._shift.drift import certainty_of_collapse
+from .._ops import Average, DomainClassifier, Ensemble, LabelSpreading, Reweight, Steps, StoredRows
 from .._shift.shares import match_shares
 from .._typing import Array
 from . import members
-from .assumptions import Assumption, assuming
+from .assumptions import Assumption
 from .baseline.model import Baseline
-from .features import drift, principal_features
-from .label_shift import only_shares_moved
-from .rigid_drift import rigid_drift
-from .shift_test import shift_beyond_shares, shift_confidence
+from .features import principal_features
+from .label_shift import only_shares_moved, trust_in_priors
+from .shift_test import shift_confidence
 from .stacking import held_out_likelihoods, stack
 from .statistics import Statistics, class_statistics
 from .task import Task
 from .voting import Member, Poll, Vote, is_allowed, take_poll
-from .weights import Constants, discount, do_more, load_constants, plausibility, share_of_vote
+from .weights import Constants, find_traits, load_constants, prior_odds, share_of_vote
 
 # The probability that is spread evenly over the classes, so that none is ever ruled out.
 _SMOOTHING = 1e-3
 # A member of less weight gets none, and is never asked.
 _MIN_WEIGHT = 1e-3
-_BY_BAYES = assuming(drift=False, other_shares=True)
-_MAPPED_BY_BAYES = assuming(drift=True, other_shares=True)
+# A kernel of less weight would change few answers, and is not worth its time. It is not fitted.
+_MIN_KERNEL_WEIGHT = 0.1
 
 
 @dataclass(frozen=True)
@@ -46,6 +45,19 @@ class ClassCommittee:
         source = np.maximum(baseline.training.shares, 1e-12)
         last = None if shares is None else Reweight(shares / source)
         return cls({"unadapted": baseline.steps}, Average(np.ones(1), last=last))
+
+    @classmethod
+    def for_old_rows(cls, task: Task, origin: DomainClassifier | None) -> "ClassCommittee":
+        """Give the baseline alone, without the columns and classes that the whole target lacks."""
+        # The domain classifier reads every column but those.
+        if (
+            origin is None
+            or not origin.is_mixed
+            or np.isin(task.dead, origin.features.columns).all()
+        ):
+            return cls.of(task.source_baseline)
+        fill, model = task.baseline.steps
+        return cls({"unadapted": (fill, *task.blanking, model)}, Average(np.ones(1)))
 
     @cached_property
     def model(self) -> Ensemble:
@@ -71,39 +83,28 @@ class ClassEvidence:
     # From 0 to 1: how sure it is that there is a shift.
     shift: float
     statistics: Statistics
-    plausibility: Array
     # A row for each member, and a column for each labelled target row.
     likelihoods: Array
     n_classes: int
-    # From 0 to 1: how well other class shares explain the shift.
+    # From 0 to 1: how well other class shares explain the shift. It has no part in the weights.
     only_shares: float
-    # How well a drift in offsets and gains does, with other shares or not.
-    rigid: float
 
     @property
     def beyond_shares(self) -> float:
         """How sure it is that the shift is more than a change of the class shares."""
-        return self.shift * float(self.plausibility[do_more(self.members)].max(initial=0))
-
-    @property
-    def settled(self) -> Array:
-        """The part of the vote that is not open, as one account leaves no shift unexplained."""
-        parts = {_BY_BAYES: self.only_shares, _MAPPED_BY_BAYES: self.rigid}
-        settled = np.array([parts.get(each.assumes, 0.0) for each in self.members])
-        # Labels may yet show that equal rows have other classes in the target.
-        return settled / 2 if self.likelihoods.size else settled
+        return self.shift * (1 - self.only_shares)
 
     def weigh(self, constants: Constants) -> Average:
         if len(self.members) == 1:
             return Average(np.ones(1))
-        weights = discount(
-            constants.weigh(self.members, self.statistics, self.plausibility), self.shift
+        weights = constants.weigh(
+            self.members, self.statistics, prior_odds(len(self.members), self.shift)
         )
+        if not self.likelihoods.size:
+            weights = _without_minor_kernels(self.members, weights)
         temperature = constants.temperature(self.members, weights, self.statistics) ** self.shift
-        left = 1 - self.settled.sum()
-        weights, temperature = self.settled + left * weights, temperature**left
         if self.likelihoods.size:
-            weights = stack(weights, self.likelihoods, self.n_classes)
+            weights = stack(weights, self.likelihoods)
         weights = np.where(weights < _MIN_WEIGHT, 0, weights)
         return Average(weights / weights.sum(), temperature=temperature, smoothing=_SMOOTHING)
 
@@ -137,19 +138,37 @@ class ClassFit:
         return share_of_vote(self.poll.votes, self.committee.pooling.weights, Assumption.DRIFT)
 
 
-def fit_class_committee(task: Task, n_jobs: int | None) -> ClassFit:
-    """Test for a shift, fit the members, and weigh them."""
-    shift = shift_confidence(task.unlabelled)
-    allowed = [member for member in members.FOR_CLASSES if is_allowed(member, task)]
-    poll = take_poll(allowed, task, n_jobs, first_only=not shift)
+def fit_class_committee(
+    task: Task, n_jobs: int | None, kind: str = "classes", *, fits_all: bool = False
+) -> ClassFit:
+    """Test for a shift, fit the members, and weigh them by the constants of this ``kind``.
+
+    ``fits_all`` fits the kernels of little weight too, so that other constants can weigh them.
+    """
+    shift, constants = shift_confidence(task.unlabelled), load_constants(kind)
+    allowed = [each for each in members.FOR_CLASSES if is_allowed(each, task)]
+    allowed = [each for each in allowed if not members.is_spare(each, task)]
+    kernels = [each for each in allowed if shift and Assumption.KERNEL in each.assumes]
+    poll = take_poll([each for each in allowed if each not in kernels], task, first_only=not shift)
+    statistics = class_statistics(task.unlabelled) if shift else {}
+    # Labels may yet give weight to any member.
+    if kernels and not (fits_all or len(task.sample.labelled)):
+        voters = [*poll.votes, *kernels]
+        weights = constants.weigh(voters, statistics, prior_odds(len(voters), shift))
+        kernels = list(
+            compress(kernels, _without_minor_kernels(voters, weights)[len(poll.votes) :])
+        )
+    poll = poll.joined(take_poll(kernels, task, n_jobs))
     votes = {member: _bind_to_shares(vote, task) for member, vote in poll.votes.items()}
 
     on_target = [vote.on_target for vote in votes.values()]
-    evidence = _gather_evidence(task, tuple(votes), shift, on_target[0], n_jobs)
-    pooling = evidence.weigh(load_constants("classes"))
+    evidence = _gather_evidence(task, tuple(votes), shift, statistics, n_jobs)
+    pooling = evidence.weigh(constants)
     if task.given_shares is not None and pooling.temperature is not None:
         odds = match_shares(pooling(on_target), task.given_shares, task.sample.target_weights)
         pooling = replace(pooling, last=Reweight(odds))
+    elif task.baseline.unrestricted is not None:
+        pooling = replace(pooling, last=task.baseline.model.pool.last)
 
     steps, principal = (
         {member.name: task.from_given_rows(vote.steps) for member, vote in votes.items()},
@@ -162,25 +181,19 @@ def fit_class_committee(task: Task, n_jobs: int | None) -> ClassFit:
     return ClassFit(committee, Poll(votes, poll.skipped), evidence, pooling(on_target))
 
 
+def _without_minor_kernels(voters: Sequence[Member], weights: Array) -> Array:
+    is_minor = find_traits(voters)[Assumption.KERNEL] & (weights < _MIN_KERNEL_WEIGHT)
+    return np.where(is_minor, 0, weights) / weights[~is_minor].sum()
+
+
 def _gather_evidence(
-    task: Task, voters: tuple[Member, ...], shift: float, unadapted: Array, n_jobs: int | None
+    task: Task, voters: tuple[Member, ...], shift: float, statistics: Statistics, n_jobs: int | None
 ) -> ClassEvidence:
-    statistics, prior, likelihoods = {}, np.ones(len(voters)), np.empty((len(voters), 0))
-    blind = task.unlabelled
-    if len(voters) > 1:
-        statistics = class_statistics(blind, task.baseline.calibration(unadapted))
-        collapse = certainty_of_collapse(statistics["distance"], statistics["variety"])
-        beyond_shares = blind.cached(shift_beyond_shares) * (1 - collapse)
-        prior = plausibility(voters, blind.cached(drift), beyond_shares)
-        if len(task.sample.labelled):
-            likelihoods = held_out_likelihoods(voters, task, n_jobs)
-    only_shares = (
-        blind.cached(only_shares_moved) if shift else float(task.baseline.training.shares.all())
-    )
-    n_classes, rigid = task.labels.n_classes, blind.cached(rigid_drift).certainty if shift else 0.0
-    return ClassEvidence(
-        voters, shift, statistics, prior, likelihoods, n_classes, only_shares, rigid
-    )
+    likelihoods = np.empty((len(voters), 0))
+    if len(voters) > 1 and len(task.sample.labelled):
+        likelihoods = held_out_likelihoods(voters, task, n_jobs)
+    only_shares = only_shares_moved(task) if shift else trust_in_priors(task)
+    return ClassEvidence(voters, shift, statistics, likelihoods, task.labels.n_classes, only_shares)
 
 
 def _bind_to_shares(vote: Vote, task: Task) -> Vote:

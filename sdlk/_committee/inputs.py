@@ -1,6 +1,6 @@
 """Read a predictor's input once, and make each target's task from it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -152,7 +152,10 @@ class PredictorInput:
             )
         return data, source
 
-    def each_site(self, source: Source) -> Iterator[Site]:
+    def each_site(
+        self, source: Source, classes: Mapping[Any, Array] | None = None
+    ) -> Iterator[Site]:
+        """``classes`` marks, by site, those that the user says a target holds."""
         if not len(self.domains.target):
             return
         columns = self.columns
@@ -161,12 +164,16 @@ class PredictorInput:
             named = replace(domains, columns=encoded)
             sample = named.sample(SAMPLE_ROWS, source.settings.random_state, tames_columns=True)
             sample = sample.weighted(self.weights[sample.positions[: sample.n_source]])
-            sample, origin, old_share = without_old_rows(sample.distinct()[0])
+            if (is_held := (classes or {}).get(name)) is not None:
+                assert sample.labels is not None
+                rows = np.flatnonzero(is_held[sample.labels.values])
+                sample = sample.select(np.r_[rows, sample.n_source : len(sample)])
+            sample, origin, old_share = without_old_rows(sample.distinct()[0], self.encoding)
             target, table = domains.target, as_table(sample.unfilled[1].matrix)
             if source.baseline.is_users:
                 target = with_given_rows(target, self.given[1])
                 table = as_table(target.take(sample.target_positions))
-            task = Task.of(source, sample, table)
+            task = Task.of(source, sample, table, is_held)
             given = (
                 _take(self.given[1], domains.target.index, SAMPLE_ROWS)
                 if self.encoding.readers

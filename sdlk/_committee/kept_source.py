@@ -35,7 +35,7 @@ def keep_source(data: PredictorInput, source: Source) -> KeptSource:
     training, folds, halves = baseline.training, baseline.folds, baseline.halves
     if len(rows := _choose_rows(baseline)) < len(training):
         training, halves = training[rows], halves[rows]
-        folds = tuple(_cut_fold(fold, rows) for fold in folds)
+        folds = tuple(fold.of_rows(rows) for fold in folds)
     table, given = training.rows, None
     numbers = zero_columns(table.unfilled, encode.ignored)
     from_given = np.zeros(table.shape[1], bool)
@@ -137,11 +137,6 @@ def _choose_rows(baseline: Baseline) -> Array:
     return np.union1d(
         firsts, spread_rows(np.argsort(y.reshape(len(y), -1)[:, 0], kind="stable"), count)
     )
-
-
-def _cut_fold(fold: Fold, rows: Array) -> Fold:
-    _, held, places = np.intersect1d(fold.rows, rows, return_indices=True)
-    return replace(fold, rows=places, predictions=fold.predictions[held])
 
 
 def _without_unread_columns(given: Any, source: Source) -> Any:

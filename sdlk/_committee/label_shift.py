@@ -6,23 +6,39 @@ from .._ops import run_steps
 from .._shift.adjusted_count import adjusted_count
 from .._shift.shares import shares_by_em
 from .._typing import Array
-from .features import drift
-from .shift_test import fold_predictions, shift_beyond_shares
+from .shift_test import confidence_of, fold_predictions, shift_p_value
 from .task import Task
+
+# Source rows a class. With so few, some mix of the classes explains any shift, and the baseline's
+# probabilities are too flat for EM.
+_FEW_TO_ENOUGH = 2, 10
+# EM's estimate is held within this many standard errors of the adjusted count.
+_NEAR_COUNT = 0.5
+
+
+def trust_in_priors(task: Task) -> float:
+    """Say, from 0 to 1, whether the source has the rows to estimate and test the class priors."""
+    if task.has_new_class:
+        return 0.0
+    rows_a_class = task.sample.n_source / np.count_nonzero(task.sample.source_shares)
+    return float(np.interp(rows_a_class, _FEW_TO_ENOUGH, (0, 1)))
+
+
+def label_shift_p_value(task: Task) -> float:
+    """Test the target against the source with the estimated priors."""
+    return shift_p_value(task, task.cached(shares_under_label_shift)[0])
 
 
 def only_shares_moved(task: Task) -> float:
-    """Say, from 0 to 1, how well other class shares explain all that differs."""
-    if not task.baseline.training.shares.all():
-        return 0.0
-    return 1 - max(task.cached(shift_beyond_shares), task.cached(drift))
+    """Say, from 0 to 1, how well other class priors explain a shift that was found."""
+    return trust_in_priors(task) * (1 - confidence_of(task.unlabelled.cached(label_shift_p_value)))
 
 
 def shares_under_label_shift(task: Task) -> tuple[Array, Array]:
     """Give the target's shares and their standard errors, if nothing else has moved.
 
     EM is the more precise where the baseline is calibrated. The adjusted count needs no
-    calibration, so EM's estimate is held within half a standard error of it.
+    calibration, so EM's estimate is held near it.
     """
     baseline, weights = task.baseline, task.sample.target_weights
     source = np.maximum(baseline.training.shares, 1e-12)
@@ -35,5 +51,5 @@ def shares_under_label_shift(task: Task) -> tuple[Array, Array]:
     parts = [weights[index :: len(baseline.folds)] for index in range(len(pairs))]
     weights = np.concatenate([held_out.weights, *parts])
     counted, errors = adjusted_count(ours, held_out.labels.values, theirs, source, shares, weights)
-    shares = np.clip(shares, counted - errors / 2, counted + errors / 2) + 1e-6
+    shares = np.clip(shares, counted - _NEAR_COUNT * errors, counted + _NEAR_COUNT * errors) + 1e-6
     return shares / shares.sum(), np.hypot(errors, shares - counted)

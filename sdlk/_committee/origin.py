@@ -9,21 +9,25 @@ from dataclasses import replace
 import numpy as np
 from scipy import stats
 
+from .._data.gaps import find_gaps
 from .._data.limits import SAMPLE_ROWS
 from .._data.rows import Rows, spread_rows, stack
 from .._data.sample import Sample
-from .._ops import DomainClassifier, RandomFeatures
+from .._ops import DomainClassifier, Encode, RandomFeatures
 from .._shift.linear import LeaveOneOutRidge
 from .._shift.moments import Moments
 from .._typing import Array, Matrix
+from .columns import find_dead_columns
 
 # Of each domain.
 _MAX_ROWS, _FEWEST_ROWS = 1000, 5
 # More columns than this are added up into so many, with random signs.
 _MAX_COLUMNS, _WAVES = 256, 100
-# The log likelihood ratios between which a row goes from the source's treatment to the target's.
-# Half way is at prior odds of four to one for the target.
-_SOURCE_TO_TARGET = -2.4, -0.4
+# A row gets the target's treatment from this log likelihood ratio on, which is prior odds of about
+# three to one for the target, and the source's from this much lower.
+_TARGET_FROM, _RAMP = -1.0, 0.5
+# New target rows are the main job, so at most this share of them may miss their treatment.
+_MISSED = 1 / 200
 # Target labels can show that equal rows have another y there, so a row then needs this much more
 # evidence for the source.
 _WITH_LABELS = 4.0
@@ -35,13 +39,18 @@ _LEAST_PART, _APART = 0.05, 5
 
 
 def fit_domain_classifier(
-    source: Rows, target: Rows, *, has_labels: bool = False
+    source: Rows, target: Rows, *, has_labels: bool = False, dead: Array | tuple[()] = ()
 ) -> DomainClassifier | None:
-    """Give None where the rows are too few, or cannot be told apart at all."""
+    """Give None where the rows are too few, or cannot be told apart at all.
+
+    The ``dead`` columns are not read, nor those in which the target has no value.
+    """
     if min(len(source), len(target)) < _FEWEST_ROWS:
         return None
     parts = [rows.spread(_MAX_ROWS) for rows in (source, target)]
-    features = _draw_features(X := stack(parts))
+    gaps = find_gaps(parts[1])
+    absent = () if gaps is None else np.flatnonzero(gaps.all(axis=0))
+    features = _draw_features(X := stack(parts), np.r_[dead, absent])
     ridge = LeaveOneOutRidge.of(features(X))
     is_target = np.arange(X.shape[0]) >= parts[0].shape[0]
     is_new = _find_new_part(ridge, is_target)
@@ -57,31 +66,39 @@ def fit_domain_classifier(
         features,
         gain * slopes,
         float(gain * intercept),
-        ramp=_SOURCE_TO_TARGET,
+        ramp=(_TARGET_FROM - _RAMP, _TARGET_FROM),
         known=np.empty(0),
         same=_SAME,
         is_mixed=is_new is not None,
     )
     if found.is_mixed:
         return found
-    if has_labels:
-        found = replace(found, intercept=found.intercept + _WITH_LABELS)
+    held_out = gain * (theirs - (ours.mean() + theirs.mean()) / 2)
+    # Few rows do not show so low a quantile, and the normal one may be too high for many.
+    top = min(
+        _TARGET_FROM - _WITH_LABELS * has_labels,
+        np.quantile(held_out, _MISSED, method="lower"),
+        held_out.mean() + stats.t.ppf(_MISSED, len(theirs) - 1) * held_out.std(ddof=1),
+    )
     seen = target.select(spread_rows(np.arange(len(target)), SAMPLE_ROWS))
     logs = seen.map(lambda X: found.log_ratios(X)[:, None], 1, found.width)[:, 0]
-    return replace(found, known=np.sort(logs[logs < _SOURCE_TO_TARGET[1]]))
+    return replace(found, ramp=(float(top - _RAMP), float(top)), known=np.sort(logs[logs < top]))
 
 
-def _draw_features(X: Matrix) -> RandomFeatures:
+def _draw_features(X: Matrix, unread: Array) -> RandomFeatures:
     moments, rng = Moments.of(Rows(X)), np.random.RandomState(0)
-    columns = np.flatnonzero(variances := moments.variances)
+    columns = np.setdiff1d(np.flatnonzero(variances := moments.variances), unread)
     factors = rng.choice([-1, 1], len(columns)) / np.sqrt(variances[columns] * len(columns))
     frequencies = rng.standard_normal((min(len(columns), _MAX_COLUMNS), _WAVES // 2))
     return RandomFeatures(columns, factors, moments.mean, frequencies)
 
 
-def without_old_rows(sample: Sample) -> tuple[Sample, DomainClassifier | None, float]:
+def without_old_rows(
+    sample: Sample, encoding: Encode
+) -> tuple[Sample, DomainClassifier | None, float]:
     """Take a mixed target's rows out that are like the source's. Give their share of it too."""
-    origin = fit_domain_classifier(*sample.unfilled, has_labels=len(sample.labelled) > 0)
+    dead, has_labels = find_dead_columns(sample, encoding), len(sample.labelled) > 0
+    origin = fit_domain_classifier(*sample.unfilled, has_labels=has_labels, dead=dead)
     if origin is None or not origin.is_mixed:
         return sample, origin, 0.0
     new = origin.new_rows(sample.unfilled[1])

@@ -1,9 +1,7 @@
 """Test whether the target differs from the source. If it does not, the baseline answers."""
 
 import numpy as np
-from scipy import optimize
 
-from .._data.labels import indicator
 from .._data.rows import spread_rows
 from .._ops import Steps, run_steps
 from .._shift.distance import largest_gap_p_value, mean_gap_p_value
@@ -21,30 +19,23 @@ _RIDGE_ROWS = 1000
 
 
 def shift_confidence(task: Task, shares: Array | None = None, *, by_answers: bool = True) -> float:
-    """Say, from 0 to 1, how sure it is that the target differs from the source.
+    """Say, from 0 to 1, how sure it is that the target differs from the source."""
+    return confidence_of(shift_p_value(task, shares, by_answers=by_answers))
+
+
+def confidence_of(p_value: float) -> float:
+    return float(np.interp(-np.log(p_value + 1e-300), -np.log(_NONE_TO_FULL), (0, 1)))
+
+
+def shift_p_value(task: Task, shares: Array | None = None, *, by_answers: bool = True) -> float:
+    """Give the smallest p-value of the two-sample tests.
 
     With ``shares``, the source is first reweighted to these class shares. ``by_answers`` compares
     the baseline's held-out answers too.
     """
     odds = None if shares is None else shares / np.maximum(task.sample.source_shares, 1e-12)
     tests = _gap_p_value, _faint_gap_p_value, *([_predictions_p_value] if by_answers else [])
-    p_value = min(test(task, odds) for test in tests)
-    return float(np.interp(-np.log(p_value + 1e-300), -np.log(_NONE_TO_FULL), (0, 1)))
-
-
-def shift_beyond_shares(task: Task) -> float:
-    """Say how sure it is that the target is not the source with other class shares."""
-    features, labels = task.cached(principal_features), task.labels
-    source, target = np.split(features, [task.sample.n_source])
-    counts = np.bincount(labels.values, minlength=labels.n_classes)
-    means = (indicator(labels.values, labels.n_classes).T @ source)[counts > 0]
-    gaps = means / counts[counts > 0, None] - np.average(target, 0, task.sample.target_weights)
-    # Find the mix of class means nearest the target's. A heavy last row makes it add up to 1.
-    # The faint rows before it keep SciPy 1.13's solver regular where the means coincide.
-    system = np.vstack([gaps.T, 1e-4 * np.eye(len(gaps)), np.full(len(gaps), 100.0)])
-    shares, goal = np.zeros(len(counts)), np.r_[np.zeros(len(system) - 1), 100]
-    shares[counts > 0] = optimize.nnls(system, goal, maxiter=10**5)[0]
-    return shift_confidence(task, shares)
+    return min(test(task, odds) for test in tests)
 
 
 def _gap_p_value(task: Task, class_weights: Array | None) -> float:

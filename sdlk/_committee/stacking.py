@@ -12,7 +12,6 @@ from .voting import Member, take_poll
 _FOLDS = 3
 # The weights that the statistics give count as this many labelled rows.
 _PRIOR_ROWS = 3.0
-_ENOUGH_A_CLASS = 3
 _EM_STEPS = 50
 
 
@@ -35,11 +34,9 @@ def held_out_likelihoods(members: Sequence[Member], task: Task, n_jobs: int | No
     return likelihoods
 
 
-def stack(prior: Array, likelihoods: Array, n_classes: int) -> Array:
+def stack(prior: Array, likelihoods: Array) -> Array:
     """Find the mixture that best explains the labels, by EM under a Dirichlet prior."""
-    # With a few labels a class the baseline can mend itself, so it starts with half of the vote.
-    baseline = min(likelihoods.shape[1] / (_ENOUGH_A_CLASS * n_classes), 1) / 2
-    weights = prior = (1 - baseline) * prior + baseline * (np.arange(len(prior)) == 0)
+    weights = prior
     for _ in range(_EM_STEPS):
         counts = weights * (likelihoods @ (1 / (weights @ likelihoods))) + _PRIOR_ROWS * prior
         weights = counts / counts.sum()

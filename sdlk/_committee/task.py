@@ -58,6 +58,8 @@ class Task:
     given_sample: Sample
     target: Table
     baseline: Baseline
+    # The baseline with its dead columns.
+    source_baseline: Baseline
     encoding: Encode
     settings: KernelSettings
     user_assumptions: Mapping[Assumption, bool]
@@ -78,8 +80,13 @@ class Task:
     _lock: Any = field(default_factory=RLock)
 
     @classmethod
-    def of(cls, source: Source, sample: Sample, target: Table) -> Self:
-        """``target`` has the sample's target rows, with their gaps."""
+    def of(
+        cls, source: Source, sample: Sample, target: Table, classes: Array | None = None
+    ) -> Self:
+        """``target`` has the sample's target rows, with their gaps.
+
+        ``classes`` marks those that the user says the target holds. The sample has no others.
+        """
         baseline, encoding, blanking = source.baseline, source.encoding, []
         first: Steps = (_fill_as(sample),)
         if (remap := _remove_labelled_offset(source, sample)) is not None:
@@ -102,7 +109,8 @@ class Task:
             replace(sample, X=columns(sample.X)),
             sample,
             run_steps([first], target)[0],
-            baseline,
+            baseline.restricted(classes),
+            source.baseline.restricted(classes),
             encoding,
             source.settings,
             source.user_assumptions,
@@ -141,6 +149,11 @@ class Task:
         counts = np.bincount(self.sample.target_labels.values, minlength=len(shares))
         shares = np.where(shares > 0, shares, counts / max(counts.sum(), 1) / 2)
         return shares / shares.sum()
+
+    @property
+    def has_new_class(self) -> bool:
+        """Whether the target's labels show a class that the source lacks."""
+        return bool(np.any(self.known_shares[self.baseline.training.shares == 0] > 0))
 
     @cached_property
     def baseline_errors(self) -> WithErrors:

@@ -28,8 +28,8 @@ class Member(Protocol):
     @property
     def assumes(self) -> frozenset[Assumption]: ...
 
-    def fit(self, task: Task) -> Vote | None:
-        """Give None where the member adds nothing, or raise `CannotServe` to tell the user why."""
+    def fit(self, task: Task) -> Vote:
+        """Raise `CannotServe` to tell the user why the member cannot vote."""
 
 
 class CannotServe(Exception):
@@ -42,6 +42,9 @@ class Poll:
 
     votes: dict[Member, Vote]
     skipped: dict[str, str]
+
+    def joined(self, other: "Poll") -> "Poll":
+        return Poll(self.votes | other.votes, self.skipped | other.skipped)
 
 
 def is_allowed(member: Member, task: Task) -> bool:
@@ -58,7 +61,7 @@ def take_poll(
     """Fit the members, or with ``first_only`` as many as it takes to get one vote."""
     jobs = [partial(_ask, member, task) for member in members]
     if first_only:
-        answers: list[Vote | str | None] = []
+        answers: list[Vote | str] = []
         while not any(isinstance(answer, Vote) for answer in answers):
             answers.append(jobs[len(answers)]())
     else:
@@ -71,7 +74,7 @@ def take_poll(
     )
 
 
-def _ask(member: Member, task: Task) -> Vote | str | None:
+def _ask(member: Member, task: Task) -> Vote | str:
     if task.reads_more and Assumption.KERNEL in member.assumes:
         return "only the estimator can read some of the columns"
     try:

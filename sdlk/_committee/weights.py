@@ -47,7 +47,7 @@ class Constants:
         return {"bias": 1.0, **scores}
 
     def weigh(self, members: Sequence[Member], statistics: Statistics, prior: Array) -> Array:
-        """``prior`` is each member's `plausibility`. An unknown statistic or trait is an error."""
+        """``prior`` has each member's prior odds. An unknown statistic or trait is an error."""
         scores, traits, logs = self.standardise(statistics), find_traits(members), np.log(prior)
         for name, slopes in self.slopes.items():
             for trait, slope in slopes.items():
@@ -64,25 +64,21 @@ class Constants:
         )
 
 
-def plausibility(members: Sequence[Member], drift: float, beyond_shares: float = 1.0) -> Array:
-    """Discount the members that the data contradict, whatever the fitted slopes say.
-
-    Under a certain drift, those are the members that assume none. Where class shares explain the
-    shift, they are all that `do_more`, as those would split a target of few classes among them all.
-    """
-    allowed = np.where(find_traits(members)[Assumption.DRIFT], 1, 1 - drift)
-    return allowed * np.where(do_more(members), max(beyond_shares, drift), 1) + 1e-12
+def plausibility(members: Sequence[Member], drift: float) -> Array:
+    """Under a certain drift, discount the members that assume none."""
+    return np.where(find_traits(members)[Assumption.DRIFT], 1, 1 - drift) + 1e-12
 
 
-def do_more(members: Sequence[Member]) -> Array:
-    """Mark the members that do more than apply Bayes' rule to the baseline."""
-    return np.array([bool(member.assumes - {Assumption.OTHER_SHARES}) for member in members])
+def prior_odds(n_members: int, shift: float) -> Array:
+    """Against the first member, the others have as much of their odds as a shift is sure."""
+    return np.r_[1, np.full(n_members - 1, shift)]
 
 
 def find_traits(members: Sequence[Member]) -> dict[str, Array]:
     """Mark the members that have each trait."""
     held = [{*member.assumes, "adapts"} if member.assumes else set() for member in members]
-    return {trait: np.array([trait in each for each in held]) for trait in TRAITS}
+    traits = {trait: np.array([trait in each for each in held]) for trait in TRAITS}
+    return traits | {"mapped baseline": traits[Assumption.DRIFT] & ~traits[Assumption.KERNEL]}
 
 
 def share_of_vote(members: Iterable[Member], weights: Array, assumption: Assumption) -> float:
@@ -96,5 +92,5 @@ def discount(weights: Array, evidence: Array | float) -> Array:
 
 @cache
 def load_constants(kind: str) -> Constants:
-    """Give the constants for "classes" or for "numbers"."""
+    """Give the constants for "classes", for the "teacher" of a projection, or for "numbers"."""
     return Constants(**json.loads(CONSTANTS_FILE.read_text(encoding="utf-8"))[kind])

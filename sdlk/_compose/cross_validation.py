@@ -18,7 +18,7 @@ from .._data.sites import number_sites, read_sites
 from .._data.warn import warn
 from .._typing import Array
 from .pipeline import make_adaptation_pipeline
-from .steps import keeps_sites, refuse_unreachable_adapters, takes_target
+from .steps import refuse_unreachable_adapters, takes_source_sites, takes_target
 
 
 def cross_validate_domains(
@@ -128,7 +128,7 @@ def _fit_and_score(
         take_rows(X, source),
         y[source],
         X_target=X_target if adapts else NoTarget(),
-        sample_domain=sites[source] if adapts and keeps_sites(model) else None,
+        sample_domain=sites[source] if adapts and takes_source_sites(model) else None,
     )
     scores: dict[str, float] = {}
     failures = []

@@ -21,7 +21,7 @@ from .._data.plausibility import warn_of_implausible
 from .._stored import Stored
 from .._transformers.base import AdaptationTransformer
 from .._typing import Array
-from .steps import keeps_sites, takes_target, takes_target_labels
+from .steps import keeps_sites, takes_source_sites, takes_target, takes_target_labels
 
 
 @dataclass(frozen=True)
@@ -51,9 +51,9 @@ class FitInputs:
             is_ours = isinstance(step, AdaptationTransformer)
             y_target = OfferedLabels(self.y_target) if is_ours else self.y_target
             arguments |= {"X_target": self.X_target, "y_target": y_target}
-        if keeps_sites(step) and takes_target(step):
+        if takes_source_sites(step) and takes_target(step):
             arguments["sample_domain"] = self.source_sites
-            if self.target_sites is not None:
+            if self.target_sites is not None and keeps_sites(step):
                 arguments["X_target"] = SitedRows(self.X_target, self.target_sites)
         return arguments
 

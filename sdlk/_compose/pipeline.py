@@ -23,8 +23,8 @@ from .steps import (
     ends_in_transformer,
     find_target_type,
     is_frozen_with_sites,
-    keeps_sites,
     refuse_unreachable_adapters,
+    takes_source_sites,
     takes_target,
 )
 
@@ -181,7 +181,7 @@ class AdaptationPipeline(Stored, Pipeline):
         self, method: str, data: tuple[Any, Any, Any, Any, Any], params: dict[str, Any]
     ) -> Any:
         """Fit each transformer in turn, and call ``method`` on the last step."""
-        inputs, params = read_fit_inputs(*data, params, by_site=keeps_sites(self))
+        inputs, params = read_fit_inputs(*data, params, by_site=takes_source_sites(self))
         routed = self._route(method, params)
         self.steps: list[tuple[str, Any]] = list(self.steps)
         if inputs.X_target is not None:

@@ -12,6 +12,7 @@ from sklearn.utils.validation import has_fit_parameter
 from .._data.labels import BY_VALUE, expected_target_type
 from .._data.plain_pipeline import is_passthrough
 from .._data.sites import KeepsSites
+from .._transformers.base import AdaptationTransformer
 
 # skada's wrappers that need no domain marks.
 _SKADA_PLAIN = ("Shared", "SelectSource")
@@ -39,6 +40,13 @@ def takes_target_labels(step: Any) -> bool:
 
 def keeps_sites(step: Any) -> bool:
     return _any_step(step, lambda each: isinstance(each, KeepsSites) or is_frozen_with_sites(each))
+
+
+def takes_source_sites(step: Any) -> bool:
+    """A projection pools its targets, but its teacher aligns the source's sites."""
+    return keeps_sites(step) or _any_step(
+        step, lambda each: isinstance(each, AdaptationTransformer)
+    )
 
 
 def is_frozen_with_sites(step: Any) -> bool:

@@ -306,7 +306,7 @@ def read_domains(
         sample_domain,
         y_target,
         partial(read_matrix, gaps=gaps),
-        keeps_sites=keeps_sites,
+        keeps_sites=True,
     )
     return gather_domains(split, target_type, keeps_sites=keeps_sites)
 
@@ -321,7 +321,8 @@ def gather_domains(split: Split, target_type: str | None, *, keeps_sites: bool) 
     labels: tuple[Labels | None, Array, Labels | None] = None, np.arange(0), None
     if target_type and split.y is not None:
         labels = read_all_labels(split.y, source.index, split.y_target, target_type)
-    sites = (split.source_sites, split.target_sites) if keeps_sites else (None, None)
+    # Every estimator may align the source's sites. Most pool the targets.
+    sites = split.source_sites, split.target_sites if keeps_sites else None
     return Domains(split.X, source, target, *labels, *sites, split.columns)
 
 

@@ -43,6 +43,8 @@ class PseudoLabels:
     codes: Array
     target: Array
     scores: Array
+    # Each target row's nearest rows of ``source``, and of ``target``, with the nearest first.
+    neighbours: tuple[Array, Array]
 
     def steps(self, space: FeatureSpace) -> tuple[KernelExpansion, LabelSpreading]:
         """Give the steps that score further target rows, each by itself."""
@@ -80,15 +82,24 @@ class PseudoLabeller:
     root: Array
     eta: float
     clusters: bool
+    # The neighbours in the source and in the target that the objective asks for.
+    n_neighbours: tuple[int, int]
 
     @classmethod
-    def of(cls, source: ObjectiveData, eta: float, clusters: bool, cache: Cache) -> Self:
+    def of(
+        cls,
+        source: ObjectiveData,
+        eta: float,
+        clusters: bool,
+        cache: Cache,
+        n_neighbours: tuple[int, int] = (0, 0),
+    ) -> Self:
         features = np.hstack([source.base, source.reduced])
         mean = features.mean(axis=0)
         features -= mean
         values, vectors = cache.recall(lambda: np.linalg.eigh(features.T @ features), "spectrum")
         root = (vectors * np.sqrt(np.maximum(values, 0))).T
-        return cls(source, features, mean, root, eta, clusters)
+        return cls(source, features, mean, root, eta, clusters, n_neighbours)
 
     def __call__(
         self, factor: Array, mean_difference: Array, last: PseudoLabels | None
@@ -107,11 +118,16 @@ class PseudoLabeller:
         embedding = unit_rows(self.features @ axes)
         voters, target = embedding[source.rows], embedding[source.n_source :]
         known = source.rows[source.n_source :] - source.n_source, source.codes[source.n_source :]
-        scores = score_classes(voters, source.codes, target, source.n_classes, known, self.clusters)
+        neighbours = find_neighbours(voters, target, source.n_classes, self.n_neighbours)
+        scores = score_classes(
+            voters, source.codes, target, neighbours, source.n_classes, known, self.clusters
+        )
         if last is not None:
             # Earlier rounds keep a say, so that one round's mistake does not confirm itself.
             scores = last.scores + _NEW_SCORES * (scores - last.scores)
-        return PseudoLabels(axes, self.mean @ axes, voters, source.codes, target, scores)
+        return PseudoLabels(
+            axes, self.mean @ axes, voters, source.codes, target, scores, neighbours
+        )
 
 
 def find_axes(root: Array, mean_difference: Array, n_classes: int) -> Array:
@@ -131,23 +147,37 @@ def find_axes(root: Array, mean_difference: Array, n_classes: int) -> Array:
     return root.T @ directions[:, leading] / gains[leading] ** (_WHITEN / 2)
 
 
+def find_neighbours(
+    source: Array, target: Array, n_classes: int, counts: tuple[int, int] = (0, 0)
+) -> tuple[Array, Array]:
+    """Give each unit target row's nearest rows in each domain: ``counts``, or what a vote needs."""
+    # Small classes cannot fill so many places.
+    in_source = max(min(max(counts[0], _VOTERS), len(source) // n_classes // 2), 1)
+    in_target = min(max(counts[1], _GRAPH_NEIGHBOURS), len(target) // n_classes // 2)
+    return (
+        near_by_cosine(target, source, in_source),
+        near_by_cosine(target, target, in_target, among_themselves=True),
+    )
+
+
 def score_classes(
     source: Array,
     codes: Array,
     target: Array,
+    neighbours: tuple[Array, Array],
     n_classes: int,
     known: tuple[Array, Array],
     clusters: bool = False,
 ) -> Array:
     """Score each unit target row for each class. ``known`` are target rows and their codes."""
     centres = _class_centres(source, codes, n_classes)
-    votes = _vote(target, source, codes, centres)
-    count = _count_neighbours(len(target), n_classes)
+    votes = _vote(target, codes[neighbours[0][:, :_VOTERS]], centres)
+    graph = neighbours[1][:, :_GRAPH_NEIGHBOURS]
     if clusters:
         votes += _CLUSTER_SAY * (_cluster(target, centres) - votes)
     certain = indicator(known[1], n_classes).toarray()
     votes[known[0]] = _LABELLED_PULL * certain
-    scores = _spread(votes, target, count) if count else votes
+    scores = _spread(votes, graph) if graph.size else votes
     scores[known[0]] = certain
     return scores / scores.sum(axis=1, keepdims=True)
 
@@ -161,12 +191,11 @@ def _count_voters(n_source: int, n_classes: int) -> int:
     return max(1, min(_VOTERS, n_source // n_classes // 2))
 
 
-def _vote(rows: Array, source: Array, codes: Array, centres: Array) -> Array:
-    n_voters = _count_voters(len(source), len(centres))
+def _vote(rows: Array, voters: Array, centres: Array) -> Array:
+    """``voters`` has the classes of each row's nearest source rows."""
     votes = special.softmax(rows @ centres.T / _TEMPERATURE, axis=1)
-    found = near_by_cosine(rows, source, n_voters)
-    for voters in found.T:
-        votes[np.arange(len(rows)), codes[voters]] += 1 / n_voters
+    for codes in voters.T:
+        votes[np.arange(len(rows)), codes] += 1 / voters.shape[1]
     return votes / 2
 
 
@@ -194,8 +223,7 @@ def most_confident(scores: Array, share: float) -> tuple[Array, Array]:
     return kept, guesses[kept]
 
 
-def _spread(votes: Array, target: Array, n_neighbours: int) -> Array:
-    neighbours = near_by_cosine(target, target, n_neighbours, among_themselves=True)
+def _spread(votes: Array, neighbours: Array) -> Array:
     graph = adjacency(neighbours, np.ones(neighbours.shape))
     degrees = np.diff(graph.indptr)
     graph.data *= _SPREAD / np.sqrt(np.repeat(degrees, degrees) * degrees[graph.indices])

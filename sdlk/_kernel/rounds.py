@@ -100,18 +100,22 @@ def _learn(
         return Rounds(solve(data, settings, solution), None, class_weights)
 
     clusters = recipe.clusters_target or taught is not None
-    labeller = PseudoLabeller.of(given, settings.labelling_eta, clusters, features.cache)
+    labeller = PseudoLabeller.of(
+        given, settings.labelling_eta, clusters, features.cache, recipe.n_neighbours
+    )
     index, labels, data = 0, None, given
     if taught is not None and n_rounds:
-        data = _add_guesses(given, taught.probabilities, _FIRST_SHARE, 1)
+        data = _add_guesses(given, taught.probabilities, _FIRST_SHARE, 1, is_taught=True)
     bar = tqdm(desc="Learning the kernel", total=n_rounds + 1, disable=not settings.verbose)
     while index <= n_rounds:
         difference, step = sample.mean_difference(class_weights), 1
         if labels is not None:
             copies = 1 if taught is None else _LABELLED_COPIES
-            data = _add_guesses(given, labels.scores, index / n_rounds, copies)
-            embedding = labels.source[: given.n_source], labels.target
-            data = replace(data, embedding=embedding, is_taught=taught is not None)
+            data = _add_guesses(
+                given, labels.scores, index / n_rounds, copies, is_taught=taught is not None
+            )
+            neighbours = given.rows[labels.neighbours[0]], given.n_source + labels.neighbours[1]
+            data = replace(data, neighbours=neighbours, is_taught=taught is not None)
         data = replace(data, mean_difference=difference @ reduced)
         solution = solve(data, settings, solution, is_final=index == n_rounds)
         if index < n_rounds or labels is None or settings.labels_last:
@@ -132,9 +136,18 @@ def _count_guesses(scores: Array, sample: Sample) -> Array:
     return count_shares(scores.argmax(axis=1), scores.shape[1], sample.target_weights)
 
 
-def _add_guesses(given: ObjectiveData, scores: Array, share: float, copies: int) -> ObjectiveData:
+def _add_guesses(
+    given: ObjectiveData, scores: Array, share: float, copies: int, *, is_taught: bool
+) -> ObjectiveData:
     """Add the surest ``share`` of the pseudo-labels to the given labels."""
-    kept, guesses = (np.tile(each, copies) for each in most_confident(scores, share))
+    kept, guesses = most_confident(scores, share)
+    if is_taught:
+        # A row whose class only its prior decides stays unlabelled. Drawn into the common class,
+        # it would be lost to a later model that weighs the classes otherwise.
+        less_prior = scores / np.sqrt(scores.mean(axis=0) + 1e-9)
+        is_clear = less_prior.argmax(axis=1)[kept] == guesses
+        kept, guesses = kept[is_clear], guesses[is_clear]
+    kept, guesses = np.tile(kept, copies), np.tile(guesses, copies)
     return replace(
         given, rows=np.r_[given.rows, given.n_source + kept], codes=np.r_[given.codes, guesses]
     )

@@ -61,6 +61,8 @@ class FittedTarget(Operator):
     novel: Array = field(default_factory=_no_rows)
     # Hashes of the rows that y_target labelled, which are no test of the model.
     fingerprints: Array = field(default_factory=_no_rows)
+    # For rows that are like the source's. None stands for the source's own model.
+    unadapted: Ensemble | None = None
 
     @cached_property
     def model_of_means(self) -> Ensemble:

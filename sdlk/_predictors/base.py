@@ -135,14 +135,15 @@ class ModelPerTarget(KeepsSites, Stored, BaseEstimator):
         model : object
             A fitted estimator of the same class and arguments.
         """
+        return self._adapt(X_target, y_target)
+
+    def _adapt(self, X_target: Any, y_target: Any, **told: Any) -> Self:
         self._require("adapt")
         model, estimator = clone(self), self.estimator_ if self._takes_table else None
         model._outputs, model._output_shape = self._outputs, self._output_shape
-        model._fit_targets(
-            *meet_target(
-                self._source, X_target, y_target, self._outputs, model._read_recipe(estimator)
-            )
-        )
+        recipe = model._read_recipe(estimator)
+        data, source = meet_target(self._source, X_target, y_target, self._outputs, recipe)
+        model._fit_targets(data, source, **told)
         return model
 
     def _read_recipe(self, estimator: Any) -> Recipe:
@@ -285,7 +286,9 @@ class ModelPerTarget(KeepsSites, Stored, BaseEstimator):
             return self._source_model
         target, is_marked = self._targets[place], sample_domain is not None
         model = target.model_of_means if means_only else target.model
-        return gated(target.origin, self._source_model, model, is_marked=is_marked)
+        return gated(
+            target.origin, target.unadapted or self._source_model, model, is_marked=is_marked
+        )
 
     def _map(self, X: Any, sample_domain: Any, query: Query) -> Matrix:
         """Answer each row by its own site's model. Dask's rows stay lazy."""

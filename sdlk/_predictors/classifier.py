@@ -28,7 +28,7 @@ from .._data.rows import Rows
 from .._data.warn import warn
 from .._docstrings import with_shared_docs
 from .._kernel.settings import KernelSettings
-from .._ops import Ensemble, FittedTarget
+from .._ops import FittedTarget
 from .._ops.gate import gated
 from .._shift.shares import read_share_rule
 from .._typing import Array
@@ -37,6 +37,7 @@ from .base import Query, TargetFit
 from .reports.assessment import assess
 from .reports.classification import write_report
 from .suggestions import suggest_with_novel_rows
+from .target_classes import read_target_classes
 
 
 @with_shared_docs
@@ -46,7 +47,7 @@ class SDLKClassifier(ClassifierMixin, GuessesTarget, AssessedClassifier):
     The *baseline* is ``estimator``, or a mix of logistic regression and boosting. Where the target
     differs from the source no more than by chance, it answers alone. Otherwise a committee votes:
     the baseline as it is, corrected for other class shares, and on target rows that are mapped to
-    the source's scale; and learned kernels, with and without each of those two assumptions.
+    the source's scale; and a learned kernel, on the rows as given and on each domain scaled.
     :meth:`report` tells what they found, :meth:`estimate_scores` how good the answers are, and
     :meth:`novelty` which rows look like no known class.
 
@@ -123,6 +124,7 @@ class SDLKClassifier(ClassifierMixin, GuessesTarget, AssessedClassifier):
     class_shares: Any
     eta: float
     n_jobs: int | None
+    __metadata_request__fit = {"target_classes": True}  # noqa: RUF012
     __metadata_request__predict_proba = {"sample_domain": True}  # noqa: RUF012
 
     def __init__(
@@ -158,6 +160,7 @@ class SDLKClassifier(ClassifierMixin, GuessesTarget, AssessedClassifier):
         sample_domain: Any = None,
         y_target: Any = None,
         sample_weight: Any = None,
+        target_classes: Any = None,
     ) -> Self:
         """Fit a committee for each target site.
 
@@ -166,6 +169,7 @@ class SDLKClassifier(ClassifierMixin, GuessesTarget, AssessedClassifier):
         {sites}
         {y_target}
         {sample_weight}
+        {target_classes}
 
         Returns
         -------
@@ -174,20 +178,43 @@ class SDLKClassifier(ClassifierMixin, GuessesTarget, AssessedClassifier):
         """
         forget_fit(self)
         arguments = X, y, X_target, sample_domain, y_target
-        self._fit_targets(*self._learn_source(arguments, sample_weight))
+        self._fit_targets(*self._learn_source(arguments, sample_weight), target_classes)
         return self
 
-    def _fit_targets(self, data: PredictorInput, source: Source) -> None:
+    @with_shared_docs
+    def adapt(self, X_target: Any, *, y_target: Any = None, target_classes: Any = None) -> Self:
+        """Give a new model for a new target, as a fit with it would. This one does not change.
+
+        The source is not needed, and the baseline is fitted again only for labels, or for columns
+        that the target lacks. Earlier targets, their labels and their classes have no part in it.
+
+        Parameters
+        ----------
+        {new_target}
+        {y_target}
+        {target_classes}
+
+        Returns
+        -------
+        model : SDLKClassifier
+            A fitted classifier with the same arguments.
+        """
+        return self._adapt(X_target, y_target, target_classes=target_classes)
+
+    def _fit_targets(
+        self, data: PredictorInput, source: Source, target_classes: Any = None
+    ) -> None:
         given = read_share_rule(source.settings.class_shares, data.domains.labels).given
         unadapted = ClassCommittee.of(source.baseline).model
-        fits = [_fit_target(site, unadapted, self.n_jobs) for site in data.each_site(source)]
+        sites = data.each_site(source, read_target_classes(target_classes, data.domains, given))
+        fits = [_fit_target(site, self.n_jobs) for site in sites]
 
         self.classes_ = require_classes(data.domains.labels)
         self._keep(data, source, fits, unadapted, ClassCommittee.of(source.baseline, given).model)
         if fits:
-            target, sites = data.whole.target, data.whole.target_sites
+            target, marks = data.whole.target, data.whole.target_sites
             rows = EncodedRows(target.matrix, data.encoding, self._takes_table).rows(target.index)
-            self._keep_guesses(partial(self._answer_target, rows, sites, fits), rows)
+            self._keep_guesses(partial(self._answer_target, rows, marks, fits), rows)
             reports, sizes = [fit.kept.report for fit in fits], [fit.n_rows for fit in fits]
             self.target_shares_ = np.average([each.target_shares for each in reports], 0, sizes)
             intervals = [each.target_shares_interval for each in reports]
@@ -264,9 +291,10 @@ def _likeliest_class(model: Any, rows: Any) -> Array:
     return model(rows).argmax(axis=1)[:, None]
 
 
-def _fit_target(site: Site, unadapted: Ensemble, n_jobs: int | None) -> TargetFit:
+def _fit_target(site: Site, n_jobs: int | None) -> TargetFit:
     fit, labelled = fit_class_committee(site.task, n_jobs), site.domains.labelled
     origin = site.origin_for(fit.evidence.members)
+    unadapted = ClassCommittee.for_old_rows(site.task, origin).model
     model = gated(origin, unadapted, fit.committee.model, is_marked=site.name is not None)
     probabilities = replace(site.domains, target=site.target).score_target(
         site.task.sample, fit.probabilities, model, model.width
@@ -274,4 +302,4 @@ def _fit_target(site: Site, unadapted: Ensemble, n_jobs: int | None) -> TargetFi
     assessment, novelty = assess(site, fit, probabilities)
     unlabelled = np.delete(probabilities, labelled, axis=0)
     report = write_report(site, fit, unlabelled, assessment["miscalibration"], novelty)
-    return TargetFit.of(site, fit, report, probabilities, **assessment)
+    return TargetFit.of(site, fit, report, probabilities, unadapted=unadapted, **assessment)

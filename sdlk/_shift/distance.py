@@ -44,6 +44,15 @@ def log_distance_ratio(features: Array, groups: Array) -> float:
     return of_target - median_log_square(np.arange(n_source), 2)
 
 
+def log_chamfer_distance(source: Array, target: Array) -> float:
+    """Add up each domain's mean log squared distance to the other's nearest row."""
+    centre = source.mean(axis=0)
+    source, target = source - centre, target - centre
+    squares = np.sum(source**2, axis=1)[:, None] + np.sum(target**2, axis=1) - 2 * source @ target.T
+    nearest_squares = (np.maximum(squares.min(axis=axis), 0) for axis in (0, 1))
+    return float(sum(np.log(each + _SMALLEST_SQUARE).mean() for each in nearest_squares))
+
+
 def mahalanobis_gap(source: Array, target: Array) -> float:
     """Give the distance between the means in the source's deviations, less that of chance.
 

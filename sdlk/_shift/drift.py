@@ -17,11 +17,6 @@ _DOUBTFUL_TO_CERTAIN = 1.0, 2.0
 _CERTAIN_DISTANCE = 20
 # Nor does it put the usual target row this many times a column's range outside that range.
 _CERTAIN_REACH = 10
-# The log distance ratios between which a target goes from near to far: 2.1 and 3.5 times as far
-# from the source as its own rows.
-_NEAR_TO_FAR = 1.5, 2.5
-# The varieties between which a model's answers go from one or two classes to many.
-_FEW_TO_MANY = 0.5, 0.7
 
 
 def certainty_of_drift(sample: Sample, measured: Array, mahalanobis_gap: float = 0.0) -> float:
@@ -42,21 +37,6 @@ def certainty_of_drift(sample: Sample, measured: Array, mahalanobis_gap: float =
         return 1.0
     gap = median_unexplained_gap(source, target, sample.labels[rows])
     return float(np.interp(gap, _DOUBTFUL_TO_CERTAIN, (0, 1)))
-
-
-def certainty_of_collapse(log_distance: float, variety: float) -> float:
-    """Say, from 0 to 1, how surely the target holds only a few of the classes.
-
-    It is then near the source, and an unadapted model's answers have little variety.
-    """
-    near = np.interp(log_distance, _NEAR_TO_FAR, (1, 0))
-    return float(near * np.interp(variety, _FEW_TO_MANY, (1, 0)))
-
-
-def shares_unless_drifted(probabilities: Array, sample: Sample, drift: float) -> Array:
-    """Give an unadapted model's mean probabilities or, under a drift, the source's shares."""
-    estimate = np.average(probabilities, 0, sample.target_weights)
-    return estimate + drift * (sample.source_shares - estimate)
 
 
 def median_unexplained_gap(source: Array, target: Array, labels: Labels) -> float:

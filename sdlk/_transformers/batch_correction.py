@@ -11,9 +11,8 @@ from .._committee.task import CONTINUOUS
 from .._data.gaps import find_wild_values
 from .._data.rows import Rows, as_float, spread_positions, spread_rows
 from .._ops import ClassOffsets, Clip, CorrectBatch
-from .._ops.correction import sharpen
-from .._shift.class_mixture import certainty_of_match
-from .._shift.class_offsets import fit_class_offsets, match_classes
+from .._shift.class_offsets import fit_class_offsets
+from .._shift.mixing import certainty_of_match
 from .._shift.moments import count_distinct_values
 from .._shift.shares import count_shares
 from .._typing import Array
@@ -26,7 +25,7 @@ _MIXED_ROWS = 1000
 def fit_correction(site: Site, *, has_clusters: bool) -> CorrectBatch | None:
     """Give None where there is no drift."""
     task, sample = site.task, site.task.given_sample
-    fit = fit_class_committee(task, None)
+    fit = fit_class_committee(task, None, "teacher")
     say, plain = _weigh_drift(site, fit, has_clusters)
     if not len(columns := _choose_columns(site)) or max(say, plain) < 1e-6:
         return None
@@ -44,18 +43,7 @@ def fit_correction(site: Site, *, has_clusters: bool) -> CorrectBatch | None:
     target = np.where(tame(target) == target, target, np.nan)
     codes = task.labels.values[ours]
     found = fit_class_offsets(source, codes, target, probabilities[theirs])
-    offsets, slopes = found.offsets, found.slopes
-    # Where one map of all rows is enough, offsets by guessed classes would add only errors.
-    if rigid := fit.evidence.rigid:
-        chance = np.sqrt(1 / len(source) + 1 / len(target))
-        gains, overall, _ = match_classes(
-            source, codes, target, sharpen(probabilities[theirs]), chance
-        )
-        offsets, slopes = (
-            offsets + rigid * (overall - offsets),
-            slopes + rigid * (gains - 1 - slopes),
-        )
-    offsets, slopes = (1 - plain) * say * offsets, (1 - plain) * say * slopes
+    offsets, slopes = (1 - plain) * say * found.offsets, (1 - plain) * say * found.slopes
     if plain:
         offsets += plain * (np.nanmean(source, axis=0) - np.nanmean(target, axis=0))
     return CorrectBatch(
@@ -70,13 +58,13 @@ def _weigh_drift(site: Site, fit: ClassFit, has_clusters: bool) -> tuple[float, 
         # The committee is asked only of the shift that is left after a labelled offset.
         return 1.0, 0.0
     if not has_clusters:
-        return evidence.shift * (1 - evidence.only_shares), 0.0
+        return evidence.beyond_shares, 0.0
     # The source's rows made the clusters, so even held out they fit them better than any others.
     if not (shift := min(evidence.shift, shift_confidence(task, by_answers=False))):
         return 0.0, 0.0
     features = np.split(task.cached(principal_features), [task.sample.n_source])
     source, target = (spread_rows(X - X.mean(axis=0), _MIXED_ROWS) for X in features)
-    plain = certainty_of_match(source, np.zeros(len(source)), target, np.zeros(len(target)))
+    plain = certainty_of_match(source, target)
     means = np.array(
         [
             features[0][task.labels.values == code].mean(axis=0)
@@ -87,7 +75,7 @@ def _weigh_drift(site: Site, fit: ClassFit, has_clusters: bool) -> tuple[float, 
     shares = count_shares(nearest, task.labels.n_classes, task.sample.target_weights)
     beyond = shift_confidence(task, shares + 1e-9, by_answers=False)
     # Clusters need not recur in a batch, so one that fills only a few of them is left alone.
-    return min(beyond, max(evidence.beyond_shares, evidence.rigid)), shift * plain
+    return min(beyond, evidence.beyond_shares), shift * plain
 
 
 def _choose_columns(site: Site) -> Array:

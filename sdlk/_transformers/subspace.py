@@ -90,7 +90,9 @@ class SubspaceTransformer(AdaptationTransformer):
 
         if pdqk is None or settings is None:
             # 1. A fixed kernel, which has no M.
-            kernel = fit_kernel("kernel", self.kernel, self.kernel_params, sample.X)
+            # A numeric ridge keeps the paper's formula, in which the columns' offsets count.
+            choice, centres = (self.kernel, self.kernel_params), self.ridge == "auto"
+            kernel = fit_kernel("kernel", *choice, sample.X, centre_linear=centres)
             rows = KernelRows(kernel, sample.X)
             self.kernel_params_ = chosen_parameters(kernel.function, self.kernel_params)
             warn_of_unread_labels(self, y_target)

@@ -12,11 +12,13 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
+from .._committee.assumptions import Assumption
 from .._committee.baseline.users_model import check_estimator
 from .._committee.class_committee import ClassCommittee, fit_class_committee
 from .._committee.origin import without_old_rows
 from .._committee.quick_committee import quick_source
 from .._committee.task import Task
+from .._committee.weights import share_of_vote
 from .._data.columns import column_labels
 from .._data.frames import is_frame
 from .._data.labels import indicator
@@ -25,6 +27,7 @@ from .._data.parameters import check_choice
 from .._data.rows import as_float
 from .._data.sample import Sample
 from .._data.tables import as_table
+from .._encoding.tables import encode_measurements
 from .._kernel.features import KernelFeatures
 from .._kernel.objectives import needs_classes
 from .._kernel.rounds import Taught
@@ -32,10 +35,8 @@ from .._kernel.settings import KernelSettings
 from .._ops.gate import gated
 from .._typing import Array
 
-# Under a shift, the kernel's own round counts as much as the committee, whose kernels are small.
-_KERNEL_SAY = 0.5
-# M has matched each class's means already. What gap is left is mostly the teacher's error.
-_MEAN_WEIGHT = 0.01
+# The weights of the committee's kernels, between which the projection's own takes over from it.
+_NO_TO_FULL_SAY = 0.25, 0.7
 # Their functions rebuild objects, and do not change between two fits.
 _LIBRARIES = {"sdlk", "sklearn", "numpy", "scipy", "pandas", "copyreg"}
 
@@ -81,21 +82,24 @@ def ask_teacher(
 
 
 def _ask_committee(settings: KernelSettings, sample: Sample, features: KernelFeatures) -> Taught:
-    new, origin, old_share = without_old_rows(sample)
+    new, origin, old_share = without_old_rows(sample, encode_measurements(sample.X.shape[1]))
     source = quick_source(new, settings)
     task = Task.of(source, new, as_table(new.target))
     # The paper's raw features are no principal components, of which the first few would do.
     if settings.rescale and not old_share:
         assert isinstance(source.settings.rank, int)
         task.features = features.leading(source.settings.rank)
-    fit = fit_class_committee(task, None)
+    fit = fit_class_committee(task, None, "teacher")
     model = gated(
-        origin, ClassCommittee.of(source.baseline).model, fit.committee.model, is_marked=True
+        origin, ClassCommittee.for_old_rows(task, origin).model, fit.committee.model, is_marked=True
     )
     probabilities = model(sample.target) if old_share else fit.probabilities
-    # Where class shares explain the shift, to match the means would only erase the classes.
-    moved = fit.evidence.beyond_shares
-    return Taught(probabilities, _KERNEL_SAY * moved, _MEAN_WEIGHT * moved)
+    # The kernel's own guesses count as far as the committee has trusted its smaller kernels.
+    weights = fit.committee.pooling.weights
+    of_kernels = share_of_vote(fit.evidence.members, weights, Assumption.KERNEL)
+    kernel_say = float(np.interp(of_kernels, _NO_TO_FULL_SAY, (0, 1)))
+    # Unless the gap between the means is a drift, to close it would only erase the classes.
+    return Taught(probabilities, kernel_say, fit.scaled_weight**2 * fit.evidence.beyond_shares)
 
 
 class _FunctionFinder(pickle.Pickler):

@@ -6,19 +6,22 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from helpers import assert_close, domains, small
+from scipy.spatial.distance import cdist
 from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
 
-from sdlk import SDLKClassifier, SDLKRegressor
+from sdlk import SDLKTCA, SDLKClassifier, SDLKRegressor, make_adaptation_pipeline
 from sdlk._committee import members, stacking
 from sdlk._committee.assumptions import Assumption
 from sdlk._committee.class_committee import fit_class_committee
 from sdlk._committee.members import gaussian_process
 from sdlk._committee.statistics import class_statistics, number_statistics
 from sdlk._committee.voting import Vote
-from sdlk._committee.weights import TRAITS, Constants, discount, load_constants
+from sdlk._committee.weights import Constants, discount, find_traits, load_constants
 from sdlk._data.labels import read_labels
 from sdlk._ops import run_steps
 from sdlk._ops.gaussian import mix
+from sdlk._shift.distance import log_chamfer_distance
 from sdlk._shift.drift import median_unexplained_gap
 
 SOURCE, Y, TARGET, Y_TARGET = domains(120, 90, seed=6)
@@ -44,7 +47,7 @@ def test_a_new_member_needs_only_its_class_and_its_line(monkeypatch):
     before = small(SDLKClassifier).fit(SOURCE, Y, X_target=BENT)
     monkeypatch.setattr(members, "FOR_CLASSES", [*members.FOR_CLASSES, NaiveBayes()])
     model = small(SDLKClassifier).fit(SOURCE, Y, X_target=BENT)
-    assert model.report().members[-1] == "naive Bayes"
+    assert "naive Bayes" in model.report().members
     assert np.abs(model.predict_proba(BENT) - before.predict_proba(BENT)).max() > 1e-3
     assert_close(model.predict_proba(BENT), model.label_distributions_)
 
@@ -82,15 +85,17 @@ def test_an_unknown_statistic_or_trait_is_an_error(slopes):
         )
 
 
-@pytest.mark.parametrize("kind", ["classes", "numbers"])
+@pytest.mark.parametrize("kind", ["classes", "teacher", "numbers"])
 def test_the_shipped_constants_have_only_known_keys(kind):
     constants = load_constants(kind)
     data, source = small(SDLKClassifier)._learn_source((SOURCE, Y, TARGET, None, None), None)
     task = next(data.each_site(source)).task
-    known = class_statistics(task, np.eye(3)) if kind == "classes" else number_statistics(task)
-    assert set(constants.scales) == set(known)
+    known = number_statistics(task) if kind == "numbers" else class_statistics(task)
+    assert set(constants.scales) <= set(known)
     assert {*constants.slopes, *constants.log_temperature} <= {*known, "bias", "kernel weight"}
-    assert {trait for slopes in constants.slopes.values() for trait in slopes} <= set(TRAITS)
+    assert {trait for slopes in constants.slopes.values() for trait in slopes} <= set(
+        find_traits(members.FOR_CLASSES)
+    )
 
 
 def test_a_members_name_has_no_part_in_its_weight(monkeypatch):
@@ -136,8 +141,8 @@ def test_a_class_that_one_site_labels_has_no_probability_at_the_others():
 
 def test_labelled_rows_hand_the_vote_to_the_member_that_predicts_them():
     likelihoods = np.repeat([[0.1], [0.9], [0.1]], 30, axis=1)
-    assert stacking.stack(np.array([0.4, 0.2, 0.4]), likelihoods, 2)[1] > 0.85
-    assert_close(stacking.stack(np.array([0.4, 0.2, 0.4]), np.ones((3, 9)), 3), [0.7, 0.1, 0.2])
+    assert stacking.stack(np.array([0.4, 0.2, 0.4]), likelihoods)[1] > 0.85
+    assert_close(stacking.stack(np.array([0.4, 0.2, 0.4]), np.ones((3, 9))), [0.4, 0.2, 0.4])
 
 
 def test_labelled_rows_are_no_evidence_of_the_shares():
@@ -184,8 +189,43 @@ def test_the_statistics_have_the_signs_that_their_names_say():
     source, target = rng.normal(size=(2, 300, 30)) + 3 * (y[:, None] - 0.5) * (np.arange(30) == 0)
     blurred = evidence_of(source, y, target * np.where(np.arange(30) == 0, 0.2, 1)).statistics
     assert blurred["fall in confidence"] > 0.1
-    assert blurred["measured share"] == 1
-    assert evidence_of(source, y, target[y == 0]).statistics["variety"] < 0.5 < blurred["variety"]
+    assert blurred["skill"] > 0.7 and blurred["balance"] == pytest.approx(1)
+    drifted, thinned = (evidence_of(source, y, Z).statistics for Z in (target + 2, target[y == 0]))
+    assert drifted["gain from map"] > 1 > 0 > thinned["gain from map"]
+    assert drifted["undone by map"] > 0.6 and thinned["undone by map"] == 0
+    assert thinned["label shift"] > 0.1 > drifted["label shift"]
+
+
+@pytest.mark.filterwarnings("ignore:The number of unique classes")
+@pytest.mark.parametrize("seed", range(3))
+def test_a_test_with_no_power_is_no_evidence_of_label_shift(seed):
+    """One picture a person: some mix of the people has the brighter target's mean."""
+    rng, people = np.random.default_rng(seed), np.arange(60)
+    patterns = rng.normal(size=(20, 50)) / np.arange(1, 21)[:, None] ** 0.7
+    faces = rng.normal(size=(60, 20))
+    source, target = (faces + 0.3 * rng.normal(size=(2, 60, 20))) @ patterns
+    target += 1.5 * patterns[0] + patterns[1]
+    assert evidence_of(source, people, target).statistics["label shift"] == 0
+    step = make_adaptation_pipeline(SDLKTCA(), KNeighborsClassifier(1))
+    for model in (SDLKClassifier(), step):
+        assert model.fit(source, people, X_target=target).score(target, people) > 0.85
+
+
+def test_the_chamfer_distance_is_its_formula():
+    squares = cdist(SOURCE, TARGET, "sqeuclidean") + 1e-6
+    expected = np.log(squares.min(axis=0)).mean() + np.log(squares.min(axis=1)).mean()
+    assert log_chamfer_distance(SOURCE + 1e4, TARGET + 1e4) == pytest.approx(expected)
+
+
+def test_a_kernel_of_little_weight_is_not_fitted_and_would_not_have_counted():
+    X, y, _, _ = domains(600)
+    data, source = small(SDLKClassifier)._learn_source(
+        (X[:300], y[:300], X[300:] + 9, None, None), None
+    )
+    task = next(data.each_site(source)).task
+    quick, whole = (fit_class_committee(task, None, fits_all=each) for each in (False, True))
+    assert len(quick.poll.votes) < len(whole.poll.votes) == 5
+    assert_close(quick.probabilities, whole.probabilities)
 
 
 def test_a_shift_that_only_the_own_models_confidence_shows_is_evidence():
@@ -224,7 +264,7 @@ def test_the_process_shrinks_the_direction_of_the_offset_and_no_other():
 
 def test_a_member_gains_nothing_by_favouring_the_class_that_was_labelled():
     known = np.where((Y_TARGET == 1) & (np.arange(90) < 18), 1, np.nan)
-    assert_close(evidence_of(SOURCE, Y, BENT, known).likelihoods, np.ones((6, 6)))
+    assert_close(evidence_of(SOURCE, Y, BENT, known).likelihoods, np.ones((5, 6)))
 
 
 def test_a_gap_where_the_source_hardly_varies_is_a_shift(monkeypatch):

@@ -131,7 +131,7 @@ def test_a_step_that_would_hide_the_target_is_refused():
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"X_target": TARGET, "sample_domain": MARKS[36:]}, "not both"),
+        ({"X_target": TARGET, "sample_domain": MARKS[:45]}, "not both"),
         ({"tca__X_target": TARGET}, "to the pipeline itself"),
         ({"X_target": TARGET.T}, "transposed"),
         ({"X_target": TARGET[:0]}, "X_target is empty"),

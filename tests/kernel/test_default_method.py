@@ -26,6 +26,11 @@ FACTOR = np.eye(6) + 0.1 * np.random.default_rng(0).normal(size=(6, 6))
 P = FACTOR @ FACTOR.T
 
 
+def score_classes(source, codes, target, n_classes, known):
+    neighbours = pseudo_labels.find_neighbours(source, target, n_classes)
+    return pseudo_labels.score_classes(source, codes, target, neighbours, n_classes, known)
+
+
 def log_det(matrix):
     return np.linalg.slogdet(matrix)[1]
 
@@ -97,7 +102,7 @@ def naive_axes(F, g):
 
 def test_votes_are_spread_over_the_targets_graph():
     source, target = normalize(SOURCE), normalize(TARGET)
-    found = pseudo_labels.score_classes(source, Y, target, 3, (Y[:0], Y[:0]))
+    found = score_classes(source, Y, target, 3, (Y[:0], Y[:0]))
     assert_close(found, naive_scores(source, Y, target), 1e-5)
 
 
@@ -142,8 +147,8 @@ def test_the_scores_of_the_rounds_are_mixed(solves):
 
 def test_an_unseen_row_mixes_its_votes_with_its_neighbours_scores():
     source, target, rows = normalize(SOURCE), normalize(TARGET), normalize(TARGET[:5] + 0.3)
-    scores = pseudo_labels.score_classes(source, Y, target, 3, (Y[:0], Y[:0]))
-    labeller = pseudo_labels.PseudoLabels(np.eye(6), np.zeros(6), source, Y, target, scores)
+    scores = score_classes(source, Y, target, 3, (Y[:0], Y[:0]))
+    labeller = pseudo_labels.PseudoLabels(np.eye(6), np.zeros(6), source, Y, target, scores, ())
     labeller = labeller.spreading()
     centres = normalize([source[c == Y].mean(axis=0) for c in range(3)])
     votes = np.eye(3)[Y][np.argsort(-rows @ source.T)[:, :5]].mean(axis=1)
@@ -206,13 +211,13 @@ def test_a_margin_and_not_a_score_makes_a_guess_sure():
 
 
 def test_a_class_of_one_row_has_one_voter():
-    scores = pseudo_labels.score_classes(np.eye(6), np.arange(6), np.eye(6)[:2], 6, (Y[:0], Y[:0]))
+    scores = score_classes(np.eye(6), np.arange(6), np.eye(6)[:2], 6, (Y[:0], Y[:0]))
     assert_close(scores, np.eye(6)[:2], 1e-3)
 
 
 def test_a_labelled_row_spreads_five_times_as_much():
     source, target = normalize(SOURCE), normalize(TARGET)
-    found = pseudo_labels.score_classes(source, Y, target, 3, (np.array([0]), np.array([2])))
+    found = score_classes(source, Y, target, 3, (np.array([0]), np.array([2])))
     assert found[0].tolist() == [0, 0, 1]
     assert_close(found[1:], naive_scores(source, Y, target, first=[0, 0, 10])[1:], 1e-5)
 

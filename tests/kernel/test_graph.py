@@ -12,6 +12,7 @@ from sdlk import PDQKKernel
 from sdlk._kernel.objectives import discriminant, graph
 from sdlk._kernel.objectives.custom import AutogradObjective
 from sdlk._kernel.objectives.protocol import ClassMoments, ObjectiveData, symmetrise
+from sdlk._kernel.pseudo_labels import find_neighbours
 
 SOURCE, Y, TARGET, Y_TARGET = domains(60, 66)
 FEATURES = np.vstack([SOURCE, TARGET]) / 10
@@ -34,7 +35,8 @@ def test_the_cost_adds_the_edges_squared_lengths_and_has_autograds_derivatives()
     difference = FEATURES[:60].mean(axis=0) - FEATURES[60:].mean(axis=0)
     given = ObjectiveData(FEATURES, FEATURES, difference, 60, np.arange(60), Y, 3, classes, None)
     plain = discriminant.build(given, 50, 1)
-    found = graph.build(replace(given, embedding=EMBEDDING), 50, 1)
+    in_source, in_target = find_neighbours(*EMBEDDING, 3, graph.NEIGHBOURS)
+    found = graph.build(replace(given, neighbours=(in_source, 60 + in_target)), 50, 1)
     weights, first, second = map(np.array, zip(*pairs(), strict=True))
     edges = FEATURES[first] - FEATURES[second]
     scale = 50 * discriminant.trust(given) / 2

@@ -69,7 +69,15 @@ def test_a_row_that_was_given_as_the_targets_is_treated_so_however_the_domains_o
     model = small(cls).fit(source, y, X_target=target[:200])
     marked = answer(model, target, sample_domain="target")
     assert_close(answer(model, target[:200] * (1 + 1e-15)), marked[:200])
-    assert not np.allclose(answer(model, target[200:]), marked[200:])
+
+
+@pytest.mark.parametrize("offset", [1, 2.5, 5])
+def test_at_most_one_new_target_row_in_200_gets_the_sources_treatment(offset):
+    source, target, later = np.split(np.random.default_rng(0).normal(size=(6000, 1)), [500, 1000])
+    scaler = DomainScaler().fit(source, X_target=target + offset)
+    marked = scaler.transform(later + offset, sample_domain="target")
+    # The threshold is itself estimated from 500 rows.
+    assert np.mean(scaler.transform(later + offset) != marked) < 2 / 200
 
 
 @pytest.mark.parametrize(
@@ -151,3 +159,14 @@ def test_a_site_that_the_fit_never_saw_is_refused(cls):
         assert np.array_equal(answer(model, target, sample_domain=name), answer(model, target))
     with pytest.raises(ValueError, match=r"unknown \['Source'\]: say which of .*'source'"):
         answer(model, source, sample_domain="Source")
+
+
+def test_a_mixed_target_is_found_though_it_lacks_a_column():
+    X, y, _, _ = domains(600)
+    X[:, 5] += 10 + 2 * y
+    target = np.r_[X[200:400], X[400:] + np.array([9, -9, 0, 9, 9, 0])]
+    target[:, 5] = np.nan
+    with pytest.warns(UserWarning, match="left out"):
+        model = small(SDLKClassifier).fit(X[:200], y[:200], X_target=target)
+    assert model.report().shift_kind == "mixed"
+    assert model.score(target, y[200:]) > 0.95

@@ -175,7 +175,7 @@ def adapted_answers(model, fit):
         return {}
     found = {"adapted": predict(model.adapt(fit.later), fit.later)}
     if hasattr(model, "classes_"):
-        labels = model.predict(fit.later, sample_domain=fit.site).astype(object)
+        labels = model.predict(fit.later, sample_domain="source").astype(object)
         labels[12:] = None
         found["adapted with labels"] = predict(model.adapt(fit.later, y_target=labels), fit.later)
     return found
@@ -194,12 +194,14 @@ def assert_as_recorded(found, path, tolerance=1e-7):
                 np.testing.assert_allclose(value, expected, rtol=0, atol=allowed, err_msg=where)
 
 
-def assert_near_recorded(found, path):
-    """`adapt` may fit trees again, and those differ a little between versions of scikit-learn."""
-    with np.load(path.with_suffix("").with_suffix(".npz")) as recorded:
-        for key, value in found.items():
-            error = np.nanmean(np.abs(value - recorded[key])) / np.nanmax(np.abs(recorded[key]))
-            assert error < 0.02, f"{path.name}: {key} is off by {error}"
+def assert_adapts_as_a_new_fit(model, fit):
+    """`adapt` learns by today's method. Trees differ a little between versions of scikit-learn."""
+    if not hasattr(model, "adapt"):
+        return
+    expected = adapted_answers(fit.run(), fit)
+    for key, value in adapted_answers(model, fit).items():
+        error = np.nanmean(np.abs(value - expected[key])) / np.nanmax(np.abs(expected[key]))
+        assert error < 0.02, f"{key} is off by {error}"
 
 
 def check_stored(path, fit):
@@ -212,7 +214,7 @@ def check_stored(path, fit):
     if not (is_outdated and getattr(model, "estimator", None) is not None):
         model = pickle.loads(pickle.dumps(model))
         assert_as_recorded(answers(model, fit), path)
-        assert_near_recorded(adapted_answers(model, fit), path)
+        assert_adapts_as_a_new_fit(model, fit)
 
 
 def check_new_fit(path, fit):

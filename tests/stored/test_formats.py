@@ -90,7 +90,7 @@ def test_a_fit_with_tables_weights_or_an_estimator_gives_its_stored_answers(path
 @needs_numpy_2
 @pytest.mark.filterwarnings("ignore::sdlk.AdaptationWarning")
 @pytest.mark.parametrize("path", RECORDED, ids=lambda path: "/".join(path.parts[-3:]))
-def test_a_recorded_fit_says_and_adapts_as_it_did(path):
+def test_a_recorded_fit_says_what_it_did_and_adapts(path):
     check_stored(path, FITS[path.name.split(".")[0]])
 
 

@@ -118,7 +118,17 @@ def test_sdlk_estimator_is_its_plain_form_on_the_learned_kernel(learned, plain):
 @pytest.mark.parametrize("cls", PLAIN)
 def test_a_thin_factor_gives_the_gram_matrixs_result(cls):
     data = domains(300, 200, n_features=40)[:3]
-    assert_close(embed(cls(3), *data), embed(cls(3, kernel=lambda X, Z: X @ Z.T), *data), 1e-6)
+    mean = np.r_[data[0], data[2]].mean(axis=0)
+    expected = embed(cls(3, kernel=lambda X, Z: (X - mean) @ (Z - mean).T), *data)
+    assert_close(embed(cls(3), *data), expected, 1e-6)
+
+
+@pytest.mark.parametrize("cls", PLAIN)
+def test_columns_far_from_zero_change_nothing(cls):
+    X, y, target, _ = domains()
+    assert_close(
+        embed(small(cls), X + 1000, y, target + 1000), embed(small(cls), X, y, target), 1e-4
+    )
 
 
 def test_named_kernel_equals_the_callable():

@@ -7,6 +7,7 @@ from helpers import LEARNED, assert_close, domains, small
 from sklearn.compose import make_column_transformer
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import balanced_accuracy_score
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -203,3 +204,30 @@ def test_a_mixed_targets_old_rows_keep_a_column_that_its_new_rows_lack():
     with mock.patch.object(teacher, "Taught", wraps=teacher.Taught) as taught:
         pipe.fit(source, y, X_target=target)
     assert np.mean(taught.call_args.args[0].max(axis=1) > 0.9) > 0.6
+
+
+@pytest.mark.parametrize("beside_X_target", [False, True])
+def test_named_source_batches_are_aligned(beside_X_target):
+    rng, batches, truth = np.random.default_rng(2), np.repeat([0, 1, 2], 120), np.arange(200) % 4
+    centres, offsets = 0.7 * rng.normal(size=(4, 20)), 1.5 * rng.normal(size=(4, 20))
+    y = np.concatenate([rng.choice(4, 120, p=np.roll([0.4, 0.4, 0.1, 0.1], k)) for k in range(3)])
+    source = centres[y] + rng.normal(size=(360, 20)) + offsets[batches]
+    target = centres[truth] + rng.normal(size=(200, 20)) + offsets[3]
+    pipe = make_adaptation_pipeline(SDLKTCA(), KNeighborsClassifier())
+    if beside_X_target:
+        pipe.fit(source, y, X_target=target, sample_domain=batches)
+    else:
+        pipe.fit(
+            np.r_[source, target], np.r_[y, 0 * truth], sample_domain=np.r_[batches, [-1] * 200]
+        )
+    assert pipe.score(target, truth) > 0.9
+
+
+def test_a_balanced_model_after_the_step_finds_the_rare_class():
+    rng, y = np.random.default_rng(0), 1 * (np.arange(500) % 10 == 0)
+    source, clean = (rng.normal(size=(500, 8)) + 0.88 * y[:, None] for _ in range(2))
+    target, model = clean + rng.normal(size=8), LogisticRegression(class_weight="balanced")
+    found = (
+        make_adaptation_pipeline(SDLKTCA(), model).fit(source, y, X_target=target).predict(target)
+    )
+    assert balanced_accuracy_score(y, found) > 0.8

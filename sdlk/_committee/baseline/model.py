@@ -51,6 +51,11 @@ class Fold:
     # The number of that other half.
     half: int
 
+    def of_rows(self, rows: Array) -> Self:
+        """Give the fold for a training set that keeps only these rows."""
+        _, held, places = np.intersect1d(self.rows, rows, return_indices=True)
+        return replace(self, rows=places, predictions=self.predictions[held])
+
 
 @dataclass(frozen=True)
 class Baseline:
@@ -62,6 +67,8 @@ class Baseline:
     # The half that each training row is in.
     halves: Array
     is_users: bool
+    # Where this one is restricted to some classes, the baseline of all.
+    unrestricted: "Baseline | None" = None
 
     @cached_property
     def steps(self) -> Steps:
@@ -78,6 +85,29 @@ class Baseline:
         weights, folds = _fit_folds(training, halves, learners, is_users)
         return cls(
             training, learners, _mix(parts, weights, training), tuple(folds), halves, is_users
+        )
+
+    def restricted(self, classes: Array | None) -> Self:
+        """Give the baseline for a target that holds only the marked classes. Nothing is fitted."""
+        if classes is None:
+            return self
+        rows, only = np.flatnonzero(classes[self.training.labels.values]), Reweight(1.0 * classes)
+
+        def restrict(model: Ensemble) -> Ensemble:
+            return replace(model, pool=replace(model.pool, last=only))
+
+        folds = tuple(
+            replace(fold, model=restrict(fold.model), predictions=only(fold.predictions))
+            for fold in (each.of_rows(rows) for each in self.folds)
+            if len(fold.rows)
+        )
+        return replace(
+            self,
+            training=self.training[rows],
+            model=restrict(self.model),
+            folds=folds,
+            halves=self.halves[rows],
+            unrestricted=self,
         )
 
     def refit(self, training: TrainingSet, is_fold: bool = False) -> Ensemble:

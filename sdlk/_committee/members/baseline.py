@@ -5,20 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from ..._data.matrices import column_moments
 from ..._data.tables import Table
 from ..._ops import Ensemble, Reweight, Steps, run_steps
-from ..._shift.moments import site_moments
-from ..._shift.scaling import MAX_DENSE_COLUMNS
 from ..._shift.shares import shares_by_em
-from ..._shift.source_sites import align_source_sites
 from ..._typing import Array
 from ..assumptions import Assumption, assuming
 from ..baseline.training import TrainingSet
-from ..features import drifting_columns
-from ..label_shift import only_shares_moved, shares_under_label_shift
-from ..rigid_drift import rigid_drift
-from ..steps import affine_in_both_units
+from ..drift_map import aligned_source, drift_map
+from ..label_shift import shares_under_label_shift, trust_in_priors
 from ..task import Task
 from ..voting import CannotServe, Vote
 
@@ -41,11 +35,7 @@ class BaselineMember:
     def assumes(self) -> frozenset[Assumption]:
         return assuming(drift=self.mapped, other_shares=self.other_shares)
 
-    def fit(self, task: Task) -> Vote | None:
-        # Both at once serve only under a rigid drift, or where the user's arguments ask for both.
-        is_spare = self.mapped and self.other_shares and len(task.user_assumptions) < 2
-        if is_spare and not task.unlabelled.cached(rigid_drift).certainty:
-            return None
+    def fit(self, task: Task) -> Vote:
         steps, found = (
             task.unlabelled.cached(_on_mapped_rows) if self.mapped else task.cached(_as_given)
         )
@@ -56,13 +46,16 @@ class BaselineMember:
             return Vote(steps, found)
         source, goal = np.maximum(task.known_shares, 1e-12), task.given_shares
         if goal is None:
-            goal = shares_by_em(
-                task.baseline.calibration(found), source, task.sample.target_weights
-            )
-            if exact := task.unlabelled.cached(only_shares_moved):
-                goal += exact * (task.unlabelled.cached(shares_under_label_shift)[0] - goal)
+            goal = self._estimate_shares(task, found, source)
         reweigh = Reweight(goal / source)
         return Vote((*steps, reweigh), reweigh(found))
+
+    def _estimate_shares(self, task: Task, probabilities: Array, source: Array) -> Array:
+        if self.mapped or task.has_new_class:
+            calibrated = task.baseline.calibration(probabilities)
+            return shares_by_em(calibrated, source, task.sample.target_weights)
+        shares = task.unlabelled.cached(shares_under_label_shift)[0] * (task.known_shares > 0)
+        return source + trust_in_priors(task) * (shares - source)
 
 
 def _as_given(task: Task) -> tuple[Steps, Array]:
@@ -77,6 +70,8 @@ def _as_given(task: Task) -> tuple[Steps, Array]:
             is_new = baseline.training.shares[labels.values] == 0
             copies = np.repeat(np.arange(len(is_new)), np.where(is_new, int(weight), 1))
             rows, labels, weight = rows[copies], labels[copies], 1.0
+        # The user's model may need all of its classes, whichever the target holds.
+        baseline = baseline.unrestricted or baseline
         training = baseline.training.with_rows(rows, labels, weight)
         # Rows are often labelled a few to a class, so they are no evidence of the shares.
         odds = task.known_shares / np.maximum(training.shares, 1e-12)
@@ -86,39 +81,21 @@ def _as_given(task: Task) -> tuple[Steps, Array]:
 
 
 def _on_mapped_rows(task: Task) -> tuple[Steps, Array]:
-    """Move the target's columns to the source's means, and for classes to its deviations too."""
-    sample, X = task.given_sample, task.given_sample.X
-    if sparse.issparse(X) and (task.baseline.is_users or X.shape[1] > MAX_DENSE_COLUMNS):
+    remap = task.cached(drift_map)
+    if remap is None or (task.baseline.is_users and sparse.issparse(task.sample.X)):
         raise CannotServe("it would make the sparse rows dense")
-    source, target = site_moments(sample.unfilled)
-    gains, offsets = target.map_to(source, gains=bool(task.labels.n_classes))
-    if (rigid := task.cached(rigid_drift)).certainty:
-        drifts = task.cached(drifting_columns)
-        gains[drifts] += rigid.certainty * (rigid.gains - gains[drifts])
-        offsets[drifts] += rigid.certainty * (rigid.offsets - offsets[drifts])
-    # A column that is constant in the target tells nothing of its drift.
-    varies = column_moments(sample.target)[1] > 0 if sample.n_target > 1 else True
-    columns = np.flatnonzero(task.cached(drifting_columns) & varies)
-    remap = affine_in_both_units(task.encoding, columns, gains[columns], offsets[columns])
-    steps: Steps = remap, *task.blanking, _on_aligned_sites(task, columns)
+    steps: Steps = remap, *task.blanking, _on_aligned_sites(task)
     try:
         return steps, run_steps([steps], task.target)[0]
     except (ValueError, TypeError) as error:
         raise CannotServe(f"the estimator refused the mapped rows ({error})") from error
 
 
-def _on_aligned_sites(task: Task, columns: Array) -> Ensemble:
+def _on_aligned_sites(task: Task) -> Ensemble:
     """Give the baseline, fitted anew if the source has sites whose columns may have drifted."""
     sample, baseline = task.given_sample, task.baseline
-    if (
-        baseline.is_users
-        or sparse.issparse(sample.X)
-        or len(set(sample.source_sites.tolist())) == 1
-    ):
+    if baseline.is_users or (X := task.cached(aligned_source)) is None:
         return baseline.model
-    aligned = align_source_sites(sample, gains=bool(task.labels.n_classes)).X
-    X = sample.source.copy()
-    X[:, columns] = aligned[: len(X), columns]
     gaps = None if sample.gaps is None else sample.gaps[: len(X)]
     rows = run_steps([task.blanking], Table(X, X, gaps))[0]
     weights, positions = sample.weights[: len(X)], sample.positions[: len(X)]

@@ -7,17 +7,13 @@ import numpy as np
 from ..._kernel.features import FeatureSpace
 from ..._kernel.rounds import learn_matrix
 from ..._ops import Reweight, Steps
-from ..._shift.drift import shares_unless_drifted
 from ..._shift.shares import count_shares
 from ..._typing import Array
 from ..assumptions import Assumption, assuming
-from ..features import drift, kernel_features
+from ..features import kernel_features
 from ..task import Task
-from ..voting import Vote
+from ..voting import CannotServe, Vote
 from .baseline import BaselineMember
-
-# With fewer target rows, their own means and deviations are mostly noise.
-_FEWEST_TO_SCALE = 10
 
 
 @dataclass(frozen=True)
@@ -34,13 +30,8 @@ class LearnedKernel:
     def assumes(self) -> frozenset[Assumption]:
         return assuming(drift=self.scaled, other_shares=self.other_shares, kernel=True)
 
-    def fit(self, task: Task) -> Vote | None:
-        sample, stated = task.sample, task.user_assumptions
-        if self.scaled and sample.n_target < _FEWEST_TO_SCALE and Assumption.DRIFT not in stated:
-            return None
-        # The other scaled kernel does as well alone, unless the user's arguments rule it out.
-        if self.scaled and not self.other_shares and Assumption.OTHER_SHARES not in stated:
-            return None
+    def fit(self, task: Task) -> Vote:
+        sample = task.sample
         shares = task.settings.class_shares
         if isinstance(shares, str):
             shares = "estimate" if self.other_shares else "same"
@@ -52,7 +43,7 @@ class LearnedKernel:
             labels_last=True,
             verbose=0,
         )
-        first_shares = task.unlabelled.cached(_first_shares)
+        first_shares = task.unlabelled.cached(_first_shares, self.scaled)
         rounds = learn_matrix(features, sample, settings, first_shares=first_shares)
         assert rounds.pseudo_labels is not None
         # Pseudo-labels count rows, whatever they weigh, and score absent classes too.
@@ -72,8 +63,10 @@ def _space_on_given_rows(task: Task, scaled: bool) -> FeatureSpace:
     return features.space_on_given_rows(task.given_sample, scalings)
 
 
-def _first_shares(task: Task) -> Array:
-    unadapted = BaselineMember(mapped=False).fit(task)
-    assert unadapted is not None
-    probabilities = task.baseline.calibration(unadapted.on_target)
-    return shares_unless_drifted(probabilities, task.sample, task.cached(drift))
+def _first_shares(task: Task, scaled: bool) -> Array:
+    """Give the baseline's mean probabilities, on mapped rows for a scaled kernel."""
+    try:
+        vote = BaselineMember(mapped=scaled).fit(task)
+    except CannotServe:
+        return task.sample.source_shares
+    return np.average(task.baseline.calibration(vote.on_target), 0, task.sample.target_weights)

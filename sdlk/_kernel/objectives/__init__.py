@@ -12,7 +12,13 @@ OBJECTIVES = {
     "frobenius": Recipe(frobenius.build, has_prior=False, uses_eta=True),
     "conditional": Recipe(scatter.conditional, needs_classes=True, has_closed_form=True),
     "discriminant": Recipe(discriminant.build, needs_classes=True, has_closed_form=True),
-    "graph": Recipe(graph.build, needs_classes=True, has_closed_form=True, clusters_target=True),
+    "graph": Recipe(
+        graph.build,
+        needs_classes=True,
+        has_closed_form=True,
+        clusters_target=True,
+        n_neighbours=graph.NEIGHBOURS,
+    ),
     "gp": Recipe(gp.build, needs_classes=True),
 }
 

@@ -8,41 +8,42 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from ..._data.neighbours import near_by_cosine
 from ..._typing import Array
 from . import discriminant
 from .protocol import ObjectiveData, symmetrise
 from .scatter import ScatterObjective
 
-_SOURCE_NEIGHBOURS, _TARGET_NEIGHBOURS = 8, 10
+# In the source, and in the target.
+NEIGHBOURS = 8, 10
 # Edges between the domains are wrong more often than those within the target, so they count less.
 _SOURCE_WEIGHT = 0.3
 
 
 def build(data: ObjectiveData, mu: float, eta: float) -> ScatterObjective:
     objective = discriminant.build(data, mu, eta)
-    if data.embedding is None:
+    if data.neighbours is None:
         return objective
-    scatter = neighbour_scatter(data.reduced, *data.embedding, data.n_classes)
+    in_source, in_target = data.neighbours
+    # A class of one row has no neighbourhood.
+    in_source = in_source[:, : data.n_source // data.n_classes // 2]
+    scatter = neighbour_scatter(data.reduced, in_source, in_target)
     return replace(objective, penalty=objective.penalty + discriminant.trust(data) * mu * scatter)
 
 
-def neighbour_scatter(features: Array, source: Array, target: Array, n_classes: int) -> Array:
-    """Add up the two graphs' means of (q - q')(q - q')' / 2 over their edges."""
-    n_rows, own = len(features), features[len(source) :]
+def neighbour_scatter(features: Array, in_source: Array, in_target: Array) -> Array:
+    """Add up the two graphs' means of (q - q')(q - q')' / 2 over their edges.
+
+    Each graph has a row for each target row, which lists its neighbours' rows of ``features``.
+    """
+    n_rows, own = len(features), features[-len(in_target) :]
     degrees, sums = np.zeros(n_rows), np.zeros_like(own)
-    graphs = (
-        (source, 0, _SOURCE_NEIGHBOURS, _SOURCE_WEIGHT),
-        (target, len(source), _TARGET_NEIGHBOURS, 1),
-    )
-    for rows, start, most, weight in graphs:
-        # Small classes cannot fill so many places.
-        if not (count := min(most, len(rows) // n_classes // 2)):
+    for graph, weight in ((in_source, _SOURCE_WEIGHT), (in_target, 1)):
+        if not graph.size:
             continue
-        found = start + near_by_cosine(target, rows, count, among_themselves=rows is target).ravel()
-        weights, starts = np.full(found.size, weight / found.size), count * np.arange(len(own) + 1)
+        found, starts = graph.ravel(), graph.shape[1] * np.arange(len(own) + 1)
+        weights = np.full(found.size, weight / found.size)
         sums += sparse.csr_matrix((weights, found, starts), (len(own), n_rows)) @ features
         degrees += np.bincount(found, weights, n_rows)
-        degrees[len(source) :] += weight / len(own)
+        degrees[-len(own) :] += weight / len(own)
     rooted = np.sqrt(degrees / 2)[:, None] * features
     return rooted.T @ rooted - symmetrise(own.T @ sums)

@@ -55,8 +55,8 @@ class ObjectiveData:
     n_classes: int
     source_classes: ClassMoments | None
     labels: Labels | None = None
-    # The source's and the target's unit rows under the last round's kernel.
-    embedding: tuple[Array, Array] | None = None
+    # Each target row's nearest labelled rows, and target rows, under the last round's kernel.
+    neighbours: tuple[Array, Array] | None = None
     # Whether the target's classes are a teacher's.
     is_taught: bool = False
 
@@ -72,6 +72,8 @@ class Recipe:
     uses_eta: bool = False
     # Whether the pseudo-labels heed the target's own clusters.
     clusters_target: bool = False
+    # The neighbours that it needs of each target row, in the source and in the target.
+    n_neighbours: tuple[int, int] = (0, 0)
 
 
 def symmetrise(matrix: Array) -> Array:

@@ -36,6 +36,8 @@ def estimate_target_shares(
         shares, errors = task.cached(shares_under_label_shift)
         reach = stats.norm.ppf((1 + level) / 2) * errors
         found += exact * (shares + np.outer([0, -1, 1], reach) - found)
+    if task.baseline.unrestricted is not None:
+        found *= site.task.known_shares > 0
     shares, low, high = np.clip(found, counts / n_rows, 1 - (counts.sum() - counts) / n_rows)
     shares /= shares.sum()
     return np.c_[shares, np.minimum(low, shares), np.maximum(high, shares)]

@@ -150,7 +150,6 @@ def write_report(
     task, votes = site.task, fit.poll.votes
     assert task.labels.classes is not None
     probabilities, unadapted = fit.probabilities, BaselineMember(mapped=False).fit(task)
-    assert unadapted is not None
     answers = probabilities.argmax(axis=1)
 
     def agreement(scores: Array) -> float:
@@ -177,7 +176,7 @@ def write_report(
         standardised=task.standardised,
         scaled_weight=fit.scaled_weight,
         classes=task.labels.classes,
-        source_shares=task.baseline.training.shares,
+        source_shares=(task.baseline.unrestricted or task.baseline).training.shares,
         target_shares=shares[:, 0],
         target_shares_interval=shares[:, 1:],
         changed=1 - agreement(unadapted.on_target),

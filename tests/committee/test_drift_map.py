@@ -1,12 +1,12 @@
-"""Where the classes are clusters, the drift that lays them on the source's own is undone."""
+"""A drift in the columns' offsets and gains is undone, and another population is left alone."""
 
 import numpy as np
 import pytest
 from helpers import domains, small
-from scipy import special, stats
+from scipy import stats
 
 from sdlk import SDLKClassifier
-from sdlk._shift.class_mixture import ClassMixture, certainty_of_match
+from sdlk._shift.mixing import certainty_of_match
 
 X, Y, _, _ = domains(600)
 OFFSET = np.array([3, -2, 4, 1, -3, 2])
@@ -34,21 +34,9 @@ def test_a_cloud_that_the_classes_only_cut_may_really_have_moved(draw):
     assert model.score(target, target[:, 0] > 0) > 0.9
 
 
-def test_clustering_is_the_mixtures_gain_in_likelihood_over_one_gaussian():
-    rng, codes = np.random.default_rng(0), np.arange(9000) % 3
-    rows = np.array([[0, 0], [4, 0], [0, 5]])[codes] + rng.normal(size=(9000, 2))
-    mixture = ClassMixture.of(rows, codes, 3)
-    logs = np.transpose(
-        [stats.multivariate_normal(rows[codes == c].mean(0)).logpdf(rows) for c in range(3)]
-    )
-    one = stats.multivariate_normal(rows.mean(0), np.cov(rows.T)).logpdf(rows).mean()
-    expected = special.logsumexp(logs, axis=1).mean() - np.log(3) - one
-    assert mixture.clustering(special.softmax(logs, axis=1)) == pytest.approx(expected, abs=0.06)
-
-
 def test_samples_of_one_domain_match_and_a_moved_one_does_not():
-    assert certainty_of_match(X[:300], Y[:300], X[300:][IS_KEPT], Y[300:][IS_KEPT]) == 1
-    assert certainty_of_match(X[:300], Y[:300], X[300:] + 0.6, Y[300:]) == 0
+    assert certainty_of_match(X[:300], X[300:]) == 1
+    assert certainty_of_match(X[:300], X[300:] + 0.6) == 0
 
 
 @pytest.mark.parametrize("gains", [1, np.linspace(0.7, 1.4, 8)], ids=["offsets", "and gains"])
