@@ -104,7 +104,8 @@ def test_pixels_of_any_type(cls, dtype):
     ],
 )
 def test_labels_of_any_type(cls, y):
-    assert_close(embed(small(cls), SOURCE, y, TARGET), embed(small(cls), SOURCE, Y, TARGET))
+    # Another order of the classes rounds otherwise, and the teacher's solvers stop at a tolerance.
+    assert_close(embed(small(cls), SOURCE, y, TARGET), embed(small(cls), SOURCE, Y, TARGET), 1e-6)
 
 
 @every_subspace
@@ -166,7 +167,7 @@ def test_identical_rows_give_zeros(cls, value):
         ({"y": Y[None]}, "transposed"),
         ({"X": frame(SOURCE), "X_target": frame(TARGET).drop(columns="c")}, r"Missing: \['c'\]"),
         ({"X": pd.DataFrame(SOURCE), "X_target": pd.DataFrame(TARGET).iloc[:, ::-1]}, "order"),
-        ({"sample_domain": MARKS[:45]}, "not both"),
+        ({"sample_domain": MARKS[-45:]}, "not both"),
     ],
 )
 def test_bad_domains(cls, arguments, message):
