@@ -170,12 +170,12 @@ def answers(model, fit):
     return found
 
 
-def adapted_answers(model, fit):
+def adapted_answers(model, fit, labeller=None):
     if not hasattr(model, "adapt"):
         return {}
     found = {"adapted": predict(model.adapt(fit.later), fit.later)}
     if hasattr(model, "classes_"):
-        labels = model.predict(fit.later, sample_domain="source").astype(object)
+        labels = (labeller or model).predict(fit.later, sample_domain="source").astype(object)
         labels[12:] = None
         found["adapted with labels"] = predict(model.adapt(fit.later, y_target=labels), fit.later)
     return found
@@ -198,7 +198,7 @@ def assert_adapts_as_a_new_fit(model, fit):
     """`adapt` learns by today's method. Trees differ a little between versions of scikit-learn."""
     if not hasattr(model, "adapt"):
         return
-    expected = adapted_answers(fit.run(), fit)
+    expected = adapted_answers(fit.run(), fit, labeller=model)
     for key, value in adapted_answers(model, fit).items():
         error = np.nanmean(np.abs(value - expected[key])) / np.nanmax(np.abs(expected[key]))
         assert error < 0.02, f"{key} is off by {error}"

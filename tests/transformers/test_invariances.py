@@ -33,7 +33,8 @@ def test_interleaved_domains_with_any_y_on_target_rows(cls, filler):
     X = np.empty((len(marks), 6))
     y = np.full(len(marks), filler, dtype=object if filler == "?" else None)
     X[marks >= 0], X[marks < 0], y[marks >= 0] = SOURCE, TARGET, Y
-    expected = small(cls).fit(SOURCE, Y, X_target=TARGET).transform(X)
+    named = small(cls).fit(SOURCE, Y, X_target=TARGET, sample_domain=marks[marks >= 0])
+    expected = named.transform(X)
     assert_close(small(cls).fit_transform(X, y, sample_domain=marks), expected)
 
 
