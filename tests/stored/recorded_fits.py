@@ -198,10 +198,13 @@ def assert_adapts_as_a_new_fit(model, fit):
     """`adapt` learns by today's method. Trees differ a little between versions of scikit-learn."""
     if not hasattr(model, "adapt"):
         return
-    expected = adapted_answers(fit.run(), fit, labeller=model)
+    expected = adapted_answers(new := fit.run(), fit, labeller=model)
+    # A stored model keeps the roles that its own release guessed.
+    old_roles, new_roles = (getattr(each, "column_roles_", None) for each in (model, new))
+    allowed = 0.02 if old_roles == new_roles else 0.08
     for key, value in adapted_answers(model, fit).items():
         error = np.nanmean(np.abs(value - expected[key])) / np.nanmax(np.abs(expected[key]))
-        assert error < 0.02, f"{key} is off by {error}"
+        assert error < allowed, f"{key} is off by {error}"
 
 
 def check_stored(path, fit):
