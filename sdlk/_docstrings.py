@@ -137,6 +137,16 @@ _SHARED = {
         y_target : array-like of shape (n_target,), dict of those, or None, default=None
             A few target labels. None, NaN, ``pd.NA`` and masked entries are unlabelled.
         """,
+    "column_roles": """
+        column_roles : mapping or None, default=None
+            From a column's name or position to ``"measurement"``, which can drift, ``"category"``,
+            ``"fixed"``, a number that is never rescaled, or ``"ignore"``. Other columns' roles are
+            guessed from the source.
+        """,
+    "column_roles_": """
+        column_roles_ : dict
+            Every column's role.
+        """,
     "target_classes": """
         target_classes : list of classes, dict of those, or None, default=None
             The classes that the target holds, if you know that it lacks others. Those get no

@@ -19,7 +19,7 @@ def msrc() -> FieldSet:
     """Six objects' visual words (Microsoft Research Cambridge; PASCAL VOC 2007)."""
     found, domains = loadmat(download("LeiTian-qj/CMMS", "data/MSRC-VOC2007/MSRC_vs_VOC.mat")), {}
     for name in ("src", "tar"):
-        X, y = (sparse.csr_matrix(found[f"{part}_{name}"], dtype=float).toarray() for part in "XY")
+        X, y = (sparse.csr_array(found[f"{part}_{name}"], dtype=float).toarray() for part in "XY")
         domains[name] = scale(normalize(X, "l1")), y.ravel().astype(int)
     return FieldSet(domains, prepare="unit", max_rows=FEWER_ROWS)
 

@@ -50,11 +50,8 @@ class ClassCommittee:
     def for_old_rows(cls, task: Task, origin: DomainClassifier | None) -> "ClassCommittee":
         """Give the baseline alone, without the columns and classes that the whole target lacks."""
         # The domain classifier reads every column but those.
-        if (
-            origin is None
-            or not origin.is_mixed
-            or np.isin(task.dead, origin.features.columns).all()
-        ):
+        unused = np.union1d(task.dead, task.aside)
+        if origin is None or not origin.is_mixed or np.isin(unused, origin.features.columns).all():
             return cls.of(task.source_baseline)
         fill, model = task.baseline.steps
         return cls({"unadapted": (fill, *task.blanking, model)}, Average(np.ones(1)))

@@ -14,7 +14,7 @@ from .._shift.moments import count_distinct_values
 from .._shift.scaling import scale_each_domain
 from .._typing import Array
 from .assumptions import Assumption
-from .task import CONTINUOUS, Task
+from .task import Task
 
 _GAP_COLUMNS = 1000
 
@@ -53,9 +53,9 @@ def principal_features(task: Task) -> Array:
 
 def drifting_columns(task: Task) -> Array:
     """Mark the measurements. If the user says that there is drift, any number counts as one."""
-    source = Rows(task.given_sample.source)
-    fewest = 1 if task.user_assumptions.get(Assumption.DRIFT) else min(CONTINUOUS, len(source) // 2)
-    return task.encoding.measured & (count_distinct_values(source) > fewest)
+    if not task.user_assumptions.get(Assumption.DRIFT):
+        return task.drifting
+    return task.encoding.measured & (count_distinct_values(Rows(task.given_sample.source)) > 1)
 
 
 def gap_in_deviations(task: Task) -> float:

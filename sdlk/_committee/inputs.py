@@ -8,29 +8,29 @@ import numpy as np
 
 from .._data.containers import take_rows
 from .._data.domains import Split
-from .._data.frames import holds_only_numbers
+from .._data.frames import is_frame, split_columns
 from .._data.gaps import column_medians
 from .._data.limits import KEPT_ROWS, SAMPLE_ROWS
 from .._data.loading import load_domains
 from .._data.replicates import Replicates
-from .._data.rows import Rows, as_float, spread_rows, stack
+from .._data.rows import Rows, spread_positions, spread_rows, stack
 from .._data.sample import Domains, gather_domains, order_by_value, places_of
 from .._data.tables import Table, as_table
 from .._data.warn import warn
-from .._encoding.tables import cross_fit, learn_encoding, without
+from .._encoding.roles import read_column_roles
+from .._encoding.tables import cross_fit, label_columns, learn_encoding, without
 from .._ops import DomainClassifier, Encode, Impute
 from .._shift.scaling import can_centre
 from .._typing import Array, Matrix
 from .assumptions import Assumption
 from .baseline.training import TrainingSet
 from .baseline.users_model import find_unread_columns, never_looks_at
+from .columns import find_dead_columns
 from .origin import without_old_rows
 from .recipe import Recipe
+from .target_columns import TargetColumns
 from .task import Source, Task
 from .voting import Member
-
-# A column of many categories becomes their shares of at most this many classes.
-_ENCODED_CLASSES = 20
 
 
 @dataclass(frozen=True)
@@ -94,11 +94,11 @@ class PredictorInput:
         weights = weights[places_of(np.arange(len(domains.source)), domains.source_places)]
         given = domains.source.matrix, domains.target.matrix
         source, Y = _labelled_rows(domains, given[0])[1:]
-        target = _take(given[1], domains.target.index, SAMPLE_ROWS) if len(domains.target) else None
-        encoding = learn_encoding(source, target, Y, refuses=not recipe.is_users)
+        roles = read_column_roles(recipe.column_roles, domains.columns, source.shape[1])
+        encoding = learn_encoding(source, Y, roles, refuses=not recipe.is_users)
         if not recipe.is_users and len(encoding.set_aside) == source.shape[1]:
             raise ValueError(
-                "X has no column to learn from: each is empty, or has names, free text or one word."
+                "X has no column to learn from: each is empty or ignored, or has names or one word."
             )
         return cls(domains, given, weights, encoding, len(whole.source), whole).encoded(encoding)
 
@@ -134,7 +134,7 @@ class PredictorInput:
             unread = find_unread_columns(
                 baseline.model, baseline.training.rows, self.encoding.set_aside
             )
-            unreadable = [i for i, reader in enumerate(self.encoding.readers) if reader is None]
+            unreadable = _find_unreadable_columns(self.encoding, self.given[0])
             if 0 < len(unread) < len(self.columns):
                 data = self.encoded(without(self.encoding, unread))
             # A new fit of the estimator, in `adapt`, may find a use for a column that it looks at.
@@ -168,12 +168,15 @@ class PredictorInput:
                 assert sample.labels is not None
                 rows = np.flatnonzero(is_held[sample.labels.values])
                 sample = sample.select(np.r_[rows, sample.n_source : len(sample)])
-            sample, origin, old_share = without_old_rows(sample.distinct()[0], self.encoding)
+            found = TargetColumns.of(sample, self.encoding)
+            found.check(sample, encoded)
+            dead = find_dead_columns(sample, found.encoding)
+            sample, origin, old_share = without_old_rows(sample.distinct()[0], found)
             target, table = domains.target, as_table(sample.unfilled[1].matrix)
             if source.baseline.is_users:
                 target = with_given_rows(target, self.given[1])
                 table = as_table(target.take(sample.target_positions))
-            task = Task.of(source, sample, table, is_held)
+            task = Task.of(source, sample, table, found, is_held)
             given = (
                 _take(self.given[1], domains.target.index, SAMPLE_ROWS)
                 if self.encoding.readers
@@ -181,7 +184,7 @@ class PredictorInput:
             )
             sizes = self.n_source, len(self.whole.sites[name])
             site = Site(name, domains, target, task, columns, origin, old_share, given, *sizes)
-            _warn_of_columns(site)
+            _warn_of_columns(site, np.intersect1d(dead, task.dead))
             yield site
 
     def _training(self, recipe: Recipe) -> TrainingSet:
@@ -232,22 +235,24 @@ def _count_copies(weights: Array, *, may_repeat: bool) -> Array:
     return np.ceil(weights * min(room / weights.sum(), 1)).astype(int)
 
 
-def _labelled_rows(domains: Domains, X: Any) -> tuple[Array, Any, Array | None]:
+def _labelled_rows(domains: Domains, X: Any) -> tuple[Array, Any, Array]:
     """Give the places of the source rows that set the encoding, the rows, and y as columns."""
     assert domains.labels is not None
-    rows = places_of(np.arange(len(domains.source)), domains.source.index)
-    if holds_only_numbers(X):
-        return rows, _take(X, domains.source.index, SAMPLE_ROWS), None
-    Y = domains.labels.as_columns()
-    if domains.labels.n_classes:
-        # Of two classes, one tells all.
-        commonest = np.argsort(-np.ravel(Y.sum(axis=0)), kind="stable")
-        Y = as_float(
-            Y.tocsc()[:, commonest[: 1 if len(commonest) == 2 else _ENCODED_CLASSES]],
-            keep_sparse=False,
-        )
-        Y /= np.where(Y.std(axis=0) > 0, Y.std(axis=0), 1)
-    return rows, take_rows(X, rows), Y
+    count = len(domains.source) if is_frame(X) else SAMPLE_ROWS
+    chosen = spread_positions(len(domains.source), count)
+    rows = places_of(chosen, domains.source.index)
+    return (
+        rows,
+        X if len(rows) == X.shape[0] else take_rows(X, rows),
+        label_columns(domains.labels[chosen]),
+    )
+
+
+def _find_unreadable_columns(encoding: Encode, X: Any) -> list[int]:
+    """Find those that hold no numbers, and have no reader, such as free text."""
+    columns = split_columns(X) if encoding.readers else []
+    pairs = enumerate(zip(encoding.readers, columns, strict=True))
+    return [place for place, (read, each) in pairs if read is None and not each.dtype.is_numeric()]
 
 
 def _take(X: Any, rows: Array | None, limit: int) -> Matrix:
@@ -258,9 +263,10 @@ def _take(X: Any, rows: Array | None, limit: int) -> Matrix:
     return take_rows(X, spread_rows(rows, limit))
 
 
-def _warn_of_columns(site: Site) -> None:
+def _warn_of_columns(site: Site, lacking: Array) -> None:
+    """``lacking`` are the columns that the whole target lacks, and not its new part alone."""
     where = "the target" if site.name is None else f"the target {site.name!r}"
-    if dead := name_columns(site, site.task.dead):
+    if dead := name_columns(site, lacking):
         warn(
             f"The columns {dead[:10]} ({len(dead)} in all) vary in the source, and are constant or "
             f"missing in {where}. They are left out for it. Drop them to silence this."

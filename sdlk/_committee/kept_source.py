@@ -12,7 +12,7 @@ from .._data.categories import without_unused_categories
 from .._data.columns import check_width
 from .._data.domains import split_batch
 from .._data.frames import is_frame, read_table
-from .._data.labels import BY_VALUE, Labels, read_all_labels
+from .._data.labels import BY_VALUE, Labels, count_tags, read_all_labels, tags_of
 from .._data.limits import KEPT_NUMBERS, KEPT_ROWS, SAMPLE_ROWS
 from .._data.loading import load_domains
 from .._data.matrices import zero_columns
@@ -115,7 +115,10 @@ def _encode_again(given: Any, encode: Encode) -> Array:
 
 def _read_labels(old: Labels, y_target: Array | None) -> tuple[Labels, Array, Labels]:
     kind = "continuous" if old.classes is None else BY_VALUE
-    labels, labelled, known = read_all_labels(old.decode(), None, y_target, kind)
+    y = old.decode()
+    if y_target is not None and count_tags(y_target, old):
+        y = tags_of(y)
+    labels, labelled, known = read_all_labels(y, None, y_target, kind)
     if old.classes is None or labels.classes is None:
         if old.classes is not None:
             raise ValueError("y_target holds fractions, but the model's y were classes.")

@@ -13,11 +13,12 @@ from .._data.gaps import find_gaps
 from .._data.limits import SAMPLE_ROWS
 from .._data.rows import Rows, spread_rows, stack
 from .._data.sample import Sample
-from .._ops import DomainClassifier, Encode, RandomFeatures
+from .._ops import DomainClassifier, RandomFeatures
 from .._shift.linear import LeaveOneOutRidge
 from .._shift.moments import Moments
 from .._typing import Array, Matrix
 from .columns import find_dead_columns
+from .target_columns import TargetColumns
 
 # Of each domain.
 _MAX_ROWS, _FEWEST_ROWS = 1000, 5
@@ -94,10 +95,11 @@ def _draw_features(X: Matrix, unread: Array) -> RandomFeatures:
 
 
 def without_old_rows(
-    sample: Sample, encoding: Encode
+    sample: Sample, found: TargetColumns
 ) -> tuple[Sample, DomainClassifier | None, float]:
     """Take a mixed target's rows out that are like the source's. Give their share of it too."""
-    dead, has_labels = find_dead_columns(sample, encoding), len(sample.labelled) > 0
+    dead = np.union1d(find_dead_columns(sample, found.encoding), found.aside)
+    has_labels = len(sample.labelled) > 0
     origin = fit_domain_classifier(*sample.unfilled, has_labels=has_labels, dead=dead)
     if origin is None or not origin.is_mixed:
         return sample, origin, 0.0

@@ -20,13 +20,18 @@ class Recipe:
     settings: KernelSettings
     user_assumptions: Mapping[Assumption, bool]
     max_rows: int = BASELINE_ROWS
+    column_roles: Any = None
 
     @classmethod
     def of(
-        cls, estimator: Any, settings: KernelSettings, stated: Mapping[Assumption, bool]
+        cls,
+        estimator: Any,
+        settings: KernelSettings,
+        stated: Mapping[Assumption, bool],
+        column_roles: Any,
     ) -> Self:
         learners = partial(choose_learners, estimator=estimator, settings=settings)
-        return cls(learners, estimator is not None, settings, stated)
+        return cls(learners, estimator is not None, settings, stated, column_roles=column_roles)
 
     def learn(self, training: TrainingSet) -> Baseline:
         return Baseline.learn(training, self.learners(training), self.is_users)

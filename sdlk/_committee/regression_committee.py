@@ -6,7 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from .._data.plausibility import warn_of_other_scale
+from .._data.plausibility import other_scale
+from .._data.warn import warn
 from .._ops import Ensemble, GaussianMixture, Steps, StoredRows
 from .._ops.gaussian import mix
 from .._typing import Array
@@ -161,18 +162,21 @@ def fit_number_committee(task: Task) -> NumberFit:
     steps = {member.name: task.from_given_rows(vote.steps) for member, vote in votes.items()}
     pooling = evidence.weigh(load_constants("numbers"))
     means, variances = mix(evidence.votes, pooling.weights, pooling.offsets, pooling.doubts)
-    _warn_of_other_gain(means[sample.labelled], variances[sample.labelled], evidence.truth)
+    _check_gain(means[sample.labelled], variances[sample.labelled], evidence.truth)
     relearned = relearn_with_labels(task, pooling.correction(means)[0][sample.labelled])
     return NumberFit(NumberCommittee(steps, pooling, means, relearned), poll, evidence)
 
 
-def _warn_of_other_gain(means: Array, variances: Array, truth: Array) -> None:
-    """Warn of labels that follow precise predictions closely, but with a very different slope."""
+def _check_gain(means: Array, variances: Array, truth: Array) -> None:
+    """Refuse or warn of labels that follow precise predictions with a very different slope."""
     if len(truth) < 4:
         return
     for mean, variance, y in zip(means.T, variances.T, truth.T, strict=True):
         is_precise = mean.var() > variance.mean() and y.std() > 0
         gain = y.std() / mean.std() if is_precise and np.corrcoef(mean, y)[0, 1] > 0.9 else 1
+        message = other_scale(f"it changes {gain:.2g} times as fast as the source predicts")
+        if not 0.1 < gain < 10:
+            raise ValueError(message)
         if not 0.4 < gain < 2.5:
-            warn_of_other_scale(f"it changes {gain:.2g} times as fast as the source predicts")
+            warn(message)
             return

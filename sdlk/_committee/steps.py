@@ -13,14 +13,16 @@ from .._typing import Array
 def affine_in_both_units(encoding: Encode, columns: Array, gains: Array, offsets: Array) -> Affine:
     mean, scale = (0, 1) if encoding.standard is None else encoding.standard[:, columns]
     given_offsets = scale * offsets + (1 - gains) * mean
-    return Affine(columns, gains, offsets, encoding.origins[columns], given_offsets)
+    return Affine(columns, gains, offsets, encoding.origins[columns], given_offsets, True)
 
 
 def blank_as_in(source: Table, encoding: Encode, columns: Array) -> Blank:
     """In a data frame, the columns get the values of the source's fullest row."""
     fullest = 0 if source.gaps is None else source.gaps[:, columns].sum(axis=1).argmin()
-    places, row = np.unique(encoding.origins[columns]), None
-    if is_frame(source.given):
+    # A date whose day is left out still has its hour.
+    others = np.delete(np.where(encoding.ignored, -1, encoding.origins), columns)
+    places, row = np.setdiff1d(encoding.origins[columns], others), None
+    if is_frame(source.given) and len(places):
         whole = nw.from_native(take_rows(source.given, np.array([fullest])), eager_only=True)
         row = nw.maybe_reset_index(whole[:, places.tolist()]).to_native()
     return Blank(columns, places, row)

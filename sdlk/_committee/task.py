@@ -10,24 +10,23 @@ import numpy as np
 
 from .._data.gaps import column_medians, find_wild_values
 from .._data.labels import Labels
-from .._data.rows import Rows, stack
+from .._data.matrices import zero_columns
+from .._data.rows import stack
 from .._data.sample import Sample
 from .._data.tables import Table, as_table
 from .._kernel.features import KernelFeatures
 from .._kernel.settings import KernelSettings
 from .._ops import Affine, Clip, Encode, Impute, Scale, Steps, run_steps
 from .._shift.labelled_offset import find_labelled_offset
-from .._shift.moments import count_distinct_values
 from .._shift.shares import read_share_rule
 from .._typing import Array
 from .assumptions import Assumption
 from .baseline.model import Baseline, WithErrors
 from .columns import even_out_columns, find_dead_columns
 from .steps import affine_in_both_units, blank_as_in
+from .target_columns import TargetColumns
 
 T = TypeVar("T")
-# A column with more different values than this is taken for a measurement, which can drift.
-CONTINUOUS = 10
 
 
 @dataclass(frozen=True)
@@ -51,7 +50,7 @@ class Task:
 
     ``sample`` is ``given_sample`` after ``columns`` has scaled it. ``target`` holds its target rows
     after ``first``, as a member's steps get them. The baseline has learned without the ``dead``
-    columns, and ``blanking`` hides them from it.
+    columns and those set ``aside``, and ``blanking`` hides them from it.
     """
 
     sample: Sample
@@ -69,6 +68,9 @@ class Task:
     columns: Scale
     standardised: bool
     dead: Array
+    # As in `TargetColumns`.
+    aside: Array
+    drifting: Array
     blanking: Steps
     reads_more: bool
     # The given sample's, where a caller has them already.
@@ -81,15 +83,22 @@ class Task:
 
     @classmethod
     def of(
-        cls, source: Source, sample: Sample, target: Table, classes: Array | None = None
+        cls,
+        source: Source,
+        sample: Sample,
+        target: Table,
+        found: TargetColumns,
+        classes: Array | None = None,
     ) -> Self:
         """``target`` has the sample's target rows, with their gaps.
 
         ``classes`` marks those that the user says the target holds. The sample has no others.
         """
-        baseline, encoding, blanking = source.baseline, source.encoding, []
+        baseline, encoding, blanking = source.baseline, found.encoding, []
         first: Steps = (_fill_as(sample),)
-        if (remap := _remove_labelled_offset(source, sample)) is not None:
+        if len(found.aside):
+            sample = replace(sample, X=zero_columns(sample.X, _marks(found.aside, sample)))
+        if (remap := _remove_labelled_offset(source, sample, found)) is not None:
             first += (remap,)
             sample = replace(
                 sample, X=stack([sample.source, remap(as_table(sample.target)).numbers])
@@ -98,10 +107,11 @@ class Task:
         if any(len(tame.wild) for tame in tames):
             sample = replace(sample, X=stack([tames[0](sample.source), tames[1](sample.target)]))
         columns, standardised = even_out_columns(sample)
-        if len(dead := find_dead_columns(sample, encoding)):
+        dead = find_dead_columns(sample, encoding)
+        if len(unused := np.union1d(dead, found.aside)):
             assert columns.factors is not None
-            columns = Scale(np.where(np.isin(np.arange(columns.width), dead), 0, columns.factors))
-            blanking.append(blank_as_in(baseline.training.rows, encoding, dead))
+            columns = Scale(np.where(_marks(unused, sample), 0, columns.factors))
+            blanking.append(blank_as_in(baseline.training.rows, encoding, unused))
             baseline = baseline.relearn(
                 replace(baseline.training, rows=blanking[0](baseline.training.rows))
             )
@@ -119,6 +129,8 @@ class Task:
             columns,
             standardised,
             dead,
+            found.aside,
+            found.drifting,
             tuple(blanking),
             source.reads_more,
         )
@@ -192,6 +204,10 @@ class Task:
         return replace(self, sample=sample, _unlabelled=unlabelled, _cached={}, _lock=RLock())
 
 
+def _marks(columns: Array, sample: Sample) -> Array:
+    return np.isin(np.arange(sample.X.shape[1]), columns)
+
+
 def _fill_as(sample: Sample) -> Impute:
     """Fill further target rows with the values that the sample's gaps got."""
     medians = column_medians(sample.target)
@@ -202,15 +218,12 @@ def _fill_as(sample: Sample) -> Impute:
     return Impute(np.where(gaps.any(axis=0), filled, medians))
 
 
-def _remove_labelled_offset(source: Source, sample: Sample) -> Affine | None:
+def _remove_labelled_offset(source: Source, sample: Sample, found: TargetColumns) -> Affine | None:
     has_classes = sample.labels is not None and sample.labels.n_classes and len(sample.labelled)
     is_stated = Assumption.DRIFT in source.user_assumptions
     if not has_classes or is_stated or not isinstance(sample.X, np.ndarray):
         return None
-    is_moving = (count_distinct_values(Rows(sample.source)) > CONTINUOUS) & (
-        np.ptp(sample.target, axis=0) > 0
-    )
-    columns = np.flatnonzero(source.encoding.measured & is_moving)
+    columns = np.flatnonzero(found.drifting & (np.ptp(sample.target, axis=0) > 0))
     if (offset := find_labelled_offset(sample, columns)) is None:
         return None
     return affine_in_both_units(source.encoding, columns, np.ones(len(columns)), -offset)

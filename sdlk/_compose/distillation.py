@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._committee.baseline.users_model import check_estimator
 from .._data.categories import without_unused_categories
 from .._data.containers import count_rows, in_memory, join_rows, take_rows
-from .._data.estimators import fit_clone, takes_weights
+from .._data.estimators import fit_clone, weighs_all_that_reads_y
 from .._data.limits import DISTILLED_ROWS
 from .._data.matrices import check_container
 from .._data.plain_pipeline import is_passthrough
@@ -49,7 +49,8 @@ def distil(model: Any, student: Any, X: Any, *, sample_domain: Any = None) -> An
         The teacher, which was fitted with a target.
     student : classifier, regressor or pipeline
         It is cloned, and gets rows in the form of ``X``. A classifier learns the teacher's
-        probabilities if its ``fit`` takes ``sample_weight``, and else its answers alone.
+        probabilities if it has no inner folds, and each of its steps that reads ``y`` takes
+        ``sample_weight``. Otherwise it learns the answers alone.
     X : {array-like, sparse matrix, data frame} of shape (n_samples, n_features)
         Target rows, of which up to 100,000 are used. If they are few, rows that are mixed from
         neighbouring ones are added.
@@ -93,7 +94,7 @@ def distil(model: Any, student: Any, X: Any, *, sample_domain: Any = None) -> An
     X = without_unused_categories(X)
     if method == "predict":
         return fit_clone(student, X, answers, None)
-    is_weighted = takes_weights(student)
+    is_weighted = weighs_all_that_reads_y(student)
     rows, codes, weights = _as_weighted_rows(answers, rng) if is_weighted else _as_rows(answers)
     return fit_clone(student, take_rows(X, rows), model.classes_[codes], weights)
 

@@ -17,7 +17,7 @@ from .._data.matrices import (
     refuse_list_of_domains,
     refuse_masked,
 )
-from .._data.plausibility import warn_of_implausible
+from .._data.plausibility import refuse_implausible
 from .._stored import Stored
 from .._transformers.base import AdaptationTransformer
 from .._typing import Array
@@ -71,7 +71,7 @@ class FitInputs:
         y = join_labels(take_labels(self.y), self.y_target[rows])
         if isinstance(last, BaseEstimator) and (is_classifier(last) or is_regressor(last)):
             known, given = np.split(y, [-len(rows)])
-            warn_of_implausible(known, given, len(self.y_target), is_classifier(last))
+            refuse_implausible(known, given, len(self.y_target), is_classifier(last))
         if (weights := params.get("fit", {}).get("sample_weight")) is not None:
             weights = np.r_[weights, np.full(len(rows), np.mean(weights))]
             params = {"fit": params["fit"] | {"sample_weight": weights}}

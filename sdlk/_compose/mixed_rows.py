@@ -32,7 +32,7 @@ def can_mix(X: Any) -> bool:
 
 def find_partners(X: Any, rows: Array, rng: np.random.Generator) -> Array:
     """Choose one of the nearest other rows for each of these."""
-    numbers = learn_encoding(X, None)(X, "X")
+    numbers = learn_encoding(X, np.zeros((X.shape[0], 1)))(X, "X")
     numbers = Impute(column_medians(numbers))(as_table(numbers)).numbers
     numbers = as_float(numbers, keep_sparse=sparse.issparse(numbers))
     if not sparse.issparse(numbers):

@@ -35,6 +35,8 @@ def _are_names(columns: list[Any] | None) -> bool:
 
 
 def column_labels(X: Any) -> list[Any] | None:
+    if nw.dependencies.is_polars_lazyframe(X):
+        raise ValueError("A polars LazyFrame has no rows yet. Pass what its collect() gives.")
     # A pyarrow Table's columns are its data.
     labels = X.column_names if nw.dependencies.is_pyarrow_table(X) else getattr(X, "columns", None)
     return None if labels is None else list(labels.tolist() if is_pandas(X) else labels)

@@ -11,6 +11,9 @@ from scipy import sparse
 from .._typing import Array
 from .categories import with_shared_categories
 
+# The tasks of Dask's disk and peer-to-peer shuffles. Its task shuffle keeps one order.
+_SHUFFLES = {"diskshuffle", "zpartd", "shuffle-barrier", "hashjoinp2p", "hash-join-transfer"}
+
 
 def is_pandas(X: Any) -> bool:
     return nw.dependencies.is_pandas_like_dataframe(X) or nw.dependencies.is_pandas_like_series(X)
@@ -33,6 +36,20 @@ def is_lazy(X: Any) -> bool:
 def in_memory(values: Any) -> Any:
     """Compute a Dask array or series, which keeps its mask."""
     return values.compute() if hasattr(values, "__dask_graph__") else values
+
+
+def refuse_shuffled(**arguments: Any) -> None:
+    """Refuse Dask collections that must match row by row, if one is yet to be shuffled."""
+    for name, value in arguments.items():
+        if not is_lazy(value):
+            continue
+        kind_of = sys.modules["dask.utils"].key_split
+        if _SHUFFLES.intersection(map(kind_of, value.__dask_graph__())):
+            raise ValueError(
+                f"{name} comes from a Dask shuffle, such as a merge or set_index, whose rows come "
+                "in another order each time. They would get other rows' labels. Call persist() "
+                "or compute() on the whole frame, and take X and y from the result."
+            )
 
 
 def count_rows(X: Any) -> int:
@@ -96,7 +113,7 @@ def join_rows(parts: Sequence[Any]) -> Any:
     if all(map(nw.dependencies.is_polars_dataframe, parts)):
         return sys.modules["polars"].concat(parts, how="vertical_relaxed")
     if any(sparse.issparse(part) for part in parts):
-        return sparse.vstack([sparse.csr_matrix(part) for part in parts], format="csr")
+        return sparse.vstack([sparse.csr_array(part) for part in parts], format="csr")
     if isinstance(first, list | tuple):
         return [row for part in parts for row in part]
     if (data := sys.modules.get("torch.utils.data")) and isinstance(first, data.Dataset):

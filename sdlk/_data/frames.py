@@ -62,6 +62,8 @@ def as_floats(column: Any) -> Array:
     if not is_pandas(native := column.to_native()):
         # Arrow's cast refuses whole numbers that a float would round.
         native = column.cast(nw.Int8) if column.dtype == nw.Boolean else column
+        # NumPy has no such type.
+        native = column.cast(nw.Float64) if column.dtype in (nw.Int128, nw.UInt128) else native
         return np.asarray(native.to_numpy(), dtype=float)
     return native.to_numpy(dtype=float, na_value=np.nan)
 
@@ -86,6 +88,15 @@ def with_values(column: Any, values: Array) -> Any:
     if column.null_count():
         found = found.scatter(np.flatnonzero(np.isnan(values)).tolist(), None)
     return found.cast(column.dtype)
+
+
+def with_objects(column: Any, values: Array) -> Any:
+    """Give a column of the same name and type, with these texts, durations or other objects."""
+    if is_pandas(native := column.to_native()):
+        return as_series(type(native)(values, native.index, native.dtype, native.name))
+    backend = nw.get_native_namespace(column)
+    dtype = nw.String if column.dtype in (nw.Categorical, nw.Enum) else column.dtype
+    return nw.new_series(column.name, values.tolist(), dtype, backend=backend)
 
 
 def with_floats(X: Any, columns: dict[int, Array]) -> Any:

@@ -16,7 +16,7 @@ from .._typing import Array, Matrix
 from .containers import count_rows, in_memory
 from .limits import MAX_CLASSES
 from .matrices import refuse_masked
-from .plausibility import warn_of_implausible
+from .plausibility import refuse_implausible
 from .warn import warn
 
 TARGET_TYPES = ("auto", "classes", "continuous")
@@ -56,7 +56,7 @@ class Labels:
 
 def indicator(codes: Array, n_classes: int) -> Matrix:
     rows = np.arange(len(codes) + 1)
-    return sparse.csr_matrix((np.ones(len(codes)), codes, rows), shape=(len(codes), n_classes))
+    return sparse.csr_array((np.ones(len(codes)), codes, rows), shape=(len(codes), n_classes))
 
 
 def read_labels(y: Any, source_rows: Array | None = None, target_type: str = BY_VALUE) -> Labels:
@@ -70,8 +70,8 @@ def read_labels(y: Any, source_rows: Array | None = None, target_type: str = BY_
         raise ValueError(f"y must be one column of labels, but has shape {y.shape}.")
     if target_type == "auto" and y.dtype.kind in "iuf":
         target_type = _EXPECTED_TYPE.get()
-    if target_type != "continuous" and y.ndim == 2 and _is_one_hot(y):
-        y = y.argmax(axis=1)
+    if target_type != "continuous" and y.ndim == 2 and np.isin(y, (0, 1)).all():
+        y = y.argmax(axis=1) if np.all(y.sum(axis=1) == 1) else name_combinations(y)
     if target_type == "classes" and y.ndim == 2:
         raise ValueError(f"target_type='classes' needs one column, but y has shape {y.shape}.")
     is_fraction = y.dtype.kind == "f" and np.any(y != np.round(y))
@@ -80,6 +80,7 @@ def read_labels(y: Any, source_rows: Array | None = None, target_type: str = BY_
             raise ValueError(f"Continuous targets must be numbers, but y holds {y.dtype} values.")
         return Labels(y.astype(np.float64).reshape(len(y), -1), None)
     classes, codes = np.unique(y, return_inverse=True)
+    _refuse_stray_spaces(classes)
     if len(classes) > MAX_CLASSES:
         raise ValueError(
             f"y has {len(classes):,} classes, and the limit is {MAX_CLASSES:,}. If these are "
@@ -103,7 +104,7 @@ def read_all_labels(
     joined = join_labels(take_labels(y, source_rows), y_target[labelled])
     labels, n_source = read_labels(joined, None, target_type), len(joined) - len(labelled)
     source, given = labels[np.arange(n_source)], labels[np.arange(n_source, len(joined))]
-    warn_of_implausible(source.decode(), given.decode(), len(y_target), bool(labels.n_classes))
+    refuse_implausible(source.decode(), given.decode(), len(y_target), bool(labels.n_classes))
     return source, labelled, given
 
 
@@ -160,8 +161,31 @@ def expecting(target_type: str) -> Iterator[None]:
         _EXPECTED_TYPE.reset(token)
 
 
-def _is_one_hot(y: Array) -> bool:
-    return bool(np.isin(y, (0, 1)).all() and np.all(y.sum(axis=1) == 1))
+def name_combinations(tags: Array) -> Array:
+    """Make each row of a multi-label 0/1 matrix a class, with a name such as "011"."""
+    return np.array(["".join(row) for row in np.where(tags, "1", "0")])
+
+
+def tags_of(combinations: Array) -> Array:
+    """Undo `name_combinations`."""
+    return np.array([list(name) for name in combinations.tolist()]).astype(int)
+
+
+def count_tags(y: Any, labels: Labels) -> int:
+    """Give the width of a multi-label ``y`` that ``labels`` were read from, or else 0."""
+    are_names = labels.classes is not None and labels.classes.dtype.kind == "U"
+    width = np.shape(y)[1] if are_names and np.ndim(y) == 2 else 0
+    return width if width > 1 else 0
+
+
+def _refuse_stray_spaces(classes: Array) -> None:
+    seen: dict[str, str] = {}
+    for name in classes.tolist():
+        if isinstance(name, str) and seen.setdefault(name.strip(), name) != name:
+            raise ValueError(
+                f"The labels {seen[name.strip()]!r} and {name!r} differ only in spaces. Strip "
+                "the spaces if they are one class, and else name them apart."
+            )
 
 
 def _look_measured(values: Array, counts: Array) -> bool:

@@ -57,6 +57,9 @@ def _read_in_memory(X: Any, name: str, gaps: bool = False) -> Matrix:
         return check_values(X, name, gaps)
     refuse_masked(X, name)
     refuse_list_of_domains(X, name)
+    if nw.dependencies.is_polars_dataframe(X):
+        # NumPy has no whole numbers of 128 bits.
+        X = X.cast({key: float for key, dtype in X.schema.items() if str(dtype).endswith("Int128")})
     if nw.dependencies.is_pandas_dataframe(X) and not X.columns.is_unique:
         # pandas allows repeated column names, which narwhals, and so scikit-learn, does not.
         X = X.set_axis(range(X.shape[1]), axis=1)

@@ -93,7 +93,7 @@ def adjacency(neighbours: Array, weights: Array) -> Matrix:
     """Build the graph that has an edge where either row is a neighbour of the other."""
     n_rows, count = neighbours.shape
     starts = np.arange(n_rows + 1) * count
-    graph = sparse.csr_matrix((weights.ravel(), neighbours.ravel(), starts), (n_rows, n_rows))
+    graph = sparse.csr_array((weights.ravel(), neighbours.ravel(), starts), (n_rows, n_rows))
     return graph.maximum(graph.T)
 
 

@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from sklearn.base import BaseEstimator
-from sklearn.feature_selection import SelectorMixin
 from sklearn.pipeline import Pipeline
-from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
+
+from .estimators import reads_y
 
 # Code in these hands a fit's arguments on as they are. Any other answers for what it passes.
 _PASSING_ON = {"sdlk", "sklearn", "imblearn", "joblib", "contextlib", "functools"}
@@ -39,7 +39,8 @@ def refuse_plain_pipeline(*, has_X_target: bool = False, has_fillers: bool = Fal
                 f"transformed source rows would meet raw target rows. {_CURE.format('X_target')} "
                 'Or turn metadata routing on, and give the Pipeline transform_input=["X_target"].'
             )
-        if has_fillers and (misled := [name for name, step in later if _learns_all_of_y(step)]):
+        misled = [name for name, step in earlier + later if _learns_all_of_y(step)]
+        if has_fillers and misled:
             raise ValueError(
                 f"A plain Pipeline would train its step {misled[0]!r} on the y of the rows that "
                 f"sample_domain marks as the target's. {_CURE.format('sample_domain')} Or pass "
@@ -79,6 +80,4 @@ def _learns_all_of_y(step: Any) -> bool:
         return any(_learns_all_of_y(inner) for _, inner in step.steps)
     if is_passthrough(step) or has_fit_parameter(step, "sample_domain"):
         return False
-    # The selectors' tags say that y is optional, but most of them read it.
-    is_unknown = isinstance(step, SelectorMixin) or not isinstance(step, BaseEstimator)
-    return is_unknown or get_tags(step).target_tags.required
+    return reads_y(step)

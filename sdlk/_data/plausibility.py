@@ -1,4 +1,4 @@
-"""Warn where ``y_target`` seems to be written otherwise than ``y``.
+"""Refuse a ``y_target`` that is written otherwise than ``y``.
 
 scikit-learn's wrappers transform or recode y, and pass ``y_target`` on as it is.
 """
@@ -17,35 +17,42 @@ _WRAPPERS = (
 )
 _TEXT_FILLERS = {"", "?", "-", "-1", "na", "n/a", "nan", "none", "null", "<na>"}
 _NUMBER_FILLERS = (-1, -9, -99, -999, -9999, 999, 9999)
-# Three labels from y's own distribution are this many times as spread once in 8,000 draws.
-_WIDER = 3
+# Three labels from y's own distribution are so much wider or narrower once in 8,000 draws.
+_WIDER, _NARROWER = 3, 90
 # Offsets in y's standard deviations: from a y that a scaler has made, and with no spread to see.
 _OFF_SCALED, _OFF_ALONE = 3, 10
 # Another coding must put this share of the labels right, and this many more than the given one.
 _RECODED_SHARE, _RECODED_ROWS = 0.75, 6
 
 
-def warn_of_implausible(y: Array, given: Array, n_target: int, are_classes: bool) -> None:
+def refuse_implausible(y: Array, given: Array, n_target: int, are_classes: bool) -> None:
     if (filler := _find_filler(y, given, n_target, are_classes)) is not None:
         count = np.sum(given.reshape(len(given), -1)[:, 0] == filler)
-        warn(
+        raise ValueError(
             f"{'Most' if 2 * count > n_target else 'Part'} of y_target is {filler!r}, which y "
-            f"{'lacks, and which is now a class' if are_classes else 'rarely or never is'}. If it "
-            "means 'no label', use None or NaN in its place."
+            f"{'lacks' if are_classes else 'rarely or never is'}. If it means 'no label', use None "
+            "or NaN in its place. If it is real, move some of those rows to the source."
         )
-    elif not are_classes and _is_on_another_scale(y, given):
-        warn_of_other_scale(
-            f"its values run from {given.min():.3g} to {given.max():.3g}, and y's from "
-            f"{y.min():.3g} to {y.max():.3g}"
+    if not are_classes and _is_on_another_scale(y, given):
+        raise ValueError(
+            other_scale(
+                f"its values run from {given.min():.3g} to {given.max():.3g}, and y's from "
+                f"{y.min():.3g} to {y.max():.3g}"
+            )
         )
 
 
-def warn_of_other_scale(finding: str) -> None:
-    warn(f"y_target seems to be on another scale than y: {finding}. {_WRAPPERS}")
+def other_scale(finding: str) -> str:
+    return f"y_target seems to be on another scale than y: {finding}. {_WRAPPERS}"
 
 
-def warn_of_recoding(guesses: list[Array], codes: Array, classes: Array) -> None:
-    """Compare the given codes with each of some guesses at the same rows."""
+def warn_of_recoding(guesses: list[Array], codes: Array, classes: Array, is_known: Array) -> None:
+    """Compare the given codes with each of some guesses at the same rows.
+
+    ``is_known`` marks the source's classes. Beside them, a new class may look like any.
+    """
+    if is_known[codes].any():
+        guesses, codes = [guess[is_known[codes]] for guess in guesses], codes[is_known[codes]]
     if len(set(codes)) < 2:
         return
     agreeing = max(np.sum(guess == codes) for guess in guesses)
@@ -77,7 +84,7 @@ def _find_filler(y: Array, given: Array, n_target: int, are_classes: bool) -> An
         else:
             is_usual = value in _NUMBER_FILLERS and (not has_blanks or 2 * count > len(given) > 9)
         if are_classes:
-            if value not in known and (is_usual or 2 * count > n_target):
+            if value not in known and (is_usual or (2 * count > n_target and not has_blanks)):
                 return value
         elif count > 1 and (is_usual or value == 0 or 2 * count > n_target):
             is_common = count > 2 and count / len(given) > max(0.1, 10 * np.mean(y == value))
@@ -94,4 +101,8 @@ def _is_on_another_scale(y: Array, given: Array) -> bool:
     is_centred = np.isclose(y.mean(axis=0) / spread, 0) | np.isclose(np.median(y, 0) / spread, 0)
     is_scaled = (is_centred & (y.min(axis=0) < 0)) | np.isclose(np.ptp(y, axis=0), 1)
     limit = np.where(is_scaled, _OFF_SCALED, _OFF_ALONE if len(given) == 1 else np.inf)
-    return bool(np.any((offset > limit) | (given.std(axis=0) > _WIDER * spread)))
+    ratio = given.std(axis=0) / spread
+    is_narrow = (len(given) > 2) & (ratio > 0) & (ratio < 1 / _NARROWER)
+    # A heavy tail gives a few far labels, and another scale moves most of them.
+    is_outside = np.mean((given < y.min(axis=0)) | (given > y.max(axis=0)), axis=0) >= 0.5
+    return bool(np.any(is_outside & ((offset > limit) | (ratio > _WIDER) | is_narrow)))

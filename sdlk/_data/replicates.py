@@ -99,7 +99,7 @@ def _group_near_rows(points: Array) -> Array:
         return alone
     distances, found = KDTree(points).query(points, _MOST_COPIES + 1, distance_upper_bound=radius)
     rows, ranks = np.nonzero(np.isfinite(distances))
-    graph = sparse.coo_matrix((np.ones(len(rows)), (rows, found[rows, ranks])), (len(alone),) * 2)
+    graph = sparse.coo_array((np.ones(len(rows)), (rows, found[rows, ranks])), (len(alone),) * 2)
     groups = connected_components(graph, directed=False)[1]
     is_cluster = np.bincount(groups)[groups] > _MOST_COPIES
     return np.unique(np.where(is_cluster, len(alone) + alone, groups), return_inverse=True)[1]

@@ -38,7 +38,7 @@ def blocks(n_rows: int, width: int) -> Iterator[slice]:
 def as_float(X: Matrix, *, keep_sparse: bool) -> Matrix:
     """Convert a block to float64, in the layout that the fitted rows had."""
     if keep_sparse:
-        return sparse.csr_matrix(X, dtype=np.float64)
+        return sparse.csr_array(X, dtype=np.float64)
     is_sparse = not isinstance(X, np.ndarray) and sparse.issparse(X)
     return np.asarray(X.toarray() if is_sparse else X, dtype=np.float64)
 

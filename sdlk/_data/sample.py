@@ -22,7 +22,7 @@ from .rows import Rows, as_float, column_means, stack
 from .sites import group_rows
 from .tables import Table
 
-# Of the mean weight.
+# Of the usual weight.
 _LEAST_WEIGHT = 0.25
 
 
@@ -123,7 +123,7 @@ class Sample:
 
         A neighbour's vote does not heed weights, so such rows would count in full there.
         """
-        least = _LEAST_WEIGHT * weights.mean()
+        least = _LEAST_WEIGHT * usual_weight(weights)
         is_kept = np.diff(np.floor(np.cumsum(np.r_[0.5, np.minimum(weights / least, 1)]))) > 0
         weights = np.r_[np.maximum(weights, least), self.target_weights]
         rows = np.r_[np.flatnonzero(is_kept), self.n_source : len(self)]
@@ -143,6 +143,11 @@ class Sample:
             weights = np.r_[weights, merged]
         rows = np.flatnonzero(weights)
         return replace(self, weights=weights, groups=copies.groups).select(rows), rows
+
+
+def usual_weight(weights: Array) -> float:
+    """Give the mean, unless a few huge weights have made it many times the median."""
+    return float(min(weights.mean(), 10 * np.median(weights[weights > 0])))
 
 
 def _with_unit_means(weights: Array, n_source: int) -> Array:
@@ -363,7 +368,8 @@ def _check_target_classes(sample: Sample) -> None:
     scores = target[sample.labelled] @ slopes.T - np.sum(slopes * (centres + mean), axis=1) / 2
     scores[:, counts == 0] = -np.inf
     guesses = [scores, scores - slopes @ (column_means(target) - mean)]
-    warn_of_recoding([each.argmax(axis=1) for each in guesses], given.values, labels.classes)
+    likeliest = [each.argmax(axis=1) for each in guesses]
+    warn_of_recoding(likeliest, given.values, labels.classes, counts > 0)
 
 
 def _refuse_tiny_values(X: Matrix) -> None:

@@ -1,26 +1,28 @@
 """Learn a table's encoding, and give each column that it makes a role."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from sklearn.feature_selection import f_classif
 
-from .._data.frames import holds_only_numbers, split_columns
-from .._data.labels import indicator
-from .._data.roles import ROLE_ROWS, Role, find_roles, grows, some_rows
-from .._data.rows import Rows, spread_rows
-from .._data.sample import order_by_value
+from .._data.frames import holds_only_numbers, is_frame, split_columns
+from .._data.labels import Labels
+from .._data.rows import as_float
 from .._ops import Categories, Dates, Encode, Numbers
 from .._typing import Array, Matrix
 from .columns import MAX_ONE_HOT, SPELLING, Reader, cross_fitted, find_new_words, find_reader
+from .relevance import follows_cycle, is_irregular, says_something
+from .roles import guess_roles
 
 # So few values are more likely a rating, and a kernel tells them apart anyway.
 _FEW_CODES = 5
-# From so many turns of a cycle on, a pattern in it must repeat to count.
-_TURNS_TO_REPEAT = 3
-# In days, after which each of a date's four columns repeats.
-_PERIODS = np.inf, 365, 7, 1
+# Of an array's column that the user calls a category.
+_MOST_MARKS = 200
+# In days, after which a date's month, weekday and hour repeat.
+_PERIODS = 365, 7, 1
+# Of many classes, so many of the commonest stand for y.
+_MOST_CLASSES = 20
 
 
 def encode_measurements(width: int) -> Encode:
@@ -28,28 +30,72 @@ def encode_measurements(width: int) -> Encode:
     return Encode((), Numbers(SPELLING), np.arange(width), measured, ~measured)
 
 
+def label_columns(labels: Labels) -> Array:
+    """Give y as dense columns of unit variance."""
+    if not labels.n_classes:
+        return labels.as_columns()
+    commonest = np.argsort(-np.bincount(labels.values, minlength=labels.n_classes), kind="stable")
+    # Of two classes, one tells all.
+    Y = 1.0 * (labels.values[:, None] == commonest[: 1 if len(commonest) == 2 else _MOST_CLASSES])
+    return Y / np.where(Y.std(axis=0) > 0, Y.std(axis=0), 1)
+
+
 def learn_encoding(
-    source: Any, target: Any, Y: Array | None = None, *, refuses: bool = False
+    source: Any, Y: Array, roles: Mapping[int, str] | None = None, *, refuses: bool = False
 ) -> Encode:
-    """``Y`` has the labels as columns. An ambiguous column is refused, or else set aside."""
+    """``Y`` has `label_columns`, and ``roles`` the user's own, by place.
+
+    An ambiguous column is refused, or else set aside.
+    """
+    roles = roles or {}
     found = encode_measurements(source.shape[1])
-    if not holds_only_numbers(source):
-        readers = tuple(_find_reader(each, Y, refuses) for each in split_columns(source))
+    if not holds_only_numbers(source) or (is_frame(source) and "category" in roles.values()):
+        columns = enumerate(split_columns(source))
+        readers = tuple(_find_reader(each, Y, roles.get(place), refuses) for place, each in columns)
         origins = np.repeat(found.origins, [getattr(each, "width", 1) for each in readers])
         measured = np.array([isinstance(each, Numbers) for each in readers])[origins]
         ignored = np.array([each is None for each in readers])[origins]
         found = Encode(readers, found.numbers, origins, measured, ignored)
-    if not isinstance(ours := found(source, "X"), np.ndarray):
+    given = np.array([roles.get(place, "") for place in found.origins.tolist()])
+    found = without(found, found.origins[given == "ignore"])
+    is_measured = found.measured & np.isin(given, ("", "measurement"))
+    found = replace(found, measured=is_measured, is_declared=given != "")
+    if not isinstance(numbers := found(source, "X"), np.ndarray):
+        if "category" in roles.values():
+            raise ValueError(
+                "Sparse rows hold no categories. Change column_roles, or pass a frame."
+            )
         return found
-    if ours.dtype.kind == "f":
-        has_values = ~np.isnan(ours).all(axis=0)
-        found = without(found, np.setdiff1d(found.origins, found.origins[has_values]))
-    theirs = ours[:0] if target is None else found(target, "X_target")
-    Y = None if Y is None else spread_rows(Y, ROLE_ROWS)
-    judged = _with_roles(found, some_rows(Rows(ours)), some_rows(Rows(theirs)), Y)
-    judged = _with_scales(judged, ours)
-    codes = np.flatnonzero(found.measured & ~judged.measured & ~judged.ignored)
-    return _with_marks(judged, source, codes)
+    numbers = as_float(numbers, keep_sparse=False)
+    has_values = ~np.isnan(numbers).all(axis=0)
+    found = without(found, np.setdiff1d(found.origins, found.origins[has_values]))
+    found = _with_scales(_with_guesses(found, numbers, Y), numbers)
+    is_category = (given == "category") & (not found.readers)
+    return _with_marks(found, source, Y, np.flatnonzero(is_category))
+
+
+def name_roles(encode: Encode, columns: list[Any] | None) -> dict[Any, str]:
+    """Give each of the user's columns its role, under its name or position."""
+    roles = {}
+    for place in np.unique(encode.origins).tolist():
+        is_made = encode.origins == place
+        reader = encode.readers[place] if encode.readers else None
+        if encode.ignored[is_made].all():
+            role = "ignore"
+        elif isinstance(reader, Categories) or (
+            is_made.sum() > 1 and not isinstance(reader, Dates)
+        ):
+            role = "category"
+        else:
+            role = "measurement" if encode.measured[is_made].all() else "fixed"
+        roles[place if columns is None else columns[place]] = role
+    return roles
+
+
+def find_days(encode: Encode) -> Array:
+    """Give the columns that hold a date's day since 1970."""
+    firsts = np.unique(encode.origins, return_index=True)[1]
+    return firsts[_made_by(encode, Dates)[firsts]] if encode.readers else firsts[:0]
 
 
 def without(encode: Encode, columns: Array) -> Encode:
@@ -63,22 +109,35 @@ def without(encode: Encode, columns: Array) -> Encode:
         standard = np.where(is_ignored, [[0.0], [1.0]], standard)
     if marks is not None:
         marks = np.array([marks[0], np.where(ignored[-marks.shape[1] :], 0, marks[1])])
-    measured = encode.measured & ~ignored
-    return Encode(
-        tuple(readers), encode.numbers, encode.origins, measured, ignored, bounds, standard, marks
+    return replace(
+        encode,
+        readers=tuple(readers),
+        measured=encode.measured & ~ignored,
+        ignored=ignored,
+        bounds=bounds,
+        standard=standard,
+        marks=marks,
     )
 
 
 def cross_fit(encode: Encode, numbers: Matrix, rows: Array, source: Any, Y: Any) -> None:
     """Rewrite the columns that were made from y, in these ``rows``, which are ``source``'s."""
-    if not any(isinstance(reader, Categories) for reader in encode.readers):
+    columns = {
+        place: (reader, column, np.flatnonzero(encode.origins == place))
+        for place, (reader, column) in enumerate(
+            zip(encode.readers, split_columns(source), strict=True)
+        )
+        if isinstance(reader, Categories)
+    }
+    if not columns:
         return
-    # The folds follow the rows' values, so that their order changes nothing.
-    order = order_by_value(np.nan_to_num(np.c_[numbers[rows], Y]), len(rows), None)
-    for place, column in enumerate(split_columns(source)):
-        reader, made = encode.readers[place], np.flatnonzero(encode.origins == place)
-        if isinstance(reader, Categories) and not encode.ignored[made[0]]:
-            numbers[np.ix_(rows, made)] = cross_fitted(reader, column, Y, order)
+    # The folds follow the rows' values, so that their order changes nothing. Means of y would not
+    # do for that: two categories may share one, or differ by its rounding.
+    codes = [reader.read_codes(column) for reader, column, _ in columns.values()]
+    others = numbers[rows][:, ~_made_by(encode, Categories)]
+    order = np.lexsort([*np.nan_to_num(np.c_[others, Y]).round(9).T, *codes])
+    for reader, column, made in columns.values():
+        numbers[np.ix_(rows, made)] = cross_fitted(reader, column, Y, order)
 
 
 def new_words_by_column(encode: Encode, X: Any) -> dict[int, Array]:
@@ -97,21 +156,22 @@ def _made_by(encode: Encode, kind: type) -> Array:
     return is_kind[encode.origins] & ~encode.ignored
 
 
-def _with_roles(encode: Encode, source: Array, target: Array, Y: Array | None) -> Encode:
-    roles, judged = np.where(encode.ignored, Role.SET_ASIDE, Role.CODE), encode.measured
-    roles[judged] = find_roles(source[:, judged], target[:, judged])
-    for place, reader in enumerate(encode.readers):
-        made = np.flatnonzero(encode.origins == place)
-        if isinstance(reader, Dates) and grows(days := source[:, made[0]], target[:, made[0]]):
+def _with_guesses(encode: Encode, source: Array, Y: Array) -> Encode:
+    assert encode.is_declared is not None
+    is_aside, is_code = guess_roles(source, encode.measured & ~encode.is_declared, Y)
+    for column in find_days(encode):
+        if encode.is_declared[column]:
+            continue
+        days = source[:, column]
+        is_aside[column] = not says_something(source, column, Y)
+        for part, period in enumerate(_PERIODS, column + 1):
             # A cycle is of use once the source has been round it, and y has followed it.
-            span = np.nanmax(days) - np.nanmin(days)
-            for column, period in zip(made, _PERIODS, strict=True):
-                if span < 0.95 * period or not _follows(Y, source[:, column], days / period):
-                    roles[column] = Role.SET_ASIDE
-    if np.all(roles == Role.SET_ASIDE):
-        # If nothing else is left to learn from, they serve, whatever they look like.
-        return encode
-    return replace(encode, measured=roles == Role.MEASUREMENT, ignored=roles == Role.SET_ASIDE)
+            is_round = np.nanmax(days) - np.nanmin(days) >= 0.95 * period
+            is_aside[part] = not (is_round and follows_cycle(source[:, part], days / period, Y))
+    # If nothing else is left to learn from, they serve, whatever they look like.
+    ignored = encode.ignored if np.all(encode.ignored | is_aside) else encode.ignored | is_aside
+    measured = encode.measured & ~is_code & ~ignored
+    return replace(encode, measured=measured, ignored=ignored, is_code=is_code)
 
 
 def _with_scales(encode: Encode, source: Array) -> Encode:
@@ -130,48 +190,34 @@ def _with_scales(encode: Encode, source: Array) -> Encode:
     return replace(encode, bounds=bounds, standard=standard)
 
 
-def _with_marks(encode: Encode, source: Any, codes: Array) -> Encode:
+def _with_marks(encode: Encode, source: Any, Y: Array, categories: Array) -> Encode:
     """A smooth model cannot read a code by its size, so each value gets a column too."""
-    if not len(codes):
+    assert encode.is_code is not None and encode.is_declared is not None
+    if not len(columns := np.union1d(np.flatnonzero(encode.is_code), categories)):
         return encode
-    numbers = encode(source, "X")
-    marks = [
-        (column, value)
-        for column in codes
-        if _FEW_CODES < len(values := np.unique(numbers[:, column])) <= MAX_ONE_HOT
-        for value in values[~np.isnan(values)]
-    ]
+    numbers, marks = as_float(encode(source, "X"), keep_sparse=False), []
+    for column in columns:
+        values = np.unique(numbers[~np.isnan(numbers[:, column]), column])
+        if column in categories and len(values) > _MOST_MARKS:
+            raise ValueError(
+                f"The column {column} has {len(values):,} categories, and an array's may have "
+                f"{_MOST_MARKS}. Pass a data frame."
+            )
+        has_some = _FEW_CODES < len(values) <= MAX_ONE_HOT
+        if column in categories or (has_some and is_irregular(numbers[:, column], Y)):
+            marks += [(column, value) for value in values]
     if not marks:
         return encode
-    return replace(
-        encode,
-        origins=np.r_[encode.origins, encode.origins[[column for column, _ in marks]]],
-        measured=np.pad(encode.measured, (0, len(marks))),
-        ignored=np.pad(encode.ignored, (0, len(marks))),
-        marks=np.transpose(marks),
-    )
+    flags = "measured", "ignored", "is_code", "is_declared"
+    padded: Any = {name: np.pad(getattr(encode, name), (0, len(marks))) for name in flags}
+    origins = np.r_[encode.origins, encode.origins[[column for column, _ in marks]]]
+    return replace(encode, origins=origins, marks=np.transpose(marks), **padded)
 
 
-def _follows(Y: Array | None, phases: Array, turns: Array) -> bool:
-    """Test whether y's mean differs between the hours, the weekdays or the months."""
-    known = ~np.isnan(phases)
-    groups, turns = phases[known] // 1, turns[known]
-    if Y is None or not 1 < len(np.unique(groups)) < len(groups):
-        return False
-    Y = Y[known][:, np.ptp(Y[known], axis=0) > 0]
-    if np.ptp(turns) >= _TURNS_TO_REPEAT:
-        # y may come in streaks, so all the rows of one Monday are one piece of evidence.
-        runs, codes = np.unique(np.c_[groups, turns // 1], axis=0, return_inverse=True)
-        members = indicator(codes.ravel(), len(runs)).T
-        Y, groups = members @ Y / (members @ np.ones((len(Y), 1))), runs[:, 0]
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return Y.size > 0 and bool(f_classif(Y, groups)[1].min() < 1e-3 / Y.shape[1])
-
-
-def _find_reader(column: Any, Y: Array | None, refuses: bool) -> Reader | None:
+def _find_reader(column: Any, Y: Array, role: str | None, refuses: bool) -> Reader | None:
     try:
-        return find_reader(column, Y)
+        return find_reader(column, Y, role)
     except ValueError:
-        if refuses:
+        if refuses or role:
             raise
         return None

@@ -25,6 +25,7 @@ _SPELLING = ops.Spelling(
     ),
 )
 _SPELLING_OF_3 = ops.Spelling(truths={"true": "1", "false": "0"}, missing=("nan",))
+_WITH_COLUMN_ROLES = "SDLKClassifier", "SDLKRegressor", "BatchCorrector"
 # The fields that hold the rows of an estimator, in the order in which they lend them.
 _WITH_ROWS = "_anchors", "_targets", "_corrections", "_source_model", "_source"
 
@@ -32,6 +33,8 @@ _WITH_ROWS = "_anchors", "_targets", "_corrections", "_source_model", "_source"
 def upgrade(cls: type, state: dict[str, Any]) -> dict[str, Any]:
     """Give the state that format 5 has."""
     state = dict(state)
+    if any(base.__name__ in _WITH_COLUMN_ROLES for base in cls.__mro__):
+        state.setdefault("column_roles", None)
     if (kernel := state.pop("_kernel", None)) is not None:
         state |= {"_base": kernel.base, "_anchors": kernel.anchors}
         state |= {"_factor": kernel.factor, "_eta": kernel.eta}

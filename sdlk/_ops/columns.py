@@ -9,13 +9,14 @@ from scipy import sparse
 from sklearn.utils.extmath import row_norms
 
 from .._data.containers import take_rows
-from .._data.frames import as_floats, is_frame, with_values
+from .._data.frames import as_floats, as_objects, is_frame, with_objects, with_values
 from .._data.gaps import find_gaps
 from .._data.matrices import zero_columns
 from .._data.rows import as_float
 from .._data.tables import Table
 from .._typing import Array, Matrix
 from .base import Operator
+from .text import distinct_texts, parse_numbers
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,9 +86,9 @@ class Scale(Operator):
         return X
 
     def _of_sparse(self, X: Matrix) -> Matrix:
-        X = X @ sparse.diags(self.factors)
+        X = X @ sparse.diags_array(self.factors)
         if self.softness:
-            X = sparse.diags((row_norms(X, squared=True) + self.softness) ** -0.5) @ X
+            X = sparse.diags_array((row_norms(X, squared=True) + self.softness) ** -0.5) @ X
         return X
 
 
@@ -101,6 +102,8 @@ class Affine(Operator):
     # The same columns' places in the user's table, and the offsets in its units.
     given_columns: Array
     given_offsets: Array
+    # Whether durations, and numbers that the user's table holds as text or objects, change too.
+    of_any_type: bool = False
     takes_table = True
 
     def __call__(self, rows: Table) -> Table:
@@ -115,19 +118,33 @@ class Affine(Operator):
             self.given_columns, self.gains, self.given_offsets, strict=True
         ):
             column = frame[:, int(place)]
-            # The user's model may read numbers in text as codes, and a duration as a duration.
             if column.dtype.is_numeric():
                 changed.append(with_values(column, gain * as_floats(column) + offset))
+            elif self.of_any_type and column.dtype != nw.Boolean:
+                changed.append(_affine_in_own_type(column, gain, offset))
         return Table(numbers, frame.with_columns(changed).to_native(), rows.gaps)
 
     def _of_matrix(self, X: Matrix) -> Matrix:
         if sparse.issparse(X) and not self.offsets.any():
             gains = np.ones(X.shape[1])
             gains[self.columns] = self.gains
-            return (X @ sparse.diags(gains)).tocsr()
+            return (X @ sparse.diags_array(gains)).tocsr()
         X = as_float(X, keep_sparse=False).copy()
         X[:, self.columns] = self.gains * X[:, self.columns] + self.offsets
         return X
+
+
+def _affine_in_own_type(column: Any, gain: float, offset: float) -> Any:
+    """Change durations, and numbers that are text or objects. Other cells stay as they are."""
+    if column.dtype == nw.Duration:
+        given = column.to_numpy()
+        values = given * gain + np.timedelta64(round(1000 * offset), "us")
+        return with_objects(column, values.astype(given.dtype))
+    (texts, places), values = distinct_texts(column), as_objects(column)
+    numbers = gain * parse_numbers(texts)[places] + offset
+    for row in np.flatnonzero(~np.isnan(numbers)):
+        values[row] = str(numbers[row]) if isinstance(values[row], str) else numbers[row]
+    return with_objects(column, values)
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,6 +165,8 @@ class Blank(Operator):
             return Table(numbers, numbers, gaps)
         if not is_frame(rows.given):
             return Table(numbers, self._of_matrix(rows.given), gaps)
+        if not len(self.given_columns):
+            return Table(numbers, rows.given, gaps)
         frame = nw.from_native(rows.given, eager_only=True)
         names = [frame.columns[place] for place in self.given_columns]
         if self.row is None:
@@ -158,6 +177,4 @@ class Blank(Operator):
         return Table(numbers, frame.with_columns(blanks).to_native(), gaps)
 
     def _of_matrix(self, X: Matrix) -> Matrix:
-        is_blank = np.zeros(X.shape[1], bool)
-        is_blank[self.columns] = True
-        return zero_columns(X, is_blank)
+        return zero_columns(X, np.isin(np.arange(X.shape[1]), self.columns))

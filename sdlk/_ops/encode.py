@@ -46,10 +46,10 @@ class Numbers(Operator):
         if words := sorted(text for text in others if not self.spelling.is_missing(text)):
             found = f"The column {column.name!r} of {name} holds {words[:5]}, where "
             if np.isin(texts, words)[places].mean() > self.most_words:
-                raise ValueError(f"{found}the source has numbers. Mark gaps with NaN or None.")
+                raise ValueError(f"{found}the source has numbers. Mark missing values with NaN.")
             warn(
-                f"{found}the source has numbers, written as text. Those words are read as gaps. If "
-                "the column holds codes, make it categorical."
+                f"{found}the source has numbers, written as text. Those words are read as missing "
+                "values. If the column holds codes, say so in column_roles."
             )
         return numbers[places, None]
 
@@ -83,7 +83,8 @@ class Dates(Operator):
         column = as_series(column)
         if (dtype := column.dtype) == nw.Datetime:
             if dtype.time_zone:
-                column = column.dt.convert_time_zone(self.zone) if self.zone else column
+                is_other = self.zone not in (None, dtype.time_zone)
+                column = column.dt.convert_time_zone(self.zone) if is_other else column
                 column = column.dt.replace_time_zone(None)
             return column.to_numpy().astype("datetime64[ms]")
         texts, places = distinct_texts(column)
@@ -116,9 +117,11 @@ class Categories(Operator):
 
     def read_codes(self, column: Any) -> Array:
         texts, places = distinct_texts(column)
-        return np.array([self._find(self.spelling(text)) for text in texts])[places]
+        return np.array([self._find(text) for text in texts])[places]
 
-    def _find(self, word: str) -> int:
+    def _find(self, text: str) -> int:
+        # Spellings that the source has side by side are kept as they are written.
+        word = text if text in self.words else self.spelling(text)
         if word not in self.words and self.spelling.is_missing(word):
             word = ""
         return self.words.get(word, -1)
@@ -146,6 +149,10 @@ class Encode(Operator):
     # The last columns mark the rows in which a numeric code has a value: these are the code's
     # column, and that value.
     marks: Array | None = None
+    # For `adapt`: the columns that are rescaled only on evidence of a drift, and those whose role
+    # the user has set.
+    is_code: Array | None = None
+    is_declared: Array | None = None
 
     @property
     def set_aside(self) -> Array:

@@ -28,7 +28,7 @@ class RandomFeatures(Operator):
     @cached_property
     def _folding(self) -> Matrix:
         places = self.columns, np.arange(len(self.columns)) % max(len(self.frequencies), 1)
-        return sparse.csr_matrix((self.factors, places), (len(self.mean), len(self.frequencies)))
+        return sparse.csr_array((self.factors, places), (len(self.mean), len(self.frequencies)))
 
     def __call__(self, X: Matrix) -> Array:
         if isinstance(X, np.ndarray):

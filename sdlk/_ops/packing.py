@@ -46,7 +46,7 @@ def pack(X: Matrix, standard: Array | None = None) -> dict[str, Any]:
 
 def unpack(packed: dict[str, Any]) -> Matrix:
     if "csr" in packed:
-        return sparse.csr_matrix(
+        return sparse.csr_array(
             tuple(unpack(each)[:, 0] for each in packed["csr"]), packed["shape"]
         )
     columns = np.empty(packed["shape"][::-1], packed["dtype"])

@@ -2,6 +2,8 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from typing import Any
@@ -12,7 +14,10 @@ from .._data.frames import as_objects
 from .._typing import Array
 from .base import Operator
 
-_ZONE_OFFSET = r"(?<=\d)\s?(?:Z|UTC|[+-]\d\d:?\d\d)$"
+_ZONE_OFFSET = r"(?<=\d)\s?(?:Z|(?:UTC|GMT)?[+-]\d\d(?::?\d\d)?|[A-Z]{2,3}T|UTC)$"
+# pandas 2 crashes on some hashes that it takes for numbers, so this says what is one.
+_NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d{1,3})?|inf|infinity)", re.ASCII)
+_ISO_TIME = re.compile(r"\d{4}-(0\d|1[012])-[0-3]\d([T ][0-2]\d:[0-5]\d(:[0-5]\d(\.\d+)?)?)?")
 _NAMES_A_MONTH = re.compile(r"(\d\d?\W+[A-Za-z]{3,9}|[A-Za-z]{3,9}\W+\d\d?)\W+\d{4}")
 _SPACES = re.compile(r"[\s_]+")
 _WHOLE_NUMBER = re.compile(r"^0*(\d+)(\.0+)?$")
@@ -36,10 +41,11 @@ class Spelling(Operator):
 
     def parse_numbers(self, texts: Array) -> Array:
         """Give NaN for what is no number."""
-        import pandas as pd
+        return parse_numbers([self.truths.get(text.lower(), text) for text in texts])
 
-        words = np.array([self.truths.get(text.lower(), text.lower()) for text in texts], object)
-        return np.asarray(pd.to_numeric(words, errors="coerce"), float)
+
+def parse_numbers(texts: Iterable[str]) -> Array:
+    return np.array([float(text) if _NUMBER.fullmatch(text.lower()) else np.nan for text in texts])
 
 
 def distinct_values(column: Any) -> tuple[list[Any], Array]:
@@ -76,6 +82,12 @@ def parse_dates(texts: Array, date_format: str, zone: str | None) -> Array:
     times = pd.to_datetime(clock, format=plain, errors="coerce").to_numpy(
         "datetime64[ms]", copy=True
     )
+    if date_format == "ISO8601":
+        # pandas 2 ends in 2262, and "9999-12-31" is a common way to write "never".
+        for place in np.flatnonzero(np.isnat(times)):
+            if _ISO_TIME.fullmatch(clock.iloc[place]):
+                with suppress(ValueError):
+                    times[place] = np.datetime64(clock.iloc[place], "ms")
     if zone is not None and has_offset.any():
         zoned = pd.to_datetime(given[has_offset], format=date_format, errors="coerce", utc=True)
         times[has_offset] = zoned.dt.tz_convert(zone).dt.tz_localize(None)

@@ -35,6 +35,7 @@ from .._data.sites import (
 from .._data.warn import warn
 from .._data.weights import read_weights
 from .._docstrings import with_shared_docs
+from .._encoding.tables import name_roles
 from .._ops import Ensemble, FittedTarget, KeptSource, share_rows
 from .._ops.gate import gated
 from .._stored import Stored
@@ -100,6 +101,7 @@ class ModelPerTarget(KeepsSites, Stored, BaseEstimator):
     __metadata_request__score = {"sample_domain": True}  # noqa: RUF012
 
     estimator: Any
+    column_roles: Any
     _columns: list[Any] | None
     _targets: list[FittedTarget]
     _source_model: Ensemble
@@ -117,6 +119,13 @@ class ModelPerTarget(KeepsSites, Stored, BaseEstimator):
         [steps] = self._source_model.members
         baseline: Any = next(step for step in steps if isinstance(step, Ensemble))
         return baseline.members[0][0].estimator
+
+    @property
+    def column_roles_(self) -> dict[Any, str]:
+        """Each column's role, under its name or position."""
+        check_is_fitted(self)
+        # An older format's operator wraps the encoding.
+        return name_roles(getattr(self._encoding, "encode", self._encoding), self._columns)
 
     @with_shared_docs
     def adapt(self, X_target: Any, *, y_target: Any = None) -> Self:

@@ -17,11 +17,11 @@ from .._committee.class_committee import ClassCommittee, fit_class_committee
 from .._committee.inputs import PredictorInput, Site
 from .._committee.recipe import Recipe
 from .._committee.task import Source
-from .._data.containers import in_memory, is_dask
+from .._data.containers import in_memory, is_dask, refuse_shuffled
 from .._data.encoded_rows import EncodedRows
 from .._data.fitted import forget_fit
 from .._data.guesses import GuessesTarget
-from .._data.labels import BY_VALUE, require_classes, take_labels
+from .._data.labels import BY_VALUE, count_tags, read_labels, require_classes, tags_of, take_labels
 from .._data.neighbours import unit_rows
 from .._data.parameters import check_jobs, keep_arguments, read_auto_flag
 from .._data.rows import Rows
@@ -58,6 +58,7 @@ class SDLKClassifier(ClassifierMixin, GuessesTarget, AssessedClassifier):
     estimator : classifier, pipeline or None, default=None
         The baseline, which is cloned, and gets the rows as you gave them. It needs
         ``predict_proba``.
+    {column_roles}
     class_shares : {"auto", "same", "estimate"} or mapping, default="auto"
         The target's class shares: the source's, estimated ones, or a mapping from each class to
         its share. Under ``"auto"`` the first two both vote. Any other value binds every member.
@@ -82,7 +83,8 @@ class SDLKClassifier(ClassifierMixin, GuessesTarget, AssessedClassifier):
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
-        The classes of ``y`` and ``y_target``.
+        The classes of ``y`` and ``y_target``. For a multi-label ``y``, a 0/1 matrix with a row for
+        each combination of tags, and ``predict_proba(X) @ classes_`` has the tags' probabilities.
     label_distributions_ : ndarray of shape (n_target, n_classes)
         The target rows' probabilities, in the order given. A row that ``y_target`` labels is sure.
         Past 50,000 rows they are computed when first read, and a pickle has them only after that.
@@ -98,6 +100,7 @@ class SDLKClassifier(ClassifierMixin, GuessesTarget, AssessedClassifier):
         The targets' ids, or ``[None]``. Each has a committee of its own.
     n_iter_ : int
         Trust-region steps over all kernels, or 1 if there were none.
+    {column_roles_}
     {input_attributes}
 
     See Also
@@ -131,6 +134,7 @@ class SDLKClassifier(ClassifierMixin, GuessesTarget, AssessedClassifier):
         self,
         *,
         estimator: Any = None,
+        column_roles: Mapping[Any, str] | None = None,
         class_shares: str | Mapping[Any, float] = "auto",
         scale_domains: str | bool = "auto",
         mu: float = 3e3,
@@ -178,7 +182,10 @@ class SDLKClassifier(ClassifierMixin, GuessesTarget, AssessedClassifier):
         """
         forget_fit(self)
         arguments = X, y, X_target, sample_domain, y_target
-        self._fit_targets(*self._learn_source(arguments, sample_weight), target_classes)
+        data, source = self._learn_source(arguments, sample_weight)
+        n_tags = count_tags(y, source.baseline.training.labels)
+        self._output_shape = (n_tags,) if n_tags else ()
+        self._fit_targets(data, source, target_classes)
         return self
 
     @with_shared_docs
@@ -209,8 +216,11 @@ class SDLKClassifier(ClassifierMixin, GuessesTarget, AssessedClassifier):
         sites = data.each_site(source, read_target_classes(target_classes, data.domains, given))
         fits = [_fit_target(site, self.n_jobs) for site in sites]
 
-        self.classes_ = require_classes(data.domains.labels)
+        classes = require_classes(data.domains.labels)
+        self.classes_ = tags_of(classes) if self._output_shape else classes
         self._keep(data, source, fits, unadapted, ClassCommittee.of(source.baseline, given).model)
+        if self._output_shape:
+            self._refusals = {"estimate_scores": "takes no multi-label y."} | self._refusals
         if fits:
             target, marks = data.whole.target, data.whole.target_sites
             rows = EncodedRows(target.matrix, data.encoding, self._takes_table).rows(target.index)
@@ -237,7 +247,9 @@ class SDLKClassifier(ClassifierMixin, GuessesTarget, AssessedClassifier):
         shares = (
             self.class_shares if isinstance(self.class_shares, str) else dict(self.class_shares)
         )
-        return Recipe.of(estimator, settings, state_assumptions(has_drift, shares))
+        return Recipe.of(
+            estimator, settings, state_assumptions(has_drift, shares), self.column_roles
+        )
 
     def _learn_source(self, arguments: Any, sample_weight: Any) -> tuple[PredictorInput, Source]:
         """Check the parameters, read the input, and fit the baseline."""
@@ -276,15 +288,24 @@ class SDLKClassifier(ClassifierMixin, GuessesTarget, AssessedClassifier):
         """Give each target row's likeliest class. The arguments are :meth:`predict_proba`'s."""
         codes = self._map(X, sample_domain, Query(1, _likeliest_class))[:, 0].astype(int)
         if is_dask(codes):
-            return codes.map_blocks(partial(np.take, self.classes_), meta=self.classes_[:0])
+            return codes.map_blocks(
+                partial(np.take, self.classes_, axis=0),
+                chunks=(*codes.chunks, *self._output_shape),
+                new_axis=[1] if self._output_shape else None,
+                meta=self.classes_[:0],
+            )
         return self.classes_[codes]
 
     def score(
         self, X: Any, y: Any, sample_weight: Any = None, *, sample_domain: Any = None
     ) -> float:
-        """Give the accuracy on target rows."""
+        """Give the accuracy on target rows. Of several tags, all must be right."""
+        refuse_shuffled(X=X, y=y)
+        truth = take_labels(y)
+        if not self._output_shape and truth.shape[1:] > (1,):
+            truth = read_labels(truth).decode()
         predicted = in_memory(self.predict(X, sample_domain=sample_domain))
-        return float(accuracy_score(take_labels(y), predicted, sample_weight=sample_weight))
+        return float(accuracy_score(truth, predicted, sample_weight=sample_weight))
 
 
 def _likeliest_class(model: Any, rows: Any) -> Array:

@@ -1,7 +1,7 @@
 """The regressor that lets several assumptions about the shift vote."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -19,7 +19,7 @@ from .._committee.regression_committee import NumberCommittee, fit_number_commit
 from .._committee.task import Source
 from .._data.alignment import align_outputs
 from .._data.columns import column_labels
-from .._data.containers import in_memory
+from .._data.containers import in_memory, refuse_shuffled
 from .._data.fitted import forget_fit
 from .._data.labels import as_label_array, take_labels
 from .._data.parameters import keep_arguments, read_auto_flag
@@ -48,6 +48,7 @@ class SDLKRegressor(RegressorMixin, ModelPerTarget):
     ----------
     estimator : regressor, pipeline or None, default=None
         The baseline, which is cloned, and gets the rows as you gave them.
+    {column_roles}
     remove_offset : "auto" or bool, default="auto"
         True takes the gap between the domains' means for drift, so that the target's predictions
         have about the source's mean. False takes it for a change in y. ``"auto"`` leans toward
@@ -71,6 +72,7 @@ class SDLKRegressor(RegressorMixin, ModelPerTarget):
         The targets' ids, or ``[None]``. Each has a model of its own.
     n_iter_ : int
         Trust-region steps, or 1 if there were none.
+    {column_roles_}
     {input_attributes}
 
     See Also
@@ -87,7 +89,7 @@ class SDLKRegressor(RegressorMixin, ModelPerTarget):
     >>> from sklearn.datasets import load_diabetes
     >>> from sdlk import SDLKRegressor
     >>> X, y = load_diabetes(return_X_y=True)
-    >>> model = SDLKRegressor().fit(X[:300], y[:300], X_target=X[300:] + 0.1)
+    >>> model = SDLKRegressor(remove_offset=True).fit(X[:300], y[:300], X_target=X[300:] + 0.1)
     >>> mean, deviation = model.predict(X[300:] + 0.1, return_std=True)
     >>> model.score(X[300:] + 0.1, y[300:]) > 0.4
     True
@@ -99,6 +101,7 @@ class SDLKRegressor(RegressorMixin, ModelPerTarget):
         self,
         *,
         estimator: Any = None,
+        column_roles: Mapping[Any, str] | None = None,
         remove_offset: str | bool = "auto",
         mu: float = 0.0,
         base_kernel: str | Callable[..., Any] = "linear",
@@ -153,7 +156,9 @@ class SDLKRegressor(RegressorMixin, ModelPerTarget):
         stated = state_assumptions(read_auto_flag("remove_offset", self.remove_offset))
         if estimator is not None:
             check_estimator(estimator, "predict")
-        return Recipe.of(estimator, KernelSettings.of(self, objective="marginal"), stated)
+        return Recipe.of(
+            estimator, KernelSettings.of(self, objective="marginal"), stated, self.column_roles
+        )
 
     def _learn_source(self, arguments: Any, sample_weight: Any) -> tuple[PredictorInput, Source]:
         """Check the parameters, read the input, and fit the baseline."""
@@ -195,6 +200,7 @@ class SDLKRegressor(RegressorMixin, ModelPerTarget):
     ) -> float:
         """Give the coefficient of determination on target rows."""
         predicted = in_memory(self.predict(X, sample_domain=sample_domain))
+        refuse_shuffled(X=X, y=y)
         truth = take_labels(align_outputs(y, self._outputs, "y"))
         return float(r2_score(truth, predicted, sample_weight=sample_weight))
 

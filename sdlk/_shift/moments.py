@@ -131,7 +131,7 @@ def count_distinct_values(rows: Rows) -> Array:
         return 1 + np.count_nonzero(
             np.diff(np.sort(as_float(X, keep_sparse=False), axis=0), axis=0) > 0, axis=0
         )
-    X = sparse.coo_matrix(X)
+    X = sparse.coo_array(X)
     columns = np.unique(np.c_[X.col, X.data][X.data != 0], axis=0)[:, 0].astype(int)
     has_zeros = np.bincount(X.col[X.data != 0], minlength=X.shape[1]) < X.shape[0]
     return np.bincount(columns, minlength=X.shape[1]) + has_zeros

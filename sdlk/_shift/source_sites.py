@@ -34,7 +34,7 @@ def align_source_sites(sample: Sample, *, gains: bool) -> Sample:
     for rows, found, goal in zip(groups, believed, expected, strict=True):
         factors, offsets = found.map_to(goal, gains=gains)
         if sparse.issparse(X):
-            parts.append(X[rows] @ sparse.diags(factors))
+            parts.append(X[rows] @ sparse.diags_array(factors))
         else:
             parts.append(X[rows] * factors + offsets)
     aligned = stack(parts)[np.argsort(np.concatenate(groups))]

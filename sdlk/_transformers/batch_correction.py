@@ -7,7 +7,7 @@ from .._committee.class_committee import ClassFit, fit_class_committee
 from .._committee.features import principal_features
 from .._committee.inputs import Site
 from .._committee.shift_test import shift_confidence
-from .._committee.task import CONTINUOUS
+from .._committee.target_columns import CONTINUOUS
 from .._data.gaps import find_wild_values
 from .._data.rows import Rows, as_float, spread_positions, spread_rows
 from .._ops import ClassOffsets, Clip, CorrectBatch
@@ -82,7 +82,7 @@ def _choose_columns(site: Site) -> Array:
     """Find the measurements. Flags, ratings and columns that the batch lacks are left alone."""
     task, sample = site.task, site.task.given_sample
     counts = np.maximum(*(count_distinct_values(Rows(X)) for X in (sample.source, sample.target)))
-    is_chosen = task.encoding.measured & (counts > min(CONTINUOUS, sample.n_source // 2))
+    is_chosen = task.drifting | (task.encoding.measured & (counts > CONTINUOUS))
     is_chosen[task.dead] = False
     if sample.gaps is not None:
         is_chosen &= ~sample.gaps[sample.n_source :].all(axis=0)

@@ -27,7 +27,13 @@ _FEWEST_ROWS = 5
 
 
 def read_batches(
-    X: Any, y: Any, X_target: Any, sample_domain: Any, y_target: Any, reference: Any
+    X: Any,
+    y: Any,
+    X_target: Any,
+    sample_domain: Any,
+    y_target: Any,
+    reference: Any,
+    column_roles: Any,
 ) -> tuple[PredictorInput, bool]:
     """Say too whether clusters stand for the classes."""
     if y is None and y_target is not None:
@@ -37,7 +43,8 @@ def read_batches(
     if y is None:
         split = replace(split, y=np.zeros(count_rows(split.X), int))
     kind = "continuous" if expected_target_type() == "continuous" else BY_VALUE
-    data = PredictorInput.of(split, np.ones(n_source), kind, quick_recipe(0))
+    recipe = replace(quick_recipe(0), column_roles=column_roles)
+    data = PredictorInput.of(split, np.ones(n_source), kind, recipe)
     labels = data.domains.labels
     assert labels is not None
     has_clusters = not 1 < labels.n_classes <= max(n_source // _FEWEST_ROWS, 2)

@@ -1,5 +1,6 @@
 """The transformer that gives a batch's rows back in the source's own columns and units."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self
@@ -23,6 +24,7 @@ from .._data.limits import MAX_CORRECTED
 from .._data.rows import blocks
 from .._data.sites import KeepsSites, assign_sites, group_rows, number_sites
 from .._docstrings import with_shared_docs
+from .._encoding.tables import name_roles
 from .._ops import CorrectBatch, KeptSource, share_rows
 from .._stored import Stored
 from .._typing import Array
@@ -51,6 +53,7 @@ class BatchCorrector(OneToOneFeatureMixin, TransformerMixin, KeepsSites, Stored,
     ----------
     reference : batch name or None, default=None
         The source, where ``sample_domain`` names the batches. ``None`` is the largest batch.
+    {column_roles}
 
     Attributes
     ----------
@@ -60,6 +63,7 @@ class BatchCorrector(OneToOneFeatureMixin, TransformerMixin, KeepsSites, Stored,
         The other batches' names. A single target that has no name is ``None``.
     corrected_ : ndarray of shape (n_target_sites, n_features)
         Which columns are changed in each of them.
+    {column_roles_}
     {input_attributes}
 
     See Also
@@ -83,8 +87,17 @@ class BatchCorrector(OneToOneFeatureMixin, TransformerMixin, KeepsSites, Stored,
     _corrections: list[CorrectBatch | None]
     _source: KeptSource
 
-    def __init__(self, reference: Any = None) -> None:
+    def __init__(
+        self, reference: Any = None, *, column_roles: Mapping[Any, str] | None = None
+    ) -> None:
         self.reference = reference
+        self.column_roles = column_roles
+
+    @property
+    def column_roles_(self) -> dict[Any, str]:
+        """Each column's role, under its name or position."""
+        check_is_fitted(self)
+        return name_roles(self._source.encode, self._columns)
 
     @with_shared_docs
     def fit(
@@ -117,7 +130,7 @@ class BatchCorrector(OneToOneFeatureMixin, TransformerMixin, KeepsSites, Stored,
         """
         forget_fit(self)
         data, self._has_clusters = read_batches(
-            X, y, X_target, sample_domain, y_target, self.reference
+            X, y, X_target, sample_domain, y_target, self.reference, self.column_roles
         )
         assert data.domains.labels is not None
         self._is_non_negative = find_non_negative(data)

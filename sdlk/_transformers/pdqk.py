@@ -16,10 +16,11 @@ from .._data.fitted import read_rows, warn_of_unread_labels, zero_lazily
 from .._data.guesses import GuessesTarget
 from .._data.limits import MAX_EXACT_ROWS, MAX_GUESSES, SAMPLE_ROWS, describe_square
 from .._data.parameters import keep_arguments
-from .._data.roles import Role, find_roles, some_rows
-from .._data.rows import Rows, map_rows
+from .._data.rows import Rows, as_float, map_rows, spread_positions
 from .._data.sample import Domains, Sample
 from .._docstrings import with_shared_docs
+from .._encoding.roles import find_counting_columns, guess_roles
+from .._encoding.tables import label_columns
 from .._kernel.fixed import FixedKernel, chosen_parameters
 from .._kernel.learning import Learned, compute_features, learn_kernel, score_target
 from .._kernel.objectives import needs_classes
@@ -238,7 +239,11 @@ def without_identifiers(model: PDQKKernel, settings: KernelSettings, domains: Do
     is_dense = not any(sparse.issparse(rows.matrix) for rows in parts)
     if not (is_default and is_dense and needs_classes(settings.objective)):
         return domains
-    is_aside = find_roles(*map(some_rows, parts)) == Role.SET_ASIDE
+    assert domains.labels is not None
+    source, target = (as_float(rows.spread(SAMPLE_ROWS), keep_sparse=False) for rows in parts)
+    Y = label_columns(domains.labels[spread_positions(len(domains.source), SAMPLE_ROWS)])
+    is_aside, is_code = guess_roles(source, np.ones(source.shape[1], bool), Y)
+    is_aside |= find_counting_columns(source, target, ~is_aside, is_code, Y)
     if is_aside.all() or not is_aside.any():
         return domains
     model._identifiers = is_aside

@@ -18,6 +18,7 @@ from .._data.labels import read_labels
 from .._data.limits import SAMPLE_ROWS
 from .._data.matrices import read_matrix
 from .._data.parameters import check_flag, check_non_negative
+from .._data.plain_pipeline import refuse_plain_pipeline
 from .._data.rows import Rows
 from .._data.sample import Domains, read_domains
 from .._data.sites import ANY_SOURCE, KeepsSites, assign_sites, group_rows
@@ -103,6 +104,8 @@ class DomainScaler(OneToOneFeatureMixin, TransformerMixin, KeepsSites, Stored, B
         check_flag("with_mean", self.with_mean)
         check_non_negative("variance_floor", self.variance_floor, 1)
         domains = read_domains(X, None, X_target, sample_domain, None, keeps_sites=True, gaps=True)
+        if y is not None and X_target is None and len(domains.target):
+            refuse_plain_pipeline(has_fillers=True)
         remember_input(self, domains)
         sources = _by_site(domains.source, domains.source_sites, "source")
         targets = _by_site(domains.target, domains.target_sites, "target")

@@ -17,6 +17,7 @@ from .._committee.baseline.users_model import check_estimator
 from .._committee.class_committee import ClassCommittee, fit_class_committee
 from .._committee.origin import without_old_rows
 from .._committee.quick_committee import quick_source
+from .._committee.target_columns import TargetColumns
 from .._committee.task import Task
 from .._committee.weights import share_of_vote
 from .._data.columns import column_labels
@@ -82,9 +83,10 @@ def ask_teacher(
 
 
 def _ask_committee(settings: KernelSettings, sample: Sample, features: KernelFeatures) -> Taught:
-    new, origin, old_share = without_old_rows(sample, encode_measurements(sample.X.shape[1]))
+    found = TargetColumns.of(sample, encode_measurements(sample.X.shape[1]))
+    new, origin, old_share = without_old_rows(sample, found)
     source = quick_source(new, settings)
-    task = Task.of(source, new, as_table(new.target))
+    task = Task.of(source, new, as_table(new.target), found)
     # The paper's raw features are no principal components, of which the first few would do.
     if settings.rescale and not old_share:
         assert isinstance(source.settings.rank, int)

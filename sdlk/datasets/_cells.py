@@ -64,5 +64,5 @@ def expression_frame(matrix: Any) -> Any:
     """Turn R's sparse matrix of genes by cells into a frame of cells by genes."""
     import pandas as pd
 
-    values = sparse.csc_matrix((matrix.x, matrix.i, matrix.p), matrix.Dim).toarray()
+    values = sparse.csc_array((matrix.x, matrix.i, matrix.p), matrix.Dim).toarray()
     return pd.DataFrame(values, *matrix.Dimnames).T

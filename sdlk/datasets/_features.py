@@ -70,6 +70,6 @@ def fetch_reuters(
     """
     check_choice("task", task, _REUTERS)
     contents = loadmat(locate("reuters", _REUTERS[task], data_home))
-    X_source, X_target = (sparse.csr_matrix(contents[key].T, dtype=float) for key in ("Xs", "Xt"))
+    X_source, X_target = (sparse.csr_array(contents[key].T, dtype=float) for key in ("Xs", "Xt"))
     y_source, y_target = (contents[key].toarray().ravel().astype(int) for key in ("Ys", "Yt"))
     return X_source, y_source, X_target, y_target

@@ -14,7 +14,7 @@ from torch.utils.data import Dataset, IterableDataset, Subset
 from .._data.containers import count_rows, in_memory
 from .._data.domains import split_domains, warn_of_lost_target
 from .._data.extremes import warn_of_extremes
-from .._data.labels import BY_VALUE, read_all_labels, require_classes
+from .._data.labels import BY_VALUE, count_tags, read_all_labels, require_classes
 from .._data.limits import MAX_DEEP_FEATURES
 from .._data.matrices import (
     check_values,
@@ -188,6 +188,8 @@ def read_training_samples(
         check_shape(target, source.sample_shape)
     y, rows = (_item_labels(source), None) if y is None else (y, source.index)
     labels, labelled, given = read_all_labels(y, rows, split.y_target, BY_VALUE)
+    if count_tags(y, labels):
+        raise ValueError("GPTKL takes one class a sample, but y is a matrix of several tags.")
     known = target.select(labelled) if len(labelled) else None
     return TrainingData(require_classes(labels), source, labels.values, target, known, given.values)
 

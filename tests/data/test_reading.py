@@ -5,7 +5,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from helpers import assert_close, mixed_table, run_python, small
+from helpers import assert_close, mixed_table, small
 
 from sdlk import SDLKClassifier, SDLKRegressor
 from sdlk._encoding.tables import learn_encoding
@@ -18,7 +18,9 @@ TABLE = mixed_table(120)[0].assign(
 
 
 def encode(source, target):
-    encoding = learn_encoding(source[:80], target[80:], refuses=True)
+    # The dates must say something of y, or they are set aside.
+    y = TABLE.seen.rank().to_numpy()[:80, None]
+    encoding = learn_encoding(source[:80], y, refuses=True)
     return np.vstack([encoding(source[:80], "X"), encoding(target[80:], "X_target")])
 
 
@@ -87,7 +89,7 @@ def test_what_only_looks_like_numbers_or_dates_is_refused_by_name(values):
 
 def test_a_stray_word_among_numbers_is_a_gap():
     messy = TABLE.assign(dose=as_text(TABLE.dose, "error"))
-    with pytest.warns(UserWarning, match=r"'dose' .* \['error'\].* read as gaps"):
+    with pytest.warns(UserWarning, match=r"'dose' .* \['error'\].* read as missing values"):
         np.testing.assert_allclose(encode(messy, messy), encode(TABLE, TABLE), atol=1e-12)
 
 
@@ -101,7 +103,9 @@ def test_codes_match_without_their_leading_zeros():
 @pytest.mark.parametrize("convert", [lambda X: X, pl.from_pandas, pa.table])
 def test_short_durations_and_long_whole_numbers_keep_their_digits(convert):
     table = pd.DataFrame({"wait": pd.to_timedelta([200, 600], "us"), "big": 2**60 + 1, "word": "p"})
-    assert_close(learn_encoding(convert(table), None)(convert(table), "X")[:, 0], [0.2, 0.6])
+    assert_close(
+        learn_encoding(convert(table), np.zeros((2, 1)))(convert(table), "X")[:, 0], [0.2, 0.6]
+    )
 
 
 @pytest.mark.parametrize("columns", [["age", "dose"], ["age", "dose", "ward"]])
@@ -134,18 +138,8 @@ def test_a_column_of_many_categories_keeps_its_signal_and_invents_none():
     )
 
 
-def test_numbers_alone_do_not_import_skrub():
-    script = """
-import sys, numpy as np, pandas as pd, sdlk
-X = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 3)))
-sdlk.SDLKClassifier().fit(X, X[0] > 0, X_target=X + 1).predict(X)
-print("skrub" in sys.modules)
-"""
-    assert run_python("-c", script).stdout.strip() == "False"
-
-
 @pytest.mark.parametrize("kind", [object, "category"])
 def test_none_among_words_is_a_category_and_no_gap(kind):
     table = pd.DataFrame({"pain": ["sharp", "none", "dull", "n/a"] * 10}, dtype=kind)
-    numbers = learn_encoding(table, table)(table, "X")
+    numbers = learn_encoding(table, np.zeros((len(table), 1)))(table, "X")
     assert np.isnan(numbers[:4]).any(axis=1).tolist() == [False, False, False, True]

@@ -83,7 +83,7 @@ def test_codes_that_look_like_numbers_in_the_source_may_have_letters_in_the_targ
     (source, y), (target, z) = mixed_table(150), mixed_table(100, seed=1)
     source["code"] = [str(400 + row % 7) for row in range(150)]
     target["code"] = ["V53", *source.code[:99]]
-    with pytest.warns(UserWarning, match=r"'code' .* \['V53'\].* make it categorical"):
+    with pytest.warns(UserWarning, match=r"'code' .* \['V53'\].* column_roles"):
         assert small(SDLKClassifier).fit(source, y > 0, X_target=target).score(target, z > 0) > 0.75
 
 

@@ -13,7 +13,6 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from sdlk import AdaptationWarning, DomainScaler, SDLKClassifier, SDLKRegressor
 from sdlk._data.gaps import find_wild_values
-from sdlk._data.roles import Role, find_roles
 
 RNG, N = np.random.default_rng(0), 200
 X = pd.DataFrame(RNG.normal(size=(2 * N, 4))).add_prefix("x")
@@ -30,6 +29,11 @@ def fit(table, y=Y, cls=SDLKRegressor, **params):
 
 def score(table, y=Y, cls=SDLKRegressor, **params):
     return fit(table, y, cls, **params).score(table[N:], y[N:])
+
+
+def roles_of(rows):
+    model = SDLKRegressor().fit(rows, np.arange(len(rows)) % 2, X_target=rows)
+    return set(model.column_roles_.values())
 
 
 IDENTIFIERS = {
@@ -83,7 +87,9 @@ def test_an_id_in_a_source_that_is_sorted_by_class_decides_nothing():
     y = np.tile(np.repeat([0, 1], N // 2), 2)
     table = X + 1.2 * y[:, None]
     with_ids = table.assign(id=np.r_[:N, N + RNG.permutation(N)])
-    assert score(with_ids, y, SDLKClassifier) > score(table, y, SDLKClassifier) - 0.02
+    with pytest.warns(AdaptationWarning, match="'id' goes on in the target"):
+        found = score(with_ids, y, SDLKClassifier)
+    assert found > score(table, y, SDLKClassifier) - 0.02
 
 
 def test_a_counter_that_is_the_only_column_is_learned_from():
@@ -96,16 +102,14 @@ def test_pixels_counts_and_rounded_values_are_measurements():
     others = np.c_[
         rng.poisson(8, 1797), rng.normal(120, 15, 1797).round(), 5 * rng.normal(20, 4, 1797).round()
     ]
-    assert np.all(find_roles(others[:900], others[900:]) == Role.MEASUREMENT)
-    assert np.all(find_roles(pixels[:900], pixels[900:]) == Role.MEASUREMENT)
     strengths = -2.0 * rng.integers(20, 50, (1797, 1))
-    assert find_roles(strengths[:900], strengths[900:]) == Role.MEASUREMENT
+    for rows in (others, pixels, strengths):
+        assert roles_of(rows[:900]) == {"measurement"}
 
 
 def test_whole_numbers_that_are_irregularly_common_are_codes():
     rng = np.random.default_rng(0)
-    codes = rng.choice(20, (2000, 1), p=rng.dirichlet(np.ones(20)))
-    assert find_roles(1.0 * codes[:1500], 1.0 * codes[1500:]) == Role.CODE
+    assert roles_of(1.0 * rng.choice(20, (1500, 1), p=rng.dirichlet(np.ones(20)))) == {"fixed"}
 
 
 @pytest.mark.parametrize("spell", [int, lambda ward: 1000 + 37 * ward**2, "{:05}".format])

@@ -130,8 +130,8 @@ def test_suggestions_cover_the_classes_and_skip_labelled_rows():
 
 
 @pytest.mark.parametrize("filler", ["", "nan", "?"])
-def test_a_filler_that_would_become_a_class_is_named(filler):
-    with pytest.warns(UserWarning, match=f"Most of y_target is {re.escape(repr(filler))}"):
+def test_a_filler_that_would_become_a_class_is_refused(filler):
+    with pytest.raises(ValueError, match=f"Most of y_target is {re.escape(repr(filler))}"):
         output(
             SDLKClassifier, Y.astype(str), y_target=np.where(KNOWN, Y_TARGET.astype(str), filler)
         )
@@ -147,14 +147,14 @@ def test_one_none_stands_for_several_outputs():
 
 @pytest.mark.parametrize("cls", [SDLKClassifier, SDLKTCA, SDLKRegressor])
 @pytest.mark.parametrize("n_labelled", [5, 40])
-def test_minus_one_as_a_filler_is_named_however_many_rows_are_labelled(cls, n_labelled):
-    with pytest.warns(UserWarning, match="of y_target is -1"):
+def test_minus_one_as_a_filler_is_refused_however_many_rows_are_labelled(cls, n_labelled):
+    with pytest.raises(ValueError, match="of y_target is -1"):
         output(cls, y_target=np.where(np.arange(48) < n_labelled, Y_TARGET, -1))
 
 
-def test_a_filler_is_named_ahead_of_an_ordinary_last_step():
+def test_a_filler_is_refused_ahead_of_an_ordinary_last_step():
     pipe = make_adaptation_pipeline(StandardScaler(), KNeighborsClassifier())
-    with pytest.warns(UserWarning, match="of y_target is -1"):
+    with pytest.raises(ValueError, match="of y_target is -1"):
         pipe.fit(SOURCE, Y, X_target=TARGET, y_target=np.where(KNOWN, -1, Y_TARGET))
 
 
@@ -166,9 +166,9 @@ def test_a_filler_is_named_ahead_of_an_ordinary_last_step():
         {"transformer": MinMaxScaler()},
     ],
 )
-def test_a_wrapper_that_transforms_y_alone_is_warned_of(change):
+def test_a_wrapper_that_transforms_y_alone_is_refused(change):
     model = TransformedTargetRegressor(small(SDLKRegressor), **change)
-    with pytest.warns(UserWarning, match="another scale than y.*TransformedTargetRegressor"):
+    with pytest.raises(ValueError, match=r"another scale than y.*TransformedTargetRegressor"):
         model.fit(SOURCE, SOURCE[:, 0] + 30, X_target=TARGET, y_target=0 * FEW + TARGET[:, 0] + 30)
 
 
@@ -194,3 +194,17 @@ def test_labels_beyond_the_sources_range_teach_as_source_rows_would(seed):
     model = SDLKRegressor().fit(X[:100], y[:100], X_target=X[100:], y_target=given)
     appended = SDLKRegressor().fit(X[:110], y[:110], X_target=X[:110])
     assert model.score(X[110:], y[110:]) > appended.score(X[110:], y[110:]) - 0.1
+
+
+@pytest.mark.filterwarnings("error::sdlk.AdaptationWarning")
+def test_a_class_that_is_really_new_draws_no_warning():
+    given = np.where(np.arange(48) < 42, np.where(Y_TARGET > 0, 7, 0), None)
+    model = small(SDLKClassifier).fit(SOURCE, Y, X_target=TARGET, y_target=given)
+    assert model.classes_.tolist() == [0, 1, 2, 7]
+
+
+@pytest.mark.parametrize("factor", [1000, 0.001])
+def test_labels_in_other_units_are_refused(factor):
+    given = 0 * FEW + factor * (TARGET[:, 0] + 30)
+    with pytest.raises(ValueError, match="another scale than y"):
+        output(SDLKRegressor, SOURCE[:, 0] + 30, y_target=given)

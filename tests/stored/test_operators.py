@@ -104,7 +104,7 @@ def test_a_new_model_opens_and_answers_with_no_old_module_and_no_home_folder(tmp
 import pathlib, pickle, sys
 data, rows = pickle.loads(pathlib.Path(sys.argv[1]).read_bytes())
 print(len(pickle.loads(data).predict(rows)))
-print(*(name for name in sys.modules if name.startswith(("sdlk._legacy", "sdlk._sdlk", "skrub"))))
+print(*(name for name in sys.modules if name.startswith(("sdlk._legacy", "sdlk._sdlk"))))
 """
     home = tmp_path / "home"
     home.mkdir()

@@ -11,6 +11,7 @@ import numpy as np
 from ..._data.gaps import column_medians
 from ..._data.limits import SAMPLE_ROWS
 from ..._data.rows import spread_rows
+from ..._data.sample import usual_weight
 from ..._data.tables import as_table
 from ..._kernel.features import base_components, choose_base_rank
 from ..._kernel.fixed import fit_kernel
@@ -174,7 +175,7 @@ def _after(steps: Steps, learn: Learner, training: TrainingSet, is_fold: bool) -
 
 
 def _fit_linear(training: TrainingSet, is_fold: bool) -> Steps:
-    usual = training.weights.mean()
+    usual = usual_weight(training.weights)
     training = training.thinned(max(_AMPLE_ROWS, _AMPLE_ROWS_A_COLUMN * training.rows.shape[1]))
     X, labels, weights = training.rows.numbers, training.labels, training.weights / usual
     # The penalty would flatten a rare class's slopes, so its rows count more, but not its share.
@@ -195,8 +196,9 @@ def _find_shortfalls(training: TrainingSet, enough: int) -> Array:
 def _mix(parts: tuple[Steps, ...], weights: Array, training: TrainingSet) -> Ensemble:
     if len(parts) == 1 or not training.labels.n_classes:
         return Ensemble(parts, Average(weights))
-    # Trees cannot learn a class that does not fill a leaf.
-    rare = _find_shortfalls(training, ROWS_A_LEAF) > 1
+    # Trees cannot learn a class that does not fill a leaf, or weighs less than one mean row.
+    is_light = (training.shares > 0) & (training.shares * len(training) < 1 - 1e-9)
+    rare = (_find_shortfalls(training, ROWS_A_LEAF) > 1) | is_light
     return Ensemble(parts, Average(weights, rare if rare.any() else None))
 
 

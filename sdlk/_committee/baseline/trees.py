@@ -12,6 +12,7 @@ from threadpoolctl import ThreadpoolController
 
 from ..._data.matrices import column_moments
 from ..._data.rows import as_float, spread_positions
+from ..._data.sample import usual_weight
 from ..._ops import Steps, export_boosters
 from ..._typing import Array
 from .training import TrainingSet
@@ -32,6 +33,7 @@ _MANY_TREES, _MAX_TREES = 20, 100
 # Sparse rows are made dense for the trees, up to 1 GB.
 _MAX_DENSE_NUMBERS = 2**27
 _CHECKED_ROWS = 50
+_NEARLY_ALL = 0.9999
 
 
 def suits_trees(training: TrainingSet) -> bool:
@@ -65,7 +67,8 @@ def fit_trees(training: TrainingSet, is_fold: bool) -> Steps:
         "early_stopping": False,
         "random_state": 0,
     }
-    weights = training.weights / training.weights.mean() if np.ptp(training.weights) else None
+    usual = usual_weight(training.weights)
+    weights = training.weights / usual if np.ptp(training.weights) else None
     edges = () if weights is None else _weighted_edges(X, weights, round(by_size(_BINS)))
     X = _to_bins(X, edges)
     kind = HistGradientBoostingClassifier if labels.n_classes else HistGradientBoostingRegressor
@@ -134,6 +137,8 @@ def _choose_columns(training: TrainingSet) -> Array:
     if training.rows.gaps is not None:
         # A column of one value and gaps tells something too, and one of gaps alone nothing.
         variances = variances + training.rows.gaps.var(axis=0) * (variances == 0)
+        # scikit-learn bins 200,000 of the rows, and fails on a column that has no value there.
+        variances *= training.rows.gaps.mean(axis=0) < _NEARLY_ALL
     if np.count_nonzero(variances) <= count:
         return np.flatnonzero(variances) if variances.any() else np.arange(1)
     Y = as_float(training.labels.as_columns(), keep_sparse=False)

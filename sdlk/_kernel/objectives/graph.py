@@ -42,7 +42,7 @@ def neighbour_scatter(features: Array, in_source: Array, in_target: Array) -> Ar
             continue
         found, starts = graph.ravel(), graph.shape[1] * np.arange(len(own) + 1)
         weights = np.full(found.size, weight / found.size)
-        sums += sparse.csr_matrix((weights, found, starts), (len(own), n_rows)) @ features
+        sums += sparse.csr_array((weights, found, starts), (len(own), n_rows)) @ features
         degrees += np.bincount(found, weights, n_rows)
         degrees[-len(own) :] += weight / len(own)
     rooted = np.sqrt(degrees / 2)[:, None] * features

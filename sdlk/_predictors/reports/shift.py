@@ -175,11 +175,12 @@ def _write_notes(site: Site, shift: float, skipped: dict[str, str]) -> list[str]
     if dead := name_columns(site, task.dead):
         listed = list_names(dead, 10)
         notes.append(f"Left out, because they are constant or missing in the target: {listed}.")
-    if aside := [site.columns[index] for index in task.encoding.set_aside]:
+    used = np.delete(np.where(task.encoding.ignored, -1, task.encoding.origins), task.aside)
+    if aside := [site.columns[index] for index in np.setdiff1d(task.encoding.origins, used)]:
         listed = list_names(aside, 10)
         notes.append(
             "Set aside, as identifiers, growing times, free text or columns that the model does "
-            f"not read: {listed}."
+            f"not read: {listed}. column_roles overrules that."
         )
     firsts = np.unique(task.encoding.origins, return_index=True)[1]
     ours, theirs = (count_gaps(rows)[firsts] for rows in (site.domains.source, site.domains.target))

@@ -59,11 +59,11 @@ def solve_on_landmarks(
     labels = None if domains.labels is None else domains.labels[ours]
     row_weights = weigh_source_rows(labels, len(ours), terms.class_weights) / len(domains.source)
     label_columns = label_columns[ours]
-    columns = sparse.hstack([sparse.csr_matrix(row_weights[:, None]), label_columns], "csr")
+    columns = sparse.hstack([sparse.csr_array(row_weights[:, None]), label_columns], "csr")
     total, squares, sums = _estimate_sums(block_sums, domains.source, ours, columns)
     source_mean, label_sums, difference = len(ours) * sums[0], sums[1:], np.zeros(len(values))
     if len(theirs):
-        no_labels = sparse.csr_matrix((len(theirs), 0))
+        no_labels = sparse.csr_array((len(theirs), 0))
         target_sum, target_squares, _ = _estimate_sums(
             block_sums, domains.target, theirs, no_labels
         )

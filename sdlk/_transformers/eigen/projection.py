@@ -39,7 +39,7 @@ def solve_eigenproblem(
 ) -> Components:
     """Step 3. ``rows`` are the sample's under the kernel, and ``basis`` is they or landmarks."""
     labels = sample.labels if basis is rows else domains.labels
-    label_columns = sparse.csr_matrix((len(domains.source), 0))
+    label_columns = sparse.csr_array((len(domains.source), 0))
     if terms.label_weight and labels is not None:
         label_columns = labels.as_columns()
     if basis is rows:

@@ -83,7 +83,7 @@ def graph_penalty(
     degree = np.asarray(graph.sum(axis=1)).ravel()
     # A sample's graph has len(sample) / n_rows of the edges of the whole one.
     scale = weight / (n_rows * len(sample))
-    laplacian = (scale * (sparse.diags(degree) - graph)).tocsr()
+    laplacian = (scale * (sparse.diags_array(degree) - graph)).tocsr()
     return Penalty(lambda values: laplacian @ values, 2 * scale * degree.max())
 
 
