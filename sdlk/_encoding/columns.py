@@ -143,7 +143,10 @@ def _read_text(column: Any, texts: Array, counts: Array, is_number: bool) -> Num
     refusal = f"The column {column.name!r} holds {words[:3].tolist()}, which "
     if np.mean([bool(_LIKE_A_DATE.match(each)) for each in texts]) > 0.5:
         raise ValueError(f"{refusal}look like dates of no one certain format. Parse them, {_CURE}")
-    if has_many and np.mean([bool(_LIKE_A_NUMBER.fullmatch(each)) for each in texts]) > 0.5:
+    # Diagnoses are written "428" and "V57", and no measurement starts with a letter.
+    are_codes = np.mean([bool(re.match(r"[^\W\d]+\d", word)) for word in words]) > 0.5
+    may_be_numbers = has_many and not are_codes
+    if may_be_numbers and np.mean([bool(_LIKE_A_NUMBER.fullmatch(each)) for each in texts]) > 0.5:
         raise ValueError(
             f"{refusal}look like numbers with a decimal comma, a unit or remarks among them. Make "
             f"the column numeric, as read_csv's decimal and thousands do, {_CURE}"

@@ -95,3 +95,8 @@ def test_a_reading_of_few_levels_may_drift():
     y = np.arange(2 * N) % 2
     table = X.assign(level=4 * y + RNG.integers(4, size=2 * N)) + 9 * IS_TARGET[:, None]
     assert fit(table, y, SDLKClassifier).score(table[N:], y[N:]) > 0.9
+
+
+def test_codes_of_which_some_start_with_a_letter_are_categories():
+    codes = RNG.choice([*map(str, range(400, 420)), "V57", "E849"], 2 * N)
+    assert fit(X.assign(code=codes), X.x0).column_roles_["code"] == "category"
