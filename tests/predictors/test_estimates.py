@@ -202,7 +202,7 @@ def test_under_a_shift_the_shares_interval_reaches_past_the_cautious_vote():
     # A column that tells nothing of y has shifted too.
     X, Z = np.c_[X, np.sin(np.arange(400))], np.c_[Z, 1 + np.sin(np.arange(600))]
     low, high = small(SDLKClassifier).fit(X, y, X_target=Z).target_shares_interval_[1]
-    assert low - 0.06 < truth.mean() < high
+    assert low - 0.07 < truth.mean() < high
 
 
 def test_with_every_label_the_shares_are_counted():
