@@ -214,7 +214,7 @@ def _fill_as(sample: Sample) -> Impute:
     if sample.gaps is None:
         return Impute(medians)
     gaps = sample.gaps[sample.n_source :]
-    filled = sample.target[gaps.argmax(axis=0), np.arange(gaps.shape[1])]
+    filled = Table(sample.target, sample.target, gaps).fill_values
     return Impute(np.where(gaps.any(axis=0), filled, medians))
 
 
