@@ -39,8 +39,9 @@ def refuse_plain_pipeline(*, has_X_target: bool = False, has_fillers: bool = Fal
                 f"transformed source rows would meet raw target rows. {_CURE.format('X_target')} "
                 'Or turn metadata routing on, and give the Pipeline transform_input=["X_target"].'
             )
-        misled = [name for name, step in earlier + later if _learns_all_of_y(step)]
-        if has_fillers and misled:
+        if not has_fillers:
+            continue
+        if misled := [name for name, step in earlier + later if _learns_all_of_y(step)]:
             raise ValueError(
                 f"A plain Pipeline would train its step {misled[0]!r} on the y of the rows that "
                 f"sample_domain marks as the target's. {_CURE.format('sample_domain')} Or pass "
