@@ -17,7 +17,7 @@ _WRAPPERS = (
 )
 _TEXT_FILLERS = {"", "?", "-", "-1", "na", "n/a", "nan", "none", "null", "<na>"}
 _NUMBER_FILLERS = (-1, -9, -99, -999, -9999, 999, 9999)
-# Three labels from y's own distribution are so much wider or narrower once in 8,000 draws.
+# Three labels from y's own distribution are so much wider or narrower once in thousands of draws.
 _WIDER, _NARROWER = 3, 90
 # Offsets in y's standard deviations: from a y that a scaler has made, and with no spread to see.
 _OFF_SCALED, _OFF_ALONE = 3, 10
