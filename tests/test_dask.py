@@ -1,7 +1,9 @@
 """Dask arrays give the local result, on a cluster of separate processes."""
 
 import os
-from contextlib import suppress
+import subprocess
+import sys
+from contextlib import ExitStack, suppress
 from unittest import mock
 
 import joblib
@@ -36,11 +38,19 @@ SOURCE, Y, TARGET, _ = domains(300, 240)
 
 
 @pytest.fixture(scope="module")
-def client():
-    # Two tests each kill a worker, which is not always started again.
-    options = {"n_workers": 3, "threads_per_worker": 1, "dashboard_address": "127.0.0.1:0"}
-    cluster = distributed.LocalCluster(host="127.0.0.1", processes=True, **options)
-    with cluster, distributed.Client(cluster) as client:
+def client(tmp_path_factory):
+    # Two tests each kill a worker. A nanny would start another while the cluster closes.
+    options = {"n_workers": 0, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with distributed.LocalCluster(**options) as cluster, ExitStack() as stack:
+        command = [sys.executable, "-m", "dask", "worker", cluster.scheduler_address]
+        command += ["--no-nanny", "--no-dashboard", "--nthreads", "1", "--host", "127.0.0.1"]
+        command += ["--local-directory", tmp_path_factory.mktemp("workers")]
+        environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+        for _ in range(3):
+            worker = stack.enter_context(subprocess.Popen(command, env=environment))
+            stack.callback(worker.kill)
+        client = stack.enter_context(distributed.Client(cluster))
+        client.wait_for_workers(3, timeout=120)
         yield client
 
 
