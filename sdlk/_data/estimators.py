@@ -4,8 +4,8 @@ import inspect
 from typing import Any
 
 from sklearn import config_context
-from sklearn.base import BaseEstimator, clone
-from sklearn.feature_selection import SelectorMixin
+from sklearn.base import BaseEstimator, clone, is_classifier
+from sklearn.feature_selection import RFECV, SelectorMixin
 from sklearn.metrics import get_scorer
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
@@ -86,7 +86,9 @@ def _request_weights(part: Any) -> None:
         ):
             getattr(part, name)(sample_weight=True)
     scoring: Any = getattr(part, "scoring", None)
-    if isinstance(scoring, str) and hasattr(part, "refit"):
+    if scoring is None and isinstance(part, RFECV):
+        scoring = "accuracy" if is_classifier(part) else "r2"
+    if isinstance(scoring, str) and (hasattr(part, "refit") or isinstance(part, RFECV)):
         part.set_params(scoring=get_scorer(scoring).set_score_request(sample_weight=True))
     elif hasattr(scoring, "set_score_request"):
         scoring.set_score_request(sample_weight=True)
