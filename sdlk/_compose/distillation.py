@@ -14,6 +14,7 @@ from .._committee.baseline.users_model import check_estimator
 from .._data.categories import without_unused_categories
 from .._data.containers import count_rows, in_memory, join_rows, take_rows
 from .._data.estimators import fit_clone, weighs_all_that_reads_y
+from .._data.labels import Labels
 from .._data.limits import DISTILLED_ROWS
 from .._data.matrices import check_container
 from .._data.plain_pipeline import is_passthrough
@@ -88,7 +89,10 @@ def distil(model: Any, student: Any, X: Any, *, sample_domain: Any = None) -> An
     # The teacher checks the real rows, before any are made from them.
     answers = apply(model, method, X, sites)
     if can_mix(X) and len(rows) < _ENOUGH_ROWS:
-        mixed, mixed_sites = _mix_within_sites(X, sites, rng)
+        labels = Labels(np.reshape(answers, (len(rows), -1)), None)
+        if method == "predict_proba":
+            labels = Labels(answers.argmax(axis=1), np.arange(answers.shape[1]))
+        mixed, mixed_sites = _mix_within_sites(X, labels, sites, rng)
         answers = np.concatenate([answers, apply(model, method, mixed, mixed_sites)])
         X = join_rows([X, mixed])
     X = without_unused_categories(X)
@@ -143,14 +147,16 @@ def _refuse_source_rows(model: Any, sites: Array) -> None:
             raise ValueError(f"distil takes target rows alone, but {name!r} marks source rows.")
 
 
-def _mix_within_sites(X: Any, sites: Array | None, rng: np.random.Generator) -> tuple[Any, Any]:
+def _mix_within_sites(
+    X: Any, labels: Labels, sites: Array | None, rng: np.random.Generator
+) -> tuple[Any, Any]:
     n_rows = count_rows(X)
     share = min(_MIXED_A_ROW, _ENOUGH_ROWS / n_rows - 1)
     rows, partners = [], []
     for own in group_rows(np.zeros(n_rows) if sites is None else sites).values():
         chosen = np.resize(rng.permutation(len(own)), int(np.ceil(share * len(own))))
         rows.append(own[chosen])
-        partners.append(own[find_partners(take_rows(X, own), chosen, rng)])
+        partners.append(own[find_partners(take_rows(X, own), labels[own], chosen, rng)])
     mixed = mix_rows(X, np.concatenate(rows), np.concatenate(partners), rng)
     return mixed, None if sites is None else sites[np.concatenate(rows)]
 

@@ -9,10 +9,11 @@ from scipy import sparse
 from .._data.containers import take_rows
 from .._data.frames import as_floats, is_frame
 from .._data.gaps import column_medians
+from .._data.labels import Labels
 from .._data.neighbours import nearest_by_distance
 from .._data.rows import as_float
 from .._data.tables import as_table
-from .._encoding.tables import learn_encoding
+from .._encoding.tables import label_columns, learn_encoding
 from .._kernel.features import base_components, choose_base_rank
 from .._kernel.fixed import fit_kernel
 from .._ops import Impute
@@ -30,9 +31,9 @@ def can_mix(X: Any) -> bool:
     return is_frame(X) or (is_matrix and X.dtype.kind in "biuf")
 
 
-def find_partners(X: Any, rows: Array, rng: np.random.Generator) -> Array:
-    """Choose one of the nearest other rows for each of these."""
-    numbers = learn_encoding(X, np.zeros((X.shape[0], 1)))(X, "X")
+def find_partners(X: Any, labels: Labels, rows: Array, rng: np.random.Generator) -> Array:
+    """Choose one of the nearest other rows for each of these. ``labels`` are the teacher's."""
+    numbers = learn_encoding(X, label_columns(labels))(X, "X")
     numbers = Impute(column_medians(numbers))(as_table(numbers)).numbers
     numbers = as_float(numbers, keep_sparse=sparse.issparse(numbers))
     if not sparse.issparse(numbers):
