@@ -33,23 +33,23 @@ def is_lazy(X: Any) -> bool:
     return is_dask(X) or is_dask_table(X)
 
 
-def in_memory(values: Any) -> Any:
+def in_memory(values: Any, name: str = "An argument") -> Any:
     """Compute a Dask array or series, which keeps its mask."""
+    refuse_shuffled(values, name)
     return values.compute() if hasattr(values, "__dask_graph__") else values
 
 
-def refuse_shuffled(**arguments: Any) -> None:
-    """Refuse Dask collections that must match row by row, if one is yet to be shuffled."""
-    for name, value in arguments.items():
-        if not is_lazy(value):
-            continue
-        kind_of = sys.modules["dask.utils"].key_split
-        if _SHUFFLES.intersection(map(kind_of, value.__dask_graph__())):
-            raise ValueError(
-                f"{name} comes from a Dask shuffle, such as a merge or set_index, whose rows come "
-                "in another order each time. They would get other rows' labels. Call persist() "
-                "or compute() on the whole frame, and take X and y from the result."
-            )
+def refuse_shuffled(X: Any, name: str) -> None:
+    """Refuse a Dask collection whose rows come in another order each time that it is computed."""
+    if not is_lazy(X):
+        return
+    kind_of = sys.modules["dask.utils"].key_split
+    if _SHUFFLES.intersection(map(kind_of, X.__dask_graph__())):
+        raise ValueError(
+            f"{name} comes from a Dask shuffle, such as a merge or set_index, whose rows come in "
+            "another order each time. They would get other rows' labels and predictions. Call "
+            "persist() or compute() on the whole frame, and take X and y from the result."
+        )
 
 
 def count_rows(X: Any) -> int:

@@ -10,7 +10,7 @@ import numpy as np
 from .._typing import Array
 from .alignment import align_target_labels, warn_of_other_order
 from .columns import align_columns, check_width, column_labels
-from .containers import count_rows, in_memory, is_pandas, join_rows, refuse_shuffled
+from .containers import count_rows, in_memory, is_pandas, join_rows
 from .labels import as_label_array, check_label_count
 from .matrices import refuse_empty, refuse_masked
 from .plain_pipeline import refuse_plain_pipeline
@@ -79,12 +79,8 @@ def split_domains(
     X_target = X_target if expects_target else None
     if X_target is not None and sample_domain is not None and not keeps_sites:
         raise ValueError("Pass either X_target or sample_domain, not both.")
-    if y is not None or sample_domain is not None:
-        refuse_shuffled(X=X, y=y, sample_domain=sample_domain)
-    if y_target is not None:
-        refuse_shuffled(X_target=X_target, y_target=y_target)
     given_X, columns, X = X, column_labels(X), read(X, "X")
-    if (y := in_memory(y)) is not None:
+    if (y := in_memory(y, "y")) is not None:
         check_label_count(X, y)
     for name, values in (("y", y), ("sample_domain", sample_domain)):
         warn_of_other_order(values, given_X, name)
@@ -130,8 +126,6 @@ def split_batch(
 ) -> tuple[Any, Array | None, Array | None]:
     """Read a later target, or a dict of them. Give its rows, their labels and their sites."""
     refuse_empty(X_target, "X_target")
-    if y_target is not None:
-        refuse_shuffled(X_target=X_target, y_target=y_target)
     X_target, y_target, sites, indexed = _join_batch(X_target, y_target, columns, outputs)
     X_target = read(X_target, "X_target")
     return X_target, _read_target_labels(y_target, indexed, outputs, count_rows(X_target)), sites

@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 from sklearn.utils import check_array
 
 from .._typing import Array, Matrix
-from .containers import check_dask_shape, count_rows, is_dask, is_dask_table
+from .containers import check_dask_shape, count_rows, is_dask, is_dask_table, refuse_shuffled
 from .limits import MAX_MAGNITUDE
 from .partitions import Partitions
 
@@ -31,6 +31,7 @@ def read_matrix(X: Any, name: str, *, gaps: bool = False) -> Matrix:
         )
     if is_dask(X):
         check_dask_shape(X, name)
+        refuse_shuffled(X, name)
         dtype = X.dtype if X.dtype.kind in "biuf" else np.float64
         X = X.rechunk({1: -1}).map_blocks(_read_in_memory, name, meta=np.empty((0, 0), dtype))
     else:
@@ -176,5 +177,6 @@ def check_container(X: Any, name: str) -> Any:
     """Check rows of any kind, such as texts, that are bound for the user's own steps."""
     # scikit-learn's own steps would read through a mask.
     refuse_masked(X, name)
+    refuse_shuffled(X, name)
     refuse_empty(X, name)
     return X

@@ -8,7 +8,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from .._typing import Array, Matrix
-from .containers import check_dask_shape, is_dask, join_rows, take_rows
+from .containers import check_dask_shape, is_dask, join_rows, refuse_shuffled, take_rows
 
 T = TypeVar("T")
 
@@ -28,6 +28,7 @@ class Partitions:
         import dask
 
         check_dask_shape(X, name)
+        refuse_shuffled(X, name)
         if is_dask(X):
             X = X.rechunk({1: -1})
             parts, sizes = X.to_delayed().ravel(), X.chunks[0]

@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.metrics import get_scorer
 
 from .._data.alignment import align_target_labels
-from .._data.containers import refuse_shuffled, take_rows
+from .._data.containers import take_rows
 from .._data.labels import as_label_array, find_labelled, take_labels
 from .._data.rows import Rows
 from .._docstrings import with_shared_docs
@@ -65,8 +65,6 @@ class AssessedClassifier(ModelPerTarget):
         scorers = read_scoring(scoring)
         if isinstance(level, bool) or not isinstance(level, Real) or not 0 < float(level) < 1:
             raise ValueError(f"level must be between 0 and 1, such as 0.9, but is {level!r}.")
-        if y is not None:
-            refuse_shuffled(X=X, y=y)
         rows = self._read_rows(X)
         codes, sites, tested = self._read_codes(y, X, len(rows)), [], []
         for model, target, positions in self._each_target("estimate_scores", rows, sample_domain):

@@ -17,7 +17,7 @@ from .._committee.class_committee import ClassCommittee, fit_class_committee
 from .._committee.inputs import PredictorInput, Site
 from .._committee.recipe import Recipe
 from .._committee.task import Source
-from .._data.containers import in_memory, is_dask, refuse_shuffled
+from .._data.containers import in_memory, is_dask
 from .._data.encoded_rows import EncodedRows
 from .._data.fitted import forget_fit
 from .._data.guesses import GuessesTarget
@@ -300,7 +300,6 @@ class SDLKClassifier(ClassifierMixin, GuessesTarget, AssessedClassifier):
         self, X: Any, y: Any, sample_weight: Any = None, *, sample_domain: Any = None
     ) -> float:
         """Give the accuracy on target rows. Of several tags, all must be right."""
-        refuse_shuffled(X=X, y=y)
         truth = take_labels(y)
         if not self._output_shape and truth.shape[1:] > (1,):
             truth = read_labels(truth).decode()

@@ -19,7 +19,7 @@ from .._committee.regression_committee import NumberCommittee, fit_number_commit
 from .._committee.task import Source
 from .._data.alignment import align_outputs
 from .._data.columns import column_labels
-from .._data.containers import in_memory, refuse_shuffled
+from .._data.containers import in_memory
 from .._data.fitted import forget_fit
 from .._data.labels import as_label_array, take_labels
 from .._data.parameters import keep_arguments, read_auto_flag
@@ -200,7 +200,6 @@ class SDLKRegressor(RegressorMixin, ModelPerTarget):
     ) -> float:
         """Give the coefficient of determination on target rows."""
         predicted = in_memory(self.predict(X, sample_domain=sample_domain))
-        refuse_shuffled(X=X, y=y)
         truth = take_labels(align_outputs(y, self._outputs, "y"))
         return float(r2_score(truth, predicted, sample_weight=sample_weight))
 

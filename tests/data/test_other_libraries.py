@@ -7,7 +7,7 @@ from helpers import assert_close, small
 from sklearn import clone
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import AdaBoostClassifier
-from sklearn.feature_selection import SelectKBest
+from sklearn.feature_selection import RFECV, SelectKBest
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -33,6 +33,13 @@ def test_a_dask_shuffle_is_refused_until_it_is_persisted(how):
     assert model.fit(kept[list(X)], kept["y"], X_target=X).score(X, Y) > 0.95
     with pytest.raises(ValueError, match="Dask shuffle"):
         model.score(lazy[list(X)], lazy["y"])
+    for arguments in (
+        {"X_target": X, "sample_weight": lazy["id" if how == "merge" else "y"] + 1},
+        {"X_target": {"a": lazy[list(X)]}, "y_target": {"a": Y}},
+        {"X_target": {"a": X}, "y_target": {"a": lazy["y"]}},
+    ):
+        with pytest.raises(ValueError, match="Dask shuffle"):
+            model.fit(X, Y, **arguments)
 
 
 @pytest.mark.parametrize(
@@ -47,6 +54,13 @@ def test_a_dask_shuffle_is_refused_until_it_is_persisted(how):
 def test_a_composed_student_learns(student):
     teacher = small(SDLKClassifier).fit(X[:100], Y[:100], X_target=X[100:])
     assert distil(teacher, student, X[100:]).score(X[100:], Y[100:]) > 0.85
+
+
+def test_weights_reach_recursive_feature_elimination():
+    own = RFECV(LogisticRegression(), cv=2)
+    model = small(SDLKClassifier, estimator=own)
+    model.fit(X, Y, X_target=X, sample_weight=np.where(Y, 0.01, 1.5))
+    assert model.estimator_.predict(X).mean() < 0.2 < Y.mean()
 
 
 def test_weights_reach_a_pipeline_that_has_a_target_encoder():
