@@ -6,6 +6,7 @@ import pytest
 from helpers import assert_close, domains, small
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
+from scipy.spatial.distance import pdist
 
 import sdlk
 
@@ -67,6 +68,26 @@ def test_the_order_of_the_targets_columns(cls, seed):
     assert_close(*(answers(fit(cls, source, y, rows), rows) for rows in (target, shuffled)))
 
 
+@pytest.mark.parametrize("cls", ALL)
+@few
+@seeds
+def test_the_order_of_the_sources_columns(cls, seed):
+    source, y, target = make(cls, seed)
+    shuffled = source.sample(frac=1, axis=1, random_state=seed)
+    models = [fit(cls, rows, y, target) for rows in (source, shuffled)]
+    if cls in TAKE_TABLES:
+        # Trees draw columns at random, so only the roles are the very same.
+        assert models[0].column_roles_ == models[1].column_roles_
+    elif cls in (sdlk.TCA, sdlk.SSTCA, sdlk.IGLDA):
+        assert_close(*(answers(model, target) for model in models), 1e-4)
+    elif cls is sdlk.DomainScaler:
+        found, expected = (answers(model, target) for model in models)
+        assert_close(found[:, source.columns.get_indexer(shuffled.columns)], expected)
+    else:
+        found, expected = (answers(model, target) for model in models)
+        assert np.corrcoef(pdist(found), pdist(expected))[0, 1] > 0.99
+
+
 @pytest.mark.parametrize("cls", [sdlk.SDLKClassifier, sdlk.SDLKRegressor, *LEARNED[:3]])
 @few
 @seeds
@@ -92,3 +113,15 @@ def test_adapt_gives_a_new_fit(cls, seed):
     source, y, target = make(cls, seed)
     adapted = fit(cls, source, y, source[::2]).adapt(target)
     assert_close(answers(adapted, target), answers(fit(cls, source, y, target), target), 1e-6)
+
+
+@few
+@seeds
+def test_gptkl_under_other_units_spellings_and_orders_of_the_targets_columns(seed):
+    pytest.importorskip("torch")
+    source, y, target = make(sdlk.GPTKL, seed)
+    model = sdlk.GPTKL(pretrain_steps=10, max_steps=10, random_state=0)
+    expected = model.fit(source, y, X_target=target).predict_proba(target)
+    target = 1024 * target.sample(frac=1, axis=1, random_state=seed)
+    model.fit(1024 * source, np.array(["ant", "bee", "cat"])[y], X_target=target)
+    assert_close(model.predict_proba(target), expected, 1e-4)
