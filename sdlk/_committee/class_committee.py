@@ -160,7 +160,7 @@ def fit_class_committee(
 
     on_target = [vote.on_target for vote in votes.values()]
     evidence = _gather_evidence(task, tuple(votes), shift, statistics, n_jobs)
-    pooling = evidence.weigh(constants)
+    pooling = replace(evidence.weigh(constants), pools_logs=task.baseline.is_users)
     if task.given_shares is not None and pooling.temperature is not None:
         odds = match_shares(pooling(on_target), task.given_shares, task.sample.target_weights)
         pooling = replace(pooling, last=Reweight(odds))

@@ -69,6 +69,8 @@ class Average(Operator):
     temperature: float | None = None
     smoothing: float = 0.0
     last: Reweight | None = None
+    # Whether `_pool_logs` serves, for a member whose tiny probabilities still rank the rows.
+    pools_logs: bool = False
 
     def __call__(self, predictions: Sequence[Array]) -> Array:
         mean = weighted_sum(self.weights, predictions)
@@ -76,8 +78,27 @@ class Average(Operator):
             left = (predictions[0] @ ~self.rare) / (mean @ ~self.rare + 1e-300)
             mean = np.where(self.rare, predictions[0], mean * left[:, None])
         if self.temperature is not None:
-            mean = softmax(np.log(mean + self.smoothing / mean.shape[1]) / self.temperature)
+            floor = self.smoothing / mean.shape[1]
+            logs = np.log(mean + floor)
+            if self.pools_logs:
+                logs = self._pool_logs(np.asarray(predictions), logs)
+                mean = (softmax(logs / self.temperature) + floor) / (1 + self.smoothing)
+            else:
+                mean = softmax(logs / self.temperature)
         return mean if self.last is None else self.last(mean)
+
+    def _pool_logs(self, predictions: Array, log_mean: Array) -> Array:
+        """Move toward the mean of the members' logs, as far as all are sure of the same class.
+
+        In a mean of probabilities, the least sure member alone ranks the rows. In a mean of logs,
+        a member that is sure and wrong has a veto.
+        """
+        likeliest = log_mean.argmax(axis=1)
+        agreement = predictions[:, np.arange(len(log_mean)), likeliest].min(axis=0)[:, None]
+        # An exact zero is a count of votes, as from neighbours, and ranks nothing.
+        logs = np.where(predictions > 0, np.log(predictions + 1e-12), log_mean)
+        pooled = log_mean + agreement * (weighted_sum(self.weights, logs) - log_mean)
+        return pooled / (1 + agreement / 2)
 
 
 def weighted_sum(weights: Array, arrays: Sequence[Array] | Array) -> Array:

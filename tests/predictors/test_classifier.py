@@ -23,7 +23,7 @@ from sdlk import SDLKClassifier, make_adaptation_pipeline, make_reverse_validati
 from sdlk._committee import members
 from sdlk._committee.assumptions import Assumption
 from sdlk._data.sample import read_domains
-from sdlk._ops import run_steps
+from sdlk._ops import Average, run_steps
 from sdlk._shift import distance, linear, scaling, shares
 
 SOURCE, Y, TARGET, Y_TARGET = domains(60, 48)
@@ -214,3 +214,12 @@ def test_the_ridge_loss_is_that_of_leaving_each_row_out(monkeypatch):
     scores = cross_val_predict(ridge, SOURCE, np.eye(3)[Y], cv=len(Y))
     expected = log_loss(Y, special.softmax(3 * scores, axis=1))
     assert linear.ridge_log_loss(SOURCE, Y, 3) == pytest.approx(expected)
+
+
+def test_a_sure_member_still_ranks_the_rows_and_has_no_veto():
+    tiny = np.logspace(-9, -3, 50)
+    unsure = 0.05 + 0.01 * np.random.default_rng(0).random(50)
+    members = [np.c_[1 - tiny, tiny], np.c_[1 - unsure, unsure]]
+    pool = Average(np.array([0.4, 0.6]), temperature=1.0, smoothing=1e-3, pools_logs=True)
+    assert np.corrcoef(pool(members)[:, 1].argsort().argsort(), np.arange(50))[0, 1] > 0.95
+    assert pool([members[0], members[1][:, ::-1]]).argmax(axis=1).all()
