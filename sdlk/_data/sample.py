@@ -123,7 +123,7 @@ class Sample:
 
         A neighbour's vote does not heed weights, so such rows would count in full there.
         """
-        least = _LEAST_WEIGHT * usual_weight(weights)
+        least = _LEAST_WEIGHT * weights.mean()
         is_kept = np.diff(np.floor(np.cumsum(np.r_[0.5, np.minimum(weights / least, 1)]))) > 0
         weights = np.r_[np.maximum(weights, least), self.target_weights]
         rows = np.r_[np.flatnonzero(is_kept), self.n_source : len(self)]
@@ -143,11 +143,6 @@ class Sample:
             weights = np.r_[weights, merged]
         rows = np.flatnonzero(weights)
         return replace(self, weights=weights, groups=copies.groups).select(rows), rows
-
-
-def usual_weight(weights: Array) -> float:
-    """Give the mean, unless a few huge weights have made it many times the median."""
-    return float(min(weights.mean(), 10 * np.median(weights[weights > 0])))
 
 
 def _with_unit_means(weights: Array, n_source: int) -> Array:

@@ -11,7 +11,6 @@ import numpy as np
 from ..._data.gaps import column_medians
 from ..._data.limits import SAMPLE_ROWS
 from ..._data.rows import spread_rows
-from ..._data.sample import usual_weight
 from ..._data.tables import as_table
 from ..._kernel.features import base_components, choose_base_rank
 from ..._kernel.fixed import fit_kernel
@@ -175,7 +174,7 @@ def _after(steps: Steps, learn: Learner, training: TrainingSet, is_fold: bool) -
 
 
 def _fit_linear(training: TrainingSet, is_fold: bool) -> Steps:
-    usual = usual_weight(training.weights)
+    usual = training.weights.mean()
     training = training.thinned(max(_AMPLE_ROWS, _AMPLE_ROWS_A_COLUMN * training.rows.shape[1]))
     X, labels, weights = training.rows.numbers, training.labels, training.weights / usual
     # The penalty would flatten a rare class's slopes, so its rows count more, but not its share.

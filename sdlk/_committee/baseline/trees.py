@@ -12,7 +12,6 @@ from threadpoolctl import ThreadpoolController
 
 from ..._data.matrices import column_moments
 from ..._data.rows import as_float, spread_positions
-from ..._data.sample import usual_weight
 from ..._ops import Steps, export_boosters
 from ..._typing import Array
 from .training import TrainingSet
@@ -67,7 +66,7 @@ def fit_trees(training: TrainingSet, is_fold: bool) -> Steps:
         "early_stopping": False,
         "random_state": 0,
     }
-    usual = usual_weight(training.weights)
+    usual = training.weights.mean()
     weights = training.weights / usual if np.ptp(training.weights) else None
     edges = () if weights is None else _weighted_edges(X, weights, round(by_size(_BINS)))
     X = _to_bins(X, edges)
