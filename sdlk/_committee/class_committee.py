@@ -8,7 +8,7 @@ from itertools import compress
 import numpy as np
 
 from .._ops import Average, DomainClassifier, Ensemble, LabelSpreading, Reweight, Steps, StoredRows
-from .._shift.shares import match_shares
+from .._shift.shares import match_priors
 from .._typing import Array
 from . import members
 from .assumptions import Assumption
@@ -162,7 +162,7 @@ def fit_class_committee(
     evidence = _gather_evidence(task, tuple(votes), shift, statistics, n_jobs)
     pooling = replace(evidence.weigh(constants), pools_logs=task.baseline.is_users)
     if task.given_shares is not None and pooling.temperature is not None:
-        odds = match_shares(pooling(on_target), task.given_shares, task.sample.target_weights)
+        odds = match_priors(pooling(on_target), task.given_shares, task.sample.target_weights)
         pooling = replace(pooling, last=Reweight(odds))
     elif task.baseline.unrestricted is not None:
         pooling = replace(pooling, last=task.baseline.model.pool.last)
@@ -197,5 +197,5 @@ def _bind_to_shares(vote: Vote, task: Task) -> Vote:
     """Make a member's mean probabilities the shares that the user gave, if any."""
     if (shares := task.given_shares) is None:
         return vote
-    last = Reweight(match_shares(vote.on_target, shares, task.sample.target_weights))
+    last = Reweight(match_priors(vote.on_target, shares, task.sample.target_weights))
     return replace(vote, steps=(*vote.steps, last), on_target=last(vote.on_target))

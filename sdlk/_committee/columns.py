@@ -66,8 +66,8 @@ def _linear_loss(sample: Sample, scaling: Callable[[Matrix], Matrix]) -> float:
 def find_dead_columns(sample: Sample, encoding: Encode) -> Array:
     """Find all that is made of a column which the target lacks, or in which it is stuck."""
     dead = _find_stuck_columns(sample, encoding.measured)
-    if sample.gaps is not None and sample.n_target:
-        is_absent = sample.gaps[sample.n_source :].all(axis=0)
+    if sample.missing is not None and sample.n_target:
+        is_absent = sample.missing[sample.n_source :].all(axis=0)
         dead = np.r_[dead, np.flatnonzero(is_absent & (column_moments(sample.source)[1] > 0))]
     return np.flatnonzero(np.isin(encoding.origins, encoding.origins[dead]))
 

@@ -41,9 +41,9 @@ def fit_correction(
         mean, within, misfits[output] = (
             np.tensordot(special.softmax(evidence), each, 1) for each in moments
         )
-        gaps = np.array(moments[0]) - mean
+        differences = np.array(moments[0]) - mean
         means[output], covariances[output] = (
             mean,
-            within + gaps.T * special.softmax(evidence) @ gaps,
+            within + differences.T * special.softmax(evidence) @ differences,
         )
     return Correction(means, covariances, misfits)

@@ -8,7 +8,7 @@ from .._kernel.features import KernelFeatures, base_components, choose_base_rank
 from .._kernel.fixed import fit_kernel
 from .._kernel.learning import compute_features
 from .._ops import Steps
-from .._shift.distance import log_distance_ratio, mahalanobis_gap
+from .._shift.distance import log_distance_ratio, mahalanobis_distance
 from .._shift.drift import certainty_of_drift
 from .._shift.moments import count_distinct_values
 from .._shift.scaling import scale_each_domain
@@ -66,7 +66,7 @@ def gap_in_deviations(task: Task) -> float:
         : min(np.count_nonzero(variances), _GAP_COLUMNS)
     ]
     X = as_float(X[:, columns], keep_sparse=False)
-    return mahalanobis_gap(X[:n_source], X[n_source:]) if len(columns) else 0.0
+    return mahalanobis_distance(X[:n_source], X[n_source:]) if len(columns) else 0.0
 
 
 def drift(task: Task) -> float:

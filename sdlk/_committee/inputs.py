@@ -162,7 +162,9 @@ class PredictorInput:
         encoded = [columns[index] for index in self.encoding.origins]
         for name, domains in self.domains.each_target():
             named = replace(domains, columns=encoded)
-            sample = named.sample(SAMPLE_ROWS, source.settings.random_state, tames_columns=True)
+            sample = named.sample(
+                SAMPLE_ROWS, source.settings.random_state, handles_far_columns=True
+            )
             sample = sample.weighted(self.weights[sample.positions[: sample.n_source]])
             if (is_held := (classes or {}).get(name)) is not None:
                 assert sample.labels is not None
@@ -209,7 +211,7 @@ class PredictorInput:
         # Numbered by their first rows, the groups make the same folds for weights as for copies.
         groups = np.unique(copies.groups, return_index=True)[1][copies.groups]
         training = TrainingSet(
-            Table(X, X, None if table.gaps is None else table.gaps[order]),
+            Table(X, X, None if table.missing is None else table.missing[order]),
             labels,
             copies.merge(weights[order]),
             groups,

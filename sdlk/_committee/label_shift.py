@@ -4,7 +4,7 @@ import numpy as np
 
 from .._ops import run_steps
 from .._shift.adjusted_count import adjusted_count
-from .._shift.shares import shares_by_em
+from .._shift.shares import priors_by_em
 from .._typing import Array
 from .shift_test import confidence_of, fold_predictions, shift_p_value
 from .task import Task
@@ -43,7 +43,7 @@ def shares_under_label_shift(task: Task) -> tuple[Array, Array]:
     baseline, weights = task.baseline, task.sample.target_weights
     source = np.maximum(baseline.training.shares, 1e-12)
     answers = baseline.calibration(run_steps([(*task.blanking, baseline.model)], task.target)[0])
-    shares = shares_by_em(answers + 1e-12, source, weights, is_exact=True)
+    shares = priors_by_em(answers + 1e-12, source, weights, is_exact=True)
     if not (pairs := task.cached(fold_predictions)):
         return shares, np.sqrt(shares * (1 - shares))
     held_out = baseline.training[np.concatenate([f.rows for f in baseline.folds[: len(pairs)]])]

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import stats
 
-from .._data.gaps import find_gaps
+from .._data.gaps import find_missing
 from .._data.limits import SAMPLE_ROWS
 from .._data.rows import Rows, spread_rows, stack
 from .._data.sample import Sample
@@ -49,8 +49,8 @@ def fit_domain_classifier(
     if min(len(source), len(target)) < _FEWEST_ROWS:
         return None
     parts = [rows.spread(_MAX_ROWS) for rows in (source, target)]
-    gaps = find_gaps(parts[1])
-    absent = () if gaps is None else np.flatnonzero(gaps.all(axis=0))
+    missing = find_missing(parts[1])
+    absent = () if missing is None else np.flatnonzero(missing.all(axis=0))
     features = _draw_features(X := stack(parts), np.r_[dead, absent])
     ridge = LeaveOneOutRidge.of(features(X))
     is_target = np.arange(X.shape[0]) >= parts[0].shape[0]

@@ -4,7 +4,7 @@ import numpy as np
 
 from .._data.rows import spread_rows
 from .._ops import Steps, run_steps
-from .._shift.distance import largest_gap_p_value, mean_gap_p_value
+from .._shift.distance import column_means_p_value, mmd_p_value
 from .._shift.linear import LeaveOneOutRidge
 from .._typing import Array
 from .features import kernel_features, principal_features
@@ -46,7 +46,7 @@ def _gap_p_value(task: Task, class_weights: Array | None) -> float:
     else:
         # Absolute values show a change of spread, as the kernel's features do for classes.
         features = np.hstack([features, np.abs(features)])
-    return min(mean_gap_p_value(features, contrast), largest_gap_p_value(task.sample.X, contrast))
+    return min(mmd_p_value(features, contrast), column_means_p_value(task.sample.X, contrast))
 
 
 def _faint_gap_p_value(task: Task, class_weights: Array | None) -> float:
@@ -56,7 +56,7 @@ def _faint_gap_p_value(task: Task, class_weights: Array | None) -> float:
     # Where there is nothing to learn, held-out scores point the wrong way.
     if contrast @ scores >= 0:
         return 1.0
-    return _FAINT_GAP_MARGIN * largest_gap_p_value(scores[:, None], contrast)
+    return _FAINT_GAP_MARGIN * column_means_p_value(scores[:, None], contrast)
 
 
 def _domain_scores(task: Task) -> tuple[Array, Array]:
@@ -92,6 +92,6 @@ def _predictions_p_value(task: Task, class_weights: Array | None) -> float:
     # Confidence falls where rows have moved in a way that no mean shows.
     pairs = [(np.c_[a, a.max(axis=1)], np.c_[b, b.max(axis=1)]) for a, b in pairs]
     rows = [pair[side] - pair[0].mean(axis=0) for side in (0, 1) for pair in pairs]
-    return largest_gap_p_value(
+    return column_means_p_value(
         np.vstack(rows), np.r_[source / source.sum(), -target / target.sum()]
     )

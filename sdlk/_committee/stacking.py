@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .._shift.shares import count_shares
+from .._shift.shares import count_priors
 from .._typing import Array
 from .task import Task
 from .voting import Member, take_poll
@@ -20,7 +20,7 @@ def held_out_likelihoods(members: Sequence[Member], task: Task, n_jobs: int | No
     labelled, labels = task.sample.labelled, task.sample.target_labels
     assert labels is not None
     folds = np.argsort(np.argsort(labels.values, kind="stable")) % _FOLDS
-    labelled_shares = count_shares(labels.values, labels.n_classes)
+    labelled_shares = count_priors(labels.values, labels.n_classes)
     likelihoods = np.zeros((len(members), len(labelled)))
     for fold in np.unique(folds):
         held = np.flatnonzero(folds == fold)

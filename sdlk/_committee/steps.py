@@ -18,7 +18,7 @@ def affine_in_both_units(encoding: Encode, columns: Array, gains: Array, offsets
 
 def blank_as_in(source: Table, encoding: Encode, columns: Array) -> Blank:
     """In a data frame, the columns get the values of the source's fullest row."""
-    fullest = 0 if source.gaps is None else source.gaps[:, columns].sum(axis=1).argmin()
+    fullest = 0 if source.missing is None else source.missing[:, columns].sum(axis=1).argmin()
     # A date whose day is left out still has its hour.
     others = np.delete(np.where(encoding.ignored, -1, encoding.origins), columns)
     places, row = np.setdiff1d(encoding.origins[columns], others), None

@@ -18,7 +18,7 @@ from .._kernel.features import KernelFeatures
 from .._kernel.settings import KernelSettings
 from .._ops import Affine, Clip, Encode, Impute, Scale, Steps, run_steps
 from .._shift.labelled_offset import find_labelled_offset
-from .._shift.shares import read_share_rule
+from .._shift.shares import read_prior_rule
 from .._typing import Array
 from .assumptions import Assumption
 from .baseline.model import Baseline, WithErrors
@@ -151,7 +151,7 @@ class Task:
 
     @property
     def given_shares(self) -> Array | None:
-        return read_share_rule(self.settings.class_shares, self.labels).given
+        return read_prior_rule(self.settings.class_shares, self.labels).given
 
     @property
     def known_shares(self) -> Array:
@@ -211,11 +211,11 @@ def _marks(columns: Array, sample: Sample) -> Array:
 def _fill_as(sample: Sample) -> Impute:
     """Fill further target rows with the values that the sample's gaps got."""
     medians = column_medians(sample.target)
-    if sample.gaps is None:
+    if sample.missing is None:
         return Impute(medians)
-    gaps = sample.gaps[sample.n_source :]
-    filled = Table(sample.target, sample.target, gaps).fill_values
-    return Impute(np.where(gaps.any(axis=0), filled, medians))
+    missing = sample.missing[sample.n_source :]
+    filled = Table(sample.target, sample.target, missing).fill_values
+    return Impute(np.where(missing.any(axis=0), filled, medians))
 
 
 def _remove_labelled_offset(source: Source, sample: Sample, found: TargetColumns) -> Affine | None:

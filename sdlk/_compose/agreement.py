@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 
 from .._data.containers import count_rows
-from .._data.limits import MAX_GUESSES
+from .._data.limits import MAX_TARGET_SCORES
 from .._data.matrices import refuse_empty
 from .._stored import Stored
 from .._transformers.pdqk import PDQKKernel
@@ -59,7 +59,7 @@ class Agreement(Stored):
         if (kernel := _find_kernel(estimator)) is None:
             raise ValueError(
                 "The agreement scorer needs a pipeline with a learned kernel that has guessed the "
-                f"target's classes, for up to {MAX_GUESSES:,} rows times classes. For other "
+                f"target's classes, for up to {MAX_TARGET_SCORES:,} rows times classes. For other "
                 "models, use make_reverse_validation_scorer."
             )
         scores = kernel.label_distributions_

@@ -87,19 +87,21 @@ def distil(model: Any, student: Any, X: Any, *, sample_domain: Any = None) -> An
         _refuse_source_rows(model, sites)
     method = "predict_proba" if hasattr(model, "predict_proba") else "predict"
     # The teacher checks the real rows, before any are made from them.
-    answers = apply(model, method, X, sites)
+    predictions = apply(model, method, X, sites)
     if can_mix(X) and len(rows) < _ENOUGH_ROWS:
-        labels = Labels(np.reshape(answers, (len(rows), -1)), None)
+        labels = Labels(np.reshape(predictions, (len(rows), -1)), None)
         if method == "predict_proba":
-            labels = Labels(answers.argmax(axis=1), np.arange(answers.shape[1]))
+            labels = Labels(predictions.argmax(axis=1), np.arange(predictions.shape[1]))
         mixed, mixed_sites = _mix_within_sites(X, labels, sites, rng)
-        answers = np.concatenate([answers, apply(model, method, mixed, mixed_sites)])
+        predictions = np.concatenate([predictions, apply(model, method, mixed, mixed_sites)])
         X = join_rows([X, mixed])
     X = without_unused_categories(X)
     if method == "predict":
-        return fit_clone(student, X, answers, None)
+        return fit_clone(student, X, predictions, None)
     is_weighted = weighs_all_that_reads_y(student)
-    rows, codes, weights = _as_weighted_rows(answers, rng) if is_weighted else _as_rows(answers)
+    rows, codes, weights = (
+        _as_weighted_rows(predictions, rng) if is_weighted else _as_rows(predictions)
+    )
     return fit_clone(student, take_rows(X, rows), model.classes_[codes], weights)
 
 
@@ -179,7 +181,7 @@ def _as_weighted_rows(probabilities: Array, rng: np.random.Generator) -> tuple[A
 
 def _as_rows(probabilities: Array) -> tuple[Array, Array, None]:
     """Give the answers. A class that is never the answer gets a copy of its likeliest row."""
-    answers = probabilities.argmax(axis=1)
-    absent = np.setdiff1d(np.arange(probabilities.shape[1]), answers)
-    rows = np.r_[np.arange(len(answers)), probabilities[:, absent].argmax(axis=0)]
-    return rows, np.r_[answers, absent], None
+    predictions = probabilities.argmax(axis=1)
+    absent = np.setdiff1d(np.arange(probabilities.shape[1]), predictions)
+    rows = np.r_[np.arange(len(predictions)), probabilities[:, absent].argmax(axis=0)]
+    return rows, np.r_[predictions, absent], None

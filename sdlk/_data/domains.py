@@ -103,10 +103,10 @@ def split_domains(
             if source_sites.dtype.kind in "if" and source_sites.min() < 0:
                 raise ValueError("Mark the target by X_target or by sample_domain, not both.")
     elif sample_domain is not None:
-        marks = read_sites(sample_domain, count_rows(X))
-        source_rows, target_rows = _split_rows(marks)
+        domain_labels = read_sites(sample_domain, count_rows(X))
+        source_rows, target_rows = _split_rows(domain_labels)
         refuse_plain_pipeline(has_fillers=y is not None and len(target_rows) > 0)
-        source_sites, target_sites = marks[source_rows], marks[target_rows]
+        source_sites, target_sites = domain_labels[source_rows], domain_labels[target_rows]
         n_target, indexed = len(target_rows), given_X
         if is_pandas(indexed) and is_pandas(y_target) and len(y_target) == n_target:
             indexed = indexed.iloc[target_rows, :0]
@@ -211,15 +211,17 @@ def warn_of_lost_target(split: Split) -> None:
         )
 
 
-def _split_rows(marks: Array) -> tuple[Array, Array]:
+def _split_rows(domain_labels: Array) -> tuple[Array, Array]:
     """Give the positions of the source rows and of the target rows."""
     convention = "Mark source rows with integers >= 0, and target rows with integers < 0."
-    if marks.dtype.kind not in "iuf":
-        kind = {"b": "booleans", "U": "strings"}.get(marks.dtype.kind, f"{marks.dtype} values")
+    if domain_labels.dtype.kind not in "iuf":
+        kind = {"b": "booleans", "U": "strings"}.get(
+            domain_labels.dtype.kind, f"{domain_labels.dtype} values"
+        )
         raise ValueError(f"sample_domain holds {kind}. {convention}")
-    if marks.dtype.kind == "f":
+    if domain_labels.dtype.kind == "f":
         raise ValueError(f"sample_domain holds infinity or fractions. {convention}")
-    source, target = np.flatnonzero(marks >= 0), np.flatnonzero(marks < 0)
+    source, target = np.flatnonzero(domain_labels >= 0), np.flatnonzero(domain_labels < 0)
     if not (len(source) and len(target)):
         empty = "target" if len(source) else "source"
         raise ValueError(

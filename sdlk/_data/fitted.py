@@ -14,7 +14,7 @@ from .matrices import read_matrix, zero_columns
 from .sample import Domains
 from .warn import warn
 
-_FITTED = "_n_features_out", "_guess"
+_FITTED = "_n_features_out", "_predict_target"
 
 
 def forget_fit(model: Any) -> None:
@@ -29,11 +29,11 @@ def remember_input(model: Any, domains: Domains) -> None:
     model._domain_sizes = len(domains.source), len(domains.target)
 
 
-def read_rows(model: Any, X: Any, name: str = "X", *, gaps: bool = False) -> Matrix:
+def read_rows(model: Any, X: Any, name: str = "X", *, allow_nan: bool = False) -> Matrix:
     """Validate rows for a fitted model, with their columns in the order that it was fitted on."""
     check_is_fitted(model)
     X = align_columns(X, model._columns, name)
-    matrix = read_matrix(X, name, gaps=gaps)
+    matrix = read_matrix(X, name, allow_nan=allow_nan)
     check_columns(model, column_labels(X), matrix.shape[1], name)
     return zero_columns(matrix, getattr(model, "_identifiers", None))
 

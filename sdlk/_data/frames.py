@@ -23,7 +23,7 @@ def read_table(X: Any, name: str) -> Any:
     if is_lazy(X):
         X = Partitions.of(X, name)
     elif not is_frame(X):
-        return read_matrix(X, name, gaps=True)
+        return read_matrix(X, name, allow_nan=True)
     refuse_empty(X, name)
     return X
 

@@ -11,18 +11,18 @@ _QUANTILE_ROWS = 1000
 _WILD = 10
 
 
-def find_gaps(X: Matrix) -> Array | None:
+def find_missing(X: Matrix) -> Array | None:
     """Only dense floats in memory can have any."""
-    has_gaps = isinstance(X, np.ndarray) and X.dtype.kind == "f" and np.isnan(X.sum(dtype=float))
-    return np.isnan(X) if has_gaps else None
+    has_missing = isinstance(X, np.ndarray) and X.dtype.kind == "f" and np.isnan(X.sum(dtype=float))
+    return np.isnan(X) if has_missing else None
 
 
-def count_gaps(rows: Rows) -> Array:
+def missing_fractions(rows: Rows) -> Array:
     """Give each column's share of gaps, in a sample of the rows."""
     if isinstance(rows.matrix, np.ndarray):
-        gaps = find_gaps(rows.spread(SAMPLE_ROWS))
-        if gaps is not None:
-            return gaps.mean(axis=0)
+        missing = find_missing(rows.spread(SAMPLE_ROWS))
+        if missing is not None:
+            return missing.mean(axis=0)
     return np.zeros(rows.matrix.shape[1])
 
 
@@ -45,13 +45,13 @@ def find_wild_values(X: Matrix) -> tuple[Array, Array]:
     is_wild = (low - reach > X) | (high + reach < X)
     if not is_wild.any():
         return np.empty((2, 0)), np.empty(0)
-    tame = np.where(is_wild, np.nan, X)
-    return np.array([np.fmin.reduce(tame), np.fmax.reduce(tame)]), np.unique(X[is_wild])
+    ordinary = np.where(is_wild, np.nan, X)
+    return np.array([np.fmin.reduce(ordinary), np.fmax.reduce(ordinary)]), np.unique(X[is_wild])
 
 
 def _quantiles(X: Array, levels: list[float]) -> Array:
     """Give values from each column. One sort is much quicker than NumPy's nanquantile."""
-    ranked = np.sort(X if find_gaps(X) is not None else spread_rows(X, _QUANTILE_ROWS), axis=0)
+    ranked = np.sort(X if find_missing(X) is not None else spread_rows(X, _QUANTILE_ROWS), axis=0)
     ranked = ranked.astype(float)
     places = np.outer(levels, np.maximum(np.count_nonzero(~np.isnan(ranked), axis=0) - 1, 0))
     ends = (np.take_along_axis(ranked, f(places).astype(int), 0) for f in (np.floor, np.ceil))

@@ -112,7 +112,9 @@ def is_missing(y: Array) -> Array:
     if y.dtype != object:
         return np.ma.getmaskarray(y) | (np.asarray(y) != np.asarray(y))
     absent = (None, np.ma.masked, getattr(sys.modules.get("pandas"), "NA", None))
-    flags = [any(each is gap for gap in absent) or each != each for each in np.asarray(y).flat]
+    flags = [
+        any(each is marker for marker in absent) or each != each for each in np.asarray(y).flat
+    ]
     return np.ma.getmaskarray(y) | np.array(flags, dtype=bool).reshape(y.shape)
 
 
@@ -191,10 +193,10 @@ def _refuse_stray_spaces(classes: Array) -> None:
 def _look_measured(values: Array, counts: Array) -> bool:
     if values.dtype.kind not in "iuf" or len(values) <= _FEW_CLASSES:
         return False
-    gaps = (float(values[-1]) - float(values[0]) + 1) / len(values)
+    spacing = (float(values[-1]) - float(values[0]) + 1) / len(values)
     if counts.min() == counts.max():
-        return bool(counts[0] == 1 and gaps > 3)
-    are_codes = abs(values[0]) <= 1 and gaps < 1.1
+        return bool(counts[0] == 1 and spacing > 3)
+    are_codes = abs(values[0]) <= 1 and spacing < 1.1
     return not are_codes or bool(np.mean(counts == 1) > 0.1)
 
 

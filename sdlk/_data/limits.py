@@ -8,7 +8,7 @@ BASELINE_DASK_ROWS = 100_000
 # Rows of each domain that a projection on landmarks sums over.
 SUMMED_ROWS = 50_000
 # Target rows that a fit answers. Of more, it reads only a sample.
-ANSWERED_ROWS = 50_000
+PREDICTED_ROWS = 50_000
 # Source rows that a model keeps for adapt: at most so many, and fewer past so many numbers.
 KEPT_ROWS, KEPT_NUMBERS = 100_000, 2**23
 # Numbers of the dense rows that a correction may make of sparse ones.
@@ -26,7 +26,7 @@ MAX_CLASSES = 2_000
 # A dense layer on more would take over a gigabyte to train.
 MAX_DEEP_FEATURES = 250_000
 # Target rows times classes, up to which a kernel keeps its guesses.
-MAX_GUESSES = 1_000_000
+MAX_TARGET_SCORES = 1_000_000
 MAX_MMD_ROWS = 50_000
 # The eigenproblem holds fourth powers of the features, which must fit in a float64.
 MAX_MAGNITUDE = 1e30

@@ -8,7 +8,7 @@ import numpy as np
 from .._typing import Array
 from .containers import take_rows
 from .frames import read_table
-from .limits import ANSWERED_ROWS, BASELINE_DASK_ROWS, SAMPLE_ROWS
+from .limits import BASELINE_DASK_ROWS, PREDICTED_ROWS, SAMPLE_ROWS
 from .partitions import Partitions
 from .rows import Rows
 from .sample import Domains, draw, places_of
@@ -18,7 +18,7 @@ def load_domains(domains: Domains, max_source: int, random_state: Any) -> Domain
     """Give the domains themselves, where they are small and in memory."""
     is_lazy = [isinstance(rows.matrix, Partitions) for rows in (domains.source, domains.target)]
     limit = min(max_source, BASELINE_DASK_ROWS) if is_lazy[0] else max_source
-    if not any(is_lazy) and len(domains.source) <= limit and len(domains.target) <= ANSWERED_ROWS:
+    if not any(is_lazy) and len(domains.source) <= limit and len(domains.target) <= PREDICTED_ROWS:
         return domains
     ours, theirs = domains.draw_source(limit, random_state), _draw_target(domains, random_state)
     source = _load(domains.source, ours, "X")
@@ -39,7 +39,7 @@ def load_domains(domains: Domains, max_source: int, random_state: Any) -> Domain
 
 def _draw_target(domains: Domains, random_state: Any) -> Array:
     """Choose a sample of each site, and all rows that have labels."""
-    if len(domains.target) <= ANSWERED_ROWS:
+    if len(domains.target) <= PREDICTED_ROWS:
         return np.arange(len(domains.target))
     drawn = [rows[draw(len(rows), SAMPLE_ROWS, random_state)] for rows in domains.sites.values()]
     return np.union1d(domains.labelled, np.concatenate(drawn))

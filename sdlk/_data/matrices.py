@@ -17,10 +17,10 @@ from .partitions import Partitions
 _OWN_SHARE = 1e-2
 
 
-def read_matrix(X: Any, name: str, *, gaps: bool = False) -> Matrix:
+def read_matrix(X: Any, name: str, *, allow_nan: bool = False) -> Matrix:
     """Return X as a finite two-dimensional array, CSR matrix or Dask array.
 
-    ``gaps`` allows NaN in a dense array that is in memory.
+    ``allow_nan`` allows NaN in a dense array that is in memory.
     """
     if is_dask_table(X):
         parts = Partitions.of(X, name)
@@ -35,7 +35,7 @@ def read_matrix(X: Any, name: str, *, gaps: bool = False) -> Matrix:
         dtype = X.dtype if X.dtype.kind in "biuf" else np.float64
         X = X.rechunk({1: -1}).map_blocks(_read_in_memory, name, meta=np.empty((0, 0), dtype))
     else:
-        X = _read_in_memory(X, name, gaps)
+        X = _read_in_memory(X, name, allow_nan)
     refuse_empty(X, name)
     return X
 
@@ -50,12 +50,12 @@ def _refuse_dates(X: Any, name: str) -> None:
         raise ValueError(f"{name} has {found}. Drop them, or turn them into numbers, such as days.")
 
 
-def _read_in_memory(X: Any, name: str, gaps: bool = False) -> Matrix:
+def _read_in_memory(X: Any, name: str, allow_nan: bool = False) -> Matrix:
     # scikit-learn's check takes longer than a prediction for one row does, so plain input skips it.
     if nw.dependencies.is_pandas_dataframe(X) and all(map(_is_plain, set(X.dtypes.tolist()))):
         X = X.to_numpy()
     if type(X) is np.ndarray and X.ndim == 2 and X.shape[1] and _is_plain(X.dtype):
-        return check_values(X, name, gaps)
+        return check_values(X, name, allow_nan)
     refuse_masked(X, name)
     refuse_list_of_domains(X, name)
     if nw.dependencies.is_polars_dataframe(X):
@@ -70,7 +70,7 @@ def _read_in_memory(X: Any, name: str, gaps: bool = False) -> Matrix:
     X = check_array(X, input_name=name, **options)
     if X.dtype.kind not in "biuf":
         X = check_array(X, input_name=name, dtype=np.float64, **options)
-    return check_values(X, name, gaps and not sparse.issparse(X))
+    return check_values(X, name, allow_nan and not sparse.issparse(X))
 
 
 def _is_plain(dtype: Any) -> bool:
@@ -99,7 +99,7 @@ def refuse_list_of_domains(X: Any, name: str) -> None:
         )
 
 
-def check_values(X: Matrix, name: str, gaps: bool = False) -> Matrix:
+def check_values(X: Matrix, name: str, allow_nan: bool = False) -> Matrix:
     """Refuse what cannot be computed with. Give a sparse matrix in canonical form."""
     values = X
     if sparse.issparse(X):
@@ -108,7 +108,7 @@ def check_values(X: Matrix, name: str, gaps: bool = False) -> Matrix:
     if values.size == 0 or values.dtype.kind != "f":
         return X
     largest = float(np.maximum(values.max(), -values.min()))
-    if gaps and np.isnan(largest):
+    if allow_nan and np.isnan(largest):
         largest = float(np.fmax.reduce(np.abs(values), axis=None, initial=0))
     if not np.isfinite(largest):
         raise ValueError(f"{name} contains {'NaN' if np.isnan(largest) else 'infinity'}.")

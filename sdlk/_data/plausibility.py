@@ -46,19 +46,24 @@ def other_scale(finding: str) -> str:
     return f"y_target seems to be on another scale than y: {finding}. {_WRAPPERS}"
 
 
-def warn_of_recoding(guesses: list[Array], codes: Array, classes: Array, is_known: Array) -> None:
+def warn_of_recoding(
+    candidates: list[Array], codes: Array, classes: Array, is_known: Array
+) -> None:
     """Compare the given codes with each of some guesses at the same rows.
 
     ``is_known`` marks the source's classes. Beside them, a new class may look like any.
     """
     if is_known[codes].any():
-        guesses, codes = [guess[is_known[codes]] for guess in guesses], codes[is_known[codes]]
+        candidates, codes = (
+            [predicted[is_known[codes]] for predicted in candidates],
+            codes[is_known[codes]],
+        )
     if len(set(codes)) < 2:
         return
-    agreeing = max(np.sum(guess == codes) for guess in guesses)
-    for guess in guesses:
+    agreeing = max(np.sum(predicted == codes) for predicted in candidates)
+    for predicted in candidates:
         counts = np.zeros((len(classes), len(classes)), int)
-        np.add.at(counts, (codes, guess), 1)
+        np.add.at(counts, (codes, predicted), 1)
         given, meant = linear_sum_assignment(counts, maximize=True)
         matched = counts[given, meant]
         is_clear = matched.sum() >= max(_RECODED_SHARE * len(codes), agreeing + _RECODED_ROWS)

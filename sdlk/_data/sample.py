@@ -12,7 +12,7 @@ from sklearn.utils import check_random_state
 from .._typing import Array, Matrix
 from .domains import Split, split_domains, warn_of_lost_target
 from .extremes import warn_of_extremes
-from .gaps import column_medians, find_gaps
+from .gaps import column_medians, find_missing
 from .labels import Labels, indicator, read_all_labels
 from .limits import MAX_MAGNITUDE
 from .matrices import column_moments, random_directions, read_matrix
@@ -49,7 +49,7 @@ class Sample:
     weights: Array
     groups: Array
     # Marks the values of ``X`` that fill a gap, if there are any.
-    gaps: Array | None = None
+    missing: Array | None = None
 
     def __len__(self) -> int:
         return self.X.shape[0]
@@ -69,7 +69,7 @@ class Sample:
     @property
     def unfilled(self) -> tuple[Rows, Rows]:
         """Give the source and the target with NaN in their gaps."""
-        X = Table(self.X, self.X, self.gaps).unfilled
+        X = Table(self.X, self.X, self.missing).unfilled
         return Rows(X[: self.n_source]), Rows(X[self.n_source :])
 
     @property
@@ -115,7 +115,7 @@ class Sample:
             positions=self.positions[rows],
             weights=_with_unit_means(self.weights[rows], len(source)),
             groups=self.groups[source],
-            gaps=None if self.gaps is None else self.gaps[rows],
+            missing=None if self.missing is None else self.missing[rows],
         )
 
     def weighted(self, weights: Array) -> "Sample":
@@ -199,7 +199,9 @@ class Domains:
                 ),
             )
 
-    def sample(self, max_rows: int, random_state: Any, *, tames_columns: bool = False) -> Sample:
+    def sample(
+        self, max_rows: int, random_state: Any, *, handles_far_columns: bool = False
+    ) -> Sample:
         """Load all rows or, where they are too many, a draw with each class and given label."""
         n_source, n_target = len(self.source), len(self.target)
         source, target = np.arange(n_source), np.arange(n_target)
@@ -216,14 +218,16 @@ class Domains:
             source = self.draw_source(max_rows - from_target, rng)
             parts = [source, target]
         X = stack([self.source.take(parts[0])] + ([self.target.take(parts[1])] if n_target else []))
-        if (gaps := find_gaps(X)) is not None:
+        if (missing := find_missing(X)) is not None:
             ours = column_medians(X[: len(source)])
             theirs = column_medians(X[len(source) :], ours) if n_target else ours
-            X = np.where(gaps, np.repeat([ours, theirs], [len(source), len(target)], axis=0), X)
+            X = np.where(missing, np.repeat([ours, theirs], [len(source), len(target)], axis=0), X)
         _refuse_tiny_values(X)
         domains = X[: len(source)], X[len(source) :]
         places = places_of(source, self.source_places), places_of(target, self.target_places)
-        has_extremes = warn_of_extremes(*domains, places, self.columns, by_column=not tames_columns)
+        has_extremes = warn_of_extremes(
+            *domains, places, self.columns, by_column=not handles_far_columns
+        )
         labels = None if self.labels is None else self.labels[source]
         order = order_by_value(X, len(source), labels)
         positions = np.concatenate([source, n_source + target])[order]
@@ -245,7 +249,7 @@ class Domains:
             (n_source, n_target),
             np.ones(len(positions)),
             np.arange(len(source)),
-            None if gaps is None else gaps[order],
+            None if missing is None else missing[order],
         )
         _check_target_classes(sample)
         return sample
@@ -296,7 +300,7 @@ def read_domains(
     y_target: Any = None,
     *,
     keeps_sites: bool = False,
-    gaps: bool = False,
+    allow_nan: bool = False,
 ) -> Domains:
     """Validate a fit's input. With no ``target_type``, no labels are read."""
     split = split_domains(
@@ -305,7 +309,7 @@ def read_domains(
         X_target,
         sample_domain,
         y_target,
-        partial(read_matrix, gaps=gaps),
+        partial(read_matrix, allow_nan=allow_nan),
         keeps_sites=True,
     )
     return gather_domains(split, target_type, keeps_sites=keeps_sites)

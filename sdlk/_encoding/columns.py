@@ -101,15 +101,15 @@ def find_new_words(reader: Categories, column: Any) -> Array:
 
 def _learn_categories(words: Array, Y: Array) -> Categories:
     known, codes = np.unique(words, return_inverse=True)
-    each, is_gap = np.arange(len(known))[:, None], known == ""
+    each, is_blank = np.arange(len(known))[:, None], known == ""
     if len(known) > MAX_ONE_HOT:
         table = _encode_by_y(codes, Y, each[:, 0])
     else:
-        table = np.eye(len(known))[:, ~is_gap]
+        table = np.eye(len(known))[:, ~is_blank]
     table = np.vstack([table, np.full(table.shape[1], np.nan)])
-    if is_gap.any():
+    if is_blank.any():
         table[0] = np.nan
-        table = np.c_[table, np.r_[is_gap, False]]
+        table = np.c_[table, np.r_[is_blank, False]]
     return Categories(SPELLING, {word: place for place, word in enumerate(known.tolist())}, table)
 
 

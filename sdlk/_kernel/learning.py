@@ -12,7 +12,7 @@ from .._data.limits import MAX_ANCHORS, MAX_RANK, describe_square
 from .._data.memory import Cache
 from .._data.rows import as_float
 from .._data.sample import Domains, Sample, draw
-from .._shift.shares import read_share_rule
+from .._shift.shares import read_prior_rule
 from .._typing import Array, Matrix
 from .factor import block_products, mix_last_block
 from .features import (
@@ -25,7 +25,7 @@ from .features import (
 from .objectives import needs_classes
 from .protocol import KernelRows
 from .quadratic import QuadraticKernel, QuadraticRows
-from .rounds import Rounds, Taught, learn_matrix
+from .rounds import Rounds, TeacherLabels, learn_matrix
 from .settings import KernelSettings
 
 
@@ -69,7 +69,7 @@ def compute_features(
     # A function's hash does not follow changes to its code or to what it reads.
     functions = settings.objective, settings.base_kernel, settings.beta_kernel
     cache = Cache.of(None if any(map(callable, functions)) else memory)
-    reweights, n_classes = read_share_rule(settings.class_shares, sample.labels).strength, 0
+    reweights, n_classes = read_prior_rule(settings.class_shares, sample.labels).strength, 0
     if sample.labels is not None and (needs_classes(settings.objective) or reweights):
         n_classes = sample.labels.n_classes
     rank, n_anchors = choose_sizes(sample.X, n_classes, settings.rank, settings.n_anchors)
@@ -94,7 +94,7 @@ def compute_features(
 
 
 def learn_kernel(
-    features: KernelFeatures, sample: Sample, settings: KernelSettings, taught: Taught | None
+    features: KernelFeatures, sample: Sample, settings: KernelSettings, taught: TeacherLabels | None
 ) -> Learned:
     """Step 2: learn M, and build the kernel."""
     distinct, kept = sample.distinct()

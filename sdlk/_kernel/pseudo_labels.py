@@ -26,11 +26,11 @@ _GRAPH_NEIGHBOURS, _SPREAD, _SPREAD_STEPS = 7, 0.8, 20
 # Of the softmax over the cosines to the class centres.
 _TEMPERATURE = 0.1
 # The steps of k-means from those centres, and the say that its clusters then have.
-_CLUSTER_STEPS, _CLUSTER_SAY = 3, 1 / 3
+_CLUSTER_STEPS, _CLUSTER_WEIGHT = 3, 1 / 3
 # The cosine above which two rows are the same.
 _SAME = 1 - 1e-10
 # How many times as much a labelled target row spreads as any other.
-_LABELLED_PULL = 5
+_LABELLED_WEIGHT = 5
 
 
 @dataclass(frozen=True)
@@ -174,9 +174,9 @@ def score_classes(
     votes = _vote(target, codes[neighbours[0][:, :_VOTERS]], centres)
     graph = neighbours[1][:, :_GRAPH_NEIGHBOURS]
     if clusters:
-        votes += _CLUSTER_SAY * (_cluster(target, centres) - votes)
+        votes += _CLUSTER_WEIGHT * (_cluster(target, centres) - votes)
     certain = indicator(known[1], n_classes).toarray()
-    votes[known[0]] = _LABELLED_PULL * certain
+    votes[known[0]] = _LABELLED_WEIGHT * certain
     scores = _spread(votes, graph) if graph.size else votes
     scores[known[0]] = certain
     return scores / scores.sum(axis=1, keepdims=True)
@@ -215,12 +215,12 @@ def most_confident(scores: Array, share: float) -> tuple[Array, Array]:
     """Give the ``share`` of each guessed class that won by the widest margins, and its class."""
     # The column of zeros is the runner-up where there is only one class.
     second, best = np.partition(np.pad(scores, ((0, 0), (0, 1))), -2, axis=1)[:, -2:].T
-    guesses, margins = scores.argmax(axis=1), best - second
-    order = np.lexsort((-margins.round(9), guesses))
-    counts = np.bincount(guesses)
-    place_in_class = np.arange(len(order)) - (np.cumsum(counts) - counts)[guesses[order]]
-    kept = np.sort(order[place_in_class < share * counts[guesses[order]]])
-    return kept, guesses[kept]
+    predicted, margins = scores.argmax(axis=1), best - second
+    order = np.lexsort((-margins.round(9), predicted))
+    counts = np.bincount(predicted)
+    place_in_class = np.arange(len(order)) - (np.cumsum(counts) - counts)[predicted[order]]
+    kept = np.sort(order[place_in_class < share * counts[predicted[order]]])
+    return kept, predicted[kept]
 
 
 def _spread(votes: Array, neighbours: Array) -> Array:

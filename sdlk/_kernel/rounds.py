@@ -8,7 +8,7 @@ from tqdm.auto import tqdm
 
 from .._data.memory import Cache
 from .._data.sample import Sample
-from .._shift.shares import count_shares, read_share_rule, weigh_classes
+from .._shift.shares import count_priors, read_prior_rule, weigh_classes
 from .._typing import Array
 from .features import KernelFeatures
 from .objectives import find_recipe
@@ -27,17 +27,17 @@ _FIRST_SHARE = 0.5
 
 
 @dataclass(frozen=True)
-class Taught:
+class TeacherLabels:
     """A teacher's probabilities for the target's rows."""
 
     probabilities: Array
     # The say of the kernel's own scores beside them.
-    kernel_say: float = 0.0
+    kernel_weight: float = 0.0
     # The weight of the gap between the domains' means in a projection, against its usual one.
     mean_weight: float = 1.0
 
     def mixed_with(self, labels: PseudoLabels) -> PseudoLabels:
-        scores = self.probabilities + self.kernel_say * (labels.scores - self.probabilities)
+        scores = self.probabilities + self.kernel_weight * (labels.scores - self.probabilities)
         return replace(labels, scores=scores)
 
 
@@ -56,17 +56,17 @@ def learn_matrix(
     sample: Sample,
     settings: KernelSettings,
     *,
-    first_shares: Array | None = None,
-    taught: Taught | None = None,
+    first_priors: Array | None = None,
+    taught: TeacherLabels | None = None,
 ) -> Rounds:
     """Minimise the objective from P = I, or recall the result.
 
-    ``first_shares`` starts the estimate of the target's class shares.
+    ``first_priors`` starts the estimate of the target's class shares.
     """
     # The features' cache has hashed the rows already.
     cache = features.cache.within(features.cache.digest(vars(sample) | {"X": None}))
-    learn = partial(_learn, features, sample, settings, first_shares, taught)
-    rounds = cache.recall(learn, "rounds", settings.cache_key(), first_shares, taught)
+    learn = partial(_learn, features, sample, settings, first_priors, taught)
+    rounds = cache.recall(learn, "rounds", settings.cache_key(), first_priors, taught)
     warn_unless_converged(rounds.solution, settings)
     return rounds
 
@@ -75,23 +75,23 @@ def _learn(
     features: KernelFeatures,
     sample: Sample,
     settings: KernelSettings,
-    shares: Array | None,
-    taught: Taught | None,
+    priors: Array | None,
+    taught: TeacherLabels | None,
 ) -> Rounds:
     recipe, reduced = find_recipe(settings.objective), features.reduced
     refuse_large_features(reduced, settings)
     given = _given_data(features, sample, recipe.needs_classes)
-    rule, n_rounds = read_share_rule(settings.class_shares, sample.labels), settings.n_rounds
+    rule, n_rounds = read_prior_rule(settings.class_shares, sample.labels), settings.n_rounds
     if taught is not None:
         # A teacher's pseudo-labels do not change, so one round takes them all. Nor do they run
         # away, which is why "auto" believes estimated shares only in part.
         rule, n_rounds = replace(rule, strength=float(rule.strength > 0)), min(n_rounds, 1)
-        shares = _count_guesses(taught.probabilities, sample)
+        priors = _count_pseudo_labels(taught.probabilities, sample)
     class_weights = None
     if rule.strength and sample.n_target:
-        if shares is None:
-            shares = sample.source_shares if recipe.needs_classes else _unadapted_shares(given)
-        class_weights = weigh_classes(rule, shares, sample.source_shares, sample.n_target)
+        if priors is None:
+            priors = sample.source_shares if recipe.needs_classes else _unadapted_priors(given)
+        class_weights = weigh_classes(rule, priors, sample.source_shares, sample.n_target)
     solution = Solution(np.eye(reduced.shape[1]))
 
     if not (recipe.needs_classes and sample.n_target):
@@ -105,13 +105,13 @@ def _learn(
     )
     index, labels, data = 0, None, given
     if taught is not None and n_rounds:
-        data = _add_guesses(given, taught.probabilities, _FIRST_SHARE, 1, is_taught=True)
+        data = _add_pseudo_labels(given, taught.probabilities, _FIRST_SHARE, 1, is_taught=True)
     bar = tqdm(desc="Learning the kernel", total=n_rounds + 1, disable=not settings.verbose)
     while index <= n_rounds:
         difference, step = sample.mean_difference(class_weights), 1
         if labels is not None:
             copies = 1 if taught is None else _LABELLED_COPIES
-            data = _add_guesses(
+            data = _add_pseudo_labels(
                 given, labels.scores, index / n_rounds, copies, is_taught=taught is not None
             )
             neighbours = given.rows[labels.neighbours[0]], given.n_source + labels.neighbours[1]
@@ -121,10 +121,10 @@ def _learn(
         if index < n_rounds or labels is None or settings.labels_last:
             last, labels = labels, labeller(solution.factor, difference, labels)
             labels = labels if taught is None else taught.mixed_with(labels)
-            guesses = labels.scores.argmax(axis=1)
-            shares = _count_guesses(labels.scores, sample)
-            class_weights = weigh_classes(rule, shares, sample.source_shares, sample.n_target)
-            if last is not None and np.mean(guesses != last.scores.argmax(axis=1)) <= _SETTLED:
+            predicted = labels.scores.argmax(axis=1)
+            priors = _count_pseudo_labels(labels.scores, sample)
+            class_weights = weigh_classes(rule, priors, sample.source_shares, sample.n_target)
+            if last is not None and np.mean(predicted != last.scores.argmax(axis=1)) <= _SETTLED:
                 step = max(min(_SETTLED_STEP, n_rounds - index), 1)
         index += step
         bar.update(step)
@@ -132,24 +132,24 @@ def _learn(
     return Rounds(solution, labels and labels.without_ties(), class_weights)
 
 
-def _count_guesses(scores: Array, sample: Sample) -> Array:
-    return count_shares(scores.argmax(axis=1), scores.shape[1], sample.target_weights)
+def _count_pseudo_labels(scores: Array, sample: Sample) -> Array:
+    return count_priors(scores.argmax(axis=1), scores.shape[1], sample.target_weights)
 
 
-def _add_guesses(
+def _add_pseudo_labels(
     given: ObjectiveData, scores: Array, share: float, copies: int, *, is_taught: bool
 ) -> ObjectiveData:
     """Add the surest ``share`` of the pseudo-labels to the given labels."""
-    kept, guesses = most_confident(scores, share)
+    kept, predicted = most_confident(scores, share)
     if is_taught:
         # A row whose class only its prior decides stays unlabelled. Drawn into the common class,
         # it would be lost to a later model that weighs the classes otherwise.
         less_prior = scores / np.sqrt(scores.mean(axis=0) + 1e-9)
-        is_clear = less_prior.argmax(axis=1)[kept] == guesses
-        kept, guesses = kept[is_clear], guesses[is_clear]
-    kept, guesses = np.tile(kept, copies), np.tile(guesses, copies)
+        is_clear = less_prior.argmax(axis=1)[kept] == predicted
+        kept, predicted = kept[is_clear], predicted[is_clear]
+    kept, predicted = np.tile(kept, copies), np.tile(predicted, copies)
     return replace(
-        given, rows=np.r_[given.rows, given.n_source + kept], codes=np.r_[given.codes, guesses]
+        given, rows=np.r_[given.rows, given.n_source + kept], codes=np.r_[given.codes, predicted]
     )
 
 
@@ -170,7 +170,7 @@ def _given_data(features: KernelFeatures, sample: Sample, needs_classes: bool) -
     )
 
 
-def _unadapted_shares(given: ObjectiveData) -> Array:
+def _unadapted_priors(given: ObjectiveData) -> Array:
     """Give the mean class scores under the unlearned kernel, with no means matched."""
     labeller, (n_rows, rank) = PseudoLabeller.of(given, 1.0, False, Cache()), given.reduced.shape
     return labeller(np.eye(rank), np.zeros(n_rows), None).scores.mean(axis=0)

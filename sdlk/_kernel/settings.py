@@ -89,12 +89,12 @@ class KernelSettings:
         if not isinstance(anchors, str):
             anchors = read_matrix(align_columns(anchors, domains.columns, "anchors"), "anchors")
             check_width(anchors, domains.X.shape[1], "anchors")
-        shares = (
+        priors = (
             self.class_shares if isinstance(self.class_shares, str) else dict(self.class_shares)
         )
-        if shares == "auto" and not needs_classes(objective):
-            shares = "same"
-        return replace(self, objective=objective, anchors=anchors, class_shares=shares)
+        if priors == "auto" and not needs_classes(objective):
+            priors = "same"
+        return replace(self, objective=objective, anchors=anchors, class_shares=priors)
 
     def cache_key(self) -> Self:
         """Blank the settings that M does not depend on, once the features are given."""

@@ -45,7 +45,10 @@ def upgrade(cls: type, state: dict[str, Any]) -> dict[str, Any]:
         encode = _plain_encode((), np.arange(state["n_features_in_"]), 0.0)
         state["_encoding"] = operators.FillingEncode(encode, None)
     if "_origins" in state:
-        state["_origins"] = {place: convert(each) for place, each in state["_origins"].items()}
+        found = state.pop("_origins")
+        state["_domain_classifiers"] = {place: convert(each) for place, each in found.items()}
+    if "_gap_shares" in state:
+        state["_missing_fractions"] = state.pop("_gap_shares")
     state = {name: convert(value) for name, value in state.items()}
     if "kernel_" in state:
         # The kernel has been converted, and its projection must go on sharing the anchors.
@@ -219,7 +222,7 @@ def _novelty(old: Record) -> ops.Novelty:
             *_fields(view.drift, "gains", "offsets"),
             *_fields(view, "centre", "factors", "axes", "source"),
         ),
-        origin=convert(old.origin),
+        domain_classifier=convert(old.origin),
         target=old.rows[len(view.source) :],
         squared_radii=old.cover.squared_radii,
         reach_weights=old.cover.says,
@@ -254,7 +257,7 @@ def _fitted_target(old: Record) -> ops.FittedTarget:
         assessment["fingerprints"] = old.assessment.labelled
     return ops.FittedTarget(
         model=convert(committee),
-        origin=convert(old.origin),
+        domain_classifier=convert(old.origin),
         report=old.report,
         rows=old.rows,
         labelled=old.labelled,

@@ -10,7 +10,7 @@ from sklearn.utils.extmath import row_norms
 
 from .._data.containers import take_rows
 from .._data.frames import as_floats, as_objects, is_frame, with_objects, with_values
-from .._data.gaps import find_gaps
+from .._data.gaps import find_missing
 from .._data.matrices import zero_columns
 from .._data.rows import as_float
 from .._data.tables import Table
@@ -27,9 +27,9 @@ class Impute(Operator):
     takes_table = True
 
     def __call__(self, rows: Table) -> Table:
-        if (gaps := find_gaps(rows.numbers)) is None:
+        if (missing := find_missing(rows.numbers)) is None:
             return rows
-        return replace(rows, numbers=np.where(gaps, self.values, rows.numbers), gaps=gaps)
+        return replace(rows, numbers=np.where(missing, self.values, rows.numbers), missing=missing)
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,9 +109,9 @@ class Affine(Operator):
     def __call__(self, rows: Table) -> Table:
         numbers = self._of_matrix(rows.numbers)
         if rows.given is rows.numbers:
-            return Table(numbers, numbers, rows.gaps)
+            return Table(numbers, numbers, rows.missing)
         if not is_frame(rows.given):
-            return Table(numbers, self._of_matrix(rows.given), rows.gaps)
+            return Table(numbers, self._of_matrix(rows.given), rows.missing)
         frame = nw.from_native(rows.given, eager_only=True)
         changed = []
         for place, gain, offset in zip(
@@ -122,7 +122,7 @@ class Affine(Operator):
                 changed.append(with_values(column, gain * as_floats(column) + offset))
             elif self.of_any_type and column.dtype != nw.Boolean:
                 changed.append(_affine_in_own_type(column, gain, offset))
-        return Table(numbers, frame.with_columns(changed).to_native(), rows.gaps)
+        return Table(numbers, frame.with_columns(changed).to_native(), rows.missing)
 
     def _of_matrix(self, X: Matrix) -> Matrix:
         if sparse.issparse(X) and not self.offsets.any():
@@ -160,13 +160,13 @@ class Blank(Operator):
 
     def __call__(self, rows: Table) -> Table:
         numbers = self._of_matrix(rows.numbers)
-        gaps = None if rows.gaps is None else self._of_matrix(rows.gaps) > 0
+        missing = None if rows.missing is None else self._of_matrix(rows.missing) > 0
         if rows.given is rows.numbers:
-            return Table(numbers, numbers, gaps)
+            return Table(numbers, numbers, missing)
         if not is_frame(rows.given):
-            return Table(numbers, self._of_matrix(rows.given), gaps)
+            return Table(numbers, self._of_matrix(rows.given), missing)
         if not len(self.given_columns):
-            return Table(numbers, rows.given, gaps)
+            return Table(numbers, rows.given, missing)
         frame = nw.from_native(rows.given, eager_only=True)
         names = [frame.columns[place] for place in self.given_columns]
         if self.row is None:
@@ -174,7 +174,7 @@ class Blank(Operator):
         else:
             copies = nw.from_native(take_rows(self.row, np.zeros(len(frame), int)), eager_only=True)
             blanks = [nw.maybe_reset_index(copies).get_column(name) for name in names]
-        return Table(numbers, frame.with_columns(blanks).to_native(), gaps)
+        return Table(numbers, frame.with_columns(blanks).to_native(), missing)
 
     def _of_matrix(self, X: Matrix) -> Matrix:
         return zero_columns(X, np.isin(np.arange(X.shape[1]), self.columns))

@@ -29,7 +29,7 @@ class CorrectBatch(Operator):
     """Gives the change in ``columns`` of the encoded rows."""
 
     classifier: Ensemble
-    origin: DomainClassifier | None
+    domain_classifier: DomainClassifier | None
     columns: Array
     clip: Clip
     offsets: ClassOffsets
@@ -42,9 +42,9 @@ class CorrectBatch(Operator):
         values = as_float(X[:, self.columns], keep_sparse=False)
         # A missing value stays missing, and a mark such as -999 that mark.
         changes = np.where(self.clip(values) == values, self.offsets(values, self.classifier(X)), 0)
-        if self.origin is None or (is_marked and not self.origin.is_mixed):
+        if self.domain_classifier is None or (is_marked and not self.domain_classifier.is_mixed):
             return changes
-        return self.origin(X)[:, None] * changes
+        return self.domain_classifier(X)[:, None] * changes
 
 
 def sharpen(probabilities: Array) -> Array:

@@ -184,7 +184,7 @@ class Encode(Operator):
     def _read(self, X: Any, name: str) -> Matrix:
         ignored = self.ignored[: self._n_read]
         if not self.readers and holds_only_numbers(X):
-            return zero_columns(read_matrix(X, name, gaps=True), ignored)
+            return zero_columns(read_matrix(X, name, allow_nan=True), ignored)
         if not is_frame(X):
             raise ValueError(f"{name} must be a data frame, as the source has words or dates.")
         numbers, columns = np.zeros((X.shape[0], self._n_read)), native_columns(X)
@@ -192,7 +192,7 @@ class Encode(Operator):
             reader = self.readers[place] if self.readers else self.numbers
             if reader is not None:
                 numbers[:, made] = reader(columns[place], name)
-        check_values(numbers, name, gaps=True)
+        check_values(numbers, name, allow_nan=True)
         if self.bounds is not None and self.standard is not None:
             numbers = (numbers.clip(*self.bounds) - self.standard[0]) / self.standard[1]
         numbers[:, ignored] = 0

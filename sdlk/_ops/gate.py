@@ -100,15 +100,17 @@ class Gate:
     def __call__(self, X: Any) -> Array:
         if not (weights := self.classifier(X)).any():
             return self.source(X)
-        answers = self.target(X)
+        predictions = self.target(X)
         if len(rows := (weights < 1).nonzero()[0]):
             source = self.source(X[rows])
-            answers[rows] = source + weights[rows, None] * (answers[rows] - source)
-        return answers
+            predictions[rows] = source + weights[rows, None] * (predictions[rows] - source)
+        return predictions
 
 
-def gated(origin: DomainClassifier | None, source: Any, target: Any, *, is_marked: bool) -> Any:
+def gated(
+    domain_classifier: DomainClassifier | None, source: Any, target: Any, *, is_marked: bool
+) -> Any:
     """Give the model for rows that are marked as a target's, or for unmarked ones."""
-    if origin is None or (is_marked and not origin.is_mixed):
+    if domain_classifier is None or (is_marked and not domain_classifier.is_mixed):
         return target
-    return Gate(origin, source, target)
+    return Gate(domain_classifier, source, target)

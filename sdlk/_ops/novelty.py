@@ -37,13 +37,13 @@ class ClassView(Operator):
         X = as_float(rows.numbers[:, self.columns], keep_sparse=False)
         X = X + drifted[:, None] * ((self.gains - 1) * X + self.offsets)
         X = (X - self.centre) * self.factors
-        if rows.gaps is not None and (gaps := rows.gaps[:, self.columns]).any():
+        if rows.missing is not None and (missing := rows.missing[:, self.columns]).any():
             # A missing value or a new category is no sign of a new class: use the nearest row's.
-            some, known = np.flatnonzero(gaps.any(axis=1)), self.source @ self.axes.T
-            terms = np.c_[2 * X * ~gaps, -1.0 * ~gaps][some], np.c_[known, known**2].T
+            some, known = np.flatnonzero(missing.any(axis=1)), self.source @ self.axes.T
+            terms = np.c_[2 * X * ~missing, -1.0 * ~missing][some], np.c_[known, known**2].T
             shape = len(some), len(known)
             found = nearest(lambda batch: terms[0][batch] @ terms[1], shape, 1, tie_slope=1e-13)[0]
-            X[some] = np.where(gaps[some], known[found[:, 0]], X[some])
+            X[some] = np.where(missing[some], known[found[:, 0]], X[some])
         return X @ self.axes
 
 
@@ -55,7 +55,7 @@ class Novelty(Operator):
     clip: Clip
     view: ClassView
     # Tells which rows of a mixed target have drifted.
-    origin: DomainClassifier | None
+    domain_classifier: DomainClassifier | None
     # Some of the target's rows, in the view.
     target: Array
     # How far each source row reaches into the target, and how much it counts there.
@@ -89,7 +89,7 @@ class Novelty(Operator):
         return max(len(self.view.columns), len(self.rows))
 
     def __call__(self, X: Any, probabilities: Array) -> Array:
-        rows = self.view(prepare(X, self.first, self.clip), find_drifted(self.origin, X))
+        rows = self.view(prepare(X, self.first, self.clip), find_drifted(self.domain_classifier, X))
         distances = neighbours(rows, self.view.source, self.n_in_source)[0]
         near = neighbours(rows, self.rows, self.n_in_both)[1]
         own = cover(rows, self.view.source, self.squared_radii, self.reach_weights)
@@ -110,8 +110,8 @@ def prepare(X: Any, first: Steps, clip: Clip) -> Table:
     return replace(table, numbers=clip(table.numbers))
 
 
-def find_drifted(origin: DomainClassifier | None, X: Any) -> Array:
-    return np.ones(X.shape[0]) if origin is None else origin(X)
+def find_drifted(domain_classifier: DomainClassifier | None, X: Any) -> Array:
+    return np.ones(X.shape[0]) if domain_classifier is None else domain_classifier(X)
 
 
 def cover(rows: Array, source: Array, squared_radii: Array, weights: Array) -> Array:

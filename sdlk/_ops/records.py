@@ -46,7 +46,7 @@ class FittedTarget(Operator):
     """What a predictor keeps of one target site."""
 
     model: Ensemble
-    origin: DomainClassifier | None = None
+    domain_classifier: DomainClassifier | None = None
     # None where the fit had no target.
     report: Any = None
     # The places of the sample's target rows among all target rows, and which of them have labels.

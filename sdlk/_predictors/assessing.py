@@ -17,10 +17,10 @@ from .._ops import FittedTarget, Novelty
 from .._typing import Array
 from .base import ModelPerTarget
 from .reports.assessment import find_test_rows
-from .reports.estimates import Answers, Estimate, Truths
+from .reports.estimates import Estimate, LabelDraws, SitePredictions
 from .reports.novelty import FEWEST_HELD_OUT
 from .reports.scorers import is_quick, read_scoring
-from .reports.users_scorer import Answered, UsersScore
+from .reports.users_scorer import FixedPredictions, UsersScore
 
 
 class AssessedClassifier(ModelPerTarget):
@@ -74,17 +74,21 @@ class AssessedClassifier(ModelPerTarget):
             )
             if len(positions := positions[is_test]):
                 probabilities = rows.select(positions).map(model, len(self.classes_), model.width)
-                sites.append(Answers(probabilities, codes[positions], target.miscalibration))
+                sites.append(
+                    SitePredictions(probabilities, codes[positions], target.miscalibration)
+                )
                 tested.append(positions)
         if not sites:
             raise ValueError("y_target labelled all of these rows in the fit, so none is a test.")
         others = {name: get_scorer(each) for name, each in scorers.items() if not is_quick(each)}
         # A scorer of the user's may count rows, or read them, so it gets them all, in their order.
-        truths, asked = Truths.of(sites, every_row=bool(others)), {}
+        truths, asked = LabelDraws.of(sites, every_row=bool(others)), {}
         if others:
             truths = truths.in_order(np.concatenate(tested))
             ask = partial(self.predict_proba, sample_domain=sample_domain)
-            model = Answered(take_rows(X, truths.rows), truths.probabilities, self.classes_, ask)
+            model = FixedPredictions(
+                take_rows(X, truths.rows), truths.probabilities, self.classes_, ask
+            )
             asked = {name: UsersScore(scorer, model) for name, scorer in others.items()}
         scores = {
             name: asked.get(name) or truths.quick_score(scorer, self.classes_)

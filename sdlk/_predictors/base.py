@@ -21,7 +21,7 @@ from .._data.containers import is_lazy
 from .._data.domains import split_domains
 from .._data.encoded_rows import EncodedRows
 from .._data.frames import read_table
-from .._data.gaps import count_gaps, find_gaps
+from .._data.gaps import find_missing, missing_fractions
 from .._data.parameters import check_integer
 from .._data.rows import Rows
 from .._data.sites import (
@@ -47,8 +47,8 @@ NO_TARGET = dict.fromkeys(
     "needs a target, and this model's fit was given none.",
 )
 # Any column may have this share of gaps by chance, so one or two rows draw no warning.
-_USUAL_GAPS = 0.09
-_GAP_ROWS = 300
+_USUALLY_MISSING = 0.09
+_CHECKED_ROWS = 300
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ class TargetFit:
     # The places among all target rows of those that the fit read, and the count of all of its.
     rows: Array
     n_rows: int
-    gap_shares: Array
+    missing: Array
     kept: FittedTarget
     n_iter: int
     # Its rows' probabilities, or the eta of its Gaussian process.
@@ -81,7 +81,7 @@ class TargetFit:
         sample = site.task.sample
         kept = FittedTarget(
             model=fit.committee.model,
-            origin=site.origin_for(fit.evidence.members),
+            domain_classifier=site.origin_for(fit.evidence.members),
             report=report,
             rows=site.rows[sample.target_positions],
             labelled=sample.labelled,
@@ -89,8 +89,8 @@ class TargetFit:
             **assessment,
         )
         n_iter = sum(vote.n_iter for vote in fit.poll.votes.values())
-        gap_shares = count_gaps(site.domains.target)
-        return cls(site.name, site.rows, site.n_target, gap_shares, kept, n_iter, found)
+        missing = missing_fractions(site.domains.target)
+        return cls(site.name, site.rows, site.n_target, missing, kept, n_iter, found)
 
 
 class ModelPerTarget(KeepsSites, Stored, BaseEstimator):
@@ -243,8 +243,8 @@ class ModelPerTarget(KeepsSites, Stored, BaseEstimator):
         self._domain_sizes = data.n_source, len(data.whole.target)
         self._sources = [] if sources is None else number_sites(sources)[0].tolist()
         self._encoding, self._takes_table = data.encoding, source.baseline.is_users
-        self._gap_shares = np.max(
-            [count_gaps(domains.source), *(fit.gap_shares for fit in fits)], 0
+        self._missing_fractions = np.max(
+            [missing_fractions(domains.source), *(fit.missing for fit in fits)], 0
         )
         targets = [fit.kept for fit in fits] or [FittedTarget(with_no_target)]
         # The source comes last, so that a prediction needs none of the rows that only it has.
@@ -267,14 +267,14 @@ class ModelPerTarget(KeepsSites, Stored, BaseEstimator):
         table = read_table(X, "X")
         check_columns(self, labels, table.shape[1], "X")
         rows = EncodedRows(table, self._encoding, self._takes_table).rows()
-        can_warn = self._gap_shares is not None and len(rows) > 2 and not is_lazy(X)
-        if can_warn and (gaps := find_gaps(rows.spread(_GAP_ROWS).numbers)) is not None:
-            self._warn_of_absent_columns(gaps)
+        can_warn = self._missing_fractions is not None and len(rows) > 2 and not is_lazy(X)
+        if can_warn and (missing := find_missing(rows.spread(_CHECKED_ROWS).numbers)) is not None:
+            self._warn_of_absent_columns(missing)
         return rows
 
-    def _warn_of_absent_columns(self, gaps: Array) -> None:
-        is_unlikely = np.maximum(self._gap_shares, _USUAL_GAPS) ** len(gaps) < 1e-3
-        if len(absent := np.unique(self._encoding.origins[gaps.all(axis=0) & is_unlikely])):
+    def _warn_of_absent_columns(self, missing: Array) -> None:
+        is_unlikely = np.maximum(self._missing_fractions, _USUALLY_MISSING) ** len(missing) < 1e-3
+        if len(absent := np.unique(self._encoding.origins[missing.all(axis=0) & is_unlikely])):
             names = [self._columns[i] if self._columns else int(i) for i in absent[:10]]
             warn(
                 f"The columns {names} have no value that the model knows in these rows, and it "
@@ -296,7 +296,10 @@ class ModelPerTarget(KeepsSites, Stored, BaseEstimator):
         target, is_marked = self._targets[place], sample_domain is not None
         model = target.model_of_means if means_only else target.model
         return gated(
-            target.origin, target.unadapted or self._source_model, model, is_marked=is_marked
+            target.domain_classifier,
+            target.unadapted or self._source_model,
+            model,
+            is_marked=is_marked,
         )
 
     def _map(self, X: Any, sample_domain: Any, query: Query) -> Matrix:

@@ -20,7 +20,7 @@ from .._committee.task import Source
 from .._data.containers import in_memory, is_dask
 from .._data.encoded_rows import EncodedRows
 from .._data.fitted import forget_fit
-from .._data.guesses import GuessesTarget
+from .._data.guesses import TargetPredictionsMixin
 from .._data.labels import BY_VALUE, count_tags, read_labels, require_classes, tags_of, take_labels
 from .._data.neighbours import unit_rows
 from .._data.parameters import check_jobs, keep_arguments, read_auto_flag
@@ -30,7 +30,7 @@ from .._docstrings import with_shared_docs
 from .._kernel.settings import KernelSettings
 from .._ops import FittedTarget
 from .._ops.gate import gated
-from .._shift.shares import read_share_rule
+from .._shift.shares import read_prior_rule
 from .._typing import Array
 from .assessing import AssessedClassifier
 from .base import Query, TargetFit
@@ -41,7 +41,7 @@ from .target_classes import read_target_classes
 
 
 @with_shared_docs
-class SDLKClassifier(ClassifierMixin, GuessesTarget, AssessedClassifier):
+class SDLKClassifier(ClassifierMixin, TargetPredictionsMixin, AssessedClassifier):
     """Classify a target domain by your own model, adapted as far as the evidence allows.
 
     The *baseline* is ``estimator``, or a mix of logistic regression and boosting. Where the target
@@ -211,7 +211,7 @@ class SDLKClassifier(ClassifierMixin, GuessesTarget, AssessedClassifier):
     def _fit_targets(
         self, data: PredictorInput, source: Source, target_classes: Any = None
     ) -> None:
-        given = read_share_rule(source.settings.class_shares, data.domains.labels).given
+        given = read_prior_rule(source.settings.class_shares, data.domains.labels).given
         unadapted = ClassCommittee.of(source.baseline).model
         sites = data.each_site(source, read_target_classes(target_classes, data.domains, given))
         fits = [_fit_target(site, self.n_jobs) for site in sites]
@@ -224,7 +224,7 @@ class SDLKClassifier(ClassifierMixin, GuessesTarget, AssessedClassifier):
         if fits:
             target, marks = data.whole.target, data.whole.target_sites
             rows = EncodedRows(target.matrix, data.encoding, self._takes_table).rows(target.index)
-            self._keep_guesses(partial(self._answer_target, rows, marks, fits), rows)
+            self._keep_target_predictions(partial(self._answer_target, rows, marks, fits), rows)
             reports, sizes = [fit.kept.report for fit in fits], [fit.n_rows for fit in fits]
             self.target_shares_ = np.average([each.target_shares for each in reports], 0, sizes)
             intervals = [each.target_shares_interval for each in reports]
@@ -261,7 +261,7 @@ class SDLKClassifier(ClassifierMixin, GuessesTarget, AssessedClassifier):
                 "A column-vector y was passed when a 1d array was expected.", DataConversionWarning
             )
         # This refuses shares for the wrong classes before any work is done.
-        read_share_rule(recipe.settings.settle(data.domains).class_shares, data.domains.labels)
+        read_prior_rule(recipe.settings.settle(data.domains).class_shares, data.domains.labels)
         return data.learn_source(recipe)
 
     def _suggest(self, target: FittedTarget, count: int) -> Array:

@@ -10,9 +10,9 @@ from .._typing import Array
 
 
 def read_target_classes(
-    target_classes: Any, domains: Domains, shares: Array | None
+    target_classes: Any, domains: Domains, priors: Array | None
 ) -> dict[Any, Array]:
-    """Mark the classes of each target site that lacks some. ``shares`` are those given, if any."""
+    """Mark the classes of each target site that lacks some. ``priors`` are those given, if any."""
     if target_classes is None:
         return {}
     if not len(domains.target):
@@ -25,14 +25,14 @@ def read_target_classes(
             f"{list(domains.sites)[:10]}. For all of them, pass a list of classes."
         )
     marks = {
-        site: _mark_classes(target_classes[site], of_site, shares)
+        site: _mark_classes(target_classes[site], of_site, priors)
         for site, of_site in domains.each_target()
         if site in target_classes
     }
     return {site: is_held for site, is_held in marks.items() if not is_held.all()}
 
 
-def _mark_classes(names: Any, domains: Domains, shares: Array | None) -> Array:
+def _mark_classes(names: Any, domains: Domains, priors: Array | None) -> Array:
     labels, known = domains.labels, domains.target_labels
     assert labels is not None and labels.classes is not None and known is not None
     if isinstance(names, str | bytes) or not isinstance(names, Iterable):
@@ -45,6 +45,6 @@ def _mark_classes(names: Any, domains: Domains, shares: Array | None) -> Array:
         raise ValueError("target_classes must hold at least one of the source's classes.")
     if left_out := np.unique(known.decode()[~is_held[known.values]]).tolist():
         raise ValueError(f"y_target holds {left_out[:10]}, which target_classes leaves out.")
-    if shares is not None and (left_out := labels.classes[~is_held & (shares > 0)].tolist()):
+    if priors is not None and (left_out := labels.classes[~is_held & (priors > 0)].tolist()):
         raise ValueError(f"class_shares has {left_out[:10]}, which target_classes leaves out.")
     return is_held

@@ -50,9 +50,9 @@ def match_classes(
     )
     # A class that only the target's labels know has no place in the source to go to.
     counts = counts * (np.bincount(codes, minlength=len(counts)) > 0)[:, None]
-    gaps = ours - gains * theirs
-    overall = np.sum(counts * gaps, axis=0) / (counts.sum(axis=0) + 1e-300)
-    return gains, overall, counts / (counts + _PRIOR_ROWS) * (gaps - overall)
+    differences = ours - gains * theirs
+    overall = np.sum(counts * differences, axis=0) / (counts.sum(axis=0) + 1e-300)
+    return gains, overall, counts / (counts + _PRIOR_ROWS) * (differences - overall)
 
 
 def _by_class(X: Array, memberships: Array) -> tuple[Array, Array, Array]:

@@ -53,24 +53,24 @@ def log_chamfer_distance(source: Array, target: Array) -> float:
     return float(sum(np.log(each + _SMALLEST_SQUARE).mean() for each in nearest_squares))
 
 
-def mahalanobis_gap(source: Array, target: Array) -> float:
+def mahalanobis_distance(source: Array, target: Array) -> float:
     """Give the distance between the means in the source's deviations, less that of chance.
 
     A change in y moves rows along the source's main directions, and so by a few deviations at most.
     An instrument moves them in directions in which the source hardly varies.
     """
-    gap, rows = target.mean(axis=0) - source.mean(axis=0), spread_rows(source, 2000)
+    difference, rows = target.mean(axis=0) - source.mean(axis=0), spread_rows(source, 2000)
     rows = rows - rows.mean(axis=0)
     variances, axes = np.linalg.eigh(rows.T @ rows / len(rows))
     kept = variances > 1e-12 * variances[-1]
-    squared = np.sum((gap @ axes[:, kept]) ** 2 / variances[kept])
+    squared = np.sum((difference @ axes[:, kept]) ** 2 / variances[kept])
     # A new row's expected squared distance, which grows as the columns near the rows in number.
     n_rows, rank = len(rows), kept.sum()
     of_a_row = rank * n_rows / max(n_rows - rank - 2, n_rows / 10)
     return float(np.sqrt(max(squared - of_a_row * (1 / len(source) + 1 / len(target)), 0)))
 
 
-def largest_gap_p_value(X: Matrix, contrast: Array) -> float:
+def column_means_p_value(X: Matrix, contrast: Array) -> float:
     """Test each column's mean, with Bonferroni's correction."""
     variances = column_moments(X)[1]
     if not (varies := variances > 0).any():
@@ -79,7 +79,7 @@ def largest_gap_p_value(X: Matrix, contrast: Array) -> float:
     return float(min(2 * len(z) * special.ndtr(-z.max()), 1))
 
 
-def mean_gap_p_value(features: Array, contrast: Array) -> float:
+def mmd_p_value(features: Array, contrast: Array) -> float:
     """Test the squared MMD, by Satterthwaite's chi-squared approximation to its distribution."""
     centred = features - features.mean(axis=0)
     covariance = centred.T @ centred * (contrast @ contrast) / len(centred)

@@ -19,7 +19,7 @@ _CERTAIN_DISTANCE = 20
 _CERTAIN_REACH = 10
 
 
-def certainty_of_drift(sample: Sample, measured: Array, mahalanobis_gap: float = 0.0) -> float:
+def certainty_of_drift(sample: Sample, measured: Array, mahalanobis_distance: float = 0.0) -> float:
     """Say, from 0 to 1, how sure the size of the gap alone makes it that the columns drifted."""
     assert sample.labels is not None
     rows = spread_rows(np.arange(sample.n_source), _MEDIAN_ROWS)
@@ -33,22 +33,24 @@ def certainty_of_drift(sample: Sample, measured: Array, mahalanobis_gap: float =
     is_out_of_reach = np.mean(reach > _CERTAIN_REACH * np.ptp(source, axis=0), axis=0) > 0.5
     # The range of a column that is nearly always blank, as a border pixel is, says nothing.
     has_range = np.ptp(np.quantile(source, (0.25, 0.75), axis=0), axis=0) > 0
-    if mahalanobis_gap >= _CERTAIN_DISTANCE or (is_out_of_reach & has_range).any():
+    if mahalanobis_distance >= _CERTAIN_DISTANCE or (is_out_of_reach & has_range).any():
         return 1.0
-    gap = median_unexplained_gap(source, target, sample.labels[rows])
-    return float(np.interp(gap, _DOUBTFUL_TO_CERTAIN, (0, 1)))
+    difference = median_unexplained_difference(source, target, sample.labels[rows])
+    return float(np.interp(difference, _DOUBTFUL_TO_CERTAIN, (0, 1)))
 
 
-def median_unexplained_gap(source: Array, target: Array, labels: Labels) -> float:
+def median_unexplained_difference(source: Array, target: Array, labels: Labels) -> float:
     """Give the usual column's gap beyond what a change in y would make, in source deviations."""
     mean, deviations, Y = source.mean(axis=0), source.std(axis=0), labels.as_columns()
     source, target = (source - mean) / deviations, (target - mean) / deviations
     # The medians must agree, as a few far rows move the means of a target that stood still.
-    gaps = np.array([target.mean(axis=0), np.median(target, axis=0) - np.median(source, axis=0)])
+    differences = np.array(
+        [target.mean(axis=0), np.median(target, axis=0) - np.median(source, axis=0)]
+    )
     moves = Y.T @ source
     if labels.n_classes:
         counts = np.bincount(labels.values, minlength=labels.n_classes)
-        left = gaps[:, None] - moves[counts > 0] / counts[counts > 0, None]
+        left = differences[:, None] - moves[counts > 0] / counts[counts > 0, None]
     else:
-        left = gaps - np.linalg.lstsq(moves.T, gaps.T, rcond=None)[0].T @ moves
+        left = differences - np.linalg.lstsq(moves.T, differences.T, rcond=None)[0].T @ moves
     return float(np.median(np.abs(left), axis=-1).min())

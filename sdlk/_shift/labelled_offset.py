@@ -10,7 +10,7 @@ _FEWEST_LABELS = 10
 # The offset is removed if the columns' squared z-scores have this mean, or one has this z.
 _PLAIN_MEAN, _PLAIN_Z = 4.0, 5.0
 # The variance of the move that other class shares cause, over that between the classes.
-_SHARE_CHANGE = 0.25
+_PRIOR_CHANGE = 0.25
 
 
 def find_labelled_offset(sample: Sample, columns: Array) -> Array | None:
@@ -42,5 +42,5 @@ def find_labelled_offset(sample: Sample, columns: Array) -> Array | None:
     by_all = (target.mean(axis=0) - mean) / scale
     spread = (means - mean) / scale * np.sqrt(counts / counts.sum())[:, None]
     _, sizes, axes = np.linalg.svd(spread, full_matrices=False)
-    believed = _SHARE_CHANGE * sizes**2 / (_SHARE_CHANGE * sizes**2 + noise)
+    believed = _PRIOR_CHANGE * sizes**2 / (_PRIOR_CHANGE * sizes**2 + noise)
     return scale * (by_all + (believed * (axes @ (by_labels - by_all))) @ axes)

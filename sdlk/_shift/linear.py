@@ -12,7 +12,7 @@ from .._data.matrices import column_moments
 from .._data.rows import spread_rows
 from .._ops import SoftmaxLinear
 from .._typing import Array, Matrix
-from .shares import count_shares
+from .shares import count_priors
 
 # On rows of unit total variance.
 _LOGISTIC_C = 10.0
@@ -29,7 +29,7 @@ def fit_logistic(
     present = np.unique(codes)
     weights, intercepts = np.zeros((X.shape[1], n_classes)), np.full(n_classes, -np.inf)
     if len(present) == 1 or not X.shape[1]:
-        intercepts[present] = np.log(count_shares(codes, n_classes, row_weights)[present])
+        intercepts[present] = np.log(count_priors(codes, n_classes, row_weights)[present])
         return SoftmaxLinear(weights, intercepts)
     mean, variances = column_moments(X)
     scale = np.sqrt(variances.sum()) or 1.0
@@ -85,7 +85,7 @@ class LeaveOneOutRidge:
 
 def ridge_log_loss(features: Array, codes: Array, n_classes: int) -> float:
     """Give the least leave-one-out log loss of a ridge regression on the one-hot labels."""
-    centred, shares = features - features.mean(axis=0), count_shares(codes, n_classes)
+    centred, priors = features - features.mean(axis=0), count_priors(codes, n_classes)
     values, vectors = np.linalg.eigh(centred.T @ centred)
     values, rotated = np.maximum(values, 0), centred @ vectors
     moments = (indicator(codes, n_classes).T @ rotated).T
@@ -94,7 +94,7 @@ def ridge_log_loss(features: Array, codes: Array, n_classes: int) -> float:
     for penalty in _PENALTIES * (values.sum() / len(codes) or 1):
         weights = moments / (values + penalty)[:, None]
         leverage = rotated**2 @ (1 / (values + penalty)) + 1 / len(codes)
-        errors = (truth - rotated @ weights - shares) / np.maximum(1 - leverage, 1e-12)[:, None]
+        errors = (truth - rotated @ weights - priors) / np.maximum(1 - leverage, 1e-12)[:, None]
         held_out = truth - errors
         held_out -= held_out.max(axis=1, keepdims=True)
         right = np.vdot(truth, held_out) / len(rows)

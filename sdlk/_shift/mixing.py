@@ -8,7 +8,7 @@ from .._typing import Array
 _NEIGHBOURS = 15
 
 
-def certainty_of_match(source: Array, target: Array) -> float:
+def mixing_score(source: Array, target: Array) -> float:
     """Give a k-NN two-sample score from 0 to 1, where 1 means well mixed."""
     X = np.vstack([source, target])
     is_target = np.arange(len(X)) >= len(source)

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse, special
 
-from .._data.gaps import column_medians, find_gaps
+from .._data.gaps import column_medians, find_missing
 from .._data.matrices import column_moments
 from .._data.rows import Rows, Sums, as_float
 from .._typing import Array, Matrix
@@ -59,12 +59,12 @@ class Moments:
             rest = logs - common
             believed = common + _believed(rest / np.sqrt(noise)) * rest
             variances[known] *= np.exp(pull * (believed - logs - bias))
-        gaps = self.mean - prior.mean
+        differences = self.mean - prior.mean
         errors = np.sqrt(variances * (1 / self.count + 1 / prior.count))
-        kept = np.ones(len(gaps))
+        kept = np.ones(len(differences))
         if (varies := errors > 0).any():
-            kept[varies] = _believed(gaps[varies] / errors[varies])
-        return Moments(self.count, self.mean - pull * (1 - kept) * gaps, variances)
+            kept[varies] = _believed(differences[varies] / errors[varies])
+        return Moments(self.count, self.mean - pull * (1 - kept) * differences, variances)
 
 
 def _believed(z: Array) -> Array:
@@ -146,8 +146,8 @@ def _dense_moments(rows: Rows) -> tuple[Array, Array]:
 
     def sums(block: Matrix, _: Matrix) -> Sums:
         values, counts = as_float(block, keep_sparse=False) - origin, block.shape[0]
-        if (gaps := find_gaps(values)) is not None:
-            values[gaps], counts = 0, counts - gaps.sum(axis=0)
+        if (missing := find_missing(values)) is not None:
+            values[missing], counts = 0, counts - missing.sum(axis=0)
         return values.sum(axis=0), np.square(values).sum(axis=0), counts + np.zeros(len(origin))
 
     total, squares, counts = rows.sum_blocks(sums, np.empty((len(rows), 0)), len(origin))

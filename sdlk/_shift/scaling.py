@@ -63,8 +63,11 @@ def scale_each_domain(
     """
     columns, centres = _varying_columns(sample.X), can_centre(sample.X)
     X = as_float(sample.X[:, columns], keep_sparse=not centres)
-    gaps, drifts = None if sample.gaps is None else sample.gaps[:, columns], measured[columns]
-    sample = align_source_sites(replace(sample, X=X, gaps=gaps), gains=gains)
+    missing, drifts = (
+        None if sample.missing is None else sample.missing[:, columns],
+        measured[columns],
+    )
+    sample = align_source_sites(replace(sample, X=X, missing=missing), gains=gains)
     if centres and not drifts.all():
         sample = replace(sample, X=np.where(drifts, sample.X, X))
     domains = sample.source, sample.target

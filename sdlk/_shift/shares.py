@@ -12,7 +12,7 @@ from .._typing import Array
 
 
 @dataclass(frozen=True)
-class ShareRule:
+class PriorRule:
     """How far the source is reweighted, toward shares that are estimated unless they are given."""
 
     strength: float
@@ -31,13 +31,13 @@ _PSEUDO_ROWS = 10
 STRENGTHS = {"auto": 0.65, "same": 0.0, "estimate": 1.0}
 
 
-def read_share_rule(class_shares: str | Mapping[Any, float], labels: Labels | None) -> ShareRule:
+def read_prior_rule(class_shares: str | Mapping[Any, float], labels: Labels | None) -> PriorRule:
     if labels is None or labels.classes is None:
         if not isinstance(class_shares, str) or class_shares == "estimate":
             raise ValueError(f"class_shares={class_shares!r} needs class labels in y.")
-        return ShareRule(0.0)
+        return PriorRule(0.0)
     if isinstance(class_shares, str):
-        return ShareRule(STRENGTHS[class_shares])
+        return PriorRule(STRENGTHS[class_shares])
     classes = labels.classes.tolist()
     if set(class_shares) != set(classes):
         raise ValueError(
@@ -45,24 +45,24 @@ def read_share_rule(class_shares: str | Mapping[Any, float], labels: Labels | No
             f"{[name for name in classes if name not in class_shares][:10]}. Not in y: "
             f"{[name for name in class_shares if name not in classes][:10]}."
         )
-    shares = np.array([class_shares[name] for name in classes], dtype=float)
-    return ShareRule(1.0, shares / shares.sum())
+    priors = np.array([class_shares[name] for name in classes], dtype=float)
+    return PriorRule(1.0, priors / priors.sum())
 
 
-def count_shares(codes: Array, n_classes: int, weights: Array | None = None) -> Array:
+def count_priors(codes: Array, n_classes: int, weights: Array | None = None) -> Array:
     counts = np.bincount(codes, weights, n_classes)
     return counts / counts.sum()
 
 
-def weigh_classes(rule: ShareRule, estimate: Array, source: Array, n_rows: int) -> Array | None:
+def weigh_classes(rule: PriorRule, estimate: Array, source: Array, n_rows: int) -> Array | None:
     """Give the weight of a source row of each class, or None where all weigh the same."""
-    target = shrink_shares(estimate, source, n_rows) if rule.given is None else rule.given
+    target = shrink_priors(estimate, source, n_rows) if rule.given is None else rule.given
     if rule.strength == 0 or not target[source > 0].any():
         return None
     return 1 - rule.strength + rule.strength * target / np.where(source > 0, source, np.inf)
 
 
-def shrink_shares(estimate: Array, source: Array, n_rows: int) -> Array:
+def shrink_priors(estimate: Array, source: Array, n_rows: int) -> Array:
     """Pull shares that were counted in few rows toward the source's, by a James-Stein rule."""
     known = source > 0
     chi_squared = n_rows * np.sum((estimate - source)[known] ** 2 / source[known])
@@ -71,46 +71,46 @@ def shrink_shares(estimate: Array, source: Array, n_rows: int) -> Array:
     return estimate + by_chance / max(chi_squared, by_chance, 1e-12) * (source - estimate)
 
 
-def shares_by_em(
+def priors_by_em(
     probabilities: Array, source: Array, weights: Array | float = 1.0, *, is_exact: bool = False
 ) -> Array:
     """Estimate the shares as Saerens, Latinne and Decaestecker do, pulled toward the source's.
 
     With ``is_exact``, nothing but the shares has moved, and the pull is that of a row a class.
     """
-    shares, pull = source, len(source) / (len(source) + len(probabilities))
+    priors, pull = source, len(source) / (len(source) + len(probabilities))
     pull, steps = (pull, _EXACT_EM_STEPS) if is_exact else (max(pull, _EM_PULL), _EM_STEPS)
     for _ in range(steps):
-        odds = shares / source
+        odds = priors / source
         posterior = (
             odds * (probabilities.T @ (weights / (probabilities @ odds))) / len(probabilities)
         )
-        shares = posterior + pull * (source - posterior)
-    return shares
+        priors = posterior + pull * (source - posterior)
+    return priors
 
 
-def match_shares(probabilities: Array, shares: Array, weights: Array) -> Array:
+def match_priors(probabilities: Array, priors: Array, weights: Array) -> Array:
     """Find the odds by which each class must be multiplied to have these shares on average."""
     probabilities, found = probabilities + 1e-12, np.average(probabilities, 0, weights)
-    goal = shares + (shares > 0) * (found - shares) * _PSEUDO_ROWS / (_PSEUDO_ROWS + len(weights))
-    odds = np.ones(len(shares))
+    goal = priors + (priors > 0) * (found - priors) * _PSEUDO_ROWS / (_PSEUDO_ROWS + len(weights))
+    odds = np.ones(len(priors))
     for _ in range(_EM_STEPS):
         odds = goal / (probabilities.T @ (weights / (probabilities @ odds)))
         odds /= odds.max()
     return odds
 
 
-def estimate_shares(probabilities: Array) -> Array:
+def estimate_priors(probabilities: Array) -> Array:
     """Average two estimates: the probabilities' is too even, and the answers' too uneven."""
-    answers = count_shares(probabilities.argmax(axis=1), probabilities.shape[1])
-    return (probabilities.mean(axis=0) + answers) / 2
+    predicted = count_priors(probabilities.argmax(axis=1), probabilities.shape[1])
+    return (probabilities.mean(axis=0) + predicted) / 2
 
 
-def check_class_shares(shares: Any) -> None:
+def check_class_shares(priors: Any) -> None:
     # A pandas Series, as from value_counts, is no Mapping.
-    if not hasattr(shares, "items"):
-        check_choice("class_shares", shares, STRENGTHS, "a mapping from class to share")
+    if not hasattr(priors, "items"):
+        check_choice("class_shares", priors, STRENGTHS, "a mapping from class to share")
         return
-    for name, share in shares.items():
+    for name, share in priors.items():
         check_non_negative(f"class_shares[{name!r}]", share)
-    check_positive("The sum of class_shares", sum(dict(shares).values()))
+    check_positive("The sum of class_shares", sum(dict(priors).values()))

@@ -12,9 +12,9 @@ from .._data.gaps import find_wild_values
 from .._data.rows import Rows, as_float, spread_positions, spread_rows
 from .._ops import ClassOffsets, Clip, CorrectBatch
 from .._shift.class_offsets import fit_class_offsets
-from .._shift.mixing import certainty_of_match
+from .._shift.mixing import mixing_score
 from .._shift.moments import count_distinct_values
-from .._shift.shares import count_shares
+from .._shift.shares import count_priors
 from .._typing import Array
 
 # The classes' means are taken over at most so many numbers of each domain.
@@ -64,7 +64,7 @@ def _weigh_drift(site: Site, fit: ClassFit, has_clusters: bool) -> tuple[float, 
         return 0.0, 0.0
     features = np.split(task.cached(principal_features), [task.sample.n_source])
     source, target = (spread_rows(X - X.mean(axis=0), _MIXED_ROWS) for X in features)
-    plain = certainty_of_match(source, target)
+    plain = mixing_score(source, target)
     means = np.array(
         [
             features[0][task.labels.values == code].mean(axis=0)
@@ -72,7 +72,7 @@ def _weigh_drift(site: Site, fit: ClassFit, has_clusters: bool) -> tuple[float, 
         ]
     )
     nearest = np.unique(task.labels.values)[pairwise_distances_argmin(features[1], means)]
-    shares = count_shares(nearest, task.labels.n_classes, task.sample.target_weights)
+    shares = count_priors(nearest, task.labels.n_classes, task.sample.target_weights)
     beyond = shift_confidence(task, shares + 1e-9, by_answers=False)
     # Clusters need not recur in a batch, so one that fills only a few of them is left alone.
     return min(beyond, evidence.beyond_shares), shift * plain
@@ -84,6 +84,6 @@ def _choose_columns(site: Site) -> Array:
     counts = np.maximum(*(count_distinct_values(Rows(X)) for X in (sample.source, sample.target)))
     is_chosen = task.drifting | (task.encoding.measured & (counts > CONTINUOUS))
     is_chosen[task.dead] = False
-    if sample.gaps is not None:
-        is_chosen &= ~sample.gaps[sample.n_source :].all(axis=0)
+    if sample.missing is not None:
+        is_chosen &= ~sample.missing[sample.n_source :].all(axis=0)
     return np.flatnonzero(is_chosen)

@@ -13,8 +13,8 @@ from sklearn.utils.validation import check_is_fitted
 from .._data.columns import remember_columns
 from .._data.containers import in_memory
 from .._data.fitted import read_rows, warn_of_unread_labels, zero_lazily
-from .._data.guesses import GuessesTarget
-from .._data.limits import MAX_EXACT_ROWS, MAX_GUESSES, SAMPLE_ROWS, describe_square
+from .._data.guesses import TargetPredictionsMixin
+from .._data.limits import MAX_EXACT_ROWS, MAX_TARGET_SCORES, SAMPLE_ROWS, describe_square
 from .._data.parameters import keep_arguments
 from .._data.rows import Rows, as_float, map_rows, spread_positions
 from .._data.sample import Domains, Sample
@@ -34,7 +34,7 @@ from .teacher import ask_teacher
 
 
 @with_shared_docs
-class PDQKKernel(GuessesTarget, AdaptationTransformer):
+class PDQKKernel(TargetPredictionsMixin, AdaptationTransformer):
     """A positive definite quadratic kernel (PDQK), with a learned matrix M.
 
     ``k(x, z) = s k_b(x, z) + eta (b(x) - b0)' M (b(z) - b0)``, where ``b(x)`` holds
@@ -264,8 +264,8 @@ def keep_learned(model: PDQKKernel, learned: Learned, domains: Domains, sample: 
     model.beta_kernel_params_ = chosen_parameters(model._anchors.function, model.beta_kernel_params)
     if sample.labels is not None and (classes := sample.labels.classes) is not None:
         model.classes_ = classes
-        if learned.rounds.pseudo_labels and len(domains.target) * len(classes) <= MAX_GUESSES:
-            model._keep_guesses(partial(score_target, learned, domains), domains.target)
+        if learned.rounds.pseudo_labels and len(domains.target) * len(classes) <= MAX_TARGET_SCORES:
+            model._keep_target_predictions(partial(score_target, learned, domains), domains.target)
     model._source = None
     if model.keep_source and len(domains.source) <= MAX_EXACT_ROWS:
         # A copy, as the user's own rows may change later.

@@ -103,7 +103,9 @@ class DomainScaler(OneToOneFeatureMixin, TransformerMixin, KeepsSites, Stored, B
         forget_fit(self)
         check_flag("with_mean", self.with_mean)
         check_non_negative("variance_floor", self.variance_floor, 1)
-        domains = read_domains(X, None, X_target, sample_domain, None, keeps_sites=True, gaps=True)
+        domains = read_domains(
+            X, None, X_target, sample_domain, None, keeps_sites=True, allow_nan=True
+        )
         if y is not None and X_target is None and len(domains.target):
             refuse_plain_pipeline(has_fillers=True)
         remember_input(self, domains)
@@ -111,12 +113,16 @@ class DomainScaler(OneToOneFeatureMixin, TransformerMixin, KeepsSites, Stored, B
         targets = _by_site(domains.target, domains.target_sites, "target")
         if shared := sources.keys() & targets.keys():
             raise ValueError(f"The sites {list(shared)} are both a source and a target.")
-        parts, self._origins = list(sources.values()), {}
+        parts, self._domain_classifiers = list(sources.values()), {}
         for rows in targets.values():
-            if (origin := fit_domain_classifier(domains.source, rows)) is not None:
-                self._origins[len(parts)] = origin
-            parts.append(rows.select(origin.new_rows(rows)) if origin and origin.is_mixed else rows)
-        observed = [Moments.of(_tamed(rows)) for rows in parts]
+            if (domain_classifier := fit_domain_classifier(domains.source, rows)) is not None:
+                self._domain_classifiers[len(parts)] = domain_classifier
+            parts.append(
+                rows.select(domain_classifier.new_rows(rows))
+                if domain_classifier and domain_classifier.is_mixed
+                else rows
+            )
+        observed = [Moments.of(_clipped(rows)) for rows in parts]
         priors = [pool_within(observed[: len(sources)])] * len(parts)
         moments = believed_moments(parts, observed, priors, self.variance_floor)
         means = np.array([site.mean for site in moments])
@@ -145,26 +151,28 @@ class DomainScaler(OneToOneFeatureMixin, TransformerMixin, KeepsSites, Stored, B
     def inverse_transform(self, X: Any) -> Matrix:
         """Give scaled rows in the source's units. Of several sources, that is their mean."""
         check_is_fitted(self)
-        X = read_matrix(X, "X", gaps=True)
+        X = read_matrix(X, "X", allow_nan=True)
         check_width(X, self.scale_.shape[1], "X")
         mean, scale = self._of_source(self.mean_), self._of_source(self.scale_)
         inverse = Scale(scale, -mean / scale if mean.any() else None)
         return scale_by_site(X, np.zeros(X.shape[0], int), [inverse])
 
     def _scale(self, X: Any, sample_domain: Any) -> Matrix:
-        X, n_sources = read_rows(self, X, gaps=True), len(self._source_shares)
+        X, n_sources = read_rows(self, X, allow_nan=True), len(self._source_shares)
         sources, targets = self.sites_[:n_sources], self.sites_[n_sources:]
         if sample_domain is None and not targets:
             sample_domain = "source"
         places = assign_sites(sample_domain, X.shape[0], sources, targets)
-        origins = {p: o for p, o in self._origins.items() if sample_domain is None or o.is_mixed}
+        classifiers = {
+            p: o for p, o in self._domain_classifiers.items() if sample_domain is None or o.is_mixed
+        }
         # The last row serves ANY_SOURCE.
         means, scales = (
             np.vstack([each, self._of_source(each)]) for each in (self.mean_, self.scale_)
         )
         pairs = zip(means, scales, strict=True)
         scalings = [Scale(1 / scale, mean if means.any() else None) for mean, scale in pairs]
-        return scale_by_site(X, places, scalings, partial(_find_source_rows, origins))
+        return scale_by_site(X, places, scalings, partial(_find_source_rows, classifiers))
 
     def _of_source(self, by_site: Array) -> Array:
         return self._source_shares @ by_site[: len(self._source_shares)]
@@ -179,20 +187,20 @@ class DomainScaler(OneToOneFeatureMixin, TransformerMixin, KeepsSites, Stored, B
         return tags
 
 
-def _find_source_rows(origins: dict[int, DomainClassifier], X: Matrix, places: Array) -> Array:
+def _find_source_rows(classifiers: dict[int, DomainClassifier], X: Matrix, places: Array) -> Array:
     """Give the rows' sites, with the source's in place of a target's where that fits better."""
     places = places.copy()
-    for place, origin in origins.items():
+    for place, domain_classifier in classifiers.items():
         if len(rows := np.flatnonzero(places == place)):
-            places[np.delete(rows, origin.new_rows(Rows(X[rows])))] = ANY_SOURCE
+            places[np.delete(rows, domain_classifier.new_rows(Rows(X[rows])))] = ANY_SOURCE
     return places
 
 
-def _tamed(rows: Rows) -> Rows:
+def _clipped(rows: Rows) -> Rows:
     if not isinstance(rows.matrix, np.ndarray):
         return rows
-    tame = Clip(*find_wild_values(rows.spread(SAMPLE_ROWS)))
-    return Rows(tame(rows.take(slice(None)))) if len(tame.wild) else rows
+    clip = Clip(*find_wild_values(rows.spread(SAMPLE_ROWS)))
+    return Rows(clip(rows.take(slice(None)))) if len(clip.wild) else rows
 
 
 def _by_site(rows: Rows, sites: Array | None, unnamed: str) -> dict[Any, Rows]:

@@ -31,7 +31,7 @@ from .._data.tables import as_table
 from .._encoding.tables import encode_measurements
 from .._kernel.features import KernelFeatures
 from .._kernel.objectives import needs_classes
-from .._kernel.rounds import Taught
+from .._kernel.rounds import TeacherLabels
 from .._kernel.settings import KernelSettings
 from .._ops.gate import gated
 from .._typing import Array
@@ -49,7 +49,7 @@ def ask_teacher(
     features: KernelFeatures,
     given: Any,
     memory: Any = None,
-) -> Taught | None:
+) -> TeacherLabels | None:
     """Give any teacher's view of the sample's distinct target rows. ``given`` is the user's X."""
     if isinstance(teacher, str):
         check_choice("teacher", teacher, ["auto"], "a classifier or None")
@@ -74,7 +74,7 @@ def ask_teacher(
         cache = Cache.of(memory if memory is not None and _can_be_hashed(teacher) else None)
         teach = partial(_ask_classifier, teacher, sample, *_in_form_of(given, sample))
         found = cache.recall(teach, "teacher", teacher, sample, column_labels(given))
-        taught = Taught(found[kept[distinct.n_source :] - sample.n_source])
+        taught = TeacherLabels(found[kept[distinct.n_source :] - sample.n_source])
     known = distinct.target_labels
     assert known is not None
     probabilities = np.array(taught.probabilities)
@@ -82,7 +82,9 @@ def ask_teacher(
     return replace(taught, probabilities=probabilities)
 
 
-def _ask_committee(settings: KernelSettings, sample: Sample, features: KernelFeatures) -> Taught:
+def _ask_committee(
+    settings: KernelSettings, sample: Sample, features: KernelFeatures
+) -> TeacherLabels:
     found = TargetColumns.of(sample, encode_measurements(sample.X.shape[1]))
     new, origin, old_share = without_old_rows(sample, found)
     source = quick_source(new, settings)
@@ -99,9 +101,11 @@ def _ask_committee(settings: KernelSettings, sample: Sample, features: KernelFea
     # The kernel's own guesses count as far as the committee has trusted its smaller kernels.
     weights = fit.committee.pooling.weights
     of_kernels = share_of_vote(fit.evidence.members, weights, Assumption.KERNEL)
-    kernel_say = float(np.interp(of_kernels, _NO_TO_FULL_SAY, (0, 1)))
+    kernel_weight = float(np.interp(of_kernels, _NO_TO_FULL_SAY, (0, 1)))
     # Unless the gap between the means is a drift, to close it would only erase the classes.
-    return Taught(probabilities, kernel_say, fit.scaled_weight**2 * fit.evidence.beyond_shares)
+    return TeacherLabels(
+        probabilities, kernel_weight, fit.scaled_weight**2 * fit.evidence.beyond_shares
+    )
 
 
 class _FunctionFinder(pickle.Pickler):

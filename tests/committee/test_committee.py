@@ -22,7 +22,7 @@ from sdlk._data.labels import read_labels
 from sdlk._ops import run_steps
 from sdlk._ops.gaussian import mix
 from sdlk._shift.distance import log_chamfer_distance
-from sdlk._shift.drift import median_unexplained_gap
+from sdlk._shift.drift import median_unexplained_difference
 
 SOURCE, Y, TARGET, Y_TARGET = domains(120, 90, seed=6)
 # No one map undoes this, so the vote stays open.
@@ -166,8 +166,8 @@ def test_a_mixtures_variance_holds_the_members_disagreement():
 def test_a_few_far_rows_do_not_make_a_drift_certain():
     source, y, target, _ = domains(90, 90, 20)
     labels, moved = read_labels(y), source + 30 * (np.arange(90) % 4 == 0)[:, None]
-    assert median_unexplained_gap(source, moved, labels) < 1
-    assert median_unexplained_gap(source, target + 30, labels) > 2
+    assert median_unexplained_difference(source, moved, labels) < 1
+    assert median_unexplained_difference(source, target + 30, labels) > 2
 
 
 def test_where_class_shares_explain_the_shift_the_own_model_has_most_of_the_vote():

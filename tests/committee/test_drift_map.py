@@ -6,7 +6,7 @@ from helpers import domains, small
 from scipy import stats
 
 from sdlk import SDLKClassifier
-from sdlk._shift.mixing import certainty_of_match
+from sdlk._shift.mixing import mixing_score
 
 X, Y, _, _ = domains(600)
 OFFSET = np.array([3, -2, 4, 1, -3, 2])
@@ -35,8 +35,8 @@ def test_a_cloud_that_the_classes_only_cut_may_really_have_moved(draw):
 
 
 def test_samples_of_one_domain_match_and_a_moved_one_does_not():
-    assert certainty_of_match(X[:300], X[300:]) == 1
-    assert certainty_of_match(X[:300], X[300:] + 0.6) == 0
+    assert mixing_score(X[:300], X[300:]) == 1
+    assert mixing_score(X[:300], X[300:] + 0.6) == 0
 
 
 @pytest.mark.parametrize("gains", [1, np.linspace(0.7, 1.4, 8)], ids=["offsets", "and gains"])

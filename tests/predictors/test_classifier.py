@@ -156,7 +156,7 @@ def test_em_finds_the_shares_that_bayes_rule_implies():
     x = rng.normal(size=20_000) + np.where(rng.random(20_000) < 0.8, 3, -3)
     probabilities = np.c_[1 / (1 + np.exp(6 * x)), 1 / (1 + np.exp(-6 * x))]
     # A quarter of the way back to the source's.
-    assert_close(shares.shares_by_em(probabilities, np.full(2, 0.5)), [0.275, 0.725], 0.01)
+    assert_close(shares.priors_by_em(probabilities, np.full(2, 0.5)), [0.275, 0.725], 0.01)
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])

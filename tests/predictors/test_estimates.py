@@ -16,7 +16,7 @@ from sdlk import SDLKClassifier
 from sdlk._ops import Miscalibration
 from sdlk._predictors.reports import scorers, truths
 from sdlk._predictors.reports.assessment import fingerprint
-from sdlk._predictors.reports.users_scorer import Answered
+from sdlk._predictors.reports.users_scorer import FixedPredictions
 
 rng = np.random.default_rng(0)
 SOURCE, CLEAN = rng.normal(size=(2, 400, 4))
@@ -50,7 +50,10 @@ def test_the_quick_scorers_equal_scikit_learns(seed, n_classes):
     rng, classes = np.random.default_rng(seed), np.arange(n_classes)
     counts = rng.integers(1, 4, (40, n_classes))
     probabilities, weights = counts / counts.sum(axis=1, keepdims=True), rng.random(40)
-    truth, known = np.arange(40) % n_classes, Answered(probabilities, probabilities, classes, None)
+    truth, known = (
+        np.arange(40) % n_classes,
+        FixedPredictions(probabilities, probabilities, classes, None),
+    )
     for name in ("f1_macro", "recall_weighted", "balanced_accuracy", "roc_auc_ovr"):
         expected = get_scorer(name)(known, probabilities, truth, sample_weight=weights)
         assert scorers.make_score(name, probabilities, weights, classes)(truth) == pytest.approx(

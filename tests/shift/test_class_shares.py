@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from sdlk import SDLKTCA, PDQKKernel, SDLKClassifier
 from sdlk._data.labels import read_labels
 from sdlk._shift.adjusted_count import adjusted_count
-from sdlk._shift.shares import read_share_rule, shrink_shares, weigh_classes
+from sdlk._shift.shares import read_prior_rule, shrink_priors, weigh_classes
 
 SOURCE, Y, TARGET, Y_TARGET = domains(90, 150, n_features=20)
 KEPT = (Y_TARGET == 0) | (np.arange(150) % 10 == 1)
@@ -22,7 +22,7 @@ SHARES = np.bincount(Y_TARGET) / len(Y_TARGET)
 def test_the_weights(rule, a):
     labels = read_labels([0, 0, 0, 1])
     weights = weigh_classes(
-        read_share_rule(rule, labels),
+        read_prior_rule(rule, labels),
         np.array([0.3, 0.7]),
         np.bincount(labels.values) / len(labels.values),
         n_rows=100,
@@ -88,11 +88,11 @@ def test_a_large_offset_is_not_taken_for_a_change_of_shares(seed):
 def test_shares_that_were_counted_in_few_rows_are_shrunk():
     source = np.full(50, 0.02)
     counted = np.bincount(np.random.default_rng(0).integers(50, size=50), minlength=50) / 50
-    assert_close(shrink_shares(counted, source, 50), source)
-    assert_close(shrink_shares(counted, source, 5000), counted)
+    assert_close(shrink_priors(counted, source, 50), source)
+    assert_close(shrink_priors(counted, source, 5000), counted)
     # No chance puts fifty rows into two classes.
     plain = np.r_[0.5, 0.5, np.zeros(48)]
-    assert_close(shrink_shares(plain, source, 50), plain, 0.1)
+    assert_close(shrink_priors(plain, source, 50), plain, 0.1)
 
 
 def thinned(seed, share=0.1):

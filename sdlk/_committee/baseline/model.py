@@ -17,7 +17,7 @@ from ..._kernel.fixed import fit_kernel
 from ..._kernel.settings import KernelSettings
 from ..._ops import Average, Ensemble, Gaussian, Impute, Reweight, Scale, Steps, run_steps
 from ..._shift.linear import fit_logistic
-from ..._shift.shares import match_shares
+from ..._shift.shares import match_priors
 from ..._typing import Array
 from ..columns import even_out_columns
 from ..gp_regression import fit_kernel_regression
@@ -129,7 +129,7 @@ class Baseline:
             return Reweight(np.ones(self.training.labels.n_classes))
         rows, predictions = found
         shares = np.maximum(rows.shares, 1e-12)
-        odds = match_shares(predictions, shares, rows.weights / rows.weights.mean())
+        odds = match_priors(predictions, shares, rows.weights / rows.weights.mean())
         return Reweight(np.where(rows.shares > 0, odds, odds[rows.shares > 0].mean()))
 
     def held_out_at(self, positions: Array) -> tuple[Array, Array]:
@@ -182,7 +182,7 @@ def _fit_linear(training: TrainingSet, is_fold: bool) -> Steps:
     model = fit_logistic(X, labels.values, labels.n_classes, weights * boosts[labels.values])
     if boosts.max() == 1:
         return (model,)
-    return model, Reweight(match_shares(model(X), training.shares, weights))
+    return model, Reweight(match_priors(model(X), training.shares, weights))
 
 
 def _find_shortfalls(training: TrainingSet, enough: int) -> Array:

@@ -9,7 +9,7 @@ from ..._data.labels import Labels
 from ..._data.rows import spread_rows, stack
 from ..._data.sample import Sample
 from ..._data.tables import Table
-from ..._shift.shares import count_shares
+from ..._shift.shares import count_priors
 from ..._typing import Array
 
 
@@ -34,7 +34,7 @@ class TrainingSet:
 
     @property
     def shares(self) -> Array:
-        return count_shares(self.labels.values, self.labels.n_classes, self.weights)
+        return count_priors(self.labels.values, self.labels.n_classes, self.weights)
 
     def with_rows(self, rows: Table, labels: Labels, weight: float) -> Self:
         """Add rows that each count as ``weight`` usual ones."""

@@ -133,11 +133,11 @@ def _choose_columns(training: TrainingSet) -> Array:
     if sparse.issparse(X):
         count = min(count, _MAX_DENSE_NUMBERS // len(training))
     variances = column_moments(X)[1]
-    if training.rows.gaps is not None:
+    if training.rows.missing is not None:
         # A column of one value and gaps tells something too, and one of gaps alone nothing.
-        variances = variances + training.rows.gaps.var(axis=0) * (variances == 0)
+        variances = variances + training.rows.missing.var(axis=0) * (variances == 0)
         # scikit-learn bins 200,000 of the rows, and fails on a column that has no value there.
-        variances *= training.rows.gaps.mean(axis=0) < _NEARLY_ALL
+        variances *= training.rows.missing.mean(axis=0) < _NEARLY_ALL
     if np.count_nonzero(variances) <= count:
         return np.flatnonzero(variances) if variances.any() else np.arange(1)
     Y = as_float(training.labels.as_columns(), keep_sparse=False)

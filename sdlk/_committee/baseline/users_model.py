@@ -64,7 +64,7 @@ def find_unread_columns(model: Callable[[Table], Array], rows: Table, suspects: 
         return np.arange(0)
     chosen = spread_rows(np.arange(rows.shape[0]), _PROBED_ROWS)
     probe, others = rows[chosen], rows[np.random.RandomState(0).permutation(chosen)].given
-    answers = model(probe)
+    predictions = model(probe)
 
     def is_unread(place: int) -> bool:
         if is_frame(probe.given):
@@ -73,7 +73,7 @@ def find_unread_columns(model: Callable[[Table], Array], rows: Table, suspects: 
         else:
             given = np.where(np.arange(width) == place, others, probe.given)
         try:
-            return np.allclose(model(replace(probe, given=given)), answers, 1e-12, 0)
+            return np.allclose(model(replace(probe, given=given)), predictions, 1e-12, 0)
         except Exception:
             # The estimator checks this column against another, and so reads it.
             return False

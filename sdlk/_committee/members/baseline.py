@@ -7,7 +7,7 @@ from scipy import sparse
 
 from ..._data.tables import Table
 from ..._ops import Ensemble, Reweight, Steps, run_steps
-from ..._shift.shares import shares_by_em
+from ..._shift.shares import priors_by_em
 from ..._typing import Array
 from ..assumptions import Assumption, assuming
 from ..baseline.training import TrainingSet
@@ -53,7 +53,7 @@ class BaselineMember:
     def _estimate_shares(self, task: Task, probabilities: Array, source: Array) -> Array:
         if self.mapped or task.has_new_class:
             calibrated = task.baseline.calibration(probabilities)
-            return shares_by_em(calibrated, source, task.sample.target_weights)
+            return priors_by_em(calibrated, source, task.sample.target_weights)
         shares = task.unlabelled.cached(shares_under_label_shift)[0] * (task.known_shares > 0)
         return source + trust_in_priors(task) * (shares - source)
 
@@ -96,7 +96,7 @@ def _on_aligned_sites(task: Task) -> Ensemble:
     sample, baseline = task.given_sample, task.baseline
     if baseline.is_users or (X := task.cached(aligned_source)) is None:
         return baseline.model
-    gaps = None if sample.gaps is None else sample.gaps[: len(X)]
-    rows = run_steps([task.blanking], Table(X, X, gaps))[0]
+    missing = None if sample.missing is None else sample.missing[: len(X)]
+    rows = run_steps([task.blanking], Table(X, X, missing))[0]
     weights, positions = sample.weights[: len(X)], sample.positions[: len(X)]
     return baseline.refit(TrainingSet(rows, task.labels, weights, sample.groups, positions))

@@ -7,7 +7,7 @@ import numpy as np
 from ..._kernel.features import FeatureSpace
 from ..._kernel.rounds import learn_matrix
 from ..._ops import Reweight, Steps
-from ..._shift.shares import count_shares
+from ..._shift.shares import count_priors
 from ..._typing import Array
 from ..assumptions import Assumption, assuming
 from ..features import kernel_features
@@ -43,11 +43,11 @@ class LearnedKernel:
             labels_last=True,
             verbose=0,
         )
-        first_shares = task.unlabelled.cached(_first_shares, self.scaled)
-        rounds = learn_matrix(features, sample, settings, first_shares=first_shares)
+        first_priors = task.unlabelled.cached(_first_shares, self.scaled)
+        rounds = learn_matrix(features, sample, settings, first_priors=first_priors)
         assert rounds.pseudo_labels is not None
         # Pseudo-labels count rows, whatever they weigh, and score absent classes too.
-        counted = count_shares(task.labels.values, task.labels.n_classes)
+        counted = count_priors(task.labels.values, task.labels.n_classes)
         weighed = sample.source_shares / np.maximum(counted, 1e-12)
         odds = np.where(counted > 0, 1 if self.other_shares else weighed, task.known_shares > 0)
         space = task.unlabelled.cached(_space_on_given_rows, self.scaled)

@@ -64,10 +64,12 @@ def class_scatter(data: ObjectiveData) -> tuple[Array, Array]:
     target = ClassMoments.of(data.reduced[rows], codes, data.n_classes)
     counts = source.counts + target.counts
     present, pairs = counts[:, 0] > 0, source.counts * target.counts / np.maximum(counts, 1)
-    gaps = source.means - target.means
+    differences = source.means - target.means
     # A class's spread over both domains is that within each, and that of the gap between them.
-    gap_weights = (pairs > 0) / data.n_classes + pairs / counts.sum()
-    scatter = (source.squares + target.squares) / counts.sum() + gaps.T @ (gap_weights * gaps)
+    difference_weights = (pairs > 0) / data.n_classes + pairs / counts.sum()
+    scatter = (source.squares + target.squares) / counts.sum() + differences.T @ (
+        difference_weights * differences
+    )
     scatter += np.outer(data.mean_difference, data.mean_difference)
     sums = source.counts * source.means + target.counts * target.means
     return scatter, sums[present] / counts[present]

@@ -56,8 +56,8 @@ def _find_drift(
     # Of the two middle classes, the one that has changed less.
     logs = np.take_along_axis(logs, np.abs(logs).argsort(axis=0), 0)[(len(pairs) - 1) // 2]
     gains = np.exp(drifts * logs * np.clip(np.abs(logs) / _DOUBTFUL_GAIN - 1, 0, 1))
-    gaps = [np.median(a, axis=0) - gains * np.median(b, axis=0) for a, b in pairs]
-    return gains, drifts * np.median(gaps, axis=0)
+    differences = [np.median(a, axis=0) - gains * np.median(b, axis=0) for a, b in pairs]
+    return gains, drifts * np.median(differences, axis=0)
 
 
 def usefulness(source: Matrix, codes: Array) -> Array:

@@ -9,11 +9,11 @@ from ..._committee.class_committee import ClassFit
 from ..._committee.inputs import Site, name_columns
 from ..._committee.members.baseline import BaselineMember
 from ..._ops import Miscalibration
-from ..._shift.shares import count_shares
+from ..._shift.shares import count_priors
 from ..._typing import Array
 from .assessment import NOVEL, are_many_novel
-from .class_shares import estimate_target_shares
-from .estimates import Answers, Truths
+from .class_shares import estimate_target_priors
+from .estimates import LabelDraws, SitePredictions
 from .shift import Section, ShiftReport, as_text, describe_shift
 from .truths import calibrate
 from .verdicts import judge_classes
@@ -165,12 +165,12 @@ def write_report(
             "accuracy does not allow for a new class.",
         )
     rows = unlabelled if len(unlabelled) else probabilities
-    truths = Truths.of([Answers(rows, np.full(len(rows), -1), miscalibration)])
+    truths = LabelDraws.of([SitePredictions(rows, np.full(len(rows), -1), miscalibration)])
     draws = list(truths.draws)
     scores = {"": truths.quick_score("accuracy", task.labels.classes)}
     accuracy, low, high = replace(truths, draws=iter(draws)).estimate(scores, _LEVEL)[""]
-    drawn = np.array([count_shares(truth, rows.shape[1], truths.weights) for truth in draws])
-    shares = estimate_target_shares(site, fit, calibrate(miscalibration, rows), drawn, _LEVEL)
+    drawn = np.array([count_priors(truth, rows.shape[1], truths.weights) for truth in draws])
+    shares = estimate_target_priors(site, fit, calibrate(miscalibration, rows), drawn, _LEVEL)
     report = Report(
         **fields,
         standardised=task.standardised,

@@ -10,7 +10,7 @@ from ..._data.rows import spread_rows
 from ..._ops import Miscalibration
 from ..._typing import Array
 from .scorers import Score, make_score
-from .truths import draw_errors, draw_truths, find_terms
+from .truths import draw_errors, draw_labels, find_terms
 
 _DRAWS = 400
 # Unlabelled rows past this many probabilities are stood for by a sample.
@@ -22,7 +22,7 @@ Estimate = tuple[float, float, float]
 
 
 @dataclass(frozen=True)
-class Answers:
+class SitePredictions:
     """One site's probabilities. ``codes`` are its rows' true classes, or -1 where unknown."""
 
     probabilities: Array
@@ -31,7 +31,7 @@ class Answers:
 
 
 @dataclass(frozen=True)
-class Truths:
+class LabelDraws:
     """Some of the sites' rows, how many each stands for, and possible classes for them all."""
 
     rows: Array
@@ -40,7 +40,7 @@ class Truths:
     draws: Iterator[Array]
 
     @classmethod
-    def of(cls, sites: Sequence[Answers], *, every_row: bool = False) -> Self:
+    def of(cls, sites: Sequence[SitePredictions], *, every_row: bool = False) -> Self:
         rng, n_unknown = np.random.default_rng(0), sum(np.sum(site.codes < 0) for site in sites)
         n_classes = sites[0].probabilities.shape[1]
         size = n_unknown if every_row else max(_MAX_NUMBERS // n_classes, _FEWEST_ROWS)
@@ -60,7 +60,7 @@ class Truths:
             weights += [np.ones(len(known)), np.full(len(rows), len(others) / max(len(rows), 1))]
             given.append(site.codes[known])
             guessed.append(
-                draw_truths(
+                draw_labels(
                     find_terms(prior, site.probabilities[rows]), errors, prior.blunders, rng
                 )
             )

@@ -34,7 +34,7 @@ _IN_SOURCE, _IN_BOTH, _REACHED = 5, 10, 10
 FEWEST_HELD_OUT = 10
 # The neighbours' share of a row's cover, what is added to that before its log, and the weights of
 # the logs of the doubt and the distance. All were chosen on the sets of benchmarks/studies.py.
-_NEIGHBOURS_SAY, _LEAST_COVER, _DOUBT, _DISTANCE = 2 / 3, 0.1, 0.25, 0.5
+_NEIGHBOUR_WEIGHT, _LEAST_COVER, _DOUBT, _DISTANCE = 2 / 3, 0.1, 0.25, 0.5
 # These quantiles of the target's scores are taken to be of known classes.
 _TYPICAL = 0.05, 0.3
 
@@ -84,11 +84,11 @@ def fit_novelty(
         origin,
         target,
         *reach,
-        covers=np.array([own, smooth(own, own[near], _NEIGHBOURS_SAY)]),
+        covers=np.array([own, smooth(own, own[near], _NEIGHBOUR_WEIGHT)]),
         far=float(np.quantile(distances[: len(source)], 0.95)),
         n_in_source=_IN_SOURCE,
         n_in_both=_IN_BOTH,
-        neighbour_weight=_NEIGHBOURS_SAY,
+        neighbour_weight=_NEIGHBOUR_WEIGHT,
         least_cover=_LEAST_COVER,
         doubt_weight=_DOUBT,
         distance_weight=_DISTANCE,

@@ -38,38 +38,38 @@ def is_quick(scorer: Any) -> bool:
 def make_score(name: str, probabilities: Array, weights: Array, classes: Array) -> Score:
     """Give a quick scorer as a function of the truth, which is NaN where it is undefined."""
     measure, _, average = name.partition("_")
-    answers = probabilities.argmax(axis=1)
+    predicted = probabilities.argmax(axis=1)
     if name in ("roc_auc", *_BY_CLASS) and len(classes) != 2:
         other = "roc_auc_ovr" if name == "roc_auc" else f"{name}_macro"
         raise ValueError(f"{name!r} is for two classes. For these {len(classes)}, use {other!r}.")
     if name == "accuracy":
-        return lambda truth: float(weights @ (truth == answers) / weights.sum())
+        return lambda truth: float(weights @ (truth == predicted) / weights.sum())
     if name == "balanced_accuracy":
-        return partial(_by_class, "recall", name, answers, weights, classes)
+        return partial(_by_class, "recall", name, predicted, weights, classes)
     if measure in _BY_CLASS:
         if not average and 1 not in classes.tolist():
             raise ValueError(
                 f"{name!r} takes the class 1 as positive, but the classes are {classes.tolist()}. "
                 f"Pass scoring={{{name!r}: make_scorer({name}_score, pos_label=...)}}."
             )
-        return partial(_by_class, measure, average, answers, weights, classes)
+        return partial(_by_class, measure, average, predicted, weights, classes)
     ranks = [np.unique(column, return_inverse=True)[1] for column in probabilities.T]
     return partial(_mean_area, np.array(ranks), weights)
 
 
 def _by_class(
-    measure: str, average: str, answers: Array, weights: Array, classes: Array, truth: Array
+    measure: str, average: str, predicted: Array, weights: Array, classes: Array, truth: Array
 ) -> float:
-    right = np.bincount(truth, weights * (truth == answers), len(classes))
-    true, answered = (np.bincount(each, weights, len(classes)) for each in (truth, answers))
-    totals = {"precision": answered, "recall": true, "f1": (true + answered) / 2}[measure]
-    says: dict[str, Array] = {
-        "macro": true + answered > 0,
+    right = np.bincount(truth, weights * (truth == predicted), len(classes))
+    true, n_predicted = (np.bincount(each, weights, len(classes)) for each in (truth, predicted))
+    totals = {"precision": n_predicted, "recall": true, "f1": (true + n_predicted) / 2}[measure]
+    class_weights: dict[str, Array] = {
+        "macro": true + n_predicted > 0,
         "weighted": true,
         "balanced_accuracy": true > 0,
     }
     scores = right / np.where(totals > 0, totals, np.inf)
-    return float(np.average(scores, weights=says[average] if average else classes == 1))
+    return float(np.average(scores, weights=class_weights[average] if average else classes == 1))
 
 
 def _mean_area(ranks: Array, weights: Array, truth: Array) -> float:

@@ -14,7 +14,7 @@ from ..._committee.class_committee import ClassFit
 from ..._committee.features import log_distance
 from ..._committee.inputs import Site, name_columns
 from ..._committee.regression_committee import NumberFit
-from ..._data.gaps import count_gaps
+from ..._data.gaps import missing_fractions
 from ..._data.matrices import column_moments
 from ..._encoding.tables import new_words_by_column
 from ..._shift.scaling import can_centre
@@ -26,7 +26,7 @@ Section = tuple[str, Sequence[tuple[str, ...]]]
 
 _LISTED_COLUMNS = 5
 # A column's share of gaps is reported if it moves by this much, and by three standard errors.
-_GAP_CHANGE = 0.05
+_MISSING_CHANGE = 0.05
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -116,10 +116,14 @@ def describe_shift(site: Site, fit: ClassFit | NumberFit) -> dict[str, Any]:
     )
     # A column that is constant in the source has moved without bound, if at all.
     with np.errstate(divide="ignore", invalid="ignore"):
-        gaps = np.where(np.isclose(target_mean, mean, rtol=1e-12, atol=0), 0, target_mean - mean)
-        shifts = np.nan_to_num(gaps / np.sqrt(variance), nan=0, posinf=np.inf, neginf=-np.inf)
+        differences = np.where(
+            np.isclose(target_mean, mean, rtol=1e-12, atol=0), 0, target_mean - mean
+        )
+        shifts = np.nan_to_num(
+            differences / np.sqrt(variance), nan=0, posinf=np.inf, neginf=-np.inf
+        )
         spreads = np.nan_to_num(np.sqrt(target_variance / variance), nan=1, posinf=np.inf)
-        change = (gaps**2 + (target_variance**0.5 - variance**0.5) ** 2) / (
+        change = (differences**2 + (target_variance**0.5 - variance**0.5) ** 2) / (
             variance + 0.01 * target_variance
         )
     order = np.argsort(-np.nan_to_num(change), kind="stable")
@@ -183,7 +187,9 @@ def _write_notes(site: Site, shift: float, skipped: dict[str, str]) -> list[str]
             f"not read: {listed}. column_roles overrules that."
         )
     firsts = np.unique(task.encoding.origins, return_index=True)[1]
-    ours, theirs = (count_gaps(rows)[firsts] for rows in (site.domains.source, site.domains.target))
+    ours, theirs = (
+        missing_fractions(rows)[firsts] for rows in (site.domains.source, site.domains.target)
+    )
     if new := new_words_by_column(task.encoding, site.given):
         parts = []
         for place, words in new.items():
@@ -195,7 +201,9 @@ def _write_notes(site: Site, shift: float, skipped: dict[str, str]) -> list[str]
         notes.append(f"New categories, which are read as unknown: {list_names(parts, 10, '; ')}.")
     mean = np.maximum(ours + theirs, 0) / 2
     error = np.sqrt(mean * (1 - mean) * sum(1 / count for count in task.sample.drawn_from))
-    change = np.abs(theirs - ours) * (np.abs(theirs - ours) > np.maximum(_GAP_CHANGE, 3 * error))
+    change = np.abs(theirs - ours) * (
+        np.abs(theirs - ours) > np.maximum(_MISSING_CHANGE, 3 * error)
+    )
     if changed := [index for index in np.argsort(-change)[:10] if change[index]]:
         changes = (
             f"{as_text(site.columns[i])} from {ours[i]:.0%} to {theirs[i]:.0%}" for i in changed

@@ -39,19 +39,19 @@ class _Gaussian:
 
 
 def fit_miscalibration(
-    held_out: Array, codes: Array, say: float, odds: Array, spread: float
+    held_out: Array, codes: Array, weight: float, odds: Array, spread: float
 ) -> Miscalibration:
-    """``say`` is the share of the vote that went to the model whose answers these are."""
+    """``weight`` is the share of the vote that went to the model whose answers these are."""
     size, terms = 2 + held_out.shape[1], _terms(held_out, _FLOOR)
     found = _update(terms, codes, np.zeros(size), np.eye(size))
-    mean = say * found.mean + np.r_[0, 0, np.log(odds)]
+    mean = weight * found.mean + np.r_[0, 0, np.log(odds)]
     # Each half of the source tests a model of the other. Where the models have learned little
     # but noise, the two tests are much the same one.
     calibrated = np.exp(_log_probabilities(terms, found.mean))
     logs = np.log(calibrated[np.arange(len(codes)), codes])
     skill = max(np.sum(logs - np.log(np.bincount(codes)[codes] / max(len(codes), 1))), 0)
     overlap = 1 + _LITTLE_SKILL / (_LITTLE_SKILL + skill)
-    covariance = overlap * say**2 * linalg.cho_solve((found.root, True), np.eye(size))
+    covariance = overlap * weight**2 * linalg.cho_solve((found.root, True), np.eye(size))
     is_ruled_out = calibrated < _RULED_OUT / (size - 2)
     surprises = is_ruled_out[np.arange(len(codes)), codes].sum() - calibrated[is_ruled_out].sum()
     blunders = (max(surprises, 0) + 1) / (len(codes) + 2)
@@ -109,23 +109,23 @@ def draw_errors(
     return errors + (factors - 1) * (errors + is_t)
 
 
-def draw_truths(
+def draw_labels(
     terms: Array, errors: Array, blunders: float, rng: np.random.Generator
 ) -> Iterator[Array]:
     """Give a class for each row, under each row of ``errors`` in turn."""
-    logs, answers = (np.ascontiguousarray(each.T, np.float32) for each in terms)
+    logs, is_predicted = (np.ascontiguousarray(each.T, np.float32) for each in terms)
     # Their share is known only roughly, and may well be none.
     shares = blunders * np.random.default_rng(1).gamma(0.5, 2, len(errors))
     for share, (t, a, *biases) in zip(shares.tolist(), errors.astype(np.float32), strict=True):
-        logits = (1 + t) * logs + a * answers + np.array(biases)[:, None]
+        logits = (1 + t) * logs + a * is_predicted + np.array(biases)[:, None]
         odds = np.exp(logits - logits.max(axis=0))
         ends = np.cumsum(odds + share * odds.mean(axis=0), axis=0)
         yield np.sum(ends[:-1] < ends[-1] * rng.random(terms.shape[1], np.float32), axis=0)
 
 
 def _terms(probabilities: Array, floor: float) -> Array:
-    is_answer = np.arange(probabilities.shape[1]) == probabilities.argmax(axis=1)[:, None]
-    return np.array([np.log(probabilities + floor / probabilities.shape[1]), is_answer])
+    is_predicted = np.arange(probabilities.shape[1]) == probabilities.argmax(axis=1)[:, None]
+    return np.array([np.log(probabilities + floor / probabilities.shape[1]), is_predicted])
 
 
 def _log_probabilities(terms: Array, errors: Array) -> Array:
@@ -138,8 +138,8 @@ def _update(terms: Array, codes: Array, means: Array, covariance: Array) -> _Gau
 
     def cost(scores: Array) -> tuple[float, Array]:
         logs = _log_probabilities(terms, means + factor @ scores)
-        gaps = np.exp(logs) - truth
-        gradient = np.r_[np.tensordot(terms, gaps, 2), gaps.sum(axis=0)]
+        residuals = np.exp(logs) - truth
+        gradient = np.r_[np.tensordot(terms, residuals, 2), residuals.sum(axis=0)]
         return scores @ scores / 2 - logs[truth].sum(), scores + gradient @ factor
 
     if not len(codes):

@@ -13,7 +13,7 @@ from ..._data.containers import take_rows
 from ..._typing import Array
 
 
-class Answered(ClassifierMixin, BaseEstimator):
+class FixedPredictions(ClassifierMixin, BaseEstimator):
     """Stands for the model, whose answers for ``X`` are known, so that no draw asks it again."""
 
     def __init__(
@@ -27,8 +27,10 @@ class Answered(ClassifierMixin, BaseEstimator):
     def predict(self, X: Any) -> Array:
         return self.classes_[self.predict_proba(X).argmax(axis=1)]
 
-    def select(self, rows: Array) -> "Answered":
-        return Answered(take_rows(self.X, rows), self.probabilities[rows], self.classes_, self.ask)
+    def select(self, rows: Array) -> "FixedPredictions":
+        return FixedPredictions(
+            take_rows(self.X, rows), self.probabilities[rows], self.classes_, self.ask
+        )
 
 
 @dataclass
@@ -36,7 +38,7 @@ class UsersScore:
     """Gives NaN for a truth that lacks a class which the scorer needs, and keeps its error."""
 
     scorer: Any
-    model: Answered
+    model: FixedPredictions
     error: ValueError | None = None
 
     def __call__(self, truth: Array) -> float:
@@ -54,7 +56,7 @@ class UsersScore:
             return self._ask(self.model.select(rows), np.r_[truth, absent], sample_weight=weights)
         return np.nan
 
-    def _ask(self, model: Answered, truth: Array, **arguments: Any) -> float:
+    def _ask(self, model: FixedPredictions, truth: Array, **arguments: Any) -> float:
         with warnings.catch_warnings():
             # They would be about labels that the user never gave.
             warnings.simplefilter("ignore", UserWarning)
