@@ -44,23 +44,23 @@ def _always(value: Any) -> Any:
 
 RULES = {
     "no shift, no adapting": Rule(
-        ["unshifted", "mild", "small"], {"_committee.shift_test._NONE_TO_FULL": (1e9, 1e8)}
+        ["unshifted", "mild", "small"], {"_shift.two_sample._NONE_TO_FULL": (1e9, 1e8)}
     ),
     "test of a faint gap": Rule(
-        ["scarce", "small"], {"_committee.shift_test._faint_gap_p_value": _always(1.0)}
+        ["scarce", "small"], {"_shift.two_sample.TwoSampleTest._classifier_p_value": _always(1.0)}
     ),
     "test of the predictions": Rule(
-        ["shares", "small"], {"_committee.shift_test._predictions_p_value": _always(1.0)}
+        ["shares", "small"], {"_shift.two_sample.TwoSampleTest._predictions_p_value": _always(1.0)}
     ),
     "no priors from a few source rows": Rule(
-        ["scarce", "single"], {"_committee.label_shift._FEW_TO_ENOUGH": (-2, -1)}
+        ["scarce", "single"], {"_ensemble.shift._FEW_TO_ENOUGH": (-2, -1)}
     ),
     "EM held near the adjusted count": Rule(
-        ["shares", "partial"], {"_committee.label_shift._NEAR_COUNT": 1e9}
+        ["shares", "partial"], {"_ensemble.shift._NEAR_COUNT": 1e9}
     ),
     "kernels start from the baseline's priors": Rule(
         ["partial", "thinned"],
-        {"_committee.members.kernel._first_shares": lambda task, _: task.sample.source_shares},
+        {"_ensemble.members._mean_probabilities": lambda task, _: task.sample.source_priors},
     ),
     "a few rows' priors are shrunk": Rule(
         ["small", "single"], {"_shift.shares._OVERDISPERSION": 0}
@@ -75,11 +75,13 @@ RULES = {
     ),
     "a certain drift is removed": Rule(
         ["found", "found, lower"],
-        {"_committee.features.certainty_of_drift": _always(0.0)},
+        {"_ensemble.shift.certainty_of_drift": _always(0.0)},
         "regression",
     ),
     "test of a faint gap, for numbers": Rule(
-        ["found", "small"], {"_committee.shift_test._faint_gap_p_value": _always(1.0)}, "regression"
+        ["found", "small"],
+        {"_shift.two_sample.TwoSampleTest._classifier_p_value": _always(1.0)},
+        "regression",
     ),
 }
 

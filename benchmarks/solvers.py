@@ -18,7 +18,8 @@ from scipy.sparse.linalg import LinearOperator, eigsh, lobpcg
 from speed import load, make_job
 from timing import seconds
 
-from sdlk._data.sample import Sample, read_domains
+from sdlk._data.arguments import read_domains
+from sdlk._data.sample import Sample
 from sdlk._kernel.fixed import fit_kernel
 from sdlk._kernel.protocol import KernelRows, mirror_panels
 from sdlk._transformers.eigen.exact import solve_exact
@@ -70,7 +71,7 @@ SOLVERS = {
 
 def pose_problem(n_rows: int) -> tuple:
     X, half = load(n_rows)[0], n_rows // 2
-    sample = read_domains(X[:half], None, X[half:], None, None).sample(n_rows, None)
+    sample = read_domains(X[:half], None, X[half:]).sample(n_rows, None)
     rows = KernelRows(fit_kernel("kernel", "rbf", {"gamma": 1 / X.shape[1]}, sample.X), sample.X)
     panels = list(rows.upper_panels())
     gram = mirror_panels(panels, n_rows)

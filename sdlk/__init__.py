@@ -8,10 +8,10 @@ from ._compose.pipeline import AdaptationPipeline, make_adaptation_pipeline
 from ._compose.pooled import Pooled
 from ._compose.reverse_validation import make_reverse_validation_scorer
 from ._data.warn import AdaptationWarning
+from ._diagnostics.classification import Report
+from ._diagnostics.regression import RegressionReport
 from ._predictors.classifier import SDLKClassifier
 from ._predictors.regressor import SDLKRegressor
-from ._predictors.reports.classification import Report
-from ._predictors.reports.regression import RegressionReport
 from ._transformers.corrector import BatchCorrector
 from ._transformers.learned import SDLKIGLDA, SDLKSSTCA, SDLKTCA
 from ._transformers.pdqk import PDQKKernel

@@ -143,6 +143,11 @@ _SHARED = {
             ``"fixed"``, a number that is never rescaled, or ``"ignore"``. Other columns' roles are
             guessed from the source.
         """,
+    "members": """
+        estimators_, weights_ : list of dict
+            For each of ``target_sites_``, under the members' names: a fitted predictor that is that
+            member alone, and its weight. A member of no weight is not kept.
+        """,
     "column_roles_": """
         column_roles_ : dict
             Every column's role.

@@ -24,7 +24,7 @@ _HOMES = {
     **dict.fromkeys(["Report", "RegressionReport"], "sdlk"),
     "Agreement": "sdlk._compose.agreement",
     "ReverseValidation": "sdlk._compose.reverse_validation",
-    "Reports": "sdlk._predictors.reports.shift",
+    "Reports": "sdlk._diagnostics.shift",
     "Network": "sdlk.deep._networks",
     "Standardise": "sdlk.deep._networks",
 }

@@ -149,7 +149,7 @@ def test_the_baselines_have_their_known_figures(run, real_data, tmp_path):
 
 
 def test_a_sets_constants_are_fitted_without_it(run, fields, monkeypatch):
-    left_out, weights = map(importlib.import_module, ["field.left_out", "sdlk._committee.weights"])
+    left_out, weights = map(importlib.import_module, ["field.left_out", "sdlk._ensemble.weights"])
     shipped = shutil.copy(weights.CONSTANTS_FILE, fields / "constants.json")
     (fields / "left_out.json").write_text("{}")
     monkeypatch.setattr(left_out, "RECIPES", ["blobs", "spots"])

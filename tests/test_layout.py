@@ -17,7 +17,8 @@ FLOW = [
     "_encoding",
     "_shift",
     "_kernel",
-    "_committee",
+    "_ensemble",
+    "_diagnostics",
 ]
 FLOW += ["_transformers", "_predictors", "deep", "_compose"]
 FLOW += ["metrics", "datasets", "plot"]

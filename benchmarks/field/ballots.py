@@ -4,7 +4,6 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import compress
 from pathlib import Path
 from typing import Any
@@ -12,14 +11,16 @@ from unittest import mock
 
 import numpy as np
 from common.tasks import Task
+from sklearn.base import is_classifier
 
 import sdlk
-from sdlk._committee.assumptions import Assumption
-from sdlk._committee.class_committee import fit_class_committee
-from sdlk._committee.origin import without_old_rows
-from sdlk._committee.regression_committee import fit_number_committee
-from sdlk._committee.weights import Constants
 from sdlk._data.fitted import read_rows
+from sdlk._data.labels import BY_VALUE
+from sdlk._ensemble.ensemble import AdaptiveEnsemble, unadapted_model
+from sdlk._ensemble.settings import Assumption
+from sdlk._ensemble.source import fit_source, read_tables
+from sdlk._ensemble.task import read_task
+from sdlk._ensemble.weights import Constants
 from sdlk._ops import run_steps
 
 from .protocol import FEW_SOURCE_ROWS, FROM_THE_SOURCE, Case, quiet, reveal
@@ -36,7 +37,7 @@ class Ballot:
 
     def predict(self, constants: Constants) -> np.ndarray:
         """Give what the predictor would, had it these constants."""
-        found = self.evidence.weigh(constants)(self.votes)
+        found = self.evidence.pool(constants)(self.votes)
         if self.mixing is None:
             return found
         weights, unadapted = self.mixing
@@ -46,15 +47,15 @@ class Ballot:
         return self.keep([place == 0 for place in range(len(self.votes))])
 
     def without_kernels(self) -> "Ballot":
-        return self.keep([Assumption.KERNEL not in each.assumes for each in self.evidence.members])
+        return self.keep([Assumption.KERNEL not in each for each in self.evidence.assumptions])
 
     def keep(self, is_kept: Sequence[bool]) -> "Ballot":
         """Give the classifier's ballot with only some members."""
         old = self.evidence
         evidence = replace(
             old,
-            members=tuple(compress(old.members, is_kept)),
-            likelihoods=old.likelihoods[is_kept],
+            assumptions=tuple(compress(old.assumptions, is_kept)),
+            likelihoods=None if old.likelihoods is None else old.likelihoods[is_kept],
         )
         return Ballot(evidence, list(compress(self.votes, is_kept)), self.mixing)
 
@@ -79,47 +80,40 @@ def collect_ballots(*cases: Case) -> list[Ballot]:
 
 def fit_ballots(tasks: Sequence[Task], revealed: Sequence[np.ndarray], kind: str) -> list[Ballot]:
     model = sdlk.SDLKClassifier() if kind == "classes" else sdlk.SDLKRegressor()
-    fit_committee = (
-        partial(fit_class_committee, n_jobs=None, fits_all=True)
-        if kind == "classes"
-        else fit_number_committee
-    )
     targets = {place: task.X_target for place, task in enumerate(tasks)}
     labels = {i: reveal(tasks[i].y_target, rows) for i, rows in enumerate(revealed) if len(rows)}
-    arguments, ballots = (tasks[0].X_source, tasks[0].y_source, targets, None, labels or None), []
+    ballots = []
     with quiet():
-        data, source = model._learn_source(arguments, None)
-        for site in data.each_site(source):
-            fit, rows, mixing = fit_committee(site.task), site.target.take(slice(None)), None
-            votes = run_steps(fit.committee.members.values(), rows)
-            if site.old_share:
-                mixing = site.origin(rows), type(fit.committee).of(source.baseline).model(rows)
-            ballots.append(Ballot(fit.evidence, votes, mixing))
+        settings = model._read_settings(None)
+        first = tasks[0]
+        domains = model._read_domains(
+            first.X_source, first.y_source, targets, None, labels or None, None
+        )
+        target_type = BY_VALUE if is_classifier(model) else "continuous"
+        domains, source = fit_source(*read_tables(domains, target_type, settings), settings)
+        for site in domains.each_target():
+            ensemble = AdaptiveEnsemble(fits_all=True).fit(read_task(site, source))
+            rows = site.target.take(slice(None))
+            mixing = None
+            if ensemble.task_.unshifted_share:
+                mixing = ensemble.domain_classifier_(rows), unadapted_model(source.baseline)(rows)
+            votes = run_steps(ensemble.member_steps(), rows)
+            ballots.append(Ballot(ensemble.evidence_, votes, mixing))
     return ballots
 
 
 def collect_teachers_ballot(case: Case) -> Ballot | None:
-    """Give the ballot of the committee that teaches a projection, or None for a mixed target."""
-    task, fits, old_shares = case.load(), [], []
-
-    def fit_committee(*arguments: Any) -> Any:
-        fits.append(fit_class_committee(*arguments, fits_all=True))
-        return fits[-1]
-
-    def split_target(*arguments: Any) -> Any:
-        *found, old_share = without_old_rows(*arguments)
-        old_shares.append(old_share)
-        return *found, old_share
-
-    spies = {"fit_class_committee": fit_committee, "without_old_rows": split_target}
-    with quiet(), mock.patch.multiple("sdlk._transformers.teacher", **spies):
+    """Give the ballot of the ensemble that teaches a projection, or None for a mixed target."""
+    task = case.load()
+    ensemble = AdaptiveEnsemble(fits_all=True)
+    with quiet(), mock.patch("sdlk._transformers.teacher.AdaptiveEnsemble", lambda: ensemble):
         kernel = sdlk.PDQKKernel(n_rounds=0).fit(
             task.X_source, task.y_source, X_target=task.X_target
         )
-    if old_shares[0]:
+    if ensemble.task_.unshifted_share:
         return None
-    votes = run_steps(fits[0].committee.members.values(), read_rows(kernel, task.X_target))
-    return Ballot(fits[0].evidence, votes)
+    votes = run_steps(ensemble.member_steps(), read_rows(kernel, task.X_target))
+    return Ballot(ensemble.evidence_, votes)
 
 
 def code_version() -> str:

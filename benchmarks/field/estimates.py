@@ -6,7 +6,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
 
 from sdlk import SDLKClassifier
-from sdlk._predictors.reports.scorers import make_score
+from sdlk._diagnostics.scorers import make_score
 
 from .per_task import Figures, fit
 from .protocol import Case, quiet, reveal

@@ -13,15 +13,8 @@ from itertools import product
 import numpy as np
 from scipy import optimize, special, stats
 
-from sdlk._committee.assumptions import Assumption
-from sdlk._committee.weights import (
-    TRAITS,
-    Constants,
-    discount,
-    find_traits,
-    prior_odds,
-    share_of_vote,
-)
+from sdlk._ensemble.settings import Assumption
+from sdlk._ensemble.weights import TRAITS, Constants, discount, find_traits, prior_odds, weight_of
 
 from .ballots import Ballot
 from .protocol import Case
@@ -75,7 +68,7 @@ MODELS = {
     "classes": replace(_FOR_A_TEACHER, slopes=[*_FOR_A_TEACHER.slopes, *_FURTHER_SLOPES], regret=8),
     "teacher": _FOR_A_TEACHER,
     "numbers": Model(
-        [(name, trait) for name in ("bias", "gap") for trait in ("drift", "kernel")],
+        [(name, trait) for name in ("bias", "mean distance") for trait in ("drift", "kernel")],
         ["bias", "distance"],
         regret=1,
         ridge=3e-4,
@@ -132,7 +125,7 @@ class Example:
         """Give the log loss, or the intervals' cover, as a polynomial in the log temperature."""
         rows = slice(None, None, len(self.truth) // _SCORED_ROWS + 1)
         truth, evidence, losses = self.truth[rows], self.ballot.evidence, []
-        pooling = evidence.weigh(constants)
+        pooling = evidence.pool(constants)
         if self.is_for_classes:
             votes = np.array([vote[rows] for vote in self.ballot.votes])
         else:
@@ -172,7 +165,7 @@ def make_examples(ballots: dict[Case, Ballot]) -> list[Example]:
                 balanced = 1 / (truth @ truth.sum(axis=0))
                 row_weights = (row_weights + balanced / balanced.sum()) / 2
         else:
-            errors = ballot.evidence.errors
+            errors = ballot.evidence.outputs
             truth = (task.y_target[:, None] - errors.y_mean) / errors.y_scale
         weight = CONDITION_WEIGHTS[case.kind][case.condition] / count
         examples.append(Example(family_of(case.set), weight, ballot, truth, row_weights))
@@ -195,7 +188,10 @@ def _fit_slopes(examples: Sequence[Example], model: Model, constants: Constants)
     logs, shifts = np.full((len(examples), size), -np.inf), np.ones((len(examples), 1))
     for index, example in enumerate(examples):
         evidence, count = example.ballot.evidence, len(example.ballot.votes)
-        scores, traits = constants.standardise(evidence.statistics), find_traits(evidence.members)
+        scores, traits = (
+            constants.standardise(evidence.statistics),
+            find_traits(evidence.assumptions),
+        )
         design[index, :count] = np.column_stack([scores[s] * traits[t] for s, t in model.slopes])
         if example.is_for_classes:
             logs[index, :count] = np.log(prior_odds(count, evidence.shift))
@@ -260,8 +256,8 @@ def _fit_temperature(examples: Sequence[Example], model: Model, constants: Const
     design = []
     for evidence in (each.ballot.evidence for each in examples):
         scores = constants.standardise(evidence.statistics)
-        weights = evidence.weigh(constants).weights
-        scores["kernel weight"] = share_of_vote(evidence.members, weights, Assumption.KERNEL)
+        weights = evidence.pool(constants).weights
+        scores["kernel weight"] = weight_of(Assumption.KERNEL, evidence.assumptions, weights)
         design.append([scores[name] for name in model.temperature])
 
     def cost(slopes: np.ndarray) -> float:

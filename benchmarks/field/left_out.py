@@ -11,7 +11,7 @@ from unittest import mock
 
 from recipes import RECIPES
 
-from sdlk._committee.weights import CONSTANTS_FILE, Constants, load_constants
+from sdlk._ensemble.weights import CONSTANTS_FILE, Constants, load_constants
 
 from .ballots import Ballot
 from .fitting import MODELS, family_of, fit_constants, make_examples
@@ -32,8 +32,7 @@ def constants_for(case: Case, kind: str | None = None) -> Constants:
 @contextmanager
 def left_out(case: Case) -> Iterator[None]:
     """Make the predictors fit with the constants that never saw this case's set."""
-    module = f"sdlk._committee.{'class' if case.kind == 'classes' else 'regression'}_committee"
-    with mock.patch(f"{module}.load_constants", partial(constants_for, case)):
+    with mock.patch("sdlk._ensemble.ensemble.load_constants", partial(constants_for, case)):
         yield
 
 

@@ -7,9 +7,8 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.metrics import check_scoring
 
-from .._data.alignment import warn_of_other_order
+from .._data.arguments import NoTarget, warn_of_other_order
 from .._data.containers import count_rows, in_memory, take_rows
-from .._data.domains import NoTarget
 from .._data.jobs import run_jobs
 from .._data.labels import check_label_count, take_labels
 from .._data.matrices import check_container

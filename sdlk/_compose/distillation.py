@@ -10,16 +10,16 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from .._committee.baseline.users_model import check_estimator
 from .._data.categories import without_unused_categories
 from .._data.containers import count_rows, in_memory, join_rows, take_rows
+from .._data.domains import draw
 from .._data.estimators import fit_clone, weighs_all_that_reads_y
 from .._data.labels import Labels
 from .._data.limits import DISTILLED_ROWS
 from .._data.matrices import check_container
 from .._data.plain_pipeline import is_passthrough
-from .._data.sample import draw
 from .._data.sites import group_rows, read_row_sites
+from .._ensemble.users_model import check_estimator
 from .._predictors.base import ModelPerTarget
 from .._stored import Stored
 from .._transformers.corrector import BatchCorrector

@@ -8,8 +8,8 @@ from sklearn.base import BaseEstimator, is_classifier, is_regressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
+from .._data.arguments import NoTarget, OfferedLabels, SitedRows, read_domains
 from .._data.containers import count_rows, join_rows, take_rows
-from .._data.domains import NoTarget, OfferedLabels, SitedRows, split_domains
 from .._data.labels import as_label_array, find_labelled, join_labels, take_labels
 from .._data.matrices import (
     check_container,
@@ -90,22 +90,30 @@ def read_fit_inputs(
 ) -> tuple[FitInputs, dict[str, Any]]:
     """Separate the domains, and cut the other arguments down to the source's rows."""
     _refuse_lists_of_domains(X, y, X_target)
-    split = split_domains(
-        X, y, X_target, sample_domain, y_target, check_container, keeps_sites=by_site
+    domains = read_domains(
+        X,
+        y,
+        X_target,
+        sample_domain,
+        y_target,
+        read=check_container,
+        takes_source_sites=by_site,
+        warns_of_no_target=False,
     )
-    y, source, target, n_rows = split.y, split.source_rows, split.target_rows, count_rows(X)
+    y = domains.given_y
     if getattr(getattr(y, "dtype", None), "kind", "") == "T":
         y = as_label_array(y)
-    has_labels = split.y_target is not None and len(find_labelled(split.y_target)) > 0
-    rest = (
-        split.y_target if has_labels else None,
-        split.source_sites,
-        split.target_sites,
-        split.expects_target,
-    )
+    y_target = domains.given_y_target
+    if y_target is not None and not len(find_labelled(y_target)):
+        y_target = None
+    rest = y_target, domains.source_sites, domains.target_sites, domains.expects_target
+
+    source = domains.source.index
+    target = domains.target.index
     if source is None or target is None:
         refuse_masked(y, "y")
-        return FitInputs(X, y, split.X_target, *rest), params
+        return FitInputs(X, y, domains.target.matrix if target is None else None, *rest), params
+    n_rows = count_rows(X)
     params = {
         # A validation set has rows of its own, however many.
         key: take_rows(value, source) if _has_rows(value, n_rows) and key[-4:] != "_val" else value

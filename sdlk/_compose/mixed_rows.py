@@ -14,8 +14,7 @@ from .._data.neighbours import nearest_by_distance
 from .._data.rows import as_float
 from .._data.tables import as_table
 from .._encoding.tables import label_columns, learn_encoding
-from .._kernel.features import base_components, choose_base_rank
-from .._kernel.fixed import fit_kernel
+from .._kernel.features import principal_components
 from .._ops import Impute
 from .._typing import Array
 
@@ -38,8 +37,7 @@ def find_partners(X: Any, labels: Labels, rows: Array, rng: np.random.Generator)
     numbers = as_float(numbers, keep_sparse=sparse.issparse(numbers))
     if not sparse.issparse(numbers):
         numbers = numbers / np.where(np.ptp(numbers, axis=0) > 0, numbers.std(axis=0), np.inf)
-    linear = fit_kernel("", "linear", None, numbers, centre_linear=True)
-    features = base_components(linear, numbers, choose_base_rank(0))[1]
+    features = principal_components(numbers)[1]
     found = nearest_by_distance(features, np.arange(len(features)), _NEIGHBOURS)
     return found[rows, rng.integers(found.shape[1], size=len(rows))] if found.size else rows
 

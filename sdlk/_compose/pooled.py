@@ -6,8 +6,8 @@ from sklearn.base import BaseEstimator, MetaEstimatorMixin, TransformerMixin, cl
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
+from .._data.arguments import read_domains
 from .._data.containers import join_rows
-from .._data.domains import split_domains, warn_of_lost_target
 from .._data.matrices import check_container
 from .._stored import Stored
 from .._typing import Array
@@ -49,9 +49,8 @@ class Pooled(MetaEstimatorMixin, TransformerMixin, Stored, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None, *, X_target: Any = None) -> Self:
         """Fit on the rows of ``X`` and then those of ``X_target``. ``y`` is not read."""
-        split = split_domains(X, None, X_target, None, None, check_container)
-        warn_of_lost_target(split)
-        rows = X if X_target is None else join_rows([X, split.X_target])
+        target = read_domains(X, X_target=X_target, read=check_container).target
+        rows = join_rows([X, target.matrix]) if target.index is None else X
         self.transformer_ = clone(self.transformer).fit(rows)
         return self
 

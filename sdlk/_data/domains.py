@@ -1,230 +1,296 @@
-"""Tell the source from the target, however the user passed them."""
+"""All rows of a fit, wherever they are, and the samples of them that fit in memory."""
 
-import sys
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
+from sklearn.utils import check_random_state
 
-from .._typing import Array
-from .alignment import align_target_labels, warn_of_other_order
-from .columns import align_columns, check_width, column_labels
-from .containers import count_rows, in_memory, is_pandas, join_rows
-from .labels import as_label_array, check_label_count
-from .matrices import refuse_empty, refuse_masked
-from .plain_pipeline import refuse_plain_pipeline
-from .sites import read_sites
-from .warn import warn
+from .._typing import Array, Input, Matrix, Names, Seed
+from .containers import take_rows
+from .extremes import warn_of_extremes
+from .frames import read_table
+from .gaps import column_medians, find_missing
+from .labels import Labels, indicator, read_all_labels
+from .limits import BASELINE_DASK_ROWS, PREDICTED_ROWS, SAMPLE_ROWS
+from .matrices import refuse_tiny_values
+from .partitions import Partitions
+from .rows import Rows, stack
+from .sample import Sample, check_target_classes, order_by_value, take_if_any
+from .sites import group_rows
+
+
+def _no_rows() -> Array:
+    return np.arange(0)
 
 
 @dataclass(frozen=True)
-class Split:
-    """A fit's arguments. With ``source_rows``, both domains are rows of ``X``.
+class Domains:
+    """The source and the target of one fit. Their rows are read only when they are asked for.
 
-    The sites, where they were given, and ``y_target`` have an entry for each row of their domain.
+    With domain labels, both domains are rows of the one matrix ``X``.
     """
 
-    X: Any
-    y: Any
-    X_target: Any
-    y_target: Array | None
-    source_rows: Array | None
-    target_rows: Array | None
-    source_sites: Array | None
-    target_sites: Array | None
-    columns: list[Any] | None
-    expects_target: bool
+    source: Rows
+    target: Rows
+    # The user's names for the columns, if they have any.
+    columns: Names | None = None
+    # Each row's site, where the user has named them.
+    source_sites: Array | None = None
+    target_sites: Array | None = None
+    # The labels as they were passed, with an entry for each row of ``X``, and of the target.
+    given_y: Input = None
+    given_y_target: Array | None = None
+    # False where the caller has left the target out on purpose.
+    expects_target: bool = True
+
+    # Set by `with_labels`: the source's labels, the target rows that have one, and theirs.
+    labels: Labels | None = None
+    labelled: Array = field(default_factory=_no_rows)
+    target_labels: Labels | None = None
+    # The source rows' weights, for an estimator that takes any.
+    weights: Array | None = None
+
+    # Where these are only some of the fit's rows: all of them, and these rows' places there.
+    parent: "Domains | None" = None
+    source_places: Array | None = None
+    target_places: Array | None = None
+    # Set by `each_target`: the name of the one target site that is left.
+    site: Hashable = None
+    # Where the rows have been encoded as numbers, the tables that they were made from.
+    source_table: Input = None
+    target_table: Input = None
+
+    def __len__(self) -> int:
+        return len(self.source) + len(self.target)
 
     @property
-    def has_target(self) -> bool:
-        return self.X_target is not None or self.target_rows is not None
+    def X(self) -> Matrix:
+        """The rows that the user passed first."""
+        return self.source.matrix
 
+    @property
+    def y(self) -> Labels:
+        """The source's labels, for code that cannot do without them."""
+        assert self.labels is not None
+        return self.labels
 
-@dataclass(frozen=True)
-class SitedRows:
-    """Target rows and each one's site, as a pipeline hands them to a step."""
+    @property
+    def y_target(self) -> Labels:
+        """The labels of the ``labelled`` target rows."""
+        assert self.target_labels is not None
+        return self.target_labels
 
-    rows: Any
-    sites: Array
+    @property
+    def whole(self) -> "Domains":
+        """All of the fit's rows, as the user gave them."""
+        return self if self.parent is None else self.parent
 
+    @property
+    def names(self) -> Names:
+        """The names of the encoded table's columns, or else their positions."""
+        return self.columns or list(range(self.target_table.shape[1]))
 
-@dataclass(frozen=True)
-class NoTarget:
-    """An ``X_target`` that says there is none on purpose, so that the fit need not warn."""
+    @property
+    def n_site_rows(self) -> int:
+        """All rows of the one target site, of which only some may be here."""
+        return len(self.whole.sites[self.site])
 
+    @cached_property
+    def sites(self) -> dict[Hashable, Array]:
+        """Each target site's positions among the target rows."""
+        if self.target_sites is None:
+            return {None: np.arange(len(self.target))}
+        return group_rows(self.target_sites)
 
-@dataclass(frozen=True)
-class OfferedLabels:
-    """A ``y_target`` that a pipeline shows to every step, so that one may leave it unread."""
-
-    labels: Array
-
-
-def split_domains(
-    X: Any,
-    y: Any,
-    X_target: Any,
-    sample_domain: Any,
-    y_target: Any,
-    read: Callable[[Any, str], Any],
-    *,
-    keeps_sites: bool = False,
-) -> Split:
-    """Check the arguments against each other. ``read(value, name)`` validates one domain.
-
-    With ``keeps_sites``, a ``sample_domain`` beside ``X_target`` names the source's sites.
-    """
-    expects_target = not isinstance(X_target, NoTarget)
-    X_target = X_target if expects_target else None
-    if X_target is not None and sample_domain is not None and not keeps_sites:
-        raise ValueError("Pass either X_target or sample_domain, not both.")
-    given_X, columns, X = X, column_labels(X), read(X, "X")
-    if (y := in_memory(y, "y")) is not None:
-        check_label_count(X, y)
-    for name, values in (("y", y), ("sample_domain", sample_domain)):
-        warn_of_other_order(values, given_X, name)
-    source_rows = target_rows = source_sites = target_sites = None
-    # The frame whose index ``y_target`` may follow.
-    n_target, indexed = 0, X_target
-    if isinstance(y_target, OfferedLabels):
-        y_target = y_target.labels
-    if X_target is not None:
-        refuse_plain_pipeline(has_X_target=True)
-        X_target, y_target, target_sites, indexed = _join_batch(
-            X_target, y_target, columns, column_labels(y)
+    def with_labels(self, target_type: str | None) -> "Domains":
+        """Read y as classes or as numbers. With no ``target_type`` it stays unread."""
+        if target_type is None or self.given_y is None:
+            return self
+        labels, labelled, target_labels = read_all_labels(
+            self.given_y, self.source.index, self.given_y_target, target_type
         )
-        X_target = read(X_target, "X_target")
-        if all(len(getattr(each, "shape", ())) == 2 for each in (X, X_target)):
-            check_width(X_target, X.shape[1], "X_target")
-        n_target = count_rows(X_target)
-        if sample_domain is not None:
-            source_sites = read_sites(sample_domain, count_rows(X))
-            if source_sites.dtype.kind in "if" and source_sites.min() < 0:
-                raise ValueError("Mark the target by X_target or by sample_domain, not both.")
-    elif sample_domain is not None:
-        domain_labels = read_sites(sample_domain, count_rows(X))
-        source_rows, target_rows = _split_rows(domain_labels)
-        refuse_plain_pipeline(has_fillers=y is not None and len(target_rows) > 0)
-        source_sites, target_sites = domain_labels[source_rows], domain_labels[target_rows]
-        n_target, indexed = len(target_rows), given_X
-        if is_pandas(indexed) and is_pandas(y_target) and len(y_target) == n_target:
-            indexed = indexed.iloc[target_rows, :0]
-    y_target = _read_target_labels(
-        y_target, indexed, column_labels(y), n_target, target_rows, count_rows(X)
-    )
-    rows, sites = (source_rows, target_rows), (source_sites, target_sites)
-    return Split(X, y, X_target, y_target, *rows, *sites, columns, expects_target)
+        return replace(self, labels=labels, labelled=labelled, target_labels=target_labels)
 
+    def with_source_rows(self, rows: Array) -> "Domains":
+        """Keep these positions of the source, which may repeat."""
+        return replace(
+            self,
+            source=self.source.select(rows),
+            labels=take_if_any(self.labels, rows),
+            weights=take_if_any(self.weights, rows),
+            source_sites=take_if_any(self.source_sites, rows),
+            source_places=places_of(rows, self.source_places),
+        )
 
-def split_batch(
-    X_target: Any,
-    y_target: Any,
-    columns: list[Any] | None,
-    outputs: list[Any] | None,
-    read: Callable[[Any, str], Any],
-) -> tuple[Any, Array | None, Array | None]:
-    """Read a later target, or a dict of them. Give its rows, their labels and their sites."""
-    refuse_empty(X_target, "X_target")
-    X_target, y_target, sites, indexed = _join_batch(X_target, y_target, columns, outputs)
-    X_target = read(X_target, "X_target")
-    return X_target, _read_target_labels(y_target, indexed, outputs, count_rows(X_target)), sites
-
-
-def _join_batch(
-    X_target: Any, y_target: Any, columns: list[Any] | None, outputs: list[Any] | None
-) -> tuple[Any, Any, Array | None, Any]:
-    """Give one table, its labels, its sites, and the frame whose index the labels may follow."""
-    indexed, sites = X_target, None
-    if isinstance(X_target, SitedRows):
-        X_target, sites = X_target.rows, X_target.sites
-    elif isinstance(X_target, Mapping):
-        if all(map(is_pandas, X_target.values())) and X_target:
-            indexed = sys.modules["pandas"].concat([each.iloc[:, :0] for each in X_target.values()])
-        X_target, y_target, sites = _join_targets(X_target, y_target, columns, outputs)
-    return align_columns(X_target, columns, "X_target"), y_target, sites, indexed
-
-
-def _read_target_labels(
-    y: Any,
-    indexed: Any,
-    outputs: list[Any] | None,
-    n_target: int,
-    rows: Array | None = None,
-    n_rows: int = 0,
-) -> Array | None:
-    if isinstance(y, Mapping):
-        raise ValueError("y_target may be a dict only where X_target is one.")
-    if y is None:
-        return None
-    return _fit_to_target(
-        as_label_array(align_target_labels(y, indexed, outputs)), n_target, rows, n_rows
-    )
-
-
-def _join_targets(
-    targets: Mapping[Any, Any], y_target: Any, columns: list[Any] | None, outputs: list[Any] | None
-) -> tuple[Any, Any, Array]:
-    refuse_empty(targets, "X_target")
-    names = read_sites(list(targets), len(targets), "X_target's keys")
-    parts = [align_columns(rows, columns, f"X_target[{key!r}]") for key, rows in targets.items()]
-    for key, part in zip(targets, parts, strict=True):
-        refuse_masked(part, f"X_target[{key!r}]")
-        refuse_empty(part, f"X_target[{key!r}]")
-    if len(widths := {part.shape[1:] for part in parts if hasattr(part, "shape")}) > 1:
-        raise ValueError(f"The sites of X_target differ in their features: {sorted(widths)}.")
-    sizes = dict(zip(targets, map(count_rows, parts), strict=True))
-    if isinstance(y_target, Mapping):
-        if unknown := [key for key in y_target if key not in sizes]:
-            raise ValueError(f"y_target has the keys {unknown}, but X_target has {list(sizes)}.")
-        given = {
-            key: _fit_to_target(
-                as_label_array(align_target_labels(y, targets[key], outputs)), sizes[key]
+    def each_target(self) -> Iterator["Domains"]:
+        """Yield the source with each target site alone."""
+        if not len(self.target):
+            return
+        for name, rows in self.sites.items():
+            known = np.flatnonzero(np.isin(self.labelled, rows))
+            yield replace(
+                self,
+                target=self.target if self.target_sites is None else self.target.select(rows),
+                labelled=np.searchsorted(rows, self.labelled[known]),
+                target_labels=take_if_any(self.target_labels, known),
+                target_sites=None,
+                target_places=places_of(rows, self.target_places),
+                parent=self.whole,
+                site=name,
             )
-            for key, y in y_target.items()
-        }
-        blank = np.full(next((y.shape[1:] for y in given.values()), ()), None).tolist()
-        y_target = [
-            label
-            for key, n in sizes.items()
-            for label in (given[key].tolist() if key in given else [blank] * n)
-        ]
-    return join_rows(parts), y_target, np.repeat(names, list(sizes.values()))
 
+    def load(self, max_source: int, random_state: Seed) -> "Domains":
+        """Bring as many rows into memory as can change a predictor's fit. Dask ends here."""
+        is_lazy = [isinstance(rows.matrix, Partitions) for rows in (self.source, self.target)]
+        limit = min(max_source, BASELINE_DASK_ROWS) if is_lazy[0] else max_source
+        if not any(is_lazy) and len(self.source) <= limit and len(self.target) <= PREDICTED_ROWS:
+            return replace(self, parent=self)
 
-def _fit_to_target(y: Array, n_target: int, rows: Array | None = None, n_rows: int = 0) -> Array:
-    if rows is not None and y.shape[:1] == (n_rows,):
-        return y[rows]
-    if y.shape[:1] != (n_target,):
-        raise ValueError(
-            f"y_target has shape {y.shape}, but the target has {n_target} rows. It needs an entry "
-            "for each, with None or NaN on those that have no label."
+        source_rows = self.draw_source(limit, random_state)
+        target_rows = np.arange(len(self.target))
+        if len(self.target) > PREDICTED_ROWS:
+            sites = self.sites.values()
+            drawn = [rows[draw(len(rows), SAMPLE_ROWS, random_state)] for rows in sites]
+            target_rows = np.union1d(self.labelled, np.concatenate(drawn))
+        source = _load_rows(self.source, source_rows, "X")
+        target = source.select(target_rows)
+        if len(target_rows):
+            target = _load_rows(self.target, target_rows, "X_target")
+        return replace(
+            self.with_source_rows(source_rows),
+            source=source,
+            target=target,
+            labelled=np.searchsorted(target_rows, self.labelled),
+            target_sites=take_if_any(self.target_sites, target_rows),
+            target_places=target_rows,
+            parent=self,
         )
-    return y
 
+    def sample(
+        self, max_rows: int, random_state: Seed, *, handles_far_columns: bool = False
+    ) -> Sample:
+        """Load all rows or, past ``max_rows``, a draw that has each class and each given label.
 
-def warn_of_lost_target(split: Split) -> None:
-    if split.expects_target and not split.has_target:
-        warn(
-            "fit got neither X_target nor sample_domain, so there is nothing to adapt to. "
-            "It goes on with the source alone."
+        Missing values get their own domain's median. Outliers draw a warning, and so do columns in
+        which the target is far away, unless the caller ``handles_far_columns``.
+        """
+        source, target = self._draw_rows(max_rows, random_state)
+        n_source = len(source)
+        is_whole = n_source + len(target) == len(self)
+        parts = [self.source.take(slice(None) if is_whole else source)]
+        if len(target):
+            parts.append(self.target.take(slice(None) if is_whole else target))
+        X = stack(parts)
+
+        missing = find_missing(X)
+        if missing is not None:
+            source_medians = column_medians(X[:n_source])
+            medians = [source_medians, source_medians]
+            if len(target):
+                medians[1] = column_medians(X[n_source:], source_medians)
+            X = np.where(missing, np.repeat(medians, [n_source, len(target)], axis=0), X)
+        refuse_tiny_values(X)
+        places = places_of(source, self.source_places), places_of(target, self.target_places)
+        has_extremes = warn_of_extremes(
+            X[:n_source], X[n_source:], places, self.columns, by_column=not handles_far_columns
         )
 
+        order = order_by_value(X, n_source, take_if_any(self.labels, source))
+        positions = np.concatenate([source, len(self.source) + target])[order]
+        source = positions[:n_source]
+        target = positions[n_source:] - len(self.source)
+        labelled = np.flatnonzero(np.isin(target, self.labelled))
+        label_places = np.searchsorted(self.labelled, target[labelled])
+        sample = Sample(
+            X=X[order],
+            n_source=n_source,
+            labels=take_if_any(self.labels, source),
+            weights=np.ones(len(positions)),
+            groups=np.arange(n_source),
+            positions=positions,
+            missing=take_if_any(missing, order),
+            labelled=labelled,
+            target_labels=take_if_any(self.target_labels, label_places),
+            source_sites=take_if_any(self.source_sites, source),
+            has_extremes=has_extremes,
+            drawn_from=(len(self.source), len(self.target)),
+        )
+        check_target_classes(sample)
+        return sample
 
-def _split_rows(domain_labels: Array) -> tuple[Array, Array]:
-    """Give the positions of the source rows and of the target rows."""
-    convention = "Mark source rows with integers >= 0, and target rows with integers < 0."
-    if domain_labels.dtype.kind not in "iuf":
-        kind = {"b": "booleans", "U": "strings"}.get(
-            domain_labels.dtype.kind, f"{domain_labels.dtype} values"
-        )
-        raise ValueError(f"sample_domain holds {kind}. {convention}")
-    if domain_labels.dtype.kind == "f":
-        raise ValueError(f"sample_domain holds infinity or fractions. {convention}")
-    source, target = np.flatnonzero(domain_labels >= 0), np.flatnonzero(domain_labels < 0)
-    if not (len(source) and len(target)):
-        empty = "target" if len(source) else "source"
-        raise ValueError(
-            f"sample_domain marks no {empty} row, so that domain is empty. {convention}"
-        )
-    return source, target
+    def draw_source(self, size: int, random_state: Seed) -> Array:
+        """Choose at most ``size`` source positions at random, with at least one of each class."""
+        if size >= len(self.source):
+            return np.arange(len(self.source))
+        shuffled = generator(random_state).permutation(len(self.source))
+        if self.labels is not None and self.labels.classes is not None:
+            first_of_class = np.unique(self.labels.values[shuffled], return_index=True)[1]
+            shuffled = np.r_[shuffled[first_of_class], np.delete(shuffled, first_of_class)]
+        return np.sort(shuffled[:size])
+
+    def score_target(
+        self, sample: Sample, seen: Array, score: Callable[[Matrix], Array], width: int
+    ) -> Array:
+        """Return all target rows' class scores, of shape (n_target, n_classes), in the given order.
+
+        The sample's rows have the scores ``seen``, and the others get ``score``'s. A labelled row
+        is sure of its label.
+        """
+        n_classes = seen.shape[1]
+        scores = np.empty((len(self.target), n_classes))
+        scores[sample.target_positions] = seen
+        unseen = np.delete(np.arange(len(scores)), sample.target_positions)
+        if len(unseen):
+            scores[unseen] = self.target.select(unseen).map(score, n_classes, width)
+        if self.target_labels is not None:
+            scores[self.labelled] = indicator(self.target_labels.values, n_classes).toarray()
+        return scores
+
+    def rows_of_X(self, values: Array, sample: Sample) -> Array:
+        """Put one value for each row of a complete sample in the order of ``X``."""
+        return values[np.argsort(self.row_numbers(sample.positions))[: self.X.shape[0]]]
+
+    def row_numbers(self, positions: Array) -> Array:
+        """Turn a sample's positions into rows of ``X``, which ``X_target``'s follow."""
+        if self.source.index is None or self.target.index is None:
+            return positions
+        return np.concatenate([self.source.index, self.target.index])[positions]
+
+    def _draw_rows(self, max_rows: int, random_state: Seed) -> tuple[Array, Array]:
+        """Choose each domain's positions, evenly, so that a large one does not drown the other."""
+        n_source = len(self.source)
+        n_target = len(self.target)
+        if n_source + n_target <= max_rows:
+            return np.arange(n_source), np.arange(n_target)
+        rng = generator(random_state)
+        from_target = min(n_target, max(max_rows // 2, max_rows - n_source))
+        labelled = self.labelled[draw(len(self.labelled), from_target // 2, rng)]
+        others = np.delete(np.arange(n_target), labelled)
+        others = others[draw(len(others), from_target - len(labelled), rng)]
+        return self.draw_source(max_rows - from_target, rng), np.union1d(labelled, others)
+
+
+def places_of(rows: Array, places: Array | None) -> Array:
+    """Turn positions in a part into positions in the whole. None means that the part is all."""
+    return rows if places is None else places[rows]
+
+
+def draw(n_rows: int, size: int | None, random_state: Seed) -> Array:
+    """Choose at most ``size`` positions, in rising order. Choosing all uses no randomness."""
+    if size is None or size >= n_rows:
+        return np.arange(n_rows)
+    return np.sort(generator(random_state).choice(n_rows, size, replace=False))
+
+
+def generator(random_state: Seed) -> np.random.RandomState:
+    # With no seed, fits still repeat: a search compares its settings on the same anchors.
+    return check_random_state(0 if random_state is None else random_state)
+
+
+def _load_rows(rows: Rows, positions: Array, name: str) -> Rows:
+    is_whole = rows.index is None and len(positions) == len(rows)
+    if is_whole and not isinstance(rows.matrix, Partitions):
+        return rows
+    return Rows(read_table(take_rows(rows.matrix, places_of(positions, rows.index)), name))

@@ -7,11 +7,11 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from .._typing import Array, Matrix
+from .arguments import OfferedLabels
 from .columns import align_columns, check_columns, column_labels, remember_columns
-from .domains import OfferedLabels
+from .domains import Domains
 from .labels import as_label_array, is_missing
 from .matrices import read_matrix, zero_columns
-from .sample import Domains
 from .warn import warn
 
 _FITTED = "_n_features_out", "_predict_target"

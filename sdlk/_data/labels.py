@@ -59,6 +59,20 @@ def indicator(codes: Array, n_classes: int) -> Matrix:
     return sparse.csr_array((np.ones(len(codes)), codes, rows), shape=(len(codes), n_classes))
 
 
+def count_priors(codes: Array, n_classes: int, weights: Array | None = None) -> Array:
+    """Return each class's share of the rows' weight, of shape (n_classes,)."""
+    counts = np.bincount(codes, weights, n_classes)
+    return counts / counts.sum()
+
+
+def class_means(X: Matrix, codes: Array, n_classes: int) -> tuple[Array, Array]:
+    """Return the means, of shape (n_classes, n_features), and the counts. No rows give zeros."""
+    counts = np.bincount(codes, minlength=n_classes)
+    sums = indicator(codes, n_classes).T @ X
+    sums = sums.toarray() if sparse.issparse(sums) else sums
+    return sums / np.maximum(counts, 1)[:, None], counts
+
+
 def read_labels(y: Any, source_rows: Array | None = None, target_type: str = BY_VALUE) -> Labels:
     """Read the labels of the source rows. Those of other rows are never looked at."""
     if sparse.issparse(y):

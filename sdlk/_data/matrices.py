@@ -180,3 +180,15 @@ def check_container(X: Any, name: str) -> Any:
     refuse_shuffled(X, name)
     refuse_empty(X, name)
     return X
+
+
+def refuse_tiny_values(X: Matrix) -> None:
+    # The first row nearly always settles it.
+    if abs(X[:1]).max() >= 1 / MAX_MAGNITUDE:
+        return
+    largest = max(X.max(), -X.min())
+    if 0 < largest < 1 / MAX_MAGNITUDE:
+        raise ValueError(
+            f"The largest value in X is of size {largest:.1e}, and the limit is "
+            f"{1 / MAX_MAGNITUDE:.0e}. Scale the features first."
+        )

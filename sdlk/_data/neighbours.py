@@ -113,3 +113,8 @@ def nearest_by_distance(rows: Array, queries: Array, count: int) -> Array:
 def unit_rows(rows: Array) -> Array:
     lengths = np.sqrt(np.add.reduce(rows * rows, axis=1, keepdims=True))
     return rows / np.where(lengths > 1e-9, lengths, np.inf)
+
+
+def count_neighbours(wanted: int, n_rows: int, n_classes: int) -> int:
+    """Return so many, or fewer for small classes: a class of one cannot win five votes."""
+    return min(wanted, n_rows // n_classes // 2)

@@ -242,6 +242,11 @@ def base_components(
     return rows.expand(scale * weights).less(scale * mean), scale * (scores - mean)
 
 
+def principal_components(X: Matrix, rank: int = _BASE_RANK) -> tuple[KernelExpansion, Array]:
+    """Return the map to the leading principal components, and X's, of unit total variance."""
+    return base_components(fit_kernel("", "linear", None, X, centre_linear=True), X, rank)
+
+
 def _base_weights(rows: KernelRows, rank: int) -> Array:
     factor, is_exact = rows.kernel.thin_factor(rows.prepared), is_small(len(rows), rank)
     if factor is None or (is_exact and _LONG * factor.width > len(rows)):

@@ -8,10 +8,11 @@ import numpy as np
 from scipy import sparse
 
 from .._data.containers import in_memory
+from .._data.domains import Domains, draw
 from .._data.limits import MAX_ANCHORS, MAX_RANK, describe_square
 from .._data.memory import Cache
 from .._data.rows import as_float
-from .._data.sample import Domains, Sample, draw
+from .._data.sample import Sample
 from .._shift.shares import read_prior_rule
 from .._typing import Array, Matrix
 from .factor import block_products, mix_last_block
@@ -25,7 +26,7 @@ from .features import (
 from .objectives import needs_classes
 from .protocol import KernelRows
 from .quadratic import QuadraticKernel, QuadraticRows
-from .rounds import Rounds, TeacherLabels, learn_matrix
+from .self_training import LearnedMatrix, TeacherLabels, learn_matrix
 from .settings import KernelSettings
 
 
@@ -48,15 +49,20 @@ class KnownProducts:
 
 
 @dataclass(frozen=True)
-class Learned:
-    """A kernel, the sample's rows under it, and all that was found on the way."""
+class LearnedKernel:
+    """A learned PDQK, and all that a projection needs of its fit."""
 
     kernel: QuadraticKernel
+    # What it was learned from, and the sample's rows under it.
+    domains: Domains
+    sample: Sample
     rows: KernelRows
     features: KernelFeatures
-    rounds: Rounds
+    result: LearnedMatrix
     # The sample without its copies, which is what has pseudo-labels.
     distinct: Sample
+    # The teacher's weight for the difference of the means in a projection, against its usual one.
+    mean_weight: float
 
 
 def compute_features(
@@ -94,15 +100,19 @@ def compute_features(
 
 
 def learn_kernel(
-    features: KernelFeatures, sample: Sample, settings: KernelSettings, taught: TeacherLabels | None
-) -> Learned:
+    features: KernelFeatures,
+    domains: Domains,
+    sample: Sample,
+    settings: KernelSettings,
+    taught: TeacherLabels | None,
+) -> LearnedKernel:
     """Step 2: learn M, and build the kernel."""
     distinct, kept = sample.distinct()
-    rounds = learn_matrix(features.of_rows(kept), distinct, settings, taught=taught)
-    learned = features.reduced @ rounds.solution.factor
+    result = learn_matrix(features.of_rows(kept), distinct, settings, taught=taught)
+    learned = features.reduced @ result.solution.factor
     scale = unit_variance_scale(learned) if settings.rescale else 1.0
     learned *= scale
-    mixing = scale * rounds.solution.factor
+    mixing = scale * result.solution.factor
     kernel = QuadraticKernel(
         features.base,
         features.base_scale,
@@ -114,15 +124,16 @@ def learn_kernel(
     known = KnownProducts(features, mixing, learned)
     prepared = QuadraticRows(features.base.prepare(sample.X), learned, known)
     rows = KernelRows.already_prepared(kernel, sample.X, prepared)
-    return Learned(kernel, rows, features, rounds, distinct)
+    mean_weight = 1.0 if taught is None else taught.mean_weight
+    return LearnedKernel(kernel, domains, sample, rows, features, result, distinct, mean_weight)
 
 
-def score_target(learned: Learned, domains: Domains) -> Array:
+def score_target(learned: LearnedKernel) -> Array:
     """Give the class scores of all target rows, in the user's order."""
-    labels = learned.rounds.pseudo_labels
+    labels = learned.result.pseudo_labels
     assert labels is not None
     embed, spread = labels.steps(learned.features.space)
-    return domains.score_target(
+    return learned.domains.score_target(
         learned.distinct, labels.scores, lambda X: spread(embed(X)), embed.width
     )
 

@@ -8,7 +8,7 @@ from scipy import special
 
 from .._data.labels import indicator
 from .._data.memory import Cache
-from .._data.neighbours import TIE_SLOPE, adjacency, near_by_cosine, unit_rows
+from .._data.neighbours import TIE_SLOPE, adjacency, count_neighbours, near_by_cosine, unit_rows
 from .._ops import KernelExpansion, LabelSpreading, StoredRows
 from .._typing import Array
 from .features import FeatureSpace
@@ -57,8 +57,8 @@ class PseudoLabels:
             codes=self.codes,
             target=StoredRows(self.target),
             scores=self.scores,
-            n_voters=_count_voters(len(self.source), n_classes),
-            n_neighbours=_count_neighbours(len(self.target), n_classes),
+            n_voters=max(count_neighbours(_VOTERS, len(self.source), n_classes), 1),
+            n_neighbours=count_neighbours(_GRAPH_NEIGHBOURS, len(self.target), n_classes),
             temperature=_TEMPERATURE,
             spread=_SPREAD,
             same=_SAME,
@@ -151,9 +151,8 @@ def find_neighbours(
     source: Array, target: Array, n_classes: int, counts: tuple[int, int] = (0, 0)
 ) -> tuple[Array, Array]:
     """Give each unit target row's nearest rows in each domain: ``counts``, or what a vote needs."""
-    # Small classes cannot fill so many places.
-    in_source = max(min(max(counts[0], _VOTERS), len(source) // n_classes // 2), 1)
-    in_target = min(max(counts[1], _GRAPH_NEIGHBOURS), len(target) // n_classes // 2)
+    in_source = max(count_neighbours(max(counts[0], _VOTERS), len(source), n_classes), 1)
+    in_target = count_neighbours(max(counts[1], _GRAPH_NEIGHBOURS), len(target), n_classes)
     return (
         near_by_cosine(target, source, in_source),
         near_by_cosine(target, target, in_target, among_themselves=True),
@@ -186,11 +185,6 @@ def _class_centres(source: Array, codes: Array, n_classes: int) -> Array:
     return unit_rows(indicator(codes, n_classes).T @ source)
 
 
-def _count_voters(n_source: int, n_classes: int) -> int:
-    # The count shrinks with the classes: a class of one row cannot win five votes.
-    return max(1, min(_VOTERS, n_source // n_classes // 2))
-
-
 def _vote(rows: Array, voters: Array, centres: Array) -> Array:
     """``voters`` has the classes of each row's nearest source rows."""
     votes = special.softmax(rows @ centres.T / _TEMPERATURE, axis=1)
@@ -205,10 +199,6 @@ def _cluster(target: Array, centres: Array) -> Array:
         members = indicator((target @ centres.T).argmax(axis=1), len(centres))
         centres = unit_rows(centres + members.T @ target)
     return special.softmax(target @ centres.T / _TEMPERATURE, axis=1)
-
-
-def _count_neighbours(n_target: int, n_classes: int) -> int:
-    return min(_GRAPH_NEIGHBOURS, n_target // n_classes // 2)
 
 
 def most_confident(scores: Array, share: float) -> tuple[Array, Array]:

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from .._data.columns import align_columns, check_width
+from .._data.domains import Domains
 from .._data.labels import TARGET_TYPES, settle_target_type
 from .._data.limits import MAX_ANCHORS
 from .._data.matrices import read_matrix
@@ -19,7 +20,6 @@ from .._data.parameters import (
     check_seed,
     check_verbose,
 )
-from .._data.sample import Domains
 from .._shift.shares import check_class_shares
 from .fixed import KernelSpec, check_kernel
 from .objectives import OBJECTIVES, find_recipe, needs_classes

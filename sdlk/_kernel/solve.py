@@ -26,7 +26,12 @@ class Solution:
 def solve(
     data: ObjectiveData, settings: KernelSettings, start: Solution, *, is_final: bool = True
 ) -> Solution:
-    """Go on from ``start``. A solve that is not the final one takes any closed form."""
+    """Minimise the objective over the SPD matrices P = LL', from ``start``'s factor L.
+
+    This is the learning in Lu, Ma and Lin's Algorithm 1: Riemannian trust regions on the data's
+    cost, where M = B P B' for the anchors' reduction B. A solve that is not the final one of
+    `self_train` takes the closed form, if the objective has one.
+    """
     if len(start.factor) == 0:
         return start
     objective = find_recipe(settings.objective).build(data, settings.mu, settings.eta)

@@ -9,7 +9,7 @@ from .._typing import Array, Matrix
 from .base import Operator
 from .columns import Clip
 from .ensemble import Ensemble
-from .gate import DomainClassifier
+from .gate import DomainClassifier, active_classifier
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,9 +42,8 @@ class CorrectBatch(Operator):
         values = as_float(X[:, self.columns], keep_sparse=False)
         # A missing value stays missing, and a mark such as -999 that mark.
         changes = np.where(self.clip(values) == values, self.offsets(values, self.classifier(X)), 0)
-        if self.domain_classifier is None or (is_marked and not self.domain_classifier.is_mixed):
-            return changes
-        return self.domain_classifier(X)[:, None] * changes
+        classifier = active_classifier(self.domain_classifier, is_marked=is_marked)
+        return changes if classifier is None else classifier(X)[:, None] * changes
 
 
 def sharpen(probabilities: Array) -> Array:

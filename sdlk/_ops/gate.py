@@ -107,10 +107,17 @@ class Gate:
         return predictions
 
 
-def gated(
-    domain_classifier: DomainClassifier | None, source: Any, target: Any, *, is_marked: bool
-) -> Any:
-    """Give the model for rows that are marked as a target's, or for unmarked ones."""
-    if domain_classifier is None or (is_marked and not domain_classifier.is_mixed):
-        return target
-    return Gate(domain_classifier, source, target)
+def active_classifier(
+    classifier: DomainClassifier | None, *, is_marked: bool
+) -> DomainClassifier | None:
+    """Return the classifier if it decides these rows' treatment.
+
+    A row that the user marks as a target's gets the target's, unless that target is mixed.
+    """
+    return None if classifier is None or (is_marked and not classifier.is_mixed) else classifier
+
+
+def route(classifier: DomainClassifier | None, source: Any, target: Any, *, is_marked: bool) -> Any:
+    """Return the model that gives each row the ``source``'s treatment or the ``target``'s."""
+    classifier = active_classifier(classifier, is_marked=is_marked)
+    return target if classifier is None else Gate(classifier, source, target)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,9 @@ from .._typing import Array
 from .base import Operator
 from .columns import Impute
 from .encode import Encode
-from .ensemble import Ensemble
+from .ensemble import Average, Ensemble
 from .gate import DomainClassifier
-from .gaussian import for_means_alone
+from .gaussian import Blend, Correction, GaussianMixture, for_means_alone
 from .rows import StoredRows
 
 _no_rows = partial(np.arange, 0)
@@ -67,6 +68,24 @@ class FittedTarget(Operator):
     @cached_property
     def model_of_means(self) -> Ensemble:
         return for_means_alone(self.model)
+
+    def members(self) -> dict[str, tuple[Ensemble, float]]:
+        """Return, by name, each member that has a weight as a model of its own, and that weight."""
+        model: Any = self.model
+        if isinstance(model.pool, Blend):
+            [model] = model.members[0]
+        alone: Operator = Average(np.ones(1))
+        if isinstance(model.pool, GaussianMixture):
+            n_outputs = len(model.pool.y_mean)
+            none = Correction(*(np.zeros((n_outputs, *shape)) for shape in ((2,), (2, 2), ())))
+            alone = GaussianMixture(np.ones(1), none, model.pool.y_mean, model.pool.y_scale)
+
+        names = [f"member {place}" if place else "unadapted" for place in range(len(model.members))]
+        if self.report is not None:
+            has_all = len(self.report.members) == len(names)
+            names = list(compress(self.report.members, has_all | (self.report.weights > 0)))
+        found = zip(names, model.members, model.pool.weights.tolist(), strict=True)
+        return {name: (Ensemble((steps,), alone), weight) for name, steps, weight in found}
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,19 +8,19 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import get_scorer
 
-from .._data.alignment import align_target_labels
+from .._data.arguments import align_target_labels
 from .._data.containers import take_rows
 from .._data.labels import as_label_array, find_labelled, take_labels
 from .._data.rows import Rows
+from .._diagnostics.assessment import find_test_rows
+from .._diagnostics.estimates import Estimate, LabelDraws, SitePredictions
+from .._diagnostics.novelty import FEWEST_HELD_OUT
+from .._diagnostics.scorers import is_quick, read_scoring
+from .._diagnostics.users_scorer import FixedPredictions, UsersScore
 from .._docstrings import with_shared_docs
 from .._ops import FittedTarget, Novelty
 from .._typing import Array
 from .base import ModelPerTarget
-from .reports.assessment import find_test_rows
-from .reports.estimates import Estimate, LabelDraws, SitePredictions
-from .reports.novelty import FEWEST_HELD_OUT
-from .reports.scorers import is_quick, read_scoring
-from .reports.users_scorer import FixedPredictions, UsersScore
 
 
 class AssessedClassifier(ModelPerTarget):

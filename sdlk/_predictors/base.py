@@ -1,4 +1,4 @@
-"""What both predictors share: a committee for each target site, and the rows that go to it."""
+"""What both predictors share: an ensemble for each target site, and the rows that go to it."""
 
 import operator
 from collections.abc import Callable, Iterator, Sequence
@@ -12,13 +12,10 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._committee.inputs import PredictorInput, Site
-from .._committee.kept_source import keep_source, meet_target
-from .._committee.recipe import Recipe
-from .._committee.task import Source
+from .._data.arguments import read_domains, with_weights
 from .._data.columns import align_columns, check_columns, column_labels, remember_columns
 from .._data.containers import is_lazy
-from .._data.domains import split_domains
+from .._data.domains import Domains, places_of
 from .._data.encoded_rows import EncodedRows
 from .._data.frames import read_table
 from .._data.gaps import find_missing, missing_fractions
@@ -33,20 +30,30 @@ from .._data.sites import (
     read_sites,
 )
 from .._data.warn import warn
-from .._data.weights import read_weights
+from .._diagnostics.shift import Reports, ShiftReport
 from .._docstrings import with_shared_docs
 from .._encoding.tables import name_roles
+from .._ensemble.ensemble import AdaptiveEnsemble, unadapted_model
+from .._ensemble.kept_source import keep_source, restore_source
+from .._ensemble.settings import EnsembleSettings
+from .._ensemble.source import Source
 from .._ops import Ensemble, FittedTarget, KeptSource, share_rows
-from .._ops.gate import gated
+from .._ops.gate import route
 from .._stored import Stored
-from .._typing import Array, Matrix
-from .reports.shift import Reports
+from .._typing import Array, Input, Matrix
+from .suggestions import embed_target
 
 NO_TARGET = dict.fromkeys(
     ("report", "suggest_labels", "estimate_scores", "novelty"),
     "needs a target, and this model's fit was given none.",
 )
-# Any column may have this share of gaps by chance, so one or two rows draw no warning.
+_OF_THE_WHOLE_ENSEMBLE = (
+    "label_distributions_",
+    "transduction_",
+    "target_shares_",
+    "target_shares_interval_",
+)
+# Any column may have this share of missing values by chance, so one or two rows draw no warning.
 _USUALLY_MISSING = 0.09
 _CHECKED_ROWS = 300
 
@@ -63,38 +70,40 @@ class Query:
 
 @dataclass(frozen=True)
 class TargetFit:
-    """What the fit of one target site found."""
+    """What is left of one target site's fit, once its ensemble has been let go."""
 
-    name: Any
-    # The places among all target rows of those that the fit read, and the count of all of its.
-    rows: Array
-    n_rows: int
-    missing: Array
+    domains: Domains
     kept: FittedTarget
     n_iter: int
-    # Its rows' probabilities, or the eta of its Gaussian process.
+    # Its loaded rows' probabilities, or the eta of its Gaussian process.
     found: Any
 
     @classmethod
-    def of(cls, site: Site, fit: Any, report: Any, found: Any, **assessment: Any) -> Self:
+    def of(
+        cls,
+        domains: Domains,
+        ensemble: AdaptiveEnsemble,
+        report: ShiftReport,
+        found: Any,
+        **assessment: Any,
+    ) -> Self:
         """``assessment`` has the fields that only a classifier's `FittedTarget` has."""
-        sample = site.task.sample
+        sample = ensemble.task_.sample
         kept = FittedTarget(
-            model=fit.committee.model,
-            domain_classifier=site.origin_for(fit.evidence.members),
+            model=ensemble.model_,
+            domain_classifier=ensemble.domain_classifier_,
             report=report,
-            rows=site.rows[sample.target_positions],
+            rows=places_of(sample.target_positions, domains.target_places),
             labelled=sample.labelled,
-            embedding=fit.committee.embedding,
+            embedding=embed_target(ensemble),
             **assessment,
         )
-        n_iter = sum(vote.n_iter for vote in fit.poll.votes.values())
-        missing = missing_fractions(site.domains.target)
-        return cls(site.name, site.rows, site.n_target, missing, kept, n_iter, found)
+        n_iter = sum(member.n_iter_ for member in ensemble.members_ + ensemble.ruled_out_)
+        return cls(domains, kept, n_iter, found)
 
 
 class ModelPerTarget(KeepsSites, Stored, BaseEstimator):
-    """A predictor that has one fitted committee for each target site."""
+    """A predictor that has one fitted ensemble for each target site."""
 
     __metadata_request__fit = {"X_target": True, "sample_domain": True, "y_target": True}  # noqa: RUF012
     __metadata_request__predict = {"sample_domain": True}  # noqa: RUF012
@@ -119,6 +128,33 @@ class ModelPerTarget(KeepsSites, Stored, BaseEstimator):
         [steps] = self._source_model.members
         baseline: Any = next(step for step in steps if isinstance(step, Ensemble))
         return baseline.members[0][0].estimator
+
+    @property
+    def estimators_(self) -> list[dict[str, Self]]:
+        """For each target, by name, a fitted predictor that is one member alone."""
+        check_is_fitted(self)
+        return [
+            {name: self._with_model(model) for name, (model, _) in target.members().items()}
+            for target in self._targets
+        ]
+
+    @property
+    def weights_(self) -> list[dict[str, float]]:
+        """For each target, by name, the weight of each of ``estimators_``."""
+        check_is_fitted(self)
+        return [
+            {name: weight for name, (_, weight) in target.members().items()}
+            for target in self._targets
+        ]
+
+    def _with_model(self, model: Ensemble) -> Self:
+        alone = copy(self)
+        for name in vars(self).keys() & _OF_THE_WHOLE_ENSEMBLE:
+            delattr(alone, name)
+        alone._targets = [FittedTarget(model)]
+        alone.target_sites_ = [None]
+        alone._refusals = dict.fromkeys(NO_TARGET, "needs the whole ensemble, and not one member.")
+        return alone
 
     @property
     def column_roles_(self) -> dict[Any, str]:
@@ -150,16 +186,17 @@ class ModelPerTarget(KeepsSites, Stored, BaseEstimator):
         self._require("adapt")
         model, estimator = clone(self), self.estimator_ if self._takes_table else None
         model._outputs, model._output_shape = self._outputs, self._output_shape
-        recipe = model._read_recipe(estimator)
-        data, source = meet_target(self._source, X_target, y_target, self._outputs, recipe)
-        model._fit_targets(data, source, **told)
+        settings = model._read_settings(estimator)
+        domains, source = restore_source(self._source, X_target, y_target, self._outputs, settings)
+        model._fit_targets(domains, source, **told)
         return model
 
-    def _read_recipe(self, estimator: Any) -> Recipe:
+    def _read_settings(self, estimator: Any) -> EnsembleSettings:
         """Check the parameters."""
         raise NotImplementedError
 
-    def _fit_targets(self, data: PredictorInput, source: Source) -> None:
+    def _fit_targets(self, domains: Domains, source: Source) -> None:
+        """Fit an ensemble for each target site, and set the fitted attributes."""
         raise NotImplementedError
 
     def report(self, sample_domain: Any = None) -> Any:
@@ -214,46 +251,47 @@ class ModelPerTarget(KeepsSites, Stored, BaseEstimator):
         """Choose among the sample's target rows."""
         raise NotImplementedError
 
-    def _read_input(
+    def _read_domains(
         self,
-        data: tuple[Any, Any, Any, Any, Any],
-        sample_weight: Any,
-        target_type: str,
-        recipe: Recipe,
-    ) -> PredictorInput:
-        """Read X, y, X_target, sample_domain and y_target."""
-        if data[1] is None:
+        X: Input,
+        y: Input,
+        X_target: Input,
+        sample_domain: Input,
+        y_target: Input,
+        sample_weight: Input,
+    ) -> Domains:
+        if y is None:
             name = type(self).__name__
             raise ValueError(f"{name} requires y to be passed, but the target y is None.")
-        split = split_domains(*data, read_table, keeps_sites=True)
-        weights = read_weights(sample_weight, split, data[0])
-        return PredictorInput.of(split, weights, target_type, recipe)
+        domains = read_domains(X, y, X_target, sample_domain, y_target, read=read_table)
+        return with_weights(domains, sample_weight, X)
 
     def _keep(
         self,
-        data: PredictorInput,
+        domains: Domains,
         source: Source,
         fits: Sequence[TargetFit],
-        source_model: Ensemble,
-        with_no_target: Ensemble,
+        priors: Array | None = None,
     ) -> None:
-        """Set the fitted attributes that both predictors have."""
-        domains, sources = data.domains, data.whole.source_sites
-        remember_columns(self, domains.columns, len(data.columns))
-        self._domain_sizes = data.n_source, len(data.whole.target)
-        self._sources = [] if sources is None else number_sites(sources)[0].tolist()
-        self._encoding, self._takes_table = data.encoding, source.baseline.is_users
-        self._missing_fractions = np.max(
-            [missing_fractions(domains.source), *(fit.missing for fit in fits)], 0
-        )
-        targets = [fit.kept for fit in fits] or [FittedTarget(with_no_target)]
+        """Set the fitted attributes that both predictors have. ``priors`` are the user's."""
+        sites = domains.whole.source_sites
+        remember_columns(self, domains.columns, len(domains.names))
+        self._domain_sizes = source.n_rows, len(domains.whole.target)
+        self._sources = [] if sites is None else number_sites(sites)[0].tolist()
+        self._encoding = source.encoding
+        self._takes_table = source.baseline.is_users
+        seen = [domains.source, *(fit.domains.target for fit in fits)]
+        self._missing_fractions = np.max(list(map(missing_fractions, seen)), axis=0)
+
+        targets = [fit.kept for fit in fits]
+        targets = targets or [FittedTarget(unadapted_model(source.baseline, priors))]
         # The source comes last, so that a prediction needs none of the rows that only it has.
-        kept = targets, source_model, keep_source(data, source)
+        kept = targets, unadapted_model(source.baseline), keep_source(domains, source)
         self._targets, self._source_model, self._source = share_rows(kept)
         # By method, why this fit cannot serve it.
         self._refusals = {} if fits else NO_TARGET
         self.n_iter_ = max(sum(fit.n_iter for fit in fits), 1)
-        self.target_sites_ = [fit.name for fit in fits] or [None]
+        self.target_sites_ = [fit.domains.site for fit in fits] or [None]
 
     def _require(self, method: str) -> None:
         check_is_fitted(self)
@@ -295,7 +333,7 @@ class ModelPerTarget(KeepsSites, Stored, BaseEstimator):
             return self._source_model
         target, is_marked = self._targets[place], sample_domain is not None
         model = target.model_of_means if means_only else target.model
-        return gated(
+        return route(
             target.domain_classifier,
             target.unadapted or self._source_model,
             model,

@@ -11,13 +11,8 @@ from sklearn.exceptions import DataConversionWarning
 from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_is_fitted
 
-from .._committee.assumptions import state_assumptions
-from .._committee.baseline.users_model import check_estimator
-from .._committee.class_committee import ClassCommittee, fit_class_committee
-from .._committee.inputs import PredictorInput, Site
-from .._committee.recipe import Recipe
-from .._committee.task import Source
 from .._data.containers import in_memory, is_dask
+from .._data.domains import Domains
 from .._data.encoded_rows import EncodedRows
 from .._data.fitted import forget_fit
 from .._data.guesses import TargetPredictionsMixin
@@ -26,16 +21,20 @@ from .._data.neighbours import unit_rows
 from .._data.parameters import check_jobs, keep_arguments, read_auto_flag
 from .._data.rows import Rows
 from .._data.warn import warn
+from .._diagnostics.assessment import assess
+from .._diagnostics.classification import write_class_report
 from .._docstrings import with_shared_docs
+from .._ensemble.ensemble import AdaptiveEnsemble
+from .._ensemble.settings import EnsembleSettings, states_label_shift
+from .._ensemble.source import Source, fit_source, read_tables
+from .._ensemble.task import read_task, target_rows
+from .._ensemble.users_model import check_estimator
 from .._kernel.settings import KernelSettings
 from .._ops import FittedTarget
-from .._ops.gate import gated
 from .._shift.shares import read_prior_rule
-from .._typing import Array
+from .._typing import Array, Input
 from .assessing import AssessedClassifier
 from .base import Query, TargetFit
-from .reports.assessment import assess
-from .reports.classification import write_report
 from .suggestions import suggest_with_novel_rows
 from .target_classes import read_target_classes
 
@@ -100,6 +99,7 @@ class SDLKClassifier(ClassifierMixin, TargetPredictionsMixin, AssessedClassifier
         The targets' ids, or ``[None]``. Each has a committee of its own.
     n_iter_ : int
         Trust-region steps over all kernels, or 1 if there were none.
+    {members}
     {column_roles_}
     {input_attributes}
 
@@ -181,11 +181,21 @@ class SDLKClassifier(ClassifierMixin, TargetPredictionsMixin, AssessedClassifier
             The fitted classifier.
         """
         forget_fit(self)
-        arguments = X, y, X_target, sample_domain, y_target
-        data, source = self._learn_source(arguments, sample_weight)
-        n_tags = count_tags(y, source.baseline.training.labels)
+        settings = self._read_settings(self.estimator)
+        domains = self._read_domains(X, y, X_target, sample_domain, y_target, sample_weight)
+        domains, encoding = read_tables(domains, BY_VALUE, settings)
+        require_classes(domains.labels)
+        if getattr(y, "shape", ())[1:] == (1,):
+            warn(
+                "A column-vector y was passed when a 1d array was expected.", DataConversionWarning
+            )
+        # This refuses priors for the wrong classes before any work is done.
+        read_prior_rule(settings.kernel.settle(domains).class_shares, domains.labels)
+
+        domains, source = fit_source(domains, encoding, settings)
+        n_tags = count_tags(y, domains.y)
         self._output_shape = (n_tags,) if n_tags else ()
-        self._fit_targets(data, source, target_classes)
+        self._fit_targets(domains, source, target_classes)
         return self
 
     @with_shared_docs
@@ -208,61 +218,54 @@ class SDLKClassifier(ClassifierMixin, TargetPredictionsMixin, AssessedClassifier
         """
         return self._adapt(X_target, y_target, target_classes=target_classes)
 
-    def _fit_targets(
-        self, data: PredictorInput, source: Source, target_classes: Any = None
-    ) -> None:
-        given = read_prior_rule(source.settings.class_shares, data.domains.labels).given
-        unadapted = ClassCommittee.of(source.baseline).model
-        sites = data.each_site(source, read_target_classes(target_classes, data.domains, given))
-        fits = [_fit_target(site, self.n_jobs) for site in sites]
+    def _fit_targets(self, domains: Domains, source: Source, target_classes: Input = None) -> None:
+        priors = read_prior_rule(source.settings.kernel.class_shares, domains.labels).given
+        held = read_target_classes(target_classes, domains, priors)
+        fits = [_fit_target(each, source, held.get(each.site)) for each in domains.each_target()]
 
-        classes = require_classes(data.domains.labels)
+        classes = require_classes(domains.labels)
         self.classes_ = tags_of(classes) if self._output_shape else classes
-        self._keep(data, source, fits, unadapted, ClassCommittee.of(source.baseline, given).model)
+        self._keep(domains, source, fits, priors)
         if self._output_shape:
             self._refusals = {"estimate_scores": "takes no multi-label y."} | self._refusals
-        if fits:
-            target, marks = data.whole.target, data.whole.target_sites
-            rows = EncodedRows(target.matrix, data.encoding, self._takes_table).rows(target.index)
-            self._keep_target_predictions(partial(self._answer_target, rows, marks, fits), rows)
-            reports, sizes = [fit.kept.report for fit in fits], [fit.n_rows for fit in fits]
-            self.target_shares_ = np.average([each.target_shares for each in reports], 0, sizes)
-            intervals = [each.target_shares_interval for each in reports]
-            self.target_shares_interval_ = np.average(intervals, 0, sizes)
+        if not fits:
+            return
+        target = domains.whole.target
+        rows = EncodedRows(target.matrix, source.encoding, self._takes_table).rows(target.index)
+        found = [(fit.domains.target_places, fit.found) for fit in fits]
+        predict = partial(self._predict_all_targets, rows, domains.whole.target_sites, found)
+        self._keep_target_predictions(predict, rows)
+        reports = [fit.kept.report for fit in fits]
+        sizes = [fit.domains.n_site_rows for fit in fits]
+        self.target_shares_ = np.average([each.target_shares for each in reports], 0, sizes)
+        intervals = [each.target_shares_interval for each in reports]
+        self.target_shares_interval_ = np.average(intervals, 0, sizes)
 
-    def _answer_target(self, rows: Rows, sites: Array | None, fits: list[TargetFit]) -> Array:
-        answers = np.empty((len(rows), len(self.classes_)))
-        if any(len(fit.rows) < fit.n_rows for fit in fits):
-            answers = self._map_rows(rows, sites, Query(len(self.classes_)))
-        for fit in fits:
-            answers[fit.rows] = fit.found
-        return answers
+    def _predict_all_targets(
+        self, rows: Rows, sites: Array | None, found: list[tuple[Any, Array]]
+    ) -> Array:
+        """``found`` has the places and the probabilities of the rows that each site's fit read."""
+        probabilities = np.empty((len(rows), len(self.classes_)))
+        if sum(len(places) for places, _ in found) < len(rows):
+            probabilities = self._map_rows(rows, sites, Query(len(self.classes_)))
+        for places, of_site in found:
+            probabilities[places] = of_site
+        return probabilities
 
-    def _read_recipe(self, estimator: Any) -> Recipe:
-        settings = KernelSettings.of(self, objective="discriminant", labelling_eta=self.eta)
+    def _read_settings(self, estimator: Any) -> EnsembleSettings:
+        kernel = KernelSettings.of(self, objective="discriminant", labelling_eta=self.eta)
         has_drift = read_auto_flag("scale_domains", self.scale_domains)
         check_jobs(self.n_jobs)
         if estimator is not None:
             check_estimator(estimator)
-        shares = (
-            self.class_shares if isinstance(self.class_shares, str) else dict(self.class_shares)
+        return EnsembleSettings(
+            kernel=kernel,
+            has_drift=has_drift,
+            has_label_shift=states_label_shift(self.class_shares),
+            estimator=estimator,
+            column_roles=self.column_roles,
+            n_jobs=self.n_jobs,
         )
-        return Recipe.of(
-            estimator, settings, state_assumptions(has_drift, shares), self.column_roles
-        )
-
-    def _learn_source(self, arguments: Any, sample_weight: Any) -> tuple[PredictorInput, Source]:
-        """Check the parameters, read the input, and fit the baseline."""
-        recipe = self._read_recipe(self.estimator)
-        data = self._read_input(arguments, sample_weight, BY_VALUE, recipe)
-        require_classes(data.domains.labels)
-        if getattr(arguments[1], "shape", ())[1:] == (1,):
-            warn(
-                "A column-vector y was passed when a 1d array was expected.", DataConversionWarning
-            )
-        # This refuses shares for the wrong classes before any work is done.
-        read_prior_rule(recipe.settings.settle(data.domains).class_shares, data.domains.labels)
-        return data.learn_source(recipe)
 
     def _suggest(self, target: FittedTarget, count: int) -> Array:
         embedding = unit_rows(np.hstack([part() for part in target.embedding]))
@@ -311,15 +314,17 @@ def _likeliest_class(model: Any, rows: Any) -> Array:
     return model(rows).argmax(axis=1)[:, None]
 
 
-def _fit_target(site: Site, n_jobs: int | None) -> TargetFit:
-    fit, labelled = fit_class_committee(site.task, n_jobs), site.domains.labelled
-    origin = site.origin_for(fit.evidence.members)
-    unadapted = ClassCommittee.for_old_rows(site.task, origin).model
-    model = gated(origin, unadapted, fit.committee.model, is_marked=site.name is not None)
-    probabilities = replace(site.domains, target=site.target).score_target(
-        site.task.sample, fit.probabilities, model, model.width
+def _fit_target(domains: Domains, source: Source, classes: Array | None) -> TargetFit:
+    """Fit one target site's ensemble, predict its rows, and write its report."""
+    ensemble = AdaptiveEnsemble().fit(read_task(domains, source, classes))
+    model = ensemble.routed_model(is_marked=domains.site is not None)
+    probabilities = replace(domains, target=target_rows(domains, source)).score_target(
+        ensemble.task_.sample, ensemble.predictions_, model, model.width
     )
-    assessment, novelty = assess(site, fit, probabilities)
-    unlabelled = np.delete(probabilities, labelled, axis=0)
-    report = write_report(site, fit, unlabelled, assessment["miscalibration"], novelty)
-    return TargetFit.of(site, fit, report, probabilities, unadapted=unadapted, **assessment)
+    assessment, novelty = assess(domains, ensemble, probabilities)
+    unlabelled = np.delete(probabilities, domains.labelled, axis=0)
+    report = write_class_report(
+        domains, ensemble, unlabelled, assessment["miscalibration"], novelty
+    )
+    assessment["unadapted"] = ensemble.unshifted_model_
+    return TargetFit.of(domains, ensemble, report, probabilities, **assessment)

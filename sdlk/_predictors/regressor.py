@@ -10,26 +10,26 @@ from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._committee.assumptions import Assumption, state_assumptions
-from .._committee.baseline.users_model import check_estimator
-from .._committee.inputs import PredictorInput, Site
-from .._committee.members.gaussian_process import fit_on_centred_domains
-from .._committee.recipe import Recipe
-from .._committee.regression_committee import NumberCommittee, fit_number_committee
-from .._committee.task import Source
-from .._data.alignment import align_outputs
+from .._data.arguments import align_outputs
 from .._data.columns import column_labels
 from .._data.containers import in_memory
+from .._data.domains import Domains
 from .._data.fitted import forget_fit
 from .._data.labels import as_label_array, take_labels
 from .._data.parameters import keep_arguments, read_auto_flag
 from .._data.warn import warn
+from .._diagnostics.regression import write_regression_report
 from .._docstrings import with_shared_docs
+from .._ensemble.ensemble import AdaptiveEnsemble
+from .._ensemble.members import ProcessMember
+from .._ensemble.settings import EnsembleSettings
+from .._ensemble.source import Source, fit_source, read_tables
+from .._ensemble.task import read_task
+from .._ensemble.users_model import check_estimator
 from .._kernel.settings import KernelSettings
 from .._ops import FittedTarget
-from .._typing import Array
+from .._typing import Array, Names
 from .base import ModelPerTarget, Query, TargetFit
-from .reports.regression import write_report
 from .suggestions import suggest_across_range
 
 
@@ -72,6 +72,7 @@ class SDLKRegressor(RegressorMixin, ModelPerTarget):
         The targets' ids, or ``[None]``. Each has a model of its own.
     n_iter_ : int
         Trust-region steps, or 1 if there were none.
+    {members}
     {column_roles_}
     {input_attributes}
 
@@ -141,29 +142,25 @@ class SDLKRegressor(RegressorMixin, ModelPerTarget):
             The fitted regressor.
         """
         forget_fit(self)
-        arguments, self._outputs = (X, y, X_target, sample_domain, y_target), column_labels(y)
-        self._fit_targets(*self._learn_source(arguments, sample_weight))
+        settings = self._read_settings(self.estimator)
+        self._outputs = column_labels(y)
+        domains = self._read_domains(X, y, X_target, sample_domain, y_target, sample_weight)
+        domains, encoding = read_tables(domains, "continuous", settings)
+        self._fit_targets(*fit_source(domains, encoding, settings))
         self._output_shape = as_label_array(y).shape[1:]
         return self
 
-    def _fit_targets(self, data: PredictorInput, source: Source) -> None:
-        fits = [_fit_target(site, self._outputs) for site in data.each_site(source)]
+    def _fit_targets(self, domains: Domains, source: Source) -> None:
+        fits = [_fit_target(each, source, self._outputs) for each in domains.each_target()]
         self.eta_ = np.array([fit.found for fit in fits] or [0.0])
-        unadapted = NumberCommittee.of(source.baseline).model
-        self._keep(data, source, fits, unadapted, unadapted)
+        self._keep(domains, source, fits)
 
-    def _read_recipe(self, estimator: Any) -> Recipe:
-        stated = state_assumptions(read_auto_flag("remove_offset", self.remove_offset))
+    def _read_settings(self, estimator: Any) -> EnsembleSettings:
+        has_drift = read_auto_flag("remove_offset", self.remove_offset)
         if estimator is not None:
             check_estimator(estimator, "predict")
-        return Recipe.of(
-            estimator, KernelSettings.of(self, objective="marginal"), stated, self.column_roles
-        )
-
-    def _learn_source(self, arguments: Any, sample_weight: Any) -> tuple[PredictorInput, Source]:
-        """Check the parameters, read the input, and fit the baseline."""
-        recipe = self._read_recipe(self.estimator)
-        return self._read_input(arguments, sample_weight, "continuous", recipe).learn_source(recipe)
+        kernel = KernelSettings.of(self, objective="marginal")
+        return EnsembleSettings(kernel, has_drift, estimator, self.column_roles)
 
     def _suggest(self, target: FittedTarget, count: int) -> Array:
         return suggest_across_range(target.embedding[0](), target.labelled, count)
@@ -209,11 +206,12 @@ class SDLKRegressor(RegressorMixin, ModelPerTarget):
         return tags
 
 
-def _fit_target(site: Site, outputs: list[Any] | None) -> TargetFit:
-    fit, eta = fit_number_committee(site.task), 0.0
-    if any(Assumption.KERNEL in member.assumes for member in fit.poll.votes):
-        eta = site.task.cached(fit_on_centred_domains).eta
-    report = write_report(site, fit, outputs)
+def _fit_target(domains: Domains, source: Source, outputs: Names | None) -> TargetFit:
+    """Fit one target site's ensemble, and write its report."""
+    ensemble = AdaptiveEnsemble().fit(read_task(domains, source))
+    report = write_regression_report(domains, ensemble, outputs)
     if report.needs_decision:
         warn(f"{report._dilemma()} Until then the intervals span both.")
-    return TargetFit.of(site, fit, report, eta)
+    members = ensemble.members_ + ensemble.ruled_out_
+    eta = next((member.eta_ for member in members if isinstance(member, ProcessMember)), 0.0)
+    return TargetFit.of(domains, ensemble, report, eta)

@@ -4,7 +4,23 @@ import numpy as np
 from scipy.stats import qmc
 
 from .._data.rows import spread_rows
+from .._ensemble.ensemble import AdaptiveEnsemble
+from .._ops import LabelSpreading, StoredRows
 from .._typing import Array
+
+
+def embed_target(ensemble: AdaptiveEnsemble) -> tuple[StoredRows, ...]:
+    """Return blocks of columns that place the sample's target rows, for later suggestions.
+
+    They are a regression's predictions, each kernel's embedding, or else principal components.
+    """
+    if not ensemble.task_.n_classes:
+        return (StoredRows(ensemble.predictions_),)
+    steps = [step for member in ensemble.members_ for step in member.steps_]
+    if embeddings := tuple(step.target for step in steps if isinstance(step, LabelSpreading)):
+        return embeddings
+    components = ensemble.shift_.components[ensemble.task_.sample.n_source :]
+    return (StoredRows(components - components.mean(axis=0)),)
 
 
 def suggest_rows(embedding: Array, labelled: Array, count: int) -> Array:

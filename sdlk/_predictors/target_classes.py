@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._data.sample import Domains
+from .._data.domains import Domains
 from .._typing import Array
 
 
@@ -25,9 +25,9 @@ def read_target_classes(
             f"{list(domains.sites)[:10]}. For all of them, pass a list of classes."
         )
     marks = {
-        site: _mark_classes(target_classes[site], of_site, priors)
-        for site, of_site in domains.each_target()
-        if site in target_classes
+        each.site: _mark_classes(target_classes[each.site], each, priors)
+        for each in domains.each_target()
+        if each.site in target_classes
     }
     return {site: is_held for site, is_held in marks.items() if not is_held.all()}
 

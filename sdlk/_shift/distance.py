@@ -1,16 +1,10 @@
-"""How far the target lies from the source, and whether that is more than chance.
-
-The tests take both domains' rows, and ``contrast``: weights that give the source's mean less the
-target's. Each gives a p-value under the hypothesis that the rows were dealt out at random.
-"""
+"""How far the target lies from the source."""
 
 import numpy as np
-from scipy import special
 
-from .._data.matrices import column_moments
 from .._data.neighbours import nearest
 from .._data.rows import spread_rows
-from .._typing import Array, Matrix
+from .._typing import Array
 
 # Rows of each domain whose nearest source row is found. A median needs no more.
 _QUERY_ROWS = 700
@@ -68,22 +62,3 @@ def mahalanobis_distance(source: Array, target: Array) -> float:
     n_rows, rank = len(rows), kept.sum()
     of_a_row = rank * n_rows / max(n_rows - rank - 2, n_rows / 10)
     return float(np.sqrt(max(squared - of_a_row * (1 / len(source) + 1 / len(target)), 0)))
-
-
-def column_means_p_value(X: Matrix, contrast: Array) -> float:
-    """Test each column's mean, with Bonferroni's correction."""
-    variances = column_moments(X)[1]
-    if not (varies := variances > 0).any():
-        return 1.0
-    z = np.abs(contrast @ X)[varies] / np.sqrt(variances[varies] * (contrast @ contrast))
-    return float(min(2 * len(z) * special.ndtr(-z.max()), 1))
-
-
-def mmd_p_value(features: Array, contrast: Array) -> float:
-    """Test the squared MMD, by Satterthwaite's chi-squared approximation to its distribution."""
-    centred = features - features.mean(axis=0)
-    covariance = centred.T @ centred * (contrast @ contrast) / len(centred)
-    if (mean := np.trace(covariance)) <= 0:
-        return 1.0
-    scale = np.vdot(covariance, covariance) / mean
-    return float(special.chdtrc(mean / scale, np.sum((contrast @ centred) ** 2) / scale))

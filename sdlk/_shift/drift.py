@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._data.labels import Labels
+from .._data.labels import Labels, class_means
 from .._data.matrices import column_moments
 from .._data.rows import as_float, spread_rows
 from .._data.sample import Sample
@@ -19,9 +19,8 @@ _CERTAIN_DISTANCE = 20
 _CERTAIN_REACH = 10
 
 
-def certainty_of_drift(sample: Sample, measured: Array, mahalanobis_distance: float = 0.0) -> float:
+def certainty_of_drift(sample: Sample, measured: Array, mean_distance: float = 0.0) -> float:
     """Say, from 0 to 1, how sure the size of the gap alone makes it that the columns drifted."""
-    assert sample.labels is not None
     rows = spread_rows(np.arange(sample.n_source), _MEDIAN_ROWS)
     parts = sample.X[rows], spread_rows(sample.target, _MEDIAN_ROWS)
     varies = column_moments(parts[0])[1] > 0
@@ -33,9 +32,9 @@ def certainty_of_drift(sample: Sample, measured: Array, mahalanobis_distance: fl
     is_out_of_reach = np.mean(reach > _CERTAIN_REACH * np.ptp(source, axis=0), axis=0) > 0.5
     # The range of a column that is nearly always blank, as a border pixel is, says nothing.
     has_range = np.ptp(np.quantile(source, (0.25, 0.75), axis=0), axis=0) > 0
-    if mahalanobis_distance >= _CERTAIN_DISTANCE or (is_out_of_reach & has_range).any():
+    if mean_distance >= _CERTAIN_DISTANCE or (is_out_of_reach & has_range).any():
         return 1.0
-    difference = median_unexplained_difference(source, target, sample.labels[rows])
+    difference = median_unexplained_difference(source, target, sample.y[rows])
     return float(np.interp(difference, _DOUBTFUL_TO_CERTAIN, (0, 1)))
 
 
@@ -47,10 +46,10 @@ def median_unexplained_difference(source: Array, target: Array, labels: Labels) 
     differences = np.array(
         [target.mean(axis=0), np.median(target, axis=0) - np.median(source, axis=0)]
     )
-    moves = Y.T @ source
     if labels.n_classes:
-        counts = np.bincount(labels.values, minlength=labels.n_classes)
-        left = differences[:, None] - moves[counts > 0] / counts[counts > 0, None]
+        means, counts = class_means(source, labels.values, labels.n_classes)
+        left = differences[:, None] - means[counts > 0]
     else:
+        moves = Y.T @ source
         left = differences - np.linalg.lstsq(moves.T, differences.T, rcond=None)[0].T @ moves
     return float(np.median(np.abs(left), axis=-1).min())

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._data.labels import indicator
+from .._data.labels import class_means
 from .._data.sample import Sample
 from .._typing import Array
 
@@ -18,8 +18,8 @@ def find_labelled_offset(sample: Sample, columns: Array) -> Array | None:
 
     All rows measure it, but for its part along the class means, which only the labels can.
     """
-    labels, given = sample.labels, sample.target_labels
-    assert labels is not None and given is not None
+    labels = sample.y
+    given = sample.y_target
     counts = np.bincount(labels.values, minlength=labels.n_classes)
     is_known = counts[given.values] > 0
     if (n_labels := is_known.sum()) < _FEWEST_LABELS or not len(columns):
@@ -29,7 +29,7 @@ def find_labelled_offset(sample: Sample, columns: Array) -> Array | None:
         sample.target[:, columns],
         given.values[is_known],
     )
-    means = indicator(labels.values, len(counts)).T @ source / np.maximum(counts, 1)[:, None]
+    means = class_means(source, labels.values, labels.n_classes)[0]
     residuals = target[sample.labelled[is_known]] - means[codes]
     within = (source - means[labels.values]).std(axis=0)
     scale = np.maximum(within, residuals.std(axis=0)) + 1e-3 * source.std(axis=0)

@@ -7,12 +7,11 @@ import numpy as np
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
-from .._data.labels import indicator
+from .._data.labels import count_priors, indicator
 from .._data.matrices import column_moments
 from .._data.rows import spread_rows
 from .._ops import SoftmaxLinear
 from .._typing import Array, Matrix
-from .shares import count_priors
 
 # On rows of unit total variance.
 _LOGISTIC_C = 10.0
@@ -85,9 +84,10 @@ class LeaveOneOutRidge:
 
 def ridge_log_loss(features: Array, codes: Array, n_classes: int) -> float:
     """Give the least leave-one-out log loss of a ridge regression on the one-hot labels."""
-    centred, priors = features - features.mean(axis=0), count_priors(codes, n_classes)
-    values, vectors = np.linalg.eigh(centred.T @ centred)
-    values, rotated = np.maximum(values, 0), centred @ vectors
+    ridge = LeaveOneOutRidge.of(features)
+    priors = count_priors(codes, n_classes)
+    values = ridge.values
+    rotated = ridge.rotated
     moments = (indicator(codes, n_classes).T @ rotated).T
     rows = spread_rows(np.arange(len(codes)), max(_SCORED_NUMBERS // n_classes, 200))
     rotated, truth, losses = rotated[rows], np.eye(n_classes)[codes[rows]], []

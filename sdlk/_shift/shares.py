@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._data.labels import Labels
+from .._data.labels import Labels, count_priors
 from .._data.parameters import check_choice, check_non_negative, check_positive
 from .._typing import Array
 
@@ -47,11 +47,6 @@ def read_prior_rule(class_shares: str | Mapping[Any, float], labels: Labels | No
         )
     priors = np.array([class_shares[name] for name in classes], dtype=float)
     return PriorRule(1.0, priors / priors.sum())
-
-
-def count_priors(codes: Array, n_classes: int, weights: Array | None = None) -> Array:
-    counts = np.bincount(codes, weights, n_classes)
-    return counts / counts.sum()
 
 
 def weigh_classes(rule: PriorRule, estimate: Array, source: Array, n_rows: int) -> Array | None:

@@ -22,14 +22,13 @@ _SITE_RIDGE = 0.02
 
 def align_source_sites(sample: Sample, *, gains: bool) -> Sample:
     """Give each site the means, and perhaps the variances, that its labels lead one to expect."""
-    groups = list(group_rows(sample.source_sites).values())
-    if len(groups) == 1:
+    if sample.source_sites is None or not sample.has_source_sites:
         return sample
-    assert sample.labels is not None
+    groups = list(group_rows(sample.source_sites).values())
     X = sample.source
     sites = [Rows(X, rows) for rows in groups]
     observed = [Moments.of(rows) for rows in sites]
-    expected = _expected_moments(X, sample.labels, sample.source_sites, observed)
+    expected = _expected_moments(X, sample.y, sample.source_sites, observed)
     parts, believed = [], believed_moments(sites, observed, expected)
     for rows, found, goal in zip(groups, believed, expected, strict=True):
         factors, offsets = found.map_to(goal, gains=gains)

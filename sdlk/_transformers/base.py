@@ -6,8 +6,9 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 
+from .._data.arguments import read_domains
+from .._data.domains import Domains
 from .._data.fitted import forget_fit, remember_input
-from .._data.sample import Domains, read_domains
 from .._stored import Stored
 from .._typing import Matrix
 
@@ -31,7 +32,7 @@ class AdaptationTransformer(
         y_target: Any,
     ) -> Domains:
         forget_fit(self)
-        domains = read_domains(X, y, X_target, sample_domain, target_type, y_target)
+        domains = read_domains(X, y, X_target, sample_domain, y_target).with_labels(target_type)
         remember_input(self, domains)
         return domains
 

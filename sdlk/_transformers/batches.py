@@ -7,17 +7,17 @@ import numpy as np
 from scipy import sparse
 from sklearn.cluster import KMeans
 
-from .._committee.inputs import PredictorInput
-from .._committee.quick_committee import quick_recipe
+from .._data.arguments import NoTarget, read_domains, with_weights
 from .._data.containers import count_rows
-from .._data.domains import NoTarget, Split, split_domains
+from .._data.domains import Domains
 from .._data.frames import read_table
 from .._data.labels import BY_VALUE, Labels, expected_target_type
 from .._data.limits import SAMPLE_ROWS
-from .._data.sample import places_of
 from .._data.sites import assign_sites, number_sites, read_sites
-from .._kernel.features import base_components
-from .._kernel.fixed import fit_kernel
+from .._ensemble.settings import quick_settings
+from .._ensemble.source import read_tables
+from .._kernel.features import principal_components
+from .._ops import Encode
 from .._typing import Array
 
 # With no classes, so many clusters serve, of the source's leading components.
@@ -34,26 +34,24 @@ def read_batches(
     y_target: Any,
     reference: Any,
     column_roles: Any,
-) -> tuple[PredictorInput, bool]:
-    """Say too whether clusters stand for the classes."""
+) -> tuple[Domains, Encode, bool]:
+    """Return the encoded batches, their encoding, and whether clusters stand for the classes."""
     if y is None and y_target is not None:
         raise ValueError("y_target needs the source's classes in y.")
-    split = _split(X, y, X_target, sample_domain, y_target, reference)
-    n_source = count_rows(split.X) if split.source_rows is None else len(split.source_rows)
+    domains = with_weights(_split(X, y, X_target, sample_domain, y_target, reference), None, X)
     if y is None:
-        split = replace(split, y=np.zeros(count_rows(split.X), int))
+        domains = replace(domains, given_y=np.zeros(count_rows(domains.X), int))
     kind = "continuous" if expected_target_type() == "continuous" else BY_VALUE
-    recipe = replace(quick_recipe(0), column_roles=column_roles)
-    data = PredictorInput.of(split, np.ones(n_source), kind, recipe)
-    labels = data.domains.labels
-    assert labels is not None
-    has_clusters = not 1 < labels.n_classes <= max(n_source // _FEWEST_ROWS, 2)
-    return _with_clusters(data) if has_clusters else data, has_clusters
+    settings = replace(quick_settings(0), column_roles=column_roles)
+    domains, encoding = read_tables(domains, kind, settings)
+    most_classes = max(len(domains.whole.source) // _FEWEST_ROWS, 2)
+    has_clusters = not 1 < domains.y.n_classes <= most_classes
+    return _with_clusters(domains) if has_clusters else domains, encoding, has_clusters
 
 
-def find_non_negative(data: PredictorInput) -> Array:
+def find_non_negative(domains: Domains, encoding: Encode) -> Array:
     """Mark the user's columns that are never negative in a sample of the source."""
-    X, encoding = data.domains.source.spread(SAMPLE_ROWS), data.encoding
+    X = domains.source.spread(SAMPLE_ROWS)
     lowest = np.ravel(X.min(axis=0).toarray()) if sparse.issparse(X) else np.fmin.reduce(X)
     mean, scale = (0, 1) if encoding.standard is None else encoding.standard
     # Marks of codes follow the standardised columns, and are never corrected.
@@ -64,7 +62,7 @@ def find_non_negative(data: PredictorInput) -> Array:
 
 def _split(
     X: Any, y: Any, X_target: Any, sample_domain: Any, y_target: Any, reference: Any
-) -> Split:
+) -> Domains:
     sites = None
     if X_target is None and sample_domain is not None:
         sites = read_sites(sample_domain, count_rows(read_table(X, "X")))
@@ -74,7 +72,7 @@ def _split(
                 f"reference={reference!r} names a batch in sample_domain. With X_target, or with "
                 "no sample_domain, X is the source."
             )
-        return split_domains(X, y, X_target, sample_domain, y_target, read_table, keeps_sites=True)
+        return read_domains(X, y, X_target, sample_domain, y_target, read=read_table)
     names, codes = number_sites(sites)
     code = np.bincount(codes).argmax()
     if reference is not None:
@@ -84,22 +82,19 @@ def _split(
             )
         code = assign_sites(reference, 1, names.tolist(), [])[0]
     if len(names) == 1:
-        return replace(split_domains(X, y, NoTarget(), None, None, read_table), source_sites=sites)
-    split = split_domains(X, y, None, np.where(codes == code, 0, -1), y_target, read_table)
+        return replace(read_domains(X, y, NoTarget(), read=read_table), source_sites=sites)
+    split = read_domains(X, y, None, np.where(codes == code, 0, -1), y_target, read=read_table)
     return replace(split, source_sites=sites[codes == code], target_sites=sites[codes != code])
 
 
-def _with_clusters(data: PredictorInput) -> PredictorInput:
+def _with_clusters(domains: Domains) -> Domains:
     """Keep as many source rows as the committee reads, and give each its cluster."""
-    none, domains = np.arange(0), data.domains
+    none = np.arange(0)
     alone = replace(
         domains, target=domains.target.select(none), labels=None, labelled=none, target_labels=None
     )
     sample = alone.sample(SAMPLE_ROWS // 2, None)
-    X = sample.X
-    features = base_components(
-        fit_kernel("", "linear", None, X, centre_linear=True), X, _COMPONENTS
-    )[1]
+    features = principal_components(sample.X, _COMPONENTS)[1]
     count, codes = (
         min(_CLUSTERS, len(np.unique(features.round(9), axis=0)) // _FEWEST_ROWS),
         np.zeros(len(sample), int),
@@ -107,14 +102,7 @@ def _with_clusters(data: PredictorInput) -> PredictorInput:
     if count > 1:
         codes = KMeans(count, n_init=3, random_state=0).fit_predict(features)
     order, rows = np.argsort(sample.positions), np.sort(sample.positions)
-    labels, sites = Labels(codes[order], np.arange(max(count, 1))), domains.source_sites
-    domains = replace(
-        domains,
-        source=domains.source.select(rows),
-        labels=labels,
-        labelled=none,
-        target_labels=labels[none],
-        source_sites=None if sites is None else sites[rows],
-        source_places=places_of(rows, domains.source_places),
+    labels = Labels(codes[order], np.arange(max(count, 1)))
+    return replace(
+        domains.with_source_rows(rows), labels=labels, labelled=none, target_labels=labels[none]
     )
-    return replace(data, domains=domains, weights=data.weights[rows])

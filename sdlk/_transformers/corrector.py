@@ -12,12 +12,9 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin, 
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._committee.inputs import PredictorInput
-from .._committee.kept_source import keep_source, meet_target
-from .._committee.quick_committee import quick_recipe
-from .._committee.task import Source
 from .._data.columns import align_columns, check_columns, column_labels, remember_columns
 from .._data.containers import is_dask, is_dask_table, take_rows
+from .._data.domains import Domains
 from .._data.fitted import forget_fit
 from .._data.frames import is_frame, read_table, split_columns, with_floats
 from .._data.limits import MAX_CORRECTED
@@ -25,11 +22,14 @@ from .._data.rows import blocks
 from .._data.sites import KeepsSites, assign_sites, group_rows, number_sites
 from .._docstrings import with_shared_docs
 from .._encoding.tables import name_roles
+from .._ensemble.kept_source import keep_source, restore_source
+from .._ensemble.settings import quick_settings
+from .._ensemble.source import Source, fit_source
 from .._ops import CorrectBatch, KeptSource, share_rows
 from .._stored import Stored
 from .._typing import Array
 from .base import output_dtype
-from .batch_correction import fit_correction
+from .batch_correction import fit_batch_correction
 from .batches import find_non_negative, read_batches
 
 
@@ -129,12 +129,11 @@ class BatchCorrector(OneToOneFeatureMixin, TransformerMixin, KeepsSites, Stored,
             The fitted corrector.
         """
         forget_fit(self)
-        data, self._has_clusters = read_batches(
+        domains, encoding, self._has_clusters = read_batches(
             X, y, X_target, sample_domain, y_target, self.reference, self.column_roles
         )
-        assert data.domains.labels is not None
-        self._is_non_negative = find_non_negative(data)
-        self._fit_batches(*data.learn_source(quick_recipe(data.domains.labels.n_classes)))
+        self._is_non_negative = find_non_negative(domains, encoding)
+        self._fit_batches(*fit_source(domains, encoding, quick_settings(domains.y.n_classes)))
         return self
 
     @with_shared_docs
@@ -155,24 +154,24 @@ class BatchCorrector(OneToOneFeatureMixin, TransformerMixin, KeepsSites, Stored,
         if self._has_clusters and y_target is not None:
             raise ValueError("y_target needs a fit that had the source's classes in y.")
         assert self._source.classes is not None
-        model, recipe = clone(self), quick_recipe(len(self._source.classes))
+        model, settings = clone(self), quick_settings(len(self._source.classes))
         model._has_clusters, model._is_non_negative = self._has_clusters, self._is_non_negative
-        model._fit_batches(*meet_target(self._source, X_target, y_target, None, recipe))
+        model._fit_batches(*restore_source(self._source, X_target, y_target, None, settings))
         return model
 
-    def _fit_batches(self, data: PredictorInput, source: Source) -> None:
+    def _fit_batches(self, domains: Domains, source: Source) -> None:
         found = {
-            site.name: fit_correction(site, has_clusters=self._has_clusters)
-            for site in data.each_site(source)
+            each.site: fit_batch_correction(each, source, has_clusters=self._has_clusters)
+            for each in domains.each_target()
         }
-        sites = data.whole.source_sites
-        remember_columns(self, data.domains.columns, len(data.columns))
-        kept = list(found.values()), keep_source(data, source)
+        sites = domains.whole.source_sites
+        remember_columns(self, domains.columns, len(domains.names))
+        kept = list(found.values()), keep_source(domains, source)
         self._corrections, self._source = share_rows(kept)
-        self._domain_sizes = data.n_source, len(data.whole.target)
-        self.corrected_ = np.zeros((len(found), len(data.columns)), bool)
+        self._domain_sizes = source.n_rows, len(domains.whole.target)
+        self.corrected_ = np.zeros((len(found), len(domains.names)), bool)
         for marks, correction in zip(self.corrected_, self._corrections, strict=True):
-            marks[data.encoding.origins[correction.columns] if correction else []] = True
+            marks[source.encoding.origins[correction.columns] if correction else []] = True
         self.source_sites_ = [] if sites is None else number_sites(sites)[0].tolist()
         self.target_sites_ = list(found)
 

@@ -42,10 +42,5 @@ class IGLDASubspace(_SupervisedSubspace):
         check_non_negative("intra_class_weight", self.intra_class_weight)
 
     def _terms(self, sample: Sample, n_rows: int) -> Terms:
-        if sample.labels is None or sample.labels.classes is None:
-            raise ValueError(
-                f"{type(self).__name__} needs class labels, but y is continuous. "
-                "TCA, SSTCA and their SDLK forms take regression targets."
-            )
-        penalty = intra_class_penalty(sample.labels, self.intra_class_weight)
+        penalty = intra_class_penalty(sample.y, self.intra_class_weight)
         return Terms(penalty=penalty)

@@ -12,23 +12,23 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._data.columns import remember_columns
 from .._data.containers import in_memory
+from .._data.domains import Domains
 from .._data.fitted import read_rows, warn_of_unread_labels, zero_lazily
 from .._data.guesses import TargetPredictionsMixin
 from .._data.limits import MAX_EXACT_ROWS, MAX_TARGET_SCORES, SAMPLE_ROWS, describe_square
 from .._data.parameters import keep_arguments
 from .._data.rows import Rows, as_float, map_rows, spread_positions
-from .._data.sample import Domains, Sample
 from .._docstrings import with_shared_docs
 from .._encoding.roles import find_counting_columns, guess_roles
 from .._encoding.tables import label_columns
 from .._kernel.fixed import FixedKernel, chosen_parameters
-from .._kernel.learning import Learned, compute_features, learn_kernel, score_target
+from .._kernel.learning import LearnedKernel, compute_features, learn_kernel, score_target
 from .._kernel.objectives import needs_classes
 from .._kernel.protocol import KernelRows
 from .._kernel.quadratic import QuadraticKernel
 from .._kernel.settings import KernelSettings
 from .._ops import Kernel, KernelFunction, StoredRows, share_rows
-from .._typing import Array, Matrix
+from .._typing import Array, Input, Matrix
 from .base import AdaptationTransformer, output_dtype
 from .teacher import ask_teacher
 
@@ -167,17 +167,34 @@ class PDQKKernel(TargetPredictionsMixin, AdaptationTransformer):
         """
         settings = KernelSettings.of(self)
         domains = self._read_domains(X, y, X_target, sample_domain, settings.label_type, y_target)
-        settings = settings.settle(domains)
-        domains = without_identifiers(self, settings, domains)
-        sample = domains.sample(SAMPLE_ROWS, self.random_state)
-        features = compute_features(sample, settings)
-        taught = ask_teacher(self.teacher, settings, sample, features, X)
-        learned = learn_kernel(features, sample, settings, taught)
-        keep_learned(self, learned, domains, sample)
+        learned = self._fit_domains(domains, settings, SAMPLE_ROWS, X)
         self._anchors, self._source = share_rows((self._anchors, self._source))
-        if learned.rounds.pseudo_labels is None:
+        if learned.result.pseudo_labels is None:
             warn_of_unread_labels(self, y_target)
         return self
+
+    def _fit_domains(
+        self,
+        domains: Domains,
+        settings: KernelSettings,
+        max_rows: int,
+        X: Input,
+        memory: Any = None,
+    ) -> LearnedKernel:
+        """Take steps 1 and 2 of Lu, Ma and Lin's Algorithm 1. A projection's fit calls this too.
+
+        ``X`` is the source as the user gave it, whose form a user's teacher gets.
+        """
+        settings = settings.settle(domains)
+        domains = self._without_identifiers(settings, domains)
+        sample = domains.sample(max_rows, self.random_state)
+        # 1. The kernel's fixed parts: its base term, and beta's values against the anchors.
+        features = compute_features(sample, settings, memory)
+        # 2. M, by Riemannian trust regions, with the target's classes as a teacher sees them.
+        taught = ask_teacher(self.teacher, settings, sample, features, X, memory)
+        learned = learn_kernel(features, domains, sample, settings, taught)
+        self._keep(learned)
+        return learned
 
     def __call__(self, X: Any, Z: Any = None) -> Array:
         """Compute the kernel between all rows of ``X`` and of ``Z``, which defaults to ``X``."""
@@ -220,6 +237,52 @@ class PDQKKernel(TargetPredictionsMixin, AdaptationTransformer):
         check_is_fitted(self)
         return self._anchors.rows()
 
+    def _without_identifiers(self, settings: KernelSettings, domains: Domains) -> Domains:
+        """Under the default teacher, blank the columns that only count rows, and remember which."""
+        self._identifiers, parts = None, (domains.source, domains.target)
+        is_default = isinstance(self.teacher, str) and isinstance(settings.anchors, str)
+        is_dense = not any(sparse.issparse(rows.matrix) for rows in parts)
+        if not (is_default and is_dense and needs_classes(settings.objective)):
+            return domains
+        assert domains.labels is not None
+        source, target = (as_float(rows.spread(SAMPLE_ROWS), keep_sparse=False) for rows in parts)
+        Y = label_columns(domains.labels[spread_positions(len(domains.source), SAMPLE_ROWS)])
+        is_aside, is_code = guess_roles(source, np.ones(source.shape[1], bool), Y)
+        is_aside |= find_counting_columns(source, target, ~is_aside, is_code, Y)
+        if is_aside.all() or not is_aside.any():
+            return domains
+        self._identifiers = is_aside
+        source, target = (Rows(zero_lazily(rows.matrix, is_aside), rows.index) for rows in parts)
+        return replace(domains, source=source, target=target)
+
+    def _keep(self, learned: LearnedKernel) -> None:
+        """Set the fitted attributes."""
+        domains = learned.domains
+        sample = learned.sample
+        solution = learned.result.solution
+        remember_columns(self, domains.columns, domains.X.shape[1])
+        kernel = learned.kernel
+        self._base, self._anchors = kernel.base.function, kernel.anchors.operator
+        self._factor, self._eta = kernel.factor, kernel.eta
+        self.beta_mean_, self.base_scale_ = kernel.beta_mean, kernel.base_scale
+        self.n_iter_, self.loss_history_ = solution.n_iter, np.array(solution.costs)
+        self.base_kernel_params_ = chosen_parameters(self._base, self.base_kernel_params)
+        self.beta_kernel_params_ = chosen_parameters(
+            self._anchors.function, self.beta_kernel_params
+        )
+        if sample.labels is not None and (classes := sample.labels.classes) is not None:
+            self.classes_ = classes
+            if (
+                learned.result.pseudo_labels
+                and len(domains.target) * len(classes) <= MAX_TARGET_SCORES
+            ):
+                self._keep_target_predictions(partial(score_target, learned), domains.target)
+        self._source = None
+        if self.keep_source and len(domains.source) <= MAX_EXACT_ROWS:
+            # A copy, as the user's own rows may change later.
+            self._source = StoredRows(domains.source.take(np.arange(len(domains.source))))
+        self._n_features_out = len(domains.source)
+
     def _against(self, X: Matrix, Z: Matrix, dtype: type) -> Matrix:
         kernel = fitted_kernel(self)
         compare, n_columns = KernelRows(kernel, in_memory(Z)).against, Z.shape[0]
@@ -230,47 +293,6 @@ class PDQKKernel(TargetPredictionsMixin, AdaptationTransformer):
         tags = super().__sklearn_tags__()
         tags.target_tags.required = needs_classes(self.objective)
         return tags
-
-
-def without_identifiers(model: PDQKKernel, settings: KernelSettings, domains: Domains) -> Domains:
-    """Under the default teacher, blank the columns that only count rows, and remember which."""
-    model._identifiers, parts = None, (domains.source, domains.target)
-    is_default = isinstance(model.teacher, str) and isinstance(settings.anchors, str)
-    is_dense = not any(sparse.issparse(rows.matrix) for rows in parts)
-    if not (is_default and is_dense and needs_classes(settings.objective)):
-        return domains
-    assert domains.labels is not None
-    source, target = (as_float(rows.spread(SAMPLE_ROWS), keep_sparse=False) for rows in parts)
-    Y = label_columns(domains.labels[spread_positions(len(domains.source), SAMPLE_ROWS)])
-    is_aside, is_code = guess_roles(source, np.ones(source.shape[1], bool), Y)
-    is_aside |= find_counting_columns(source, target, ~is_aside, is_code, Y)
-    if is_aside.all() or not is_aside.any():
-        return domains
-    model._identifiers = is_aside
-    source, target = (Rows(zero_lazily(rows.matrix, is_aside), rows.index) for rows in parts)
-    return replace(domains, X=source.matrix, source=source, target=target)
-
-
-def keep_learned(model: PDQKKernel, learned: Learned, domains: Domains, sample: Sample) -> None:
-    """Set the fitted attributes of a kernel that was learned on this sample."""
-    solution = learned.rounds.solution
-    remember_columns(model, domains.columns, domains.X.shape[1])
-    kernel = learned.kernel
-    model._base, model._anchors = kernel.base.function, kernel.anchors.operator
-    model._factor, model._eta = kernel.factor, kernel.eta
-    model.beta_mean_, model.base_scale_ = kernel.beta_mean, kernel.base_scale
-    model.n_iter_, model.loss_history_ = solution.n_iter, np.array(solution.costs)
-    model.base_kernel_params_ = chosen_parameters(model._base, model.base_kernel_params)
-    model.beta_kernel_params_ = chosen_parameters(model._anchors.function, model.beta_kernel_params)
-    if sample.labels is not None and (classes := sample.labels.classes) is not None:
-        model.classes_ = classes
-        if learned.rounds.pseudo_labels and len(domains.target) * len(classes) <= MAX_TARGET_SCORES:
-            model._keep_target_predictions(partial(score_target, learned, domains), domains.target)
-    model._source = None
-    if model.keep_source and len(domains.source) <= MAX_EXACT_ROWS:
-        # A copy, as the user's own rows may change later.
-        model._source = StoredRows(domains.source.take(np.arange(len(domains.source))))
-    model._n_features_out = len(domains.source)
 
 
 def fitted_kernel(model: PDQKKernel) -> QuadraticKernel:

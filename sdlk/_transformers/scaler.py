@@ -10,8 +10,9 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._committee.origin import fit_domain_classifier
+from .._data.arguments import read_domains
 from .._data.columns import check_width
+from .._data.domains import Domains
 from .._data.fitted import forget_fit, read_rows, remember_input
 from .._data.gaps import find_wild_values
 from .._data.labels import read_labels
@@ -20,11 +21,12 @@ from .._data.matrices import read_matrix
 from .._data.parameters import check_flag, check_non_negative
 from .._data.plain_pipeline import refuse_plain_pipeline
 from .._data.rows import Rows
-from .._data.sample import Domains, read_domains
 from .._data.sites import ANY_SOURCE, KeepsSites, assign_sites, group_rows
 from .._data.warn import warn
 from .._docstrings import with_shared_docs
 from .._ops import Clip, DomainClassifier, Scale
+from .._ops.gate import active_classifier
+from .._shift.domain_classifier import fit_domain_classifier
 from .._shift.moments import VARIANCE_FLOOR, Moments, believed_moments, pool_within
 from .._shift.scaling import scale_by_site
 from .._shift.source_sites import share_explained_by_sites
@@ -103,9 +105,8 @@ class DomainScaler(OneToOneFeatureMixin, TransformerMixin, KeepsSites, Stored, B
         forget_fit(self)
         check_flag("with_mean", self.with_mean)
         check_non_negative("variance_floor", self.variance_floor, 1)
-        domains = read_domains(
-            X, None, X_target, sample_domain, None, keeps_sites=True, allow_nan=True
-        )
+        read = partial(read_matrix, allow_nan=True)
+        domains = read_domains(X, None, X_target, sample_domain, read=read)
         if y is not None and X_target is None and len(domains.target):
             refuse_plain_pipeline(has_fillers=True)
         remember_input(self, domains)
@@ -164,7 +165,9 @@ class DomainScaler(OneToOneFeatureMixin, TransformerMixin, KeepsSites, Stored, B
             sample_domain = "source"
         places = assign_sites(sample_domain, X.shape[0], sources, targets)
         classifiers = {
-            p: o for p, o in self._domain_classifiers.items() if sample_domain is None or o.is_mixed
+            place: classifier
+            for place, classifier in self._domain_classifiers.items()
+            if active_classifier(classifier, is_marked=sample_domain is not None)
         }
         # The last row serves ANY_SOURCE.
         means, scales = (

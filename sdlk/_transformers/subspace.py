@@ -7,8 +7,9 @@ import numpy as np
 from sklearn.base import clone
 
 from .._data.containers import is_dask
+from .._data.domains import draw
 from .._data.fitted import read_rows, warn_of_unread_labels
-from .._data.labels import TARGET_TYPES, settle_target_type
+from .._data.labels import TARGET_TYPES, Labels, settle_target_type
 from .._data.limits import MAX_COMPONENTS, MAX_LANDMARKS, SAMPLE_ROWS
 from .._data.parameters import (
     check_choice,
@@ -18,10 +19,9 @@ from .._data.parameters import (
     check_seed,
 )
 from .._data.rows import can_hold
-from .._data.sample import Sample, draw
+from .._data.sample import Sample
 from .._docstrings import with_shared_docs
 from .._kernel.fixed import check_kernel, chosen_parameters, fit_kernel
-from .._kernel.learning import compute_features, learn_kernel
 from .._kernel.protocol import KernelRows
 from .._kernel.settings import KernelSettings
 from .._ops import share_rows
@@ -29,8 +29,7 @@ from .._typing import Array, Matrix
 from .base import AdaptationTransformer, output_dtype
 from .eigen.projection import build_projection, count_landmarks, solve_eigenproblem
 from .eigen.terms import Terms, with_ridge
-from .pdqk import PDQKKernel, keep_learned, without_identifiers
-from .teacher import ask_teacher
+from .pdqk import PDQKKernel
 
 
 class SubspaceTransformer(AdaptationTransformer):
@@ -75,49 +74,43 @@ class SubspaceTransformer(AdaptationTransformer):
     ) -> tuple[Matrix, Array | None]:
         """Follow Lu, Ma and Lin's Algorithm 1. Give X as a matrix, and its embedding if at hand."""
         self._check_parameters()
-        pdqk, memory = self._kernel_to_learn(), self._memory()
+        pdqk = self._kernel_to_learn()
         settings = None if pdqk is None else KernelSettings.of(pdqk)
         label_type = self._label_type(y, settings)
         domains = self._read_domains(X, y, X_target, sample_domain, label_type, y_target)
-        self._identifiers = None
-        if pdqk is not None and settings is not None:
-            settings = settings.settle(domains)
-            domains = without_identifiers(pdqk, settings, domains)
-            self._identifiers = pdqk._identifiers
         n_landmarks = count_landmarks(self.n_landmarks, len(domains))
-        sample = domains.sample(SAMPLE_ROWS if n_landmarks else len(domains), self.random_state)
-        terms, taught = self._terms(sample, len(domains)), None
+        max_rows = SAMPLE_ROWS if n_landmarks else len(domains)
+        self._check_labels(domains.labels)
 
+        # 1 and 2. The kernel, and its matrix M if it has one.
+        learned = None
+        self._identifiers = None
         if pdqk is None or settings is None:
-            # 1. A fixed kernel, which has no M.
-            # A numeric ridge keeps the paper's formula, in which the columns' offsets count.
-            choice, centres = (self.kernel, self.kernel_params), self.ridge == "auto"
-            kernel = fit_kernel("kernel", *choice, sample.X, centre_linear=centres)
-            rows = KernelRows(kernel, sample.X)
-            self.kernel_params_ = chosen_parameters(kernel.function, self.kernel_params)
-            warn_of_unread_labels(self, y_target)
+            sample = domains.sample(max_rows, self.random_state)
+            rows = self._fit_fixed_kernel(sample)
         else:
-            # 1. The kernel: its base term, and beta's values against the anchors.
-            features = compute_features(sample, settings, memory)
-            # 2. M, by Riemannian trust regions, with the target's classes as a teacher sees them.
-            taught = ask_teacher(pdqk.teacher, settings, sample, features, X, memory)
-            learned = learn_kernel(features, sample, settings, taught)
-            rows, terms = learned.rows, replace(terms, class_weights=learned.rounds.class_weights)
-            keep_learned(pdqk, learned, domains, sample)
+            learned = pdqk._fit_domains(domains, settings, max_rows, X, self._memory())
+            domains = learned.domains
+            sample = learned.sample
+            rows = learned.rows
+            self._identifiers = pdqk._identifiers
             self.kernel_ = pdqk
             self.kernel_params_ = {
                 "base_kernel_params": pdqk.base_kernel_params_,
                 "beta_kernel_params": pdqk.beta_kernel_params_,
             }
-            if learned.rounds.pseudo_labels is None:
-                warn_of_unread_labels(self, y_target)
+        if learned is None or learned.result.pseudo_labels is None:
+            warn_of_unread_labels(self, y_target)
 
         # 3. The eigenproblem of TCA, SSTCA or IGLDA, under that kernel.
         support = draw(len(sample), n_landmarks or None, self.random_state)
         basis = rows[support] if n_landmarks else rows
+        terms = self._terms(sample, len(domains))
         terms = with_ridge(terms, self.ridge, rows, len(domains), self.n_components)
-        if taught is not None and self.ridge == "auto":
-            terms = replace(terms, mean_weight=taught.mean_weight * terms.mean_weight)
+        if learned is not None:
+            terms = replace(terms, class_weights=learned.result.class_weights)
+            if self.ridge == "auto":
+                terms = replace(terms, mean_weight=learned.mean_weight * terms.mean_weight)
         found = solve_eigenproblem(rows, basis, domains, sample, terms, self.n_components)
 
         # 4. The projection, which takes a row x to k(x, basis) W.
@@ -175,6 +168,22 @@ class SubspaceTransformer(AdaptationTransformer):
         """
         matrix = read_rows(self, X)
         return self._projection.in_blocks(matrix, output_dtype(matrix))
+
+    def _fit_fixed_kernel(self, sample: Sample) -> KernelRows:
+        # A numeric ridge keeps the paper's formula, in which the columns' offsets count.
+        centres = self.ridge == "auto"
+        kernel = fit_kernel(
+            "kernel", self.kernel, self.kernel_params, sample.X, centre_linear=centres
+        )
+        self.kernel_params_ = chosen_parameters(kernel.function, self.kernel_params)
+        return KernelRows(kernel, sample.X)
+
+    def _check_labels(self, labels: Labels | None) -> None:
+        if self._needs_classes and (labels is None or labels.classes is None):
+            raise ValueError(
+                f"{type(self).__name__} needs class labels, but y is continuous. "
+                "TCA, SSTCA and their SDLK forms take regression targets."
+            )
 
     def _terms(self, sample: Sample, n_rows: int) -> Terms:
         return Terms()

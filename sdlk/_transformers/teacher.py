@@ -12,14 +12,6 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
-from .._committee.assumptions import Assumption
-from .._committee.baseline.users_model import check_estimator
-from .._committee.class_committee import ClassCommittee, fit_class_committee
-from .._committee.origin import without_old_rows
-from .._committee.quick_committee import quick_source
-from .._committee.target_columns import TargetColumns
-from .._committee.task import Task
-from .._committee.weights import share_of_vote
 from .._data.columns import column_labels
 from .._data.frames import is_frame
 from .._data.labels import indicator
@@ -27,17 +19,20 @@ from .._data.memory import Cache
 from .._data.parameters import check_choice
 from .._data.rows import as_float
 from .._data.sample import Sample
-from .._data.tables import as_table
-from .._encoding.tables import encode_measurements
+from .._ensemble.ensemble import AdaptiveEnsemble
+from .._ensemble.settings import Assumption
+from .._ensemble.source import fit_quick_source
+from .._ensemble.target_columns import TargetColumns
+from .._ensemble.task import prepare_task
+from .._ensemble.users_model import check_estimator
 from .._kernel.features import KernelFeatures
 from .._kernel.objectives import needs_classes
-from .._kernel.rounds import TeacherLabels
+from .._kernel.self_training import TeacherLabels
 from .._kernel.settings import KernelSettings
-from .._ops.gate import gated
 from .._typing import Array
 
 # The weights of the committee's kernels, between which the projection's own takes over from it.
-_NO_TO_FULL_SAY = 0.25, 0.7
+_NO_TO_FULL_WEIGHT = 0.25, 0.7
 # Their functions rebuild objects, and do not change between two fits.
 _LIBRARIES = {"sdlk", "sklearn", "numpy", "scipy", "pandas", "copyreg"}
 
@@ -67,7 +62,7 @@ def ask_teacher(
     distinct, kept = sample.distinct()
     if isinstance(teacher, str):
         key = features.cache.digest(vars(sample) | {"X": None}, settings.class_shares)
-        ask = partial(_ask_committee, settings, distinct, features.of_rows(kept))
+        ask = partial(_ask_ensemble, settings, distinct, features.of_rows(kept))
         taught = features.cache.recall(ask, "teacher", key, settings.random_state)
     else:
         teacher = clone(teacher)
@@ -82,30 +77,33 @@ def ask_teacher(
     return replace(taught, probabilities=probabilities)
 
 
-def _ask_committee(
+def fit_quick_ensemble(
+    sample: Sample, settings: KernelSettings, features: KernelFeatures | None = None
+) -> tuple[AdaptiveEnsemble, Array]:
+    """Return the teacher of a sample that has no copies, and its probabilities for the target."""
+    source = fit_quick_source(sample, settings)
+    task = prepare_task(source, sample, TargetColumns.of(sample, source.encoding))
+    lent = None
+    if features is not None and not task.unshifted_share:
+        assert isinstance(source.settings.kernel.rank, int)
+        lent = features.leading(source.settings.kernel.rank)
+    ensemble = AdaptiveEnsemble().fit(task, lent)
+    if task.unshifted_share:
+        return ensemble, ensemble.routed_model(is_marked=True)(sample.target)
+    return ensemble, ensemble.predictions_
+
+
+def _ask_ensemble(
     settings: KernelSettings, sample: Sample, features: KernelFeatures
 ) -> TeacherLabels:
-    found = TargetColumns.of(sample, encode_measurements(sample.X.shape[1]))
-    new, origin, old_share = without_old_rows(sample, found)
-    source = quick_source(new, settings)
-    task = Task.of(source, new, as_table(new.target), found)
     # The paper's raw features are no principal components, of which the first few would do.
-    if settings.rescale and not old_share:
-        assert isinstance(source.settings.rank, int)
-        task.features = features.leading(source.settings.rank)
-    fit = fit_class_committee(task, None, "teacher")
-    model = gated(
-        origin, ClassCommittee.for_old_rows(task, origin).model, fit.committee.model, is_marked=True
-    )
-    probabilities = model(sample.target) if old_share else fit.probabilities
-    # The kernel's own guesses count as far as the committee has trusted its smaller kernels.
-    weights = fit.committee.pooling.weights
-    of_kernels = share_of_vote(fit.evidence.members, weights, Assumption.KERNEL)
-    kernel_weight = float(np.interp(of_kernels, _NO_TO_FULL_SAY, (0, 1)))
-    # Unless the gap between the means is a drift, to close it would only erase the classes.
-    return TeacherLabels(
-        probabilities, kernel_weight, fit.scaled_weight**2 * fit.evidence.beyond_shares
-    )
+    lent = features if settings.rescale else None
+    ensemble, probabilities = fit_quick_ensemble(sample, settings, lent)
+    # The kernel's own pseudo-labels count as far as the ensemble has trusted its smaller kernels.
+    kernel_weight = np.interp(ensemble.weight_of(Assumption.KERNEL), _NO_TO_FULL_WEIGHT, (0, 1))
+    # Unless the means differ by a drift, to match them would only erase the classes.
+    mean_weight = ensemble.weight_of(Assumption.DRIFT) ** 2 * ensemble.covariate_shift_
+    return TeacherLabels(probabilities, float(kernel_weight), mean_weight)
 
 
 class _FunctionFinder(pickle.Pickler):

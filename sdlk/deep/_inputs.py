@@ -11,8 +11,8 @@ from scipy import sparse
 from torch import Tensor
 from torch.utils.data import Dataset, IterableDataset, Subset
 
+from .._data.arguments import read_domains
 from .._data.containers import count_rows, in_memory
-from .._data.domains import split_domains, warn_of_lost_target
 from .._data.extremes import warn_of_extremes
 from .._data.labels import BY_VALUE, count_tags, read_all_labels, require_classes
 from .._data.limits import MAX_DEEP_FEATURES
@@ -177,20 +177,27 @@ def read_training_samples(
     X: Any, y: Any, X_target: Any, sample_domain: Any, y_target: Any, reading: Reading
 ) -> TrainingData:
     y, y_target = (_as_array(each) if isinstance(each, Tensor) else each for each in (y, y_target))
-    split = split_domains(
-        X, y, X_target, sample_domain, y_target, partial(read_samples, reading=reading)
+    read = partial(read_samples, reading=reading)
+    domains = read_domains(
+        X, y, X_target, sample_domain, y_target, read=read, takes_source_sites=False
     )
-    warn_of_lost_target(split)
-    source, target, y = split.X, split.X_target, split.y
-    if split.source_rows is not None:
-        source, target = source.select(split.source_rows), source.select(split.target_rows)
-    elif target is not None:
+    source = domains.X
+    target = None
+    if domains.source.index is not None:
+        target = source.select(domains.target.index)
+        source = source.select(domains.source.index)
+    elif domains.target.index is None:
+        target = domains.target.matrix
         check_shape(target, source.sample_shape)
-    y, rows = (_item_labels(source), None) if y is None else (y, source.index)
-    labels, labelled, given = read_all_labels(y, rows, split.y_target, BY_VALUE)
+    y = domains.given_y
+    rows = source.index
+    if y is None:
+        y = _item_labels(source)
+        rows = None
+    labels, labelled, given = read_all_labels(y, rows, domains.given_y_target, BY_VALUE)
     if count_tags(y, labels):
         raise ValueError("GPTKL takes one class a sample, but y is a matrix of several tags.")
-    known = target.select(labelled) if len(labelled) else None
+    known = target.select(labelled) if target is not None and len(labelled) else None
     return TrainingData(require_classes(labels), source, labels.values, target, known, given.values)
 
 

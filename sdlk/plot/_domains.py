@@ -10,10 +10,10 @@ from sklearn.pipeline import Pipeline
 from .._compose.steps import apply, takes_target
 from .._data.columns import align_columns, column_labels
 from .._data.containers import count_rows
+from .._data.domains import draw
 from .._data.labels import check_label_count, take_labels
 from .._data.matrices import read_matrix
 from .._data.rows import Rows, as_float, stack
-from .._data.sample import draw
 from .._typing import Array, Matrix
 from ._axes import new_axes, write
 

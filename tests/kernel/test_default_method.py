@@ -9,8 +9,8 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import normalize
 
 from sdlk import SDLKTCA, PDQKKernel
-from sdlk._data.sample import read_domains
-from sdlk._kernel import components, features, pseudo_labels, rounds
+from sdlk._data.arguments import read_domains
+from sdlk._kernel import components, features, pseudo_labels, self_training
 from sdlk._kernel.fixed import fit_kernel, fit_rbf_with_gram
 from sdlk._kernel.objectives import discriminant, gp
 from sdlk._kernel.objectives.protocol import ClassMoments, ObjectiveData
@@ -36,19 +36,19 @@ def log_det(matrix):
 
 
 def sample_of(source, y, target, max_rows=10_000):
-    return read_domains(source, y, target, None, "auto").sample(max_rows, None)
+    return read_domains(source, y, target).with_labels("auto").sample(max_rows, None)
 
 
 @pytest.fixture
 def solves(monkeypatch):
     """Record the data of each solve, and the factor that it led to."""
-    seen, solve = [], rounds.solve
+    seen, solve = [], self_training.solve
 
     def watched(data, *rest, **options):
         seen.append((data, solve(data, *rest, **options)))
         return seen[-1][1]
 
-    monkeypatch.setattr(rounds, "solve", watched)
+    monkeypatch.setattr(self_training, "solve", watched)
     return seen
 
 
@@ -114,7 +114,7 @@ def test_the_rounds_match_the_domains_means():
 
 
 def test_each_round_labels_a_larger_share(solves, monkeypatch):
-    monkeypatch.setattr("sdlk._kernel.rounds._SETTLED", -1)
+    monkeypatch.setattr("sdlk._kernel.self_training._SETTLED", -1)
     small(PDQKKernel, n_rounds=4, teacher=None).fit(SOURCE, Y, X_target=TARGET)
     counts = np.array([len(evidence.rows) - 60 for evidence, _ in solves])
     assert counts[0] == 0

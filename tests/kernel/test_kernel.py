@@ -189,7 +189,7 @@ def test_memory_reuses_what_mu_and_eta_leave_unchanged(tmp_path, monkeypatch):
     settings = [{"mu": mu, "eta": eta} for mu in (10, 1000) for eta in (0.5, 2)]
     expected = [embed(small(SDLKTCA, **each), SOURCE, Y, TARGET) for each in settings]
     calls = []
-    watched = (learning, "reduce_rows"), (teacher, "quick_source"), (solve, "by_trust_regions")
+    watched = (learning, "reduce_rows"), (teacher, "fit_quick_source"), (solve, "by_trust_regions")
     for owner, name in watched:
         real = getattr(owner, name)
         monkeypatch.setattr(

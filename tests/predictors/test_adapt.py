@@ -18,8 +18,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 from sdlk import SDLKClassifier, SDLKRegressor
-from sdlk._committee import kept_source
-from sdlk._committee.baseline import model as baseline
+from sdlk._ensemble import kept_source, learners
 
 SOURCE, Y, JULY, TRUTH = domains(90, 60)
 AUGUST = 1.5 * JULY[::-1] + 2
@@ -58,7 +57,7 @@ def test_a_stored_model_adapts_as_a_new_fit_would_and_does_not_change(cls, kind,
 def test_the_baseline_is_not_fitted_again_and_the_model_does_not_grow(cls):
     model = small(cls).fit(SOURCE, Y, X_target=JULY).adapt(AUGUST)
     size = len(pickle.dumps(model))
-    with mock.patch.object(baseline, "fit_trees", side_effect=AssertionError):
+    with mock.patch.object(learners, "fit_trees", side_effect=AssertionError):
         for month in range(11):
             model = model.adapt(AUGUST + 10 - month)
     assert len(pickle.dumps(model)) <= size

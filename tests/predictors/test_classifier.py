@@ -17,12 +17,13 @@ from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, normalize
+from tasks import task_of
 from test_properties import problems
 
 from sdlk import SDLKClassifier, make_adaptation_pipeline, make_reverse_validation_scorer
-from sdlk._committee import members
-from sdlk._committee.assumptions import Assumption
-from sdlk._data.sample import read_domains
+from sdlk._data.arguments import read_domains
+from sdlk._ensemble.ensemble import AdaptiveEnsemble
+from sdlk._ensemble.settings import Assumption
 from sdlk._ops import Average, run_steps
 from sdlk._shift import distance, linear, scaling, shares
 
@@ -73,7 +74,7 @@ def test_frames_and_dask_arrays():
 
 
 def test_rows_past_the_sample_are_labelled_too(monkeypatch):
-    monkeypatch.setattr("sdlk._committee.inputs.SAMPLE_ROWS", 200)
+    monkeypatch.setattr("sdlk._ensemble.task.SAMPLE_ROWS", 200)
     source, y, target, y_target = domains(3000, 3000)
     model = fit(source, y, target)
     assert_close(model.label_distributions_, model.predict_proba(target))
@@ -100,9 +101,10 @@ def test_very_wide_sparse_rows_stay_sparse(monkeypatch):
 )
 def test_an_argument_that_states_a_fact_binds_every_member(params, drifts, other_shares):
     model = fit(**params)
-    voters = [each for each in members.FOR_CLASSES if each.name in model.report().members]
+    voters = AdaptiveEnsemble().fit(task_of(model, SOURCE, Y, TARGET)).members_
+    assert tuple(each.name for each in voters) == model.report().members
     assert {Assumption.DRIFT in each.assumes for each in voters} == drifts
-    assert {Assumption.OTHER_SHARES in each.assumes for each in voters} == other_shares
+    assert {Assumption.LABEL_SHIFT in each.assumes for each in voters} == other_shares
     assert model.score(TARGET, Y_TARGET) > 0.9
 
 
@@ -175,7 +177,7 @@ def test_the_distance_ratio_compares_distances_to_the_source():
 
 
 def test_each_domain_is_standardised_and_faint_columns_count_less():
-    sample = read_domains(SOURCE, Y, TARGET, None, "auto").sample(1000, None)
+    sample = read_domains(SOURCE, Y, TARGET).with_labels("auto").sample(1000, None)
     scaled, _, of_target = scaling.scale_each_domain(
         sample, np.ones(sample.X.shape[1], bool), gains=True
     )

@@ -13,10 +13,10 @@ from sklearn.metrics import f1_score, get_scorer, log_loss, make_scorer, zero_on
 from sklearn.tree import DecisionTreeClassifier
 
 from sdlk import SDLKClassifier
+from sdlk._diagnostics import scorers, truths
+from sdlk._diagnostics.assessment import fingerprint
+from sdlk._diagnostics.users_scorer import FixedPredictions
 from sdlk._ops import Miscalibration
-from sdlk._predictors.reports import scorers, truths
-from sdlk._predictors.reports.assessment import fingerprint
-from sdlk._predictors.reports.users_scorer import FixedPredictions
 
 rng = np.random.default_rng(0)
 SOURCE, CLEAN = rng.normal(size=(2, 400, 4))

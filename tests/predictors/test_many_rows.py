@@ -9,10 +9,9 @@ import pytest
 from helpers import assert_close, domains, small
 
 from sdlk import AdaptationWarning, BatchCorrector, PDQKKernel, SDLKClassifier, SDLKRegressor
-from sdlk._committee.baseline import model as baseline
-from sdlk._committee.baseline.training import TrainingSet
 from sdlk._data.labels import Labels
-from sdlk._data.tables import as_table
+from sdlk._data.sample import Sample
+from sdlk._ensemble import learners
 from sdlk._ops import Encode, run_steps
 
 SOURCE, Y, TARGET, TRUTH = domains(900, 1500)
@@ -20,7 +19,7 @@ SOURCE, Y, TARGET, TRUTH = domains(900, 1500)
 
 @pytest.fixture(autouse=True)
 def low_limits(monkeypatch):
-    for name in ("loading.ANSWERED_ROWS", "guesses.ANSWERED_ROWS", "loading.SAMPLE_ROWS"):
+    for name in ("domains.PREDICTED_ROWS", "guesses.PREDICTED_ROWS", "domains.SAMPLE_ROWS"):
         monkeypatch.setattr(f"sdlk._data.{name}", 150)
 
 
@@ -82,14 +81,14 @@ def test_the_logistic_regression_answers_alike_from_part_of_a_large_class(skew):
     y = np.repeat([0, 1, 2], [70_000, 29_990, 10])
     X = rng.normal(size=(len(y), 2)) + np.array([[0, 0], [1, 0], [0, 3]])[y]
     weights = np.exp(skew * X[:, 0])
-    training = TrainingSet(as_table(X), Labels(y, np.arange(3)), weights, places, places)
-    thinned = training.thinned(20_000)
+    training = Sample(X, len(y), Labels(y, np.arange(3)), weights, places, places)
+    thinned = learners.thin_large_classes(training, 20_000)
     counts = np.bincount(thinned.labels.values)
     assert counts.max() <= 20_000 and counts[2] == 10
     assert_close(np.bincount(thinned.labels.values, thinned.weights), np.bincount(y, weights))
-    with mock.patch.object(baseline, "fit_logistic", side_effect=baseline.fit_logistic) as spy:
-        fits = [baseline._fit_linear(training, False)]
+    with mock.patch.object(learners, "fit_logistic", side_effect=learners.fit_logistic) as spy:
+        fits = [learners._fit_linear(training, False)]
     assert len(spy.call_args.args[0]) == len(thinned)
-    with mock.patch.object(baseline, "_AMPLE_ROWS", len(y)):
-        fits.append(baseline._fit_linear(training, False))
+    with mock.patch.object(learners, "_AMPLE_ROWS", len(y)):
+        fits.append(learners._fit_linear(training, False))
     assert np.abs(np.subtract(*run_steps(fits, X[::100]))).mean() < 0.002

@@ -11,8 +11,8 @@ from scipy import sparse, stats
 from test_properties import problems
 
 from sdlk import SDLKRegressor
-from sdlk._committee import correction
-from sdlk._committee import gp_posterior as process
+from sdlk._ensemble import gaussian_process as process
+from sdlk._ensemble import target_labels as correction
 from sdlk._kernel.objectives.custom import AutogradObjective
 from sdlk._kernel.objectives.gp import LikelihoodObjective, MatchedLikelihood
 from sdlk._ops import KernelExpansion, Scale, run_steps

@@ -82,7 +82,7 @@ def test_what_members_share_is_evaluated_once_a_call():
 
 
 def test_a_member_of_no_weight_is_not_asked(monkeypatch):
-    monkeypatch.setattr("sdlk._committee.class_committee._MIN_WEIGHT", 0.2)
+    monkeypatch.setattr("sdlk._ensemble.pooling._MIN_WEIGHT", 0.2)
     X, y, _, _ = domains(600)
     model = small(SDLKClassifier).fit(X[:300], y[:300], X_target=X[300:][y[300:] < 2])
     assert "baseline, target mapped" in model.report().members

@@ -17,8 +17,8 @@ from sklearn.model_selection import (
 from sklearn.neighbors import KNeighborsClassifier
 
 from sdlk import SDLKTCA, DomainScaler, SDLKClassifier, SDLKRegressor, make_adaptation_pipeline
-from sdlk._committee.origin import fit_domain_classifier
 from sdlk._data.rows import Rows
+from sdlk._shift.domain_classifier import fit_domain_classifier
 from sdlk._shift.linear import LeaveOneOutRidge
 
 SOURCE, Y, TARGET, Y_TARGET = domains(120, 90, seed=2)

@@ -6,8 +6,8 @@ from helpers import assert_close, domains
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sdlk._data.arguments import read_domains
 from sdlk._data.rows import Rows
-from sdlk._data.sample import read_domains
 from sdlk._shift.drift import certainty_of_drift
 from sdlk._shift.moments import site_moments
 
@@ -28,14 +28,14 @@ pytestmark = pytest.mark.filterwarnings("ignore::sdlk.AdaptationWarning")
 )
 def test_drift_is_certain_only_where_no_change_of_shares_could_do_it(change, expected, n_rows):
     X, y = domains(2 * n_rows)[:2]
-    found = read_domains(X[:n_rows], y[:n_rows], change(X[n_rows:], y[n_rows:]), None, "auto")
+    found = read_domains(X[:n_rows], y[:n_rows], change(X[n_rows:], y[n_rows:])).with_labels("auto")
     assert certainty_of_drift(found.sample(20_000, None), np.ones(6, bool)) == expected
 
 
 def test_a_column_that_the_source_hardly_uses_is_no_proof_of_drift():
     X, y = domains(240)[:2]
     X = np.c_[X, np.r_[0.01, np.zeros(119), np.ones(120)]]
-    found = read_domains(X[:120], y[:120], X[120:], None, "auto")
+    found = read_domains(X[:120], y[:120], X[120:]).with_labels("auto")
     assert certainty_of_drift(found.sample(20_000, None), np.ones(7, bool)) == 0
 
 

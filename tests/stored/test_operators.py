@@ -19,8 +19,8 @@ from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostin
 
 import sdlk
 from sdlk import _ops
-from sdlk._committee.baseline import trees
 from sdlk._data.tables import as_table
+from sdlk._ensemble import trees
 from sdlk._ops import StoredRows, export_boosters, share_rows
 
 FITS = all_fits()

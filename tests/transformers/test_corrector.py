@@ -15,7 +15,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.preprocessing import StandardScaler
 
 from sdlk import BatchCorrector, make_adaptation_pipeline
-from sdlk._committee.baseline import model as baseline
+from sdlk._ensemble import learners
 from sdlk._shift.class_offsets import fit_class_offsets
 from sdlk._transformers import corrector
 
@@ -171,7 +171,7 @@ def test_in_a_pipeline_with_pandas_output(last):
 def test_adapt_gives_a_new_fits_correction_and_leaves_the_old_one(y):
     july, august = BatchCorrector().fit(SOURCE, y, X_target=TARGET), {"x": UNSEEN - OFFSET}
     before = july.transform(TARGET)
-    with mock.patch.object(baseline, "fit_logistic", side_effect=AssertionError):
+    with mock.patch.object(learners, "fit_logistic", side_effect=AssertionError):
         found = pickle.loads(pickle.dumps(july)).adapt(august).transform(august["x"])
     assert_close(
         found, BatchCorrector().fit(SOURCE, y, X_target=august).transform(august["x"]), 1e-5

@@ -147,7 +147,7 @@ def test_under_the_default_teacher_the_trust_regions_learn_a_matrix_that_mu_move
 
 
 def test_an_objective_without_classes_asks_no_teacher(monkeypatch):
-    monkeypatch.delattr("sdlk._transformers.teacher.quick_source")
+    monkeypatch.delattr("sdlk._transformers.teacher.fit_quick_source")
     kernels = (small(PDQKKernel, objective="marginal", teacher=each) for each in ("auto", None))
     assert np.array_equal(*(kernel.fit(X, y, X_target=Z).M_ for kernel in kernels))
 
@@ -201,7 +201,7 @@ def test_a_mixed_targets_old_rows_keep_a_column_that_its_new_rows_lack():
     source, target = rng.normal(size=(2, 300, 4)) + np.outer(y, [5, 0, 0, 0]) + [3, 0, 0, 0]
     target[200:] = target[200:] * [0, 1, 1, 1] + [0, 9, 9, 9]
     pipe = make_adaptation_pipeline(small(SDLKTCA), KNeighborsClassifier())
-    with mock.patch.object(teacher, "Taught", wraps=teacher.TeacherLabels) as taught:
+    with mock.patch.object(teacher, "TeacherLabels", wraps=teacher.TeacherLabels) as taught:
         pipe.fit(source, y, X_target=target)
     assert np.mean(taught.call_args.args[0].max(axis=1) > 0.9) > 0.6
 

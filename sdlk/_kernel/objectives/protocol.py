@@ -11,7 +11,7 @@ from typing import Protocol, Self
 
 import numpy as np
 
-from ..._data.labels import Labels, indicator
+from ..._data.labels import Labels, class_means
 from ..._typing import Array
 
 Derivatives = tuple[Array, Callable[[Array], Array]]
@@ -27,10 +27,9 @@ class ClassMoments:
 
     @classmethod
     def of(cls, values: Array, codes: Array, n_classes: int) -> Self:
-        counts = np.bincount(codes, minlength=n_classes)[:, None]
-        means = indicator(codes, n_classes).T @ values / np.maximum(counts, 1)
+        means, counts = class_means(values, codes, n_classes)
         centred = values - means[codes]
-        return cls(counts, means, centred.T @ centred)
+        return cls(counts[:, None], means, centred.T @ centred)
 
 
 class Objective(Protocol):

@@ -10,9 +10,10 @@ import numpy as np
 from scipy import sparse
 
 from ..._data.algebra import inverse_root
+from ..._data.domains import Domains, draw
 from ..._data.limits import SUMMED_ROWS
 from ..._data.rows import Rows, Sums
-from ..._data.sample import Domains, Sample, draw, weigh_source_rows
+from ..._data.sample import Sample, weigh_source_rows
 from ..._kernel.protocol import KernelRows
 from ..._ops import KernelExpansion
 from ..._typing import Array, Matrix

@@ -3,8 +3,9 @@
 import numpy as np
 from scipy import sparse
 
+from ..._data.domains import Domains
 from ..._data.limits import AUTO_EXACT_ROWS, AUTO_LANDMARKS, MAX_EXACT_ROWS, describe_square
-from ..._data.sample import Domains, Sample
+from ..._data.sample import Sample
 from ..._data.warn import warn
 from ..._kernel.protocol import KernelRows
 from ..._ops import KernelExpansion

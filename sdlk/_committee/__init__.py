@@ -1,1 +1,0 @@
-"""Fit a member for each assumption about the shift, and weigh their predictions."""

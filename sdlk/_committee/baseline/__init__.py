@@ -1,1 +1,0 @@
-"""The baseline: what the user would have without adapting. Adaptation must beat it."""

@@ -1,0 +1,131 @@
+"""How unlike every known class a row is.
+
+Each source row reaches out to its nearest target rows. A row of a known class is reached about as
+often as a source row is by the others, however far the domain has moved. A class that the source
+lacks is a cluster that hardly any reach. The model's doubt is added, and so is a distance far past
+the usual. Held-out source rows turn the sum into a rank.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from .._data.domains import Domains
+from .._data.rows import spread_positions, spread_rows
+from .._ensemble.ensemble import AdaptiveEnsemble
+from .._ops import Novelty
+from .._ops.novelty import (
+    cover,
+    find_drifted,
+    log_doubt,
+    nearest_squares,
+    neighbours,
+    prepare,
+    rank_among,
+    smooth,
+)
+from .._typing import Array
+from .class_view import fit_class_view, is_whole_domain, usefulness
+
+# Of each domain, as the neighbours that rows are compared with.
+_MAX_ROWS = 2500
+_IN_SOURCE, _IN_BOTH, _REACHED = 5, 10, 10
+# Ranks among fewer source rows mean little.
+FEWEST_HELD_OUT = 10
+# The neighbours' share of a row's cover, what is added to that before its log, and the weights of
+# the logs of the doubt and the distance. All were chosen on the sets of benchmarks/studies.py.
+_NEIGHBOUR_WEIGHT, _LEAST_COVER, _DOUBT, _DISTANCE = 2 / 3, 0.1, 0.25, 0.5
+# These quantiles of the target's scores are taken to be of known classes.
+_TYPICAL = 0.05, 0.3
+
+
+def fit_novelty(
+    domains: Domains, ensemble: AdaptiveEnsemble, probabilities: Array
+) -> tuple[Novelty, Array, Array] | None:
+    """Give the places of some of the site's rows too, and their values.
+
+    ``probabilities`` are for all of its rows.
+    """
+    task = ensemble.task_
+    sample = task.unscaled
+    shift = ensemble.shift_.confidence
+    # Copies with different labels would be each other's neighbours.
+    kept = spread_rows(np.sort(np.unique(sample.groups, return_index=True)[1]), _MAX_ROWS)
+    places, held_out = task.baseline.held_out_at(sample.positions[kept])
+    if len(places) < FEWEST_HELD_OUT:
+        return None
+    source, codes = sample.source[kept], sample.y.values[kept]
+    positions, classifier = spread_rows(sample.target_positions, _MAX_ROWS), None
+    if task.unshifted_share:
+        positions, classifier = (
+            spread_positions(len(domains.target), _MAX_ROWS),
+            task.domain_classifier,
+        )
+    given, predictions = domains.target.take(positions), probabilities[positions]
+    table, drifted = prepare(given, task.first_steps, task.clip), find_drifted(classifier, given)
+    uses = usefulness(source, codes) * (task.scaling.factors != 0)
+    drifts = ensemble.shift_.drifting & (shift > 0)
+    arguments = source, codes, table.numbers, predictions, uses
+    view = fit_class_view(*arguments, drifts, drifted > 0.5)
+    target = view(table, drifted)
+    # The new part of a mixed target may be one new class, which would pass for a drift.
+    if classifier and not is_whole_domain(view.source, codes, target[drifted > 0.5]):
+        view = fit_class_view(*arguments, 0 * drifts, drifted > 0.5)
+        target = view(table, drifted)
+    source, rows = view.source, np.vstack([view.source, target])
+
+    # A class that has grown has more rows for each source row to reach.
+    counts = np.bincount(predictions.argmax(axis=1), minlength=predictions.shape[1])[codes]
+    growth = counts / len(predictions) * len(codes) / np.bincount(codes)[codes]
+    reach = _find_reach(source, target, np.maximum(growth, 1))
+    at_home = _find_reach(source, source, np.ones(len(source)))
+    own = np.r_[cover(source, source, *at_home) - at_home[1], cover(target, source, *reach)]
+    distances = neighbours(rows, source, _IN_SOURCE)[0]
+    near = neighbours(rows, rows, _IN_BOTH)[1]
+    found = Novelty(
+        task.first_steps,
+        task.clip,
+        view,
+        classifier,
+        target,
+        *reach,
+        covers=np.array([own, smooth(own, own[near], _NEIGHBOUR_WEIGHT)]),
+        far=float(np.quantile(distances[: len(source)], 0.95)),
+        n_in_source=_IN_SOURCE,
+        n_in_both=_IN_BOTH,
+        neighbour_weight=_NEIGHBOUR_WEIGHT,
+        least_cover=_LEAST_COVER,
+        doubt_weight=_DOUBT,
+        distance_weight=_DISTANCE,
+        reference=np.empty(0),
+    )
+
+    scores = found.score(own, near, distances)
+    reference = np.sort(scores[places] + _DOUBT * log_doubt(held_out))
+    # A few rows say little of what is usual in their domain.
+    trust = shift * len(target) / (len(target) + 10)
+    usual_doubt = trust * (np.median(log_doubt(predictions)) - np.median(log_doubt(held_out)))
+    scores = scores[len(source) :] + _DOUBT * (log_doubt(predictions) - usual_doubt)
+    slope, intercept = _match_typical(scores, reference, trust)
+    found = replace(
+        found, reference=reference, usual_doubt=float(usual_doubt), slope=slope, intercept=intercept
+    )
+    return found, positions, rank_among(slope * scores + intercept, reference)
+
+
+def _find_reach(source: Array, rows: Array, weights: Array) -> tuple[Array, Array]:
+    """Give the source rows' squared radii and weights, so that a row is reached once on average.
+
+    ``rows`` may be the source itself.
+    """
+    count = int(np.clip(len(rows) // 5, 1, _REACHED))
+    squares = nearest_squares(source, rows, count + (rows is source))[0][:, -1]
+    return squares + 1e-9, weights * len(rows) / len(source) / count
+
+
+def _match_typical(scores: Array, reference: Array, trust: float) -> tuple[float, float]:
+    """Find the line that makes typical target scores no higher or wider than the source's."""
+    ours, theirs = np.quantile(reference, _TYPICAL), np.quantile(scores, _TYPICAL)
+    slope = min((np.ptp(ours) + 1e-3) / (np.ptp(theirs) + 1e-3), 1) ** trust
+    goal = theirs[1] + trust * min(ours[1] - theirs[1], 0)
+    return float(slope), float(goal - slope * theirs[1])

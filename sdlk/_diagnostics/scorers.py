@@ -1,0 +1,83 @@
+"""Score fixed probabilities against many possible truths.
+
+A scikit-learn scorer spends a millisecond a call on checks, so the usual ones are computed here.
+"""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from .._typing import Array
+
+# Takes each row's true class, as its place among the classes.
+Score = Callable[[Array], float]
+
+_BY_CLASS = "precision", "recall", "f1"
+_QUICK = {"accuracy", "balanced_accuracy", "roc_auc", "roc_auc_ovr"}
+_QUICK |= {name + average for name in _BY_CLASS for average in ("", "_macro", "_weighted")}
+
+
+def read_scoring(scoring: Any) -> dict[str, Any]:
+    """Give each scorer, or its name, under the key that its result gets."""
+    if isinstance(scoring, Mapping):
+        return dict(scoring)
+    if callable(scoring):
+        return {"score": scoring}
+    names = [scoring] if isinstance(scoring, str) else list(scoring or ())
+    if not names or not all(isinstance(name, str) for name in names):
+        raise ValueError("scoring must be scorers' names, a scorer, or a dict of either by name.")
+    return {name: name for name in names}
+
+
+def is_quick(scorer: Any) -> bool:
+    return isinstance(scorer, str) and scorer in _QUICK
+
+
+def make_score(name: str, probabilities: Array, weights: Array, classes: Array) -> Score:
+    """Give a quick scorer as a function of the truth, which is NaN where it is undefined."""
+    measure, _, average = name.partition("_")
+    predicted = probabilities.argmax(axis=1)
+    if name in ("roc_auc", *_BY_CLASS) and len(classes) != 2:
+        other = "roc_auc_ovr" if name == "roc_auc" else f"{name}_macro"
+        raise ValueError(f"{name!r} is for two classes. For these {len(classes)}, use {other!r}.")
+    if name == "accuracy":
+        return lambda truth: float(weights @ (truth == predicted) / weights.sum())
+    if name == "balanced_accuracy":
+        return partial(_by_class, "recall", name, predicted, weights, classes)
+    if measure in _BY_CLASS:
+        if not average and 1 not in classes.tolist():
+            raise ValueError(
+                f"{name!r} takes the class 1 as positive, but the classes are {classes.tolist()}. "
+                f"Pass scoring={{{name!r}: make_scorer({name}_score, pos_label=...)}}."
+            )
+        return partial(_by_class, measure, average, predicted, weights, classes)
+    ranks = [np.unique(column, return_inverse=True)[1] for column in probabilities.T]
+    return partial(_mean_area, np.array(ranks), weights)
+
+
+def _by_class(
+    measure: str, average: str, predicted: Array, weights: Array, classes: Array, truth: Array
+) -> float:
+    right = np.bincount(truth, weights * (truth == predicted), len(classes))
+    true, n_predicted = (np.bincount(each, weights, len(classes)) for each in (truth, predicted))
+    totals = {"precision": n_predicted, "recall": true, "f1": (true + n_predicted) / 2}[measure]
+    class_weights: dict[str, Array] = {
+        "macro": true + n_predicted > 0,
+        "weighted": true,
+        "balanced_accuracy": true > 0,
+    }
+    scores = right / np.where(totals > 0, totals, np.inf)
+    return float(np.average(scores, weights=class_weights[average] if average else classes == 1))
+
+
+def _mean_area(ranks: Array, weights: Array, truth: Array) -> float:
+    """Give the mean of the classes' Mann-Whitney statistics, each against the rest."""
+    areas = []
+    # Both of two classes have the same area.
+    for code in [1] if len(ranks) == 2 else range(len(ranks)):
+        ours, others = (np.bincount(ranks[code], weights * (s == (truth == code))) for s in (1, 0))
+        if pairs := ours.sum() * others.sum():
+            areas.append(ours @ (np.cumsum(others) - others / 2) / pairs)
+    return float(np.mean(areas)) if areas else np.nan
