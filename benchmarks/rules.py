@@ -63,7 +63,7 @@ RULES = {
         {"_ensemble.members._mean_probabilities": lambda task, _: task.sample.source_priors},
     ),
     "a few rows' priors are shrunk": Rule(
-        ["small", "single"], {"_shift.shares._OVERDISPERSION": 0}
+        ["small", "single"], {"_shift.priors._OVERDISPERSION": 0}
     ),
     "a few rows' moments are shrunk": Rule(["small"], {"_shift.moments._SMALL_TO_LARGE": (-2, -1)}),
     "faint columns count less": Rule(["found", "papers"], {"_shift.scaling._FAINT": 0}),
@@ -71,7 +71,7 @@ RULES = {
         ["found"], {"_shift.moments.find_variety": lambda rows: np.ones(rows.matrix.shape[1])}
     ),
     "labels show an offset": Rule(
-        ["few labels", "labelled drift"], {"_shift.labelled_offset._FEWEST_LABELS": 1e9}
+        ["few labels", "labelled drift"], {"_shift.drift._FEWEST_LABELS": 1e9}
     ),
     "a certain drift is removed": Rule(
         ["found", "found, lower"],

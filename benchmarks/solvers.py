@@ -20,11 +20,9 @@ from timing import seconds
 
 from sdlk._data.arguments import read_domains
 from sdlk._data.sample import Sample
-from sdlk._kernel.fixed import fit_kernel
-from sdlk._kernel.protocol import KernelRows, mirror_panels
-from sdlk._transformers.eigen.exact import solve_exact
-from sdlk._transformers.eigen.problem import Components
-from sdlk._transformers.eigen.terms import Terms
+from sdlk._kernel.kernels import KernelRows, fit_kernel, mirror_panels
+from sdlk._subspace.eigenproblem import Components, Terms
+from sdlk._subspace.exact import solve_exact
 
 COMPONENTS, RIDGE = 30, 0.1
 # Long enough for the last solver's threads to stop spinning.
@@ -91,7 +89,7 @@ def time_against_ours(job: Callable[[Callable], object], repeats: int) -> np.nda
 
 
 def fit_with(fit: Callable[[], object], solve: Callable) -> None:
-    with patch("sdlk._transformers.eigen.projection.solve_exact", solve):
+    with patch("sdlk._subspace.projection.solve_exact", solve):
         fit()
 
 

@@ -10,7 +10,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
-from ._data.memory import build_id
+from ._utils.cache import build_id
 
 FORMAT_VERSION = 5
 # The last format whose files `_legacy` converts.
@@ -22,9 +22,9 @@ _HOMES = {
     **dict.fromkeys(["PDQKKernel", "GPTKL", "SDLKClassifier", "DomainScaler", "Pooled"], "sdlk"),
     **dict.fromkeys(["SDLKRegressor", "BatchCorrector", "AdaptationPipeline"], "sdlk"),
     **dict.fromkeys(["Report", "RegressionReport"], "sdlk"),
-    "Agreement": "sdlk._compose.agreement",
-    "ReverseValidation": "sdlk._compose.reverse_validation",
-    "Reports": "sdlk._diagnostics.shift",
+    "Agreement": "sdlk._compose.scorers",
+    "ReverseValidation": "sdlk._compose.scorers",
+    "Reports": "sdlk._diagnostics.report",
     "Network": "sdlk.deep._networks",
     "Standardise": "sdlk.deep._networks",
 }

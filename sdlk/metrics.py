@@ -7,16 +7,15 @@ from sklearn.utils import check_random_state, gen_batches
 
 from ._data.columns import align_columns, check_width, column_labels
 from ._data.fitted import read_rows
-from ._data.limits import MAX_MMD_ROWS
 from ._data.matrices import read_matrix
-from ._data.parameters import check_flag, check_integer, check_seed
 from ._data.replicates import Replicates
 from ._data.rows import Rows, stack
 from ._data.sample import order_by_value
-from ._kernel.fixed import check_kernel, fit_kernel
-from ._kernel.protocol import KernelRows
-from ._transformers.pdqk import PDQKKernel, fitted_kernel
+from ._kernel.kernels import KernelRows, check_kernel, fit_kernel
+from ._subspace.pdqk import PDQKKernel, fitted_kernel
 from ._typing import Array
+from ._utils.limits import MAX_MMD_ROWS
+from ._utils.parameters import check_flag, check_integer, check_seed
 
 __all__ = ["MMDTestResult", "mmd_permutation_test", "squared_mmd"]
 

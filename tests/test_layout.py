@@ -10,6 +10,7 @@ import sdlk
 FLOW = [
     "_typing",
     "_docstrings",
+    "_utils",
     "_data",
     "_stored",
     "_ops",
@@ -18,9 +19,8 @@ FLOW = [
     "_shift",
     "_kernel",
     "_ensemble",
-    "_diagnostics",
 ]
-FLOW += ["_transformers", "_predictors", "deep", "_compose"]
+FLOW += ["_subspace", "_correction", "_diagnostics", "_predictors", "deep", "_compose"]
 FLOW += ["metrics", "datasets", "plot"]
 # This only gathers the public names.
 FRONTS = {"sdlk"}

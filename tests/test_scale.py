@@ -22,10 +22,10 @@ from scipy import sparse
 from sklearn.neighbors import KNeighborsClassifier
 
 from sdlk import TCA, PDQKKernel
-from sdlk._data import limits
 from sdlk._ops import StoredRows
-from sdlk._transformers import subspace
-from sdlk._transformers.eigen.projection import count_landmarks
+from sdlk._subspace import projection as subspace
+from sdlk._subspace.projection import count_landmarks
+from sdlk._utils import limits
 
 
 def peak_bytes(function):

@@ -106,7 +106,7 @@ def collect_teachers_ballot(case: Case) -> Ballot | None:
     """Give the ballot of the ensemble that teaches a projection, or None for a mixed target."""
     task = case.load()
     ensemble = AdaptiveEnsemble(fits_all=True)
-    with quiet(), mock.patch("sdlk._transformers.teacher.AdaptiveEnsemble", lambda: ensemble):
+    with quiet(), mock.patch("sdlk._subspace.teacher.AdaptiveEnsemble", lambda: ensemble):
         kernel = sdlk.PDQKKernel(n_rounds=0).fit(
             task.X_source, task.y_source, X_target=task.X_target
         )

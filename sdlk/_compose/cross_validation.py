@@ -9,13 +9,13 @@ from sklearn.metrics import check_scoring
 
 from .._data.arguments import NoTarget, warn_of_other_order
 from .._data.containers import count_rows, in_memory, take_rows
-from .._data.jobs import run_jobs
 from .._data.labels import check_label_count, take_labels
 from .._data.matrices import check_container
-from .._data.parameters import check_jobs, check_verbose
 from .._data.sites import number_sites, read_sites
-from .._data.warn import warn
 from .._typing import Array
+from .._utils.parallel import run_jobs
+from .._utils.parameters import check_jobs, check_verbose
+from .._utils.warn import warn
 from .pipeline import make_adaptation_pipeline
 from .steps import refuse_unreachable_adapters, takes_source_sites, takes_target
 

@@ -14,15 +14,16 @@ from sklearn.utils.metaestimators import available_if
 
 from .._data.labels import expected_target_type, expecting
 from .._data.matrices import refuse_masked
-from .._data.memory import Cache
-from .._data.plain_pipeline import is_passthrough
 from .._stored import Stored
-from .fit_inputs import FitInputs, read_fit_inputs
+from .._utils.cache import Cache
+from .._utils.plain_pipeline import is_passthrough
 from .steps import (
+    FitInputs,
     apply,
     ends_in_transformer,
     find_target_type,
     is_frozen_with_sites,
+    read_fit_inputs,
     refuse_unreachable_adapters,
     takes_source_sites,
     takes_target,

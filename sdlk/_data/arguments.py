@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 
 from .._typing import Array, Input, Names
+from .._utils.plain_pipeline import refuse_plain_pipeline
+from .._utils.warn import warn
 from .columns import align_columns, check_width, column_labels
 from .containers import count_rows, in_memory, is_pandas, join_rows
 from .domains import Domains
 from .labels import as_label_array, check_label_count
 from .matrices import check_container, read_matrix, refuse_empty, refuse_masked
-from .plain_pipeline import refuse_plain_pipeline
 from .rows import Rows
 from .sites import read_sites
-from .warn import warn
 
 # Validates one domain's rows. It gets them, and the argument's name for its messages.
 RowReader = Callable[[Input, str], Input]

@@ -5,8 +5,8 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 
+from .._utils.warn import warn
 from .containers import is_dask_table, is_pandas
-from .warn import warn
 
 
 def remember_columns(estimator: Any, columns: list[Any] | None, width: int) -> None:

@@ -8,15 +8,13 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from .._typing import Array, Input, Matrix, Names, Seed
+from .._utils.limits import BASELINE_DASK_ROWS, PREDICTED_ROWS, SAMPLE_ROWS
+from .cells import column_medians, find_missing, warn_of_extremes
 from .containers import take_rows
-from .extremes import warn_of_extremes
 from .frames import read_table
-from .gaps import column_medians, find_missing
 from .labels import Labels, indicator, read_all_labels
-from .limits import BASELINE_DASK_ROWS, PREDICTED_ROWS, SAMPLE_ROWS
 from .matrices import refuse_tiny_values
-from .partitions import Partitions
-from .rows import Rows, stack
+from .rows import Partitions, Rows, stack
 from .sample import Sample, check_target_classes, order_by_value, take_if_any
 from .sites import group_rows
 

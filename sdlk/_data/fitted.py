@@ -1,20 +1,28 @@
 """What all estimators do with their fitted state."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import Any
 
+import joblib
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from .._typing import Array, Matrix
+from .._utils.limits import PREDICTED_ROWS
+from .._utils.warn import warn
 from .arguments import OfferedLabels
 from .columns import align_columns, check_columns, column_labels, remember_columns
 from .domains import Domains
 from .labels import as_label_array, is_missing
 from .matrices import read_matrix, zero_columns
-from .warn import warn
+from .rows import Rows
+from .tables import as_table
 
 _FITTED = "_n_features_out", "_predict_target"
+
+_CHECKED_ROWS = 100
 
 
 def forget_fit(model: Any) -> None:
@@ -68,3 +76,48 @@ def warn_of_unread_labels(model: Any, y_target: Any) -> None:
             f"This {type(model).__name__} does not read y_target: only a kernel that is learned "
             "from classes does. SDLKClassifier and SDLKRegressor make full use of it."
         )
+
+
+class TargetPredictionsMixin:
+    """Gives a model ``label_distributions_`` and ``transduction_``."""
+
+    classes_: Array
+    _predict_target: Callable[[], Array] | None = None
+
+    @cached_property
+    def label_distributions_(self) -> Array:
+        """The target rows' class scores."""
+        if self._predict_target is None:
+            raise AttributeError(
+                f"This {type(self).__name__} has no answers for a target. Past {PREDICTED_ROWS:,} "
+                "rows they are computed when first read, and a copy made before that has none."
+            )
+        return self._predict_target()
+
+    @cached_property
+    def transduction_(self) -> Array:
+        """Each target row's likeliest class."""
+        scores = self.label_distributions_
+        return self.classes_[scores.argmax(axis=1)]
+
+    def _keep_target_predictions(self, predict: Callable[[], Array], target: Rows) -> None:
+        if len(target) > PREDICTED_ROWS:
+            self._predict_target = partial(_unless_changed, predict, target, _digest(target))
+        else:
+            self.label_distributions_ = predict()
+            self.transduction_ = self.classes_[self.label_distributions_.argmax(axis=1)]
+
+    def __getstate__(self) -> dict[str, Any]:
+        # The function refers to the whole target.
+        state: Any = super().__getstate__()
+        return {name: value for name, value in state.items() if name != "_predict_target"}
+
+
+def _digest(target: Rows) -> str:
+    return joblib.hash(as_table(target.take(np.arange(_CHECKED_ROWS))).numbers)
+
+
+def _unless_changed(predict: Callable[[], Array], target: Rows, digest: str) -> Array:
+    if _digest(target) != digest:
+        raise ValueError("The target's rows have changed since the fit. Predict on them instead.")
+    return predict()

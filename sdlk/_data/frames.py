@@ -9,7 +9,7 @@ from .._typing import Array
 from .containers import is_lazy, is_pandas
 from .labels import is_missing
 from .matrices import read_matrix, refuse_empty
-from .partitions import Partitions
+from .rows import Partitions
 
 
 def is_frame(X: Any) -> bool:

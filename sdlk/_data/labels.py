@@ -13,11 +13,11 @@ import numpy as np
 from scipy import sparse
 
 from .._typing import Array, Matrix
+from .._utils.limits import MAX_CLASSES
+from .._utils.warn import warn
 from .containers import count_rows, in_memory
-from .limits import MAX_CLASSES
+from .label_checks import refuse_implausible
 from .matrices import refuse_masked
-from .plausibility import refuse_implausible
-from .warn import warn
 
 TARGET_TYPES = ("auto", "classes", "continuous")
 # Whole numbers are classes, and no doubt is warned of. It serves where only classes will do.

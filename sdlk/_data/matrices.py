@@ -9,9 +9,9 @@ from scipy.spatial.distance import cdist
 from sklearn.utils import check_array
 
 from .._typing import Array, Matrix
+from .._utils.limits import MAX_MAGNITUDE
 from .containers import check_dask_shape, count_rows, is_dask, is_dask_table, refuse_shuffled
-from .limits import MAX_MAGNITUDE
-from .partitions import Partitions
+from .rows import Partitions
 
 # Of the squared mean: a smaller variance loses over two digits to a plain sum of squares.
 _OWN_SHARE = 1e-2

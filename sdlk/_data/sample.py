@@ -7,9 +7,9 @@ import numpy as np
 from scipy import sparse
 
 from .._typing import Array, Input, Matrix
+from .label_checks import warn_of_recoding
 from .labels import Labels, class_means, count_priors
 from .matrices import column_moments, random_directions
-from .plausibility import warn_of_recoding
 from .replicates import Replicates
 from .rows import Rows, column_means
 from .tables import Table

@@ -12,8 +12,8 @@ from .._ensemble.ensemble import AdaptiveEnsemble
 from .._ensemble.settings import Assumption
 from .._ops import Miscalibration
 from .._typing import Array, Matrix
+from .label_draws import fit_miscalibration
 from .novelty import fit_novelty
-from .truths import fit_miscalibration
 
 # How much of a certain shift's miscalibration is allowed for with no shift, as the folds' models
 # are not the whole source's, and with a certain one.

@@ -13,7 +13,7 @@ from .._ensemble.pooling import means_both_ways
 from .._ensemble.settings import Assumption
 from .._ensemble.task import name_columns
 from .._typing import Array, Names
-from .shift import Section, ShiftReport, as_text, describe_shift
+from .report import Section, ShiftReport, as_text, describe_shift
 from .verdicts import judge_numbers
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .shift import as_text, list_names
+from .report import as_text, list_names
 
 _LOW_AGREEMENT = 0.8
 # An interval for the accuracy that is wider than this is worth some labels.

@@ -11,7 +11,7 @@ from .._data.labels import Labels
 from .._data.rows import as_float
 from .._ops import Categories, Dates, Encode, Numbers
 from .._typing import Array, Matrix
-from .columns import MAX_ONE_HOT, SPELLING, Reader, cross_fitted, find_new_words, find_reader
+from .readers import MAX_ONE_HOT, SPELLING, Reader, cross_fitted, find_new_words, find_reader
 from .relevance import follows_cycle, is_irregular, says_something
 from .roles import guess_roles
 

@@ -7,12 +7,12 @@ from typing import Self
 
 import numpy as np
 
-from .._data.gaps import column_medians
+from .._data.cells import column_medians
 from .._data.labels import Labels, count_priors
 from .._data.rows import spread_rows
 from .._data.sample import Sample
 from .._ops import Average, Ensemble, Gaussian, Impute, Reweight, Scale, Steps, run_steps
-from .._shift.shares import match_priors
+from .._shift.priors import match_priors
 from .._typing import Array
 from .learners import Learner, class_shortfalls
 from .trees import ROWS_A_LEAF

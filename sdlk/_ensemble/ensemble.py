@@ -9,15 +9,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._data.jobs import run_jobs
 from .._data.labels import count_priors
 from .._kernel.features import KernelFeatures
 from .._ops import Average, DomainClassifier, Ensemble, GaussianMixture, Reweight, Steps
 from .._ops.gate import route
 from .._ops.gaussian import mix
-from .._shift.shares import match_priors
+from .._shift.priors import match_priors
 from .._shift.two_sample import confidence_of
 from .._typing import Array
+from .._utils.parallel import run_jobs
 from .baseline import Baseline
 from .members import CannotServe, Member, class_members, number_members
 from .pooling import ClassEvidence, NumberEvidence

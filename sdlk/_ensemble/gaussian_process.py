@@ -9,7 +9,7 @@ from scipy import linalg
 from .._data.sample import Sample
 from .._kernel.features import KernelFeatures
 from .._kernel.learning import compute_features
-from .._kernel.objectives.gp import LikelihoodObjective, MatchedLikelihood
+from .._kernel.objectives import LikelihoodObjective, MatchedLikelihood
 from .._kernel.settings import KernelSettings
 from .._kernel.solve import Solution, by_trust_regions, warn_unless_converged
 from .._ops import Gaussian, KernelExpansion, Steps

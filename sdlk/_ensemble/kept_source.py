@@ -9,18 +9,18 @@ import numpy as np
 from scipy import sparse
 
 from .._data.arguments import with_target
-from .._data.categories import without_unused_categories
+from .._data.containers import without_unused_categories
 from .._data.domains import Domains
 from .._data.frames import is_frame, read_table
 from .._data.labels import BY_VALUE, Labels, count_tags, read_all_labels, tags_of
-from .._data.limits import KEPT_NUMBERS, KEPT_ROWS, SAMPLE_ROWS
 from .._data.matrices import refuse_empty, zero_columns
 from .._data.rows import Rows, as_float, spread_rows
 from .._data.sample import Sample
 from .._data.tables import Table, as_table
-from .._data.warn import AdaptationWarning
 from .._ops import Encode, Impute, KeptSource, StoredRows
 from .._typing import Array, Input, Matrix, Names
+from .._utils.limits import KEPT_NUMBERS, KEPT_ROWS, SAMPLE_ROWS
+from .._utils.warn import AdaptationWarning
 from .baseline import Baseline, Fold
 from .learners import choose_learners
 from .settings import EnsembleSettings

@@ -6,7 +6,6 @@ from functools import partial
 
 import numpy as np
 
-from .._data.limits import SAMPLE_ROWS
 from .._data.neighbours import TIE_SLOPE, count_neighbours
 from .._data.rows import spread_positions, stack
 from .._data.sample import Sample
@@ -15,8 +14,9 @@ from .._kernel.features import choose_base_rank, principal_components
 from .._kernel.settings import KernelSettings
 from .._ops import NeighbourVote, Reweight, Scale, Steps, StoredRows, run_steps
 from .._shift.linear import fit_logistic
-from .._shift.shares import match_priors
+from .._shift.priors import match_priors
 from .._typing import Array
+from .._utils.limits import SAMPLE_ROWS
 from .gaussian_process import fit_kernel_regression
 from .scaling import even_out_columns
 from .settings import EnsembleSettings

@@ -13,8 +13,8 @@ from .._data.tables import Table
 from .._kernel.features import KernelFeatures
 from .._kernel.self_training import learn_matrix
 from .._ops import Reweight, Steps, run_steps
+from .._shift.priors import priors_by_em
 from .._shift.scaling import scale_each_domain
-from .._shift.shares import priors_by_em
 from .._typing import Array
 from .gaussian_process import KernelRegression, fit_kernel_regression
 from .settings import Assumption, Assumptions, assuming

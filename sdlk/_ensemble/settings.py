@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from .._data.limits import BASELINE_ROWS, SAMPLE_ROWS
 from .._kernel.settings import KernelSettings
 from .._typing import Seed
+from .._utils.limits import BASELINE_ROWS, SAMPLE_ROWS
 
 _QUICK_KERNEL = KernelSettings(
     mu=3e3,

@@ -14,13 +14,11 @@ from .._data.rows import Rows, as_float, spread_rows
 from .._kernel.features import KernelFeatures, choose_base_rank, principal_components
 from .._kernel.learning import compute_features
 from .._ops import Affine, Steps, run_steps
-from .._shift.adjusted_count import adjusted_count
 from .._shift.distance import log_chamfer_distance, log_distance_ratio, mahalanobis_distance
 from .._shift.drift import certainty_of_drift
 from .._shift.moments import count_distinct_values, site_moments
-from .._shift.scaling import MAX_DENSE_COLUMNS, scale_each_domain
-from .._shift.shares import priors_by_em
-from .._shift.source_sites import align_source_sites
+from .._shift.priors import adjusted_count, priors_by_em
+from .._shift.scaling import MAX_DENSE_COLUMNS, align_source_sites, scale_each_domain
 from .._shift.two_sample import FoldPredictions, TwoSampleTest
 from .._typing import Array
 from .baseline import Baseline

@@ -4,11 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from .._data.cells import column_medians
 from .._data.containers import take_rows
 from .._data.domains import Domains, places_of
 from .._data.frames import is_frame, split_columns
-from .._data.gaps import column_medians
-from .._data.limits import KEPT_ROWS, SAMPLE_ROWS
 from .._data.replicates import Replicates
 from .._data.rows import Rows, spread_positions, stack
 from .._data.sample import Sample, order_by_value
@@ -24,6 +23,7 @@ from .._encoding.tables import (
 from .._kernel.settings import KernelSettings
 from .._ops import Encode, Impute
 from .._typing import Array, Input
+from .._utils.limits import KEPT_ROWS, SAMPLE_ROWS
 from .baseline import Baseline
 from .learners import choose_learners
 from .settings import EnsembleSettings, quick_settings

@@ -13,13 +13,13 @@ from .._data.matrices import column_moments
 from .._data.rows import Rows, as_float
 from .._data.sample import Sample
 from .._data.tables import Table
-from .._data.warn import warn
 from .._encoding.relevance import linear_share, says_something
 from .._encoding.roles import find_counting_columns, lies_beyond, share_of_new_values
 from .._encoding.tables import find_days, label_columns
 from .._ops import Affine, Blank, Encode
 from .._shift.moments import count_distinct_values
 from .._typing import Array
+from .._utils.warn import warn
 
 # A column with more different values than this can drift unseen. One with fewer is a flag or a
 # rating, unless most of the target's values are new.

@@ -5,10 +5,10 @@ from itertools import product
 import numpy as np
 from scipy import special
 
-from .._data.plausibility import other_scale
-from .._data.warn import warn
+from .._data.label_checks import other_scale
 from .._ops import Blend, Correction, Ensemble, Steps
 from .._typing import Array
+from .._utils.warn import warn
 from .task import Task
 
 # The priors that are weighed, all in units of y's variance: the variances of the target's own

@@ -6,20 +6,20 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
+from .._data.cells import column_medians, find_wild_values
 from .._data.domains import Domains
-from .._data.gaps import column_medians, find_wild_values
-from .._data.limits import SAMPLE_ROWS
 from .._data.matrices import zero_columns
 from .._data.rows import Rows, stack
 from .._data.sample import Sample
 from .._data.tables import Table, as_table
-from .._data.warn import warn
 from .._ops import Affine, Clip, DomainClassifier, Encode, Impute, Reweight, Scale, Steps, run_steps
 from .._shift.domain_classifier import fit_domain_classifier
-from .._shift.labelled_offset import find_labelled_offset
+from .._shift.drift import find_labelled_offset
+from .._shift.priors import read_prior_rule
 from .._shift.scaling import can_centre
-from .._shift.shares import read_prior_rule
 from .._typing import Array, Names
+from .._utils.limits import SAMPLE_ROWS
+from .._utils.warn import warn
 from .baseline import Baseline
 from .scaling import even_out_columns
 from .settings import EnsembleSettings

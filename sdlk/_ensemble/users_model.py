@@ -11,13 +11,13 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 
 from .._data.columns import column_labels
-from .._data.estimators import each_part, fit_clone, takes_weights
 from .._data.frames import is_frame
 from .._data.rows import spread_rows
 from .._data.sample import Sample
 from .._data.tables import Table
 from .._ops import Steps, UsersEstimator
 from .._typing import Array
+from .._utils.estimators import each_part, fit_clone, takes_weights
 
 # Each column takes one call of the estimator. Wider rows are one instrument's.
 _PROBED_COLUMNS, _PROBED_ROWS = 200, 300

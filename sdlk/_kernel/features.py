@@ -7,17 +7,22 @@ from typing import Any, Self
 
 import numpy as np
 
-from .. import _ops
 from .._data.matrices import column_moments
-from .._data.memory import Cache
 from .._data.rows import Rows, spread_positions, spread_rows
 from .._data.sample import Sample
-from .._ops import KernelExpansion, Steps, StoredRows, run_steps
+from .._ops import Kernel, KernelExpansion, Steps, StoredRows, run_steps
 from .._typing import Array, Matrix
-from .components import is_small, principal_weights, singular_weights, weights_from_factor
-from .fixed import FixedKernel, KernelSpec, fit_kernel, fit_rbf_with_gram
-from .protocol import Kernel, KernelRows
-from .quadratic import anchored_features
+from .._utils.cache import Cache
+from .gram import is_small, principal_weights, singular_weights, weights_from_factor
+from .kernels import (
+    FittedKernel,
+    FixedKernel,
+    KernelRows,
+    KernelSpec,
+    anchored_features,
+    fit_kernel,
+    fit_rbf_with_gram,
+)
 
 # With this many rows a column, an SVD is quicker than the Gram matrix's eigenvectors.
 _LONG = 3
@@ -107,7 +112,7 @@ def _on_given_rows(
     expansion: KernelExpansion, rows: Array, given: Sample, scalings: tuple[Steps, Steps]
 ) -> KernelExpansion:
     [kernel] = expansion.bases
-    if not (isinstance(kernel, _ops.Kernel) and len(rows)):
+    if not (isinstance(kernel, Kernel) and len(rows)):
         return expansion
     scaled, parts = kernel.rows(), []
     for is_chosen, steps in zip(
@@ -179,7 +184,7 @@ def reduce_rows(
     )
 
 
-def _reusable_gram(base: Kernel, X: Matrix) -> Array | None:
+def _reusable_gram(base: FittedKernel, X: Matrix) -> Array | None:
     """Give the base kernel's Gram matrix, where it is small and no factor is much smaller."""
     if X.shape[0] > _BASE_ROWS:
         return None
@@ -227,7 +232,7 @@ def _singular_features(
 
 
 def base_components(
-    base: Kernel, X: Matrix, rank: int, gram: Array | None = None
+    base: FittedKernel, X: Matrix, rank: int, gram: Array | None = None
 ) -> tuple[KernelExpansion, Array]:
     """Give the map to the leading principal components, and X's, of unit total variance."""
     rows = KernelRows(base, spread_rows(X, _BASE_ROWS))

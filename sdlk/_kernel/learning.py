@@ -9,13 +9,12 @@ from scipy import sparse
 
 from .._data.containers import in_memory
 from .._data.domains import Domains, draw
-from .._data.limits import MAX_ANCHORS, MAX_RANK, describe_square
-from .._data.memory import Cache
 from .._data.rows import as_float
 from .._data.sample import Sample
-from .._shift.shares import read_prior_rule
+from .._shift.priors import read_prior_rule
 from .._typing import Array, Matrix
-from .factor import block_products, mix_last_block
+from .._utils.cache import Cache
+from .._utils.limits import MAX_ANCHORS, MAX_RANK, describe_square
 from .features import (
     KernelFeatures,
     choose_base_rank,
@@ -23,9 +22,9 @@ from .features import (
     reduce_rows,
     unit_variance_scale,
 )
+from .gram import block_products, mix_last_block
+from .kernels import KernelRows, QuadraticKernel, QuadraticRows
 from .objectives import needs_classes
-from .protocol import KernelRows
-from .quadratic import QuadraticKernel, QuadraticRows
 from .self_training import LearnedMatrix, TeacherLabels, learn_matrix
 from .settings import KernelSettings
 

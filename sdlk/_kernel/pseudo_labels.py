@@ -7,12 +7,12 @@ import numpy as np
 from scipy import special
 
 from .._data.labels import indicator
-from .._data.memory import Cache
 from .._data.neighbours import TIE_SLOPE, adjacency, count_neighbours, near_by_cosine, unit_rows
 from .._ops import KernelExpansion, LabelSpreading, StoredRows
 from .._typing import Array
+from .._utils.cache import Cache
 from .features import FeatureSpace
-from .objectives.protocol import ObjectiveData
+from .objectives import ObjectiveData
 
 # The numbers here were chosen on the papers' benchmarks; benchmarks/defaults.py varies some.
 # A round's say in the class scores. The rest stays with the earlier rounds.

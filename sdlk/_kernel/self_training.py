@@ -7,13 +7,12 @@ import numpy as np
 from tqdm.auto import tqdm
 
 from .._data.labels import count_priors
-from .._data.memory import Cache
 from .._data.sample import Sample
-from .._shift.shares import PriorRule, read_prior_rule, weigh_classes
+from .._shift.priors import PriorRule, read_prior_rule, weigh_classes
 from .._typing import Array
+from .._utils.cache import Cache
 from .features import KernelFeatures
-from .objectives import find_recipe, needs_classes
-from .objectives.protocol import ClassMoments, ObjectiveData
+from .objectives import ClassMoments, ObjectiveData, find_objective, needs_classes
 from .pseudo_labels import PseudoLabeller, PseudoLabels, most_confident
 from .settings import KernelSettings
 from .solve import Solution, refuse_large_features, solve, warn_unless_converged
@@ -94,7 +93,7 @@ def self_train(
     Round k of n takes the surest k/n of each class's pseudo-labels, and estimates the target's
     class priors anew. A teacher's labels do not change, so with one a single round takes them all.
     """
-    kind = find_recipe(settings.objective)
+    kind = find_objective(settings.objective)
     given = _labelled_data(features, sample, needs_classes=True)
     is_taught = taught is not None
     n_rounds = min(settings.n_rounds, 1) if is_taught else settings.n_rounds

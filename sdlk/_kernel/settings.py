@@ -9,9 +9,10 @@ import numpy as np
 from .._data.columns import align_columns, check_width
 from .._data.domains import Domains
 from .._data.labels import TARGET_TYPES, settle_target_type
-from .._data.limits import MAX_ANCHORS
 from .._data.matrices import read_matrix
-from .._data.parameters import (
+from .._shift.priors import check_class_shares
+from .._utils.limits import MAX_ANCHORS
+from .._utils.parameters import (
     check_choice,
     check_flag,
     check_integer,
@@ -20,9 +21,8 @@ from .._data.parameters import (
     check_seed,
     check_verbose,
 )
-from .._shift.shares import check_class_shares
-from .fixed import KernelSpec, check_kernel
-from .objectives import OBJECTIVES, find_recipe, needs_classes
+from .kernels import KernelSpec, check_kernel
+from .objectives import OBJECTIVES, find_objective, needs_classes
 
 # The largest mu or eta. Past this, the prior is lost in the rounding of mu S.
 _MAX_WEIGHT = 1e12
@@ -98,7 +98,7 @@ class KernelSettings:
 
     def cache_key(self) -> Self:
         """Blank the settings that M does not depend on, once the features are given."""
-        eta = self.eta if find_recipe(self.objective).uses_eta else 0.0
+        eta = self.eta if find_objective(self.objective).uses_eta else 0.0
         return replace(self, eta=eta, anchors=None, random_state=None, keep_source=False, verbose=0)
 
     def _check(self) -> None:
@@ -122,7 +122,7 @@ class KernelSettings:
         check_flag("keep_source", self.keep_source)
         check_flag("rescale", self.rescale)
         check_choice("solver", self.solver, ("trust-region", "closed-form"))
-        has_closed_form = self.objective == "auto" or find_recipe(self.objective).has_closed_form
+        has_closed_form = self.objective == "auto" or find_objective(self.objective).has_closed_form
         if self.solver == "closed-form" and not has_closed_form:
             raise ValueError(
                 f"objective={self.objective!r} has no closed form. Use solver='trust-region'."

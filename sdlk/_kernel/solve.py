@@ -5,11 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from .._data.warn import warn
 from .._typing import Array
-from .objectives import find_recipe
-from .objectives.protocol import Objective, ObjectiveData
-from .objectives.scatter import ScatterObjective
+from .._utils.warn import warn
+from .objectives import Objective, ObjectiveData, ScatterObjective, find_objective
 from .settings import KernelSettings
 
 
@@ -34,7 +32,7 @@ def solve(
     """
     if len(start.factor) == 0:
         return start
-    objective = find_recipe(settings.objective).build(data, settings.mu, settings.eta)
+    objective = find_objective(settings.objective).build(data, settings.mu, settings.eta)
     if objective is None:
         return start
     if isinstance(objective, ScatterObjective):
@@ -68,7 +66,7 @@ def warn_unless_converged(solution: Solution, settings: KernelSettings) -> None:
 
 def refuse_large_features(reduced: Array, settings: KernelSettings) -> None:
     """Refuse raw features beside which the prior would be lost in rounding."""
-    mu, has_prior = settings.mu, find_recipe(settings.objective).has_prior
+    mu, has_prior = settings.mu, find_objective(settings.objective).has_prior
     size = np.linalg.norm(reduced) / np.sqrt(len(reduced))
     if size > (np.sqrt(1e13 / max(mu, 100 * len(reduced))) if has_prior else 1e50):
         raise ValueError(

@@ -6,7 +6,7 @@ import numpy as np
 
 from .._typing import Array
 from .backends import import_pymanopt
-from .objectives.protocol import Derivatives, Objective, symmetrise
+from .objectives import Derivatives, Objective, symmetrise
 
 import_pymanopt()
 import pymanopt  # noqa: E402

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from .._ops import Encode, Ensemble, Operator, Steps, run_steps, warn
+from .._ops.encode import distinct_values
 from .._ops.novelty import log_doubt, neighbours, rank_among, smooth
-from .._ops.text import distinct_values
 from .._typing import Array, Matrix
 
 

@@ -5,24 +5,20 @@ depend on. No training code is imported here, so that code is free to change. A 
 operator by its class's name, so a change to a name, a field or a formula needs a new format.
 """
 
-from .._data.warn import warn
+from .._utils.warn import warn
 from .base import Operator, Steps
-from .boosting import export_boosters
 from .columns import Affine, Blank, Clip, Impute, Scale
 from .correction import ClassOffsets, CorrectBatch
-from .encode import Categories, Dates, Encode, Numbers
+from .encode import Categories, Dates, Encode, Numbers, Spelling
 from .ensemble import Average, Ensemble, Reweight, run_steps
-from .estimator import UsersEstimator
-from .forest import Forest
+from .forest import Forest, export_boosters
 from .gate import DomainClassifier, RandomFeatures
 from .gaussian import Blend, Correction, Gaussian, GaussianMixture
 from .kernel import Kernel, KernelExpansion, KernelFunction
-from .linear import SoftmaxLinear
-from .neighbours import LabelSpreading, NeighbourVote
+from .models import LabelSpreading, NeighbourVote, SoftmaxLinear, UsersEstimator
 from .novelty import ClassView, Novelty
 from .records import FittedTarget, KeptSource, Miscalibration
 from .rows import StoredRows, share_rows
-from .text import Spelling
 
 __all__ = [
     "Affine",

@@ -8,15 +8,15 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.extmath import row_norms
 
+from .._data.cells import find_missing
 from .._data.containers import take_rows
 from .._data.frames import as_floats, as_objects, is_frame, with_objects, with_values
-from .._data.gaps import find_missing
 from .._data.matrices import zero_columns
 from .._data.rows import as_float
 from .._data.tables import Table
 from .._typing import Array, Matrix
 from .base import Operator
-from .text import distinct_texts, parse_numbers
+from .encode import distinct_texts, parse_numbers
 
 
 @dataclass(frozen=True, eq=False)

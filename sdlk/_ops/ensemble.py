@@ -10,7 +10,7 @@ import numpy as np
 from .._data.tables import Table, as_table
 from .._typing import Array
 from .base import Operator, Steps
-from .linear import softmax
+from .models import softmax
 
 
 @dataclass(frozen=True, eq=False)

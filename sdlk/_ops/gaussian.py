@@ -12,7 +12,7 @@ from .ensemble import Ensemble, weighted_sum
 from .kernel import KernelExpansion
 
 T = TypeVar("T")
-Moments = tuple[Array, Array]
+MeansAndVariances = tuple[Array, Array]
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +30,7 @@ class Gaussian(Operator):
         identity = np.eye(len(noise))
         return cls(identity, 0 * identity, np.zeros(len(noise)), noise)
 
-    def __call__(self, features: Array) -> Moments:
+    def __call__(self, features: Array) -> MeansAndVariances:
         return features @ self.means + self.intercept, features**2 @ self.variances + self.noise
 
 
@@ -43,7 +43,7 @@ class Correction(Operator):
     covariances: Array
     misfit: Array
 
-    def __call__(self, predicted: Array) -> Moments:
+    def __call__(self, predicted: Array) -> MeansAndVariances:
         """Give the corrected predictions, and the variance that the correction adds."""
         (offset, gain), spread = self.means.T, self.covariances.T
         slopes = spread[0, 1] + spread[1, 0] + spread[1, 1] * predicted
@@ -66,7 +66,7 @@ class GaussianMixture(Operator):
     # How much each member's disagreement counts in the variance.
     doubts: Array | float = 0.0
 
-    def __call__(self, members: Sequence[Moments]) -> Array:
+    def __call__(self, members: Sequence[MeansAndVariances]) -> Array:
         means, variances = mix(members, self.weights, self.offsets, self.doubts)
         means, added = self.correction(means)
         deviations = np.sqrt(self.temperature**2 * variances + added)
@@ -74,8 +74,11 @@ class GaussianMixture(Operator):
 
 
 def mix(
-    members: Sequence[Moments], weights: Array, offsets: Array | float, doubts: Array | float
-) -> Moments:
+    members: Sequence[MeansAndVariances],
+    weights: Array,
+    offsets: Array | float,
+    doubts: Array | float,
+) -> MeansAndVariances:
     """Give the mean and the variance of a mixture, which holds the members' disagreement too."""
     means, variances = map(np.array, zip(*members, strict=True))
     mean = weighted_sum(weights, means)

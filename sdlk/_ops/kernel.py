@@ -10,10 +10,10 @@ from scipy import sparse
 from sklearn.metrics.pairwise import pairwise_kernels
 from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
-from .._data.limits import MAX_KERNEL_VALUE
 from .._data.matrices import refuse_masked
 from .._data.rows import as_float, map_rows, stack
 from .._typing import Array, Matrix
+from .._utils.limits import MAX_KERNEL_VALUE
 from .base import Operator, Steps
 from .ensemble import Branching, run_steps
 from .rows import StoredRows

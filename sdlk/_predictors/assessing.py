@@ -13,10 +13,9 @@ from .._data.containers import take_rows
 from .._data.labels import as_label_array, find_labelled, take_labels
 from .._data.rows import Rows
 from .._diagnostics.assessment import find_test_rows
-from .._diagnostics.estimates import Estimate, LabelDraws, SitePredictions
+from .._diagnostics.label_draws import Estimate, LabelDraws, SitePredictions
 from .._diagnostics.novelty import FEWEST_HELD_OUT
-from .._diagnostics.scorers import is_quick, read_scoring
-from .._diagnostics.users_scorer import FixedPredictions, UsersScore
+from .._diagnostics.scorers import FixedPredictions, UsersScore, is_quick, read_scoring
 from .._docstrings import with_shared_docs
 from .._ops import FittedTarget, Novelty
 from .._typing import Array

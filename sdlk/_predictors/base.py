@@ -13,13 +13,11 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._data.arguments import read_domains, with_weights
+from .._data.cells import find_missing, missing_fractions
 from .._data.columns import align_columns, check_columns, column_labels, remember_columns
 from .._data.containers import is_lazy
 from .._data.domains import Domains, places_of
-from .._data.encoded_rows import EncodedRows
 from .._data.frames import read_table
-from .._data.gaps import find_missing, missing_fractions
-from .._data.parameters import check_integer
 from .._data.rows import Rows
 from .._data.sites import (
     KeepsSites,
@@ -29,8 +27,8 @@ from .._data.sites import (
     number_sites,
     read_sites,
 )
-from .._data.warn import warn
-from .._diagnostics.shift import Reports, ShiftReport
+from .._data.tables import EncodedRows
+from .._diagnostics.report import Reports, ShiftReport
 from .._docstrings import with_shared_docs
 from .._encoding.tables import name_roles
 from .._ensemble.ensemble import AdaptiveEnsemble, unadapted_model
@@ -41,6 +39,8 @@ from .._ops import Ensemble, FittedTarget, KeptSource, share_rows
 from .._ops.gate import route
 from .._stored import Stored
 from .._typing import Array, Input, Matrix
+from .._utils.parameters import check_integer
+from .._utils.warn import warn
 from .suggestions import embed_target
 
 NO_TARGET = dict.fromkeys(

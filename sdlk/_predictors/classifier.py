@@ -1,6 +1,6 @@
-"""The classifier that lets several assumptions about the shift vote."""
+"""The classifier, which weighs several assumptions about the shift."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self
@@ -13,14 +13,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._data.containers import in_memory, is_dask
 from .._data.domains import Domains
-from .._data.encoded_rows import EncodedRows
-from .._data.fitted import forget_fit
-from .._data.guesses import TargetPredictionsMixin
+from .._data.fitted import TargetPredictionsMixin, forget_fit
 from .._data.labels import BY_VALUE, count_tags, read_labels, require_classes, tags_of, take_labels
 from .._data.neighbours import unit_rows
-from .._data.parameters import check_jobs, keep_arguments, read_auto_flag
 from .._data.rows import Rows
-from .._data.warn import warn
+from .._data.tables import EncodedRows
 from .._diagnostics.assessment import assess
 from .._diagnostics.classification import write_class_report
 from .._docstrings import with_shared_docs
@@ -31,12 +28,13 @@ from .._ensemble.task import read_task, target_rows
 from .._ensemble.users_model import check_estimator
 from .._kernel.settings import KernelSettings
 from .._ops import FittedTarget
-from .._shift.shares import read_prior_rule
+from .._shift.priors import read_prior_rule
 from .._typing import Array, Input
+from .._utils.parameters import check_jobs, keep_arguments, read_auto_flag
+from .._utils.warn import warn
 from .assessing import AssessedClassifier
 from .base import Query, TargetFit
 from .suggestions import suggest_with_novel_rows
-from .target_classes import read_target_classes
 
 
 @with_shared_docs
@@ -328,3 +326,44 @@ def _fit_target(domains: Domains, source: Source, classes: Array | None) -> Targ
     )
     assessment["unadapted"] = ensemble.unshifted_model_
     return TargetFit.of(domains, ensemble, report, probabilities, **assessment)
+
+
+def read_target_classes(
+    target_classes: Any, domains: Domains, priors: Array | None
+) -> dict[Any, Array]:
+    """Mark the classes of each target site that lacks some. ``priors`` are those given, if any."""
+    if target_classes is None:
+        return {}
+    if not len(domains.target):
+        raise ValueError("target_classes needs a target, and fit was given none.")
+    if not isinstance(target_classes, Mapping):
+        target_classes = dict.fromkeys(domains.sites, target_classes)
+    if unknown := [site for site in target_classes if site not in domains.sites]:
+        raise ValueError(
+            f"target_classes names the sites {unknown[:10]}, but the targets are "
+            f"{list(domains.sites)[:10]}. For all of them, pass a list of classes."
+        )
+    marks = {
+        each.site: _mark_classes(target_classes[each.site], each, priors)
+        for each in domains.each_target()
+        if each.site in target_classes
+    }
+    return {site: is_held for site, is_held in marks.items() if not is_held.all()}
+
+
+def _mark_classes(names: Any, domains: Domains, priors: Array | None) -> Array:
+    labels, known = domains.labels, domains.target_labels
+    assert labels is not None and labels.classes is not None and known is not None
+    if isinstance(names, str | bytes) or not isinstance(names, Iterable):
+        raise ValueError(f"target_classes must be a list of classes, but is {names!r}.")
+    classes, names = labels.classes.tolist(), list(names)
+    if unknown := [name for name in names if name not in classes]:
+        raise ValueError(f"target_classes holds {unknown[:10]}, but y's are {classes[:10]}.")
+    is_held = np.array([name in names for name in classes])
+    if not is_held[labels.values].any():
+        raise ValueError("target_classes must hold at least one of the source's classes.")
+    if left_out := np.unique(known.decode()[~is_held[known.values]]).tolist():
+        raise ValueError(f"y_target holds {left_out[:10]}, which target_classes leaves out.")
+    if priors is not None and (left_out := labels.classes[~is_held & (priors > 0)].tolist()):
+        raise ValueError(f"class_shares has {left_out[:10]}, which target_classes leaves out.")
+    return is_held

@@ -16,8 +16,6 @@ from .._data.containers import in_memory
 from .._data.domains import Domains
 from .._data.fitted import forget_fit
 from .._data.labels import as_label_array, take_labels
-from .._data.parameters import keep_arguments, read_auto_flag
-from .._data.warn import warn
 from .._diagnostics.regression import write_regression_report
 from .._docstrings import with_shared_docs
 from .._ensemble.ensemble import AdaptiveEnsemble
@@ -29,6 +27,8 @@ from .._ensemble.users_model import check_estimator
 from .._kernel.settings import KernelSettings
 from .._ops import FittedTarget
 from .._typing import Array, Names
+from .._utils.parameters import keep_arguments, read_auto_flag
+from .._utils.warn import warn
 from .base import ModelPerTarget, Query, TargetFit
 from .suggestions import suggest_across_range
 

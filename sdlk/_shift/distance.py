@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._data.neighbours import nearest
+from .._data.neighbours import nearest, nearest_by_distance
 from .._data.rows import spread_rows
 from .._typing import Array
 
@@ -10,6 +10,8 @@ from .._typing import Array
 _QUERY_ROWS = 700
 # Squared distances under this count as equal, on features of unit total variance.
 _SMALLEST_SQUARE = 1e-6
+
+_NEIGHBOURS = 15
 
 
 def log_distance_ratio(features: Array, groups: Array) -> float:
@@ -62,3 +64,14 @@ def mahalanobis_distance(source: Array, target: Array) -> float:
     n_rows, rank = len(rows), kept.sum()
     of_a_row = rank * n_rows / max(n_rows - rank - 2, n_rows / 10)
     return float(np.sqrt(max(squared - of_a_row * (1 / len(source) + 1 / len(target)), 0)))
+
+
+def mixing_score(source: Array, target: Array) -> float:
+    """Give a k-NN two-sample score from 0 to 1, where 1 means well mixed."""
+    X = np.vstack([source, target])
+    is_target = np.arange(len(X)) >= len(source)
+    neighbours = nearest_by_distance(X, np.arange(len(X)), min(_NEIGHBOURS, len(X) // 4 + 1))
+    found = np.mean(is_target[neighbours] != is_target[:, None])
+    by_chance = 2 * len(source) * len(target) / (len(X) * (len(X) - 1))
+    # By chance, the shortfall is within about one over the root of the rows.
+    return float(np.interp((1 - found / by_chance) * np.sqrt(len(X)), (1, 1.5), (1, 0)))

@@ -9,13 +9,13 @@ from dataclasses import replace
 import numpy as np
 from scipy import stats
 
-from .._data.gaps import find_missing
-from .._data.limits import SAMPLE_ROWS
+from .._data.cells import find_missing
 from .._data.rows import Rows, spread_rows, stack
 from .._ops import DomainClassifier, RandomFeatures
 from .._shift.linear import LeaveOneOutRidge
 from .._shift.moments import Moments
 from .._typing import Array, Matrix
+from .._utils.limits import SAMPLE_ROWS
 
 # Of each domain.
 _MAX_ROWS, _FEWEST_ROWS = 1000, 5

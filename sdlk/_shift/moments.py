@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse, special
 
-from .._data.gaps import column_medians, find_missing
+from .._data.cells import column_medians, find_missing
 from .._data.matrices import column_moments
 from .._data.rows import Rows, Sums, as_float
 from .._typing import Array, Matrix

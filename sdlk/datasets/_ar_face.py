@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from .._data.parameters import check_choice
-from .._data.warn import warn
 from .._typing import Array
+from .._utils.parameters import check_choice
+from .._utils.warn import warn
 from ._files import Folder
 from ._images import find_pictures, read_image
 

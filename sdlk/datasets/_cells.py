@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._data.parameters import check_choice
 from .._typing import Array
+from .._utils.parameters import check_choice
 from ._files import Folder, locate, read_prepared
 
 _STUDIES = "wang", "xin"

@@ -5,8 +5,8 @@ import gzip
 import numpy as np
 from scipy.io import loadmat
 
-from .._data.parameters import check_choice
 from .._typing import Array
+from .._utils.parameters import check_choice
 from ._files import Folder, locate
 
 _SPLITS = ("train", "test")

@@ -5,8 +5,8 @@ from scipy import sparse
 from scipy.io import loadmat
 from sklearn.preprocessing import normalize, scale
 
-from .._data.parameters import check_choice
 from .._typing import Array, Matrix
+from .._utils.parameters import check_choice
 from ._files import Folder, locate
 
 _OFFICE_CALTECH = {"amazon": "amazon", "caltech": "Caltech10", "dslr": "dslr", "webcam": "webcam"}

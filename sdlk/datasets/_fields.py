@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from scipy.io import loadmat
 
-from .._data.parameters import check_choice, check_flag
 from .._typing import Array
+from .._utils.parameters import check_choice, check_flag
 from ._files import Folder, locate, read_prepared
 
 _HOSPITALS = {

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._data.parameters import check_choice
 from .._typing import Array
+from .._utils.parameters import check_choice
 from ._files import Folder
 
 if TYPE_CHECKING:

@@ -20,8 +20,10 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from .._data.columns import align_columns, check_columns, column_labels, remember_columns
-from .._data.forks import call_fork_safely
-from .._data.parameters import (
+from .._stored import Stored
+from .._typing import Array
+from .._utils.parallel import call_fork_safely
+from .._utils.parameters import (
     check_choice,
     check_flag,
     check_integer,
@@ -30,9 +32,7 @@ from .._data.parameters import (
     check_seed,
     check_verbose,
 )
-from .._data.warn import warn
-from .._stored import Stored
-from .._typing import Array
+from .._utils.warn import warn
 from ._extra import require_torch
 
 _MAX_BATCH_SIZE = 4096
@@ -299,7 +299,7 @@ class GPTKL(
             # The user's own modules may be on a GPU that the reader of the pickle lacks.
             state |= {name: copy_to(state[name], "cpu") for name in ("backbone", "augment")}
         if "_network" in state and isinstance(self.backbone, str):
-            from ._layers import to_arrays
+            from ._networks import to_arrays
 
             state["_network"] = to_arrays(self._network)
         return state
@@ -307,7 +307,7 @@ class GPTKL(
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
         if isinstance(state.get("_network"), dict):
-            from ._layers import from_arrays
+            from ._networks import from_arrays
 
             self._network = from_arrays(state["_network"])
 

@@ -8,14 +8,12 @@ import torch
 from scipy import stats
 from torch import nn
 
-from .._data.warn import warn
 from .._typing import Array
-from ._augment import random_affine
-from ._batches import StepBatches
-from ._checkpoints import Checkpoint
+from .._utils.warn import warn
+from ._batches import StepBatches, random_affine
+from ._checkpoints import Checkpoint, describe
 from ._copies import copy_to
 from ._devices import infer
-from ._identity import describe
 from ._inputs import Samples, TrainingData, warn_of_extreme_samples
 from ._networks import Network, build_network
 from ._randomness import seed_generators

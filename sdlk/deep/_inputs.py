@@ -12,10 +12,9 @@ from torch import Tensor
 from torch.utils.data import Dataset, IterableDataset, Subset
 
 from .._data.arguments import read_domains
+from .._data.cells import warn_of_extremes
 from .._data.containers import count_rows, in_memory
-from .._data.extremes import warn_of_extremes
 from .._data.labels import BY_VALUE, count_tags, read_all_labels, require_classes
-from .._data.limits import MAX_DEEP_FEATURES
 from .._data.matrices import (
     check_values,
     read_matrix,
@@ -24,6 +23,7 @@ from .._data.matrices import (
     refuse_masked,
 )
 from .._typing import Array
+from .._utils.limits import MAX_DEEP_FEATURES
 from ._workers import PrivateCopies, usable_workers
 
 _PROBED_NUMBERS = 2**23

@@ -16,7 +16,7 @@ from ._batches import StepBatches
 from ._checkpoints import Checkpoint
 from ._copies import copy_to
 from ._devices import users_default
-from ._gradients import mutual_information_gradient, transfer_kernel_gradient
+from ._losses import mutual_information_gradient, transfer_kernel_gradient
 from ._networks import Network
 from ._randomness import seed_generators
 from ._workers import load

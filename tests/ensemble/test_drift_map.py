@@ -6,7 +6,7 @@ from helpers import domains, small
 from scipy import stats
 
 from sdlk import SDLKClassifier
-from sdlk._shift.mixing import mixing_score
+from sdlk._shift.distance import mixing_score
 
 X, Y, _, _ = domains(600)
 OFFSET = np.array([3, -2, 4, 1, -3, 2])

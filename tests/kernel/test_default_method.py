@@ -10,11 +10,11 @@ from sklearn.preprocessing import normalize
 
 from sdlk import SDLKTCA, PDQKKernel
 from sdlk._data.arguments import read_domains
-from sdlk._kernel import components, features, pseudo_labels, self_training
-from sdlk._kernel.fixed import fit_kernel, fit_rbf_with_gram
-from sdlk._kernel.objectives import discriminant, gp
-from sdlk._kernel.objectives.protocol import ClassMoments, ObjectiveData
-from sdlk._transformers.eigen.terms import graph_penalty
+from sdlk._kernel import features, objectives, pseudo_labels, self_training
+from sdlk._kernel import gram as components
+from sdlk._kernel.kernels import fit_kernel, fit_rbf_with_gram
+from sdlk._kernel.objectives import ClassMoments, ObjectiveData
+from sdlk._subspace.eigenproblem import graph_penalty
 
 SOURCE, Y, TARGET, Y_TARGET = domains(60, 48)
 X, CODES = np.vstack([SOURCE, TARGET]), np.r_[Y, Y_TARGET]
@@ -57,11 +57,13 @@ def test_a_small_target_is_trusted_less():
     for c in range(3):
         gap = SOURCE[c == Y].mean(axis=0) - TARGET[c == Y_TARGET].mean(axis=0)
         S += np.outer(gap, gap) / 3 + np.cov(X[c == CODES].T, bias=True) / 3
-    assert_close(discriminant.build(EVIDENCE, 7, 0).penalty, np.eye(6) + 48 / 548 * 7 * S)
+    assert_close(
+        objectives.build_discriminant(EVIDENCE, 7, 0).penalty, np.eye(6) + 48 / 548 * 7 * S
+    )
 
 
 def test_separation_rewards_the_differences_between_class_means():
-    objective = discriminant.build(EVIDENCE, 0, 0)
+    objective = objectives.build_discriminant(EVIDENCE, 0, 0)
     means = np.array([X[c == CODES].mean(axis=0) for c in range(3)])
     E = linalg.orth((means[1:] - means[0]).T)
     expected = np.trace(P) - log_det(P) - 4 * log_det(E.T @ P @ E)
@@ -75,7 +77,7 @@ def test_the_gp_prior_weakens_as_mu_grows():
         return 1.5 * log_det(C) + np.trace(targets.T @ np.linalg.solve(C, targets)) / 2
 
     expected = likelihood(C0 + X @ P @ X.T) - likelihood(C0) + 10 * (np.trace(P) - log_det(P))
-    assert gp.build(EVIDENCE, 300, 0).cost(FACTOR) == pytest.approx(expected)
+    assert objectives.build_gp(EVIDENCE, 300, 0).cost(FACTOR) == pytest.approx(expected)
 
 
 def naive_scores(source, codes, target, first=None):

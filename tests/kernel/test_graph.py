@@ -9,9 +9,8 @@ from helpers import assert_close, domains, small
 from sklearn.preprocessing import normalize
 
 from sdlk import PDQKKernel
-from sdlk._kernel.objectives import discriminant, graph
-from sdlk._kernel.objectives.custom import AutogradObjective
-from sdlk._kernel.objectives.protocol import ClassMoments, ObjectiveData, symmetrise
+from sdlk._kernel import objectives
+from sdlk._kernel.objectives import AutogradObjective, ClassMoments, ObjectiveData, symmetrise
 from sdlk._kernel.pseudo_labels import find_neighbours
 
 SOURCE, Y, TARGET, Y_TARGET = domains(60, 66)
@@ -34,12 +33,12 @@ def test_the_cost_adds_the_edges_squared_lengths_and_has_autograds_derivatives()
     classes = ClassMoments.of(FEATURES[:60], Y, 3)
     difference = FEATURES[:60].mean(axis=0) - FEATURES[60:].mean(axis=0)
     given = ObjectiveData(FEATURES, FEATURES, difference, 60, np.arange(60), Y, 3, classes, None)
-    plain = discriminant.build(given, 50, 1)
+    plain = objectives.build_discriminant(given, 50, 1)
     in_source, in_target = find_neighbours(*EMBEDDING, 3, graph.NEIGHBOURS)
-    found = graph.build(replace(given, neighbours=(in_source, 60 + in_target)), 50, 1)
+    found = objectives.build_graph(replace(given, neighbours=(in_source, 60 + in_target)), 50, 1)
     weights, first, second = map(np.array, zip(*pairs(), strict=True))
     edges = FEATURES[first] - FEATURES[second]
-    scale = 50 * discriminant.trust(given) / 2
+    scale = 50 * objectives.trust_in_target(given) / 2
     added = AutogradObjective(lambda P: scale * weights @ anp.sum(edges @ P * edges, axis=1))
 
     rng = np.random.default_rng(0)

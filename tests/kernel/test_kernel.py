@@ -13,11 +13,10 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC
 
 from sdlk import SDLKSSTCA, SDLKTCA, TCA, PDQKKernel, make_adaptation_pipeline
-from sdlk._kernel import features, learning, pseudo_labels, solve
-from sdlk._kernel.objectives import scatter
-from sdlk._kernel.objectives.protocol import ClassMoments, ObjectiveData
-from sdlk._transformers import teacher
-from sdlk._transformers.eigen import terms
+from sdlk._kernel import features, learning, objectives, pseudo_labels, solve
+from sdlk._kernel.objectives import ClassMoments, ObjectiveData
+from sdlk._subspace import eigenproblem as terms
+from sdlk._subspace import teacher
 from sdlk.metrics import squared_mmd
 
 SOURCE, Y, TARGET, Y_TARGET = domains()
@@ -122,7 +121,7 @@ def test_conditional_scatter_equals_its_definition(guessed):
         if c in Y and c in guessed:
             gap = SOURCE[c == Y].mean(axis=0) - TARGET[c == guessed].mean(axis=0)
             S += np.outer(gap, gap) / 5
-    assert_close(scatter.conditional(evidence, 7, 0).penalty, np.eye(6) + 7 * S)
+    assert_close(objectives.build_conditional(evidence, 7, 0).penalty, np.eye(6) + 7 * S)
 
 
 def test_each_class_keeps_its_share_of_widest_margins():
@@ -206,7 +205,7 @@ def test_memory_reuses_what_mu_and_eta_leave_unchanged(tmp_path, monkeypatch):
 @pytest.mark.parametrize("sample_rows", [10_000, 60], ids=["all rows", "a sample"])
 @pytest.mark.parametrize("n_rounds", [0, 2])
 def test_the_guesses_come_in_the_users_order(sample_rows, n_rounds, monkeypatch):
-    monkeypatch.setattr("sdlk._transformers.pdqk.SAMPLE_ROWS", sample_rows)
+    monkeypatch.setattr("sdlk._subspace.pdqk.SAMPLE_ROWS", sample_rows)
     names = np.array(["c", "a", "b"])
     kernel = small(PDQKKernel, n_rounds=n_rounds).fit(SOURCE, names[Y], X_target=TARGET)
     assert kernel.classes_.tolist() == ["a", "b", "c"]

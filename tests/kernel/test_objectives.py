@@ -6,11 +6,13 @@ import pytest
 from helpers import assert_close
 from pymanopt.manifolds import SymmetricPositiveDefinite
 
-from sdlk._kernel.objectives.custom import AutogradObjective
-from sdlk._kernel.objectives.frobenius import FrobeniusObjective
-from sdlk._kernel.objectives.gp import LikelihoodObjective
-from sdlk._kernel.objectives.protocol import symmetrise
-from sdlk._kernel.objectives.scatter import ScatterObjective
+from sdlk._kernel.objectives import (
+    AutogradObjective,
+    FrobeniusObjective,
+    LikelihoodObjective,
+    ScatterObjective,
+    symmetrise,
+)
 from sdlk._kernel.trust_regions import FactoredSPD, RiemannianModel, minimise
 
 RANK, ROWS, CLASSES = 6, 15, 3

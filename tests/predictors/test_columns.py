@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from sdlk import AdaptationWarning, DomainScaler, SDLKClassifier, SDLKRegressor
-from sdlk._data.gaps import find_wild_values
+from sdlk._data.cells import find_wild_values
 
 RNG, N = np.random.default_rng(0), 200
 X = pd.DataFrame(RNG.normal(size=(2 * N, 4))).add_prefix("x")

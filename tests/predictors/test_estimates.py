@@ -15,7 +15,7 @@ from sklearn.tree import DecisionTreeClassifier
 from sdlk import SDLKClassifier
 from sdlk._diagnostics import scorers, truths
 from sdlk._diagnostics.assessment import fingerprint
-from sdlk._diagnostics.users_scorer import FixedPredictions
+from sdlk._diagnostics.scorers import FixedPredictions
 from sdlk._ops import Miscalibration
 
 rng = np.random.default_rng(0)

@@ -25,7 +25,7 @@ from sklearn.preprocessing import StandardScaler
 
 from sdlk import SDLKClassifier, SDLKRegressor, distil
 from sdlk._data.containers import join_rows
-from sdlk._data.estimators import fit_clone
+from sdlk._utils.estimators import fit_clone
 
 X, y, Z, z = domains(150, 90)
 FEW = np.where(np.arange(90) < 6, z, None)

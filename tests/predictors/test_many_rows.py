@@ -19,7 +19,7 @@ SOURCE, Y, TARGET, TRUTH = domains(900, 1500)
 
 @pytest.fixture(autouse=True)
 def low_limits(monkeypatch):
-    for name in ("domains.PREDICTED_ROWS", "guesses.PREDICTED_ROWS", "domains.SAMPLE_ROWS"):
+    for name in ("domains.PREDICTED_ROWS", "fitted.PREDICTED_ROWS", "domains.SAMPLE_ROWS"):
         monkeypatch.setattr(f"sdlk._data.{name}", 150)
 
 

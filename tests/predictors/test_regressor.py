@@ -13,8 +13,7 @@ from test_properties import problems
 from sdlk import SDLKRegressor
 from sdlk._ensemble import gaussian_process as process
 from sdlk._ensemble import target_labels as correction
-from sdlk._kernel.objectives.custom import AutogradObjective
-from sdlk._kernel.objectives.gp import LikelihoodObjective, MatchedLikelihood
+from sdlk._kernel.objectives import AutogradObjective, LikelihoodObjective, MatchedLikelihood
 from sdlk._ops import KernelExpansion, Scale, run_steps
 
 rng = np.random.default_rng(0)

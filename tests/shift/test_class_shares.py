@@ -9,8 +9,7 @@ from sklearn.linear_model import LogisticRegression
 
 from sdlk import SDLKTCA, PDQKKernel, SDLKClassifier
 from sdlk._data.labels import read_labels
-from sdlk._shift.adjusted_count import adjusted_count
-from sdlk._shift.shares import read_prior_rule, shrink_priors, weigh_classes
+from sdlk._shift.priors import adjusted_count, read_prior_rule, shrink_priors, weigh_classes
 
 SOURCE, Y, TARGET, Y_TARGET = domains(90, 150, n_features=20)
 KEPT = (Y_TARGET == 0) | (np.arange(150) % 10 == 1)

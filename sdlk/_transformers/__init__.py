@@ -1,1 +1,0 @@
-"""The steps that go ahead of a model: the kernel, the projections, and the scaler."""

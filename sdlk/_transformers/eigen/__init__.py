@@ -1,1 +1,0 @@
-"""The eigenproblem of TCA, SSTCA and IGLDA."""
