@@ -25,7 +25,7 @@ _SHARED = {
             Weight of the penalty on the projection's length. The smaller it is, the more
             strictly the domains' means are matched. ``"auto"`` follows the kernel's spectrum, so
             that the means are matched in every component, whatever the data's units. The
-            default ``teacher`` relaxes that, and ends it where only the class shares have changed.
+            default ``teacher`` relaxes that, and ends it under pure label shift.
         whiten : float in [0, 1], default=0.5
             Each component is divided by its standard deviation to this power.
         n_landmarks : "auto", int or None, default="auto"
@@ -77,13 +77,13 @@ _SHARED = {
             Rounds of pseudo-labelling the target, where there is no ``teacher``. With one, any
             number but 0 is one round.
         class_shares : {"auto", "same", "estimate"} or mapping, default="auto"
-            The target's class shares, to which the source is reweighted before the means are
+            The target's class priors, to which the source is reweighted before the means are
             matched: the source's own, estimated ones, or a mapping from each class to its share.
             ``"auto"`` is the estimate if the objective uses classes, or with no ``teacher`` 65% of
             the way to it.
         teacher : "auto", classifier or None, default="auto"
-            What guesses the target's classes, where the objective uses them. ``"auto"`` is a quick
-            form of :class:`SDLKClassifier`'s committee. A classifier is cloned, and fitted with the
+            What predicts the target's classes, where the objective uses them. ``"auto"`` is a quick
+            form of :class:`SDLKClassifier`'s ensemble. A classifier is cloned, and fitted with the
             target if it takes one, and its probabilities are the pseudo-labels. ``None`` is the
             kernel's own rounds, which take half the time, and can confirm their own mistakes.
         rescale : bool, default=True
@@ -105,8 +105,8 @@ _SHARED = {
     "memory": """
         memory : str, path, joblib.Memory or None, default=None
             Caches the work that a search over ``mu`` and ``eta`` would repeat: the features, the
-            teacher's answers, the learned matrix for each ``mu``, and any neighbour graph. A kernel
-            with a callable argument is never cached.
+            teacher's predictions, the learned matrix for each ``mu``, and any neighbour graph. A
+            kernel with a callable argument is never cached.
         """,
     "target_type": """
         target_type : {"auto", "classes", "continuous"}, default="auto"
@@ -116,7 +116,8 @@ _SHARED = {
         """,
     "sites": """
         X : {array-like, sparse matrix, Dask array} of shape (n_samples, n_features)
-            The source rows or, with negative marks in ``sample_domain``, the rows of all domains.
+            The source rows or, with negative domain labels in ``sample_domain``, the rows of all
+            domains.
         y : array-like of shape (n_samples,)
             The source's labels. Never read on target rows.
         X_target : {array-like, sparse matrix, Dask array} or dict of those
@@ -155,15 +156,16 @@ _SHARED = {
     "target_classes": """
         target_classes : list of classes, dict of those, or None, default=None
             The classes that the target holds, if you know that it lacks others. Those get no
-            probability, and the shares of these are estimated. A dict has a list for each site.
+            probability, and the priors of these are estimated. A dict has a list for each site.
         """,
     "target_rows": """
         X : {array-like, sparse matrix, Dask array} of shape (n_samples, n_features)
             Rows, seen or not, or a data frame of them. Each is treated by itself.
         sample_domain : array-like of shape (n_samples,), one name, or None, default=None
             The target site of each row, or of all. Needed only where there are several. Rows
-            that are marked ``"source"``, or by a source site's name, get the unadapted answer. So
-            do unmarked ones, as far as they are clearly more like the source's than the target's.
+            that are marked ``"source"``, or by a source site's name, get the unadapted prediction.
+            So do unmarked ones, as far as they are clearly more like the source's than the
+            target's.
         """,
     "target_only_rows": """
         X : {array-like, sparse matrix, Dask array} of shape (n_samples, n_features)

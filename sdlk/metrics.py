@@ -13,7 +13,7 @@ from ._data.rows import Rows, stack
 from ._data.sample import order_by_value
 from ._kernel.kernels import KernelRows, check_kernel, fit_kernel
 from ._subspace.pdqk import PDQKKernel, fitted_kernel
-from ._typing import Array
+from ._typing import Array, Input, Seed
 from ._utils.limits import MAX_MMD_ROWS
 from ._utils.parameters import check_flag, check_integer, check_seed
 
@@ -30,8 +30,8 @@ class MMDTestResult(NamedTuple):
 
 
 def squared_mmd(
-    X_source: Any,
-    X_target: Any,
+    X_source: Input,
+    X_target: Input,
     *,
     kernel: Any = "rbf",
     kernel_params: dict[str, Any] | None = None,
@@ -68,7 +68,8 @@ def squared_mmd(
     counts = members.sum(axis=0)
     if unbiased and counts.min() < 2:
         raise ValueError("The unbiased MMD needs at least two rows in each domain.")
-    sums, pairs = np.zeros((2, 2)), np.outer(counts, counts) - unbiased * np.diag(counts)
+    sums = np.zeros((2, 2))
+    pairs = np.outer(counts, counts) - unbiased * np.diag(counts)
     for rows, block in pooled.gram_blocks():
         if unbiased:
             np.fill_diagonal(block[:, rows], 0)
@@ -78,13 +79,13 @@ def squared_mmd(
 
 
 def mmd_permutation_test(
-    X_source: Any,
-    X_target: Any,
+    X_source: Input,
+    X_target: Input,
     *,
     kernel: Any = "rbf",
     kernel_params: dict[str, Any] | None = None,
     n_permutations: int = 999,
-    random_state: Any = None,
+    random_state: Seed = None,
 ) -> MMDTestResult:
     """Test whether two domains differ at all, by dealing their rows out again at random.
 
@@ -129,7 +130,9 @@ def mmd_permutation_test(
     def weigh(is_source: Array) -> Array:
         return np.where(is_source, 1 / is_source.sum(), -1 / (~is_source).sum())
 
-    rng, statistics, largest = check_random_state(random_state), np.zeros(n_permutations + 1), 0.0
+    rng = check_random_state(random_state)
+    statistics = np.zeros(n_permutations + 1)
+    largest = 0.0
     for batch in gen_batches(len(statistics), _PERMUTATIONS_AT_ONCE):
         deals = range(batch.start, batch.stop)
         weights = np.column_stack(
@@ -146,16 +149,14 @@ def mmd_permutation_test(
     return MMDTestResult(float(statistics[0]), float(pvalue))
 
 
-def _pool(X_source: Any, X_target: Any, kernel: Any, params: Any) -> tuple[KernelRows, Array]:
-    """Give the rows of both domains under the kernel, and which of them are the source's."""
+def _pool(X_source: Input, X_target: Input, kernel: Any, params: Any) -> tuple[KernelRows, Array]:
+    """Return the rows of both domains under the kernel, and which of them are the source's."""
     check_kernel("kernel", kernel, params)
     if isinstance(kernel, PDQKKernel):
         if params:
             raise ValueError("kernel_params does not apply to a PDQKKernel.")
-        source, target = (
-            read_rows(kernel, X_source, "X_source"),
-            read_rows(kernel, X_target, "X_target"),
-        )
+        source = read_rows(kernel, X_source, "X_source")
+        target = read_rows(kernel, X_target, "X_target")
     else:
         source = read_matrix(X_source, "X_source")
         target = align_columns(X_target, column_labels(X_source), "X_target")
@@ -169,7 +170,8 @@ def _pool(X_source: Any, X_target: Any, kernel: Any, params: Any) -> tuple[Kerne
     X = stack([Rows(part).take(slice(None)) for part in (source, target)])
     # In an order of their own, the rows give a bandwidth that does not depend on their domains.
     order = order_by_value(X, 0, None)
-    X, in_source = X[order], order < source.shape[0]
+    X = X[order]
+    in_source = order < source.shape[0]
     if isinstance(kernel, PDQKKernel):
         return KernelRows(fitted_kernel(kernel), X), in_source
     return KernelRows(fit_kernel("kernel", kernel, params, X, centre_linear=True), X), in_source

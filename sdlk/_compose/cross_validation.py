@@ -12,7 +12,7 @@ from .._data.containers import count_rows, in_memory, take_rows
 from .._data.labels import check_label_count, take_labels
 from .._data.matrices import check_container
 from .._data.sites import number_sites, read_sites
-from .._typing import Array
+from .._typing import Array, Input
 from .._utils.parallel import run_jobs
 from .._utils.parameters import check_jobs, check_verbose
 from .._utils.warn import warn
@@ -22,8 +22,8 @@ from .steps import refuse_unreachable_adapters, takes_source_sites, takes_target
 
 def cross_validate_domains(
     estimator: Any,
-    X: Any,
-    y: Any,
+    X: Input,
+    y: Input,
     *,
     groups: Any,
     scoring: Any = None,
@@ -109,7 +109,7 @@ def cross_validate_domains(
 
 
 def _each_scorer(estimator: Any, scoring: Any) -> dict[str, Any]:
-    """Give each scorer by its suffix in the results, so that one can fail without the others."""
+    """Return each scorer by its suffix in the results, so that one can fail without the others."""
     scorer = check_scoring(estimator, scoring)
     if not isinstance(scoring, list | tuple | set | dict):
         return {"": scorer}
@@ -118,11 +118,19 @@ def _each_scorer(estimator: Any, scoring: Any) -> dict[str, Any]:
 
 
 def _fit_and_score(
-    estimator: Any, X: Any, y: Array, sites: Array, site: int, adapts: bool, scorers: dict[str, Any]
+    estimator: Any,
+    X: Input,
+    y: Array,
+    sites: Array,
+    site: int,
+    adapts: bool,
+    scorers: dict[str, Any],
 ) -> tuple[dict[str, float], list[str]]:
-    """Give the scores, and the errors of those that could not be computed."""
-    source, target = np.flatnonzero(sites != site), np.flatnonzero(sites == site)
-    model, X_target = make_adaptation_pipeline(estimator), take_rows(X, target)
+    """Return the scores, and the errors of those that could not be computed."""
+    source = np.flatnonzero(sites != site)
+    target = np.flatnonzero(sites == site)
+    model = make_adaptation_pipeline(estimator)
+    X_target = take_rows(X, target)
     model.fit(
         take_rows(X, source),
         y[source],

@@ -1,4 +1,4 @@
-"""Fit the student on the teacher's answers for the target's rows, and for rows between them."""
+"""Fit the student on the teacher's predictions for the target's rows, and for rows between them."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -36,14 +36,15 @@ from .._kernel.features import principal_components
 from .._ops import Impute
 from .._predictors.base import ModelPerTarget
 from .._stored import Stored
-from .._typing import Array
+from .._typing import Array, Input
 from .._utils.estimators import fit_clone, weighs_all_that_reads_y
 from .._utils.limits import DISTILLED_ROWS
 from .._utils.plain_pipeline import is_passthrough
 from .steps import apply, takes_target
 
 # Mixed rows for each real one, until there are this many rows in all.
-_MIXED_A_ROW, _ENOUGH_ROWS = 30, 4000
+_MIXED_A_ROW = 30
+_ENOUGH_ROWS = 4000
 # A row stands once for each of its likeliest classes, weighted by its probability. Past these,
 # one more class is drawn to stand for all the rest.
 _LIKELIEST = 2
@@ -51,16 +52,16 @@ _LIKELIEST = 2
 _FEWEST_A_CLASS = 5
 
 _NEIGHBOURS = 30
-# How far a value may go past either row, in units of their gap. New rows lie around the seen ones,
-# and not only between them.
+# How far a value may go past either row, in units of their distance. New rows lie around the seen
+# ones, and not only between them.
 _OVERSHOOT = 0.7
 
 
-def distil(model: Any, student: Any, X: Any, *, sample_domain: Any = None) -> Any:
-    """Teach a model of your own kind to answer as an adapted one does, on its target.
+def distil(model: Any, student: Any, X: Input, *, sample_domain: Input = None) -> Any:
+    """Teach a model of your own kind to predict as an adapted one does, on its target.
 
     The result loads without sdlk, and is fitted on no source row. That is all the privacy that it
-    gives: its answers still tell of the source, and a student that keeps its training rows, as
+    gives: its predictions still tell of the source, and a student that keeps its training rows, as
     nearest neighbours do, keeps those of ``X``.
 
     Parameters
@@ -70,7 +71,7 @@ def distil(model: Any, student: Any, X: Any, *, sample_domain: Any = None) -> An
     student : classifier, regressor or pipeline
         It is cloned, and gets rows in the form of ``X``. A classifier learns the teacher's
         probabilities if it has no inner folds, and each of its steps that reads ``y`` takes
-        ``sample_weight``. Otherwise it learns the answers alone.
+        ``sample_weight``. Otherwise it learns the predictions alone.
     X : {array-like, sparse matrix, data frame} of shape (n_samples, n_features)
         Target rows, of which up to 100,000 are used. If they are few, rows that are mixed from
         neighbouring ones are added.
@@ -96,12 +97,14 @@ def distil(model: Any, student: Any, X: Any, *, sample_domain: Any = None) -> An
     """
     model = getattr(model, "best_estimator_", model)
     _check_models(model, student)
-    X, rng = check_container(X, "X"), np.random.default_rng(0)
+    X = check_container(X, "X")
+    rng = np.random.default_rng(0)
     sites = None if sample_domain is None else read_row_sites(sample_domain, count_rows(X))
     rows = draw(count_rows(X), DISTILLED_ROWS, 0)
     X = in_memory(take_rows(X, rows))
     is_numbers = isinstance(X, list) and np.ndim(X[:1]) == 2
-    X, sites = np.array(X) if is_numbers else X, None if sites is None else sites[rows]
+    X = np.array(X) if is_numbers else X
+    sites = None if sites is None else sites[rows]
     if sites is not None:
         _refuse_source_rows(model, sites)
     method = "predict_proba" if hasattr(model, "predict_proba") else "predict"
@@ -154,26 +157,30 @@ def _each_step(model: Any) -> Iterator[Any]:
 
 
 def _refuse_source_rows(model: Any, sites: Array) -> None:
-    sources, targets = ["source"], []
+    sources = ["source"]
+    targets = []
     for step in _each_step(model):
         if isinstance(step, DomainScaler):
             sources += step.sites_[: len(step._source_shares)]
             targets += step.sites_[len(step._source_shares) :]
         elif isinstance(step, BatchCorrector):
-            sources, targets = sources + step.source_sites_, targets + step.target_sites_
+            sources = sources + step.source_sites_
+            targets = targets + step.target_sites_
         elif isinstance(step, ModelPerTarget):
-            sources, targets = sources + step._sources, targets + step.target_sites_
+            sources = sources + step._sources
+            targets = targets + step.target_sites_
     for name in group_rows(sites):
         if name not in targets and (name in sources or (isinstance(name, int) and name >= 0)):
             raise ValueError(f"distil takes target rows alone, but {name!r} marks source rows.")
 
 
 def _mix_within_sites(
-    X: Any, labels: Labels, sites: Array | None, rng: np.random.Generator
+    X: Input, labels: Labels, sites: Array | None, rng: np.random.Generator
 ) -> tuple[Any, Any]:
     n_rows = count_rows(X)
     share = min(_MIXED_A_ROW, _ENOUGH_ROWS / n_rows - 1)
-    rows, partners = [], []
+    rows = []
+    partners = []
     for own in group_rows(np.zeros(n_rows) if sites is None else sites).values():
         chosen = np.resize(rng.permutation(len(own)), int(np.ceil(share * len(own))))
         rows.append(own[chosen])
@@ -183,7 +190,7 @@ def _mix_within_sites(
 
 
 def _as_weighted_rows(probabilities: Array, rng: np.random.Generator) -> tuple[Array, Array, Array]:
-    """Give rows, classes and weights whose expected log loss is that of the soft labels."""
+    """Return rows, classes and weights whose expected log loss is that of the soft labels."""
     everyone = np.arange(len(probabilities))
     best = np.argsort(-probabilities, axis=1, kind="stable")[:, :_LIKELIEST]
     weights = np.zeros_like(probabilities)
@@ -199,20 +206,20 @@ def _as_weighted_rows(probabilities: Array, rng: np.random.Generator) -> tuple[A
 
 
 def _as_rows(probabilities: Array) -> tuple[Array, Array, None]:
-    """Give the answers. A class that is never the answer gets a copy of its likeliest row."""
+    """Return hard labels. A class that is never predicted gets a copy of its likeliest row."""
     predictions = probabilities.argmax(axis=1)
     absent = np.setdiff1d(np.arange(probabilities.shape[1]), predictions)
     rows = np.r_[np.arange(len(predictions)), probabilities[:, absent].argmax(axis=0)]
     return rows, np.r_[predictions, absent], None
 
 
-def can_mix(X: Any) -> bool:
+def can_mix(X: Input) -> bool:
     """Texts and images have no rows between them."""
     is_matrix = (isinstance(X, np.ndarray) or sparse.issparse(X)) and X.ndim == 2
     return is_frame(X) or (is_matrix and X.dtype.kind in "biuf")
 
 
-def find_partners(X: Any, labels: Labels, rows: Array, rng: np.random.Generator) -> Array:
+def find_partners(X: Input, labels: Labels, rows: Array, rng: np.random.Generator) -> Array:
     """Choose one of the nearest other rows for each of these. ``labels`` are the teacher's."""
     numbers = learn_encoding(X, label_columns(labels))(X, "X")
     numbers = Impute(column_medians(numbers))(as_table(numbers)).numbers
@@ -224,7 +231,7 @@ def find_partners(X: Any, labels: Labels, rows: Array, rng: np.random.Generator)
     return found[rows, rng.integers(found.shape[1], size=len(rows))] if found.size else rows
 
 
-def mix_rows(X: Any, rows: Array, partners: Array, rng: np.random.Generator) -> Any:
+def mix_rows(X: Input, rows: Array, partners: Array, rng: np.random.Generator) -> Any:
     """Move each value of a row by its own share of the way to its partner's, within its range.
 
     Words, dates and whole numbers may be categories, so they take one row's value or the other's.

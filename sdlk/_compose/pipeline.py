@@ -15,6 +15,7 @@ from sklearn.utils.metaestimators import available_if
 from .._data.labels import expected_target_type, expecting
 from .._data.matrices import refuse_masked
 from .._stored import Stored
+from .._typing import Input
 from .._utils.cache import Cache
 from .._utils.plain_pipeline import is_passthrough
 from .steps import (
@@ -69,7 +70,7 @@ def _with_sites(method: str) -> Any:
     # Routing reads the signature, which must stay Pipeline's.
     @wraps(getattr(Pipeline, method))
     def call(
-        self: Pipeline, X: Any, *arguments: Any, sample_domain: Any = None, **params: Any
+        self: Pipeline, X: Input, *arguments: Any, sample_domain: Input = None, **params: Any
     ) -> Any:
         refuse_masked(X, "X")
         if vars(self).get("_is_half_fitted"):
@@ -106,12 +107,12 @@ class AdaptationPipeline(Stored, Pipeline):
 
     def fit(
         self,
-        X: Any,
-        y: Any = None,
+        X: Input,
+        y: Input = None,
         *,
-        X_target: Any = None,
-        sample_domain: Any = None,
-        y_target: Any = None,
+        X_target: Input = None,
+        sample_domain: Input = None,
+        y_target: Input = None,
         **params: Any,
     ) -> Self:
         self._run("fit", (X, y, X_target, sample_domain, y_target), params)
@@ -120,12 +121,12 @@ class AdaptationPipeline(Stored, Pipeline):
     @available_if(ends_in_transformer)
     def fit_transform(
         self,
-        X: Any,
-        y: Any = None,
+        X: Input,
+        y: Input = None,
         *,
-        X_target: Any = None,
-        sample_domain: Any = None,
-        y_target: Any = None,
+        X_target: Input = None,
+        sample_domain: Input = None,
+        y_target: Input = None,
         **params: Any,
     ) -> Any:
         data = X, y, X_target, sample_domain, y_target
@@ -137,12 +138,12 @@ class AdaptationPipeline(Stored, Pipeline):
     @available_if(lambda pipeline: hasattr(pipeline.steps[-1][1], "fit_predict"))
     def fit_predict(
         self,
-        X: Any,
-        y: Any = None,
+        X: Input,
+        y: Input = None,
         *,
-        X_target: Any = None,
-        sample_domain: Any = None,
-        y_target: Any = None,
+        X_target: Input = None,
+        sample_domain: Input = None,
+        y_target: Input = None,
         **params: Any,
     ) -> Any:
         data = X, y, X_target, sample_domain, y_target
@@ -240,7 +241,7 @@ class AdaptationPipeline(Stored, Pipeline):
         }
 
     def _route(self, method: str, params: dict[str, Any]) -> dict[str, dict[str, Any]]:
-        """Give each step's arguments, by the name of the method that takes them."""
+        """Return each step's arguments, by the name of the method that takes them."""
         for key in params:
             if key.endswith(tuple(f"__{name}" for name in _DOMAIN_ARGUMENTS)):
                 raise ValueError(
@@ -267,7 +268,8 @@ def _call(step: Any, method: str, inputs: FitInputs, params: dict[str, Any]) -> 
     if method == "fit_transform" and not hasattr(step, method):
         _call(step, "fit", inputs, params)
         return step.transform(inputs.X, **params.get("transform", {}))
-    domains, arguments = inputs.arguments_for(step), params.get(method, {})
+    domains = inputs.arguments_for(step)
+    arguments = params.get(method, {})
     if domains and isinstance(step, Pipeline) and not isinstance(step, AdaptationPipeline):
         carrier = AdaptationPipeline(step.steps, memory=step.memory, verbose=step.verbose)
         result = getattr(carrier, method)(inputs.X, inputs.y, **domains, **arguments)
@@ -281,7 +283,8 @@ def _fit_transformer(
 ) -> tuple[Any, FitInputs]:
     if not hasattr(step, "transform"):
         raise TypeError(f"Each step but the last must be a transformer or 'passthrough': {step!r}.")
-    X, X_target = _call(step, "fit_transform", inputs, params), None
+    X = _call(step, "fit_transform", inputs, params)
+    X_target = None
     if pass_on and inputs.X_target is not None:
         X_target = apply(step, "transform", inputs.X_target, inputs.target_sites)
     return step, replace(inputs, X=X, X_target=X_target)

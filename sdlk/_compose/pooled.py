@@ -10,7 +10,7 @@ from .._data.arguments import read_domains
 from .._data.containers import join_rows
 from .._data.matrices import check_container
 from .._stored import Stored
-from .._typing import Array
+from .._typing import Array, Input
 
 
 class Pooled(MetaEstimatorMixin, TransformerMixin, Stored, BaseEstimator):
@@ -47,20 +47,20 @@ class Pooled(MetaEstimatorMixin, TransformerMixin, Stored, BaseEstimator):
     def __init__(self, transformer: Any) -> None:
         self.transformer = transformer
 
-    def fit(self, X: Any, y: Any = None, *, X_target: Any = None) -> Self:
+    def fit(self, X: Input, y: Input = None, *, X_target: Input = None) -> Self:
         """Fit on the rows of ``X`` and then those of ``X_target``. ``y`` is not read."""
         target = read_domains(X, X_target=X_target, read=check_container).target
         rows = join_rows([X, target.matrix]) if target.index is None else X
         self.transformer_ = clone(self.transformer).fit(rows)
         return self
 
-    def transform(self, X: Any) -> Any:
+    def transform(self, X: Input) -> Any:
         """Transform rows of any domain."""
         check_is_fitted(self)
         return self.transformer_.transform(X)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
-        """Give the transformer's names for its output."""
+        """Return the transformer's names for its output."""
         check_is_fitted(self)
         return self.transformer_.get_feature_names_out(input_features)
 
@@ -82,6 +82,8 @@ class Pooled(MetaEstimatorMixin, TransformerMixin, Stored, BaseEstimator):
         return super().set_output(transform=transform)
 
     def __sklearn_tags__(self) -> Tags:
-        tags, inner = super().__sklearn_tags__(), get_tags(self.transformer)
-        tags.input_tags, tags.transformer_tags = inner.input_tags, inner.transformer_tags
+        tags = super().__sklearn_tags__()
+        inner = get_tags(self.transformer)
+        tags.input_tags = inner.input_tags
+        tags.transformer_tags = inner.transformer_tags
         return tags

@@ -14,16 +14,17 @@ from .._data.containers import count_rows
 from .._data.matrices import refuse_empty, refuse_masked
 from .._stored import Stored
 from .._subspace.pdqk import PDQKKernel
+from .._typing import Input
 from .._utils.limits import MAX_TARGET_SCORES
 from .._utils.parameters import check_choice
 from .._utils.warn import warn
 from .pipeline import make_adaptation_pipeline
 
 
-def make_agreement_scorer(X_target: Any) -> "Agreement":
+def make_agreement_scorer(X_target: Input) -> "Agreement":
     """Make a scorer for a pipeline with a learned kernel, which needs no target labels.
 
-    The score is the mean of the kernel's ``label_distributions_`` at the pipeline's answers for
+    The score is the mean of the kernel's ``label_distributions_`` at the pipeline's predictions for
     the target. It takes no second fit, and no held-out rows. It chooses among settings that leave
     the teacher as it is, such as ``mu``, ``eta``, ``n_components`` and the last step's, and cannot
     tell whether the teacher is right.
@@ -59,9 +60,9 @@ def make_agreement_scorer(X_target: Any) -> "Agreement":
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Agreement(Stored):
-    X_target: Any
+    X_target: Input
 
-    def __call__(self, estimator: Any, X: Any, y: Any = None) -> float:
+    def __call__(self, estimator: Any, X: Input, y: Input = None) -> float:
         if (kernel := _find_kernel(estimator)) is None:
             raise ValueError(
                 "The agreement scorer needs a pipeline with a learned kernel that has guessed the "
@@ -90,7 +91,7 @@ def _find_kernel(pipe: Any) -> Any:
     return None
 
 
-def make_reverse_validation_scorer(X_target: Any, *, scoring: Any = None) -> "ReverseValidation":
+def make_reverse_validation_scorer(X_target: Input, *, scoring: Any = None) -> "ReverseValidation":
     """Make a scorer for searches that needs no target labels (Zhong et al., 2010).
 
     The fitted model labels the target. A clone is fitted with those labels as its source and
@@ -137,10 +138,10 @@ def make_reverse_validation_scorer(X_target: Any, *, scoring: Any = None) -> "Re
 class ReverseValidation(Stored):
     """A class and not a closure, so that a fitted search can be pickled."""
 
-    X_target: Any
+    X_target: Input
     scoring: Any = None
 
-    def __call__(self, estimator: Any, X: Any, y: Any) -> float:
+    def __call__(self, estimator: Any, X: Input, y: Input) -> float:
         refuse_masked(y, "y")
         classifies = is_classifier(estimator)
         if classifies and len(unseen := np.setdiff1d(y, estimator.classes_)):

@@ -32,7 +32,7 @@ from .._data.matrices import (
 from .._data.sites import KeepsSites
 from .._stored import Stored
 from .._subspace.base import AdaptationTransformer
-from .._typing import Array
+from .._typing import Array, Input
 from .._utils.plain_pipeline import is_passthrough
 
 # skada's wrappers that need no domain marks.
@@ -74,7 +74,7 @@ def is_frozen_with_sites(step: Any) -> bool:
     return isinstance(step, FrozenEstimator) and keeps_sites(step.estimator)
 
 
-def apply(step: Any, method: str, X: Any, sites: Any, *arguments: Any, **params: Any) -> Any:
+def apply(step: Any, method: str, X: Input, sites: Any, *arguments: Any, **params: Any) -> Any:
     """Call a fitted step's method, and tell it the rows' sites if it asks for them."""
     if is_passthrough(step):
         return X
@@ -126,9 +126,9 @@ def _any_step(step: Any, test: Callable[[Any], bool]) -> bool:
 class FitInputs:
     """The source, and the target while a later step needs it."""
 
-    X: Any
-    y: Any
-    X_target: Any
+    X: Input
+    y: Input
+    X_target: Input
     y_target: Array | None
     source_sites: Array | None
     target_sites: Array | None
@@ -177,11 +177,11 @@ class FitInputs:
 
 
 def read_fit_inputs(
-    X: Any,
-    y: Any,
-    X_target: Any,
-    sample_domain: Any,
-    y_target: Any,
+    X: Input,
+    y: Input,
+    X_target: Input,
+    sample_domain: Input,
+    y_target: Input,
     params: dict[str, Any],
     *,
     by_site: bool,
@@ -221,7 +221,7 @@ def read_fit_inputs(
     return FitInputs(take_rows(X, source), y, take_rows(X, target), *rest), params
 
 
-def _refuse_lists_of_domains(X: Any, y: Any, X_target: Any) -> None:
+def _refuse_lists_of_domains(X: Input, y: Input, X_target: Input) -> None:
     # A first step may take one matrix a sample, but then the other arguments agree with that.
     if len(getattr(X, "shape", ())) == 2:
         refuse_list_of_domains(X_target, "X_target")

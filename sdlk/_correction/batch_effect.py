@@ -1,4 +1,4 @@
-"""One batch's correction: the committee that guesses its classes, and how each class moves."""
+"""One batch's correction: the ensemble that predicts its classes, and how each class moves."""
 
 import numpy as np
 from sklearn.metrics import pairwise_distances_argmin
@@ -25,7 +25,7 @@ _MIXED_ROWS = 1000
 def fit_batch_correction(
     domains: Domains, source: Source, *, has_clusters: bool
 ) -> CorrectBatch | None:
-    """Give None where there is no drift."""
+    """Return None where there is no drift."""
     task = read_task(domains, source)
     sample = task.unscaled
     ensemble = AdaptiveEnsemble().fit(task)
@@ -40,13 +40,15 @@ def fit_batch_correction(
     target = as_float(
         domains.target.take(sample.target_positions[theirs])[:, columns], keep_sparse=False
     )
-    tame, probabilities = Clip(*find_wild_values(target)), ensemble.predictions_.copy()
+    tame = Clip(*find_wild_values(target))
+    probabilities = ensemble.predictions_.copy()
     assert sample.target_labels is not None
     probabilities[sample.labelled] = np.eye(probabilities.shape[1])[sample.target_labels.values]
     target = np.where(tame(target) == target, target, np.nan)
     codes = task.sample.y.values[ours]
     found = fit_class_offsets(reference, codes, target, probabilities[theirs])
-    offsets, slopes = (1 - plain) * say * found.offsets, (1 - plain) * say * found.slopes
+    offsets = (1 - plain) * say * found.offsets
+    slopes = (1 - plain) * say * found.slopes
     if plain:
         offsets += plain * (np.nanmean(reference, axis=0) - np.nanmean(target, axis=0))
     return CorrectBatch(
@@ -59,11 +61,11 @@ def fit_batch_correction(
 
 
 def _weigh_drift(ensemble: AdaptiveEnsemble, has_clusters: bool) -> tuple[float, float]:
-    """Say, from 0 to 1, how sure a drift is, and how sure it is that centring undoes it."""
+    """Return, from 0 to 1, how sure a drift is, and how sure it is that centring undoes it."""
     task = ensemble.task_
     test = ensemble.shift_.test
     if task.labelled_offset is not None:
-        # The committee is asked only of the shift that is left after a labelled offset.
+        # The ensemble is asked only of the shift that is left after a labelled offset.
         return 1.0, 0.0
     if not has_clusters:
         return ensemble.covariate_shift_, 0.0

@@ -17,21 +17,22 @@ from .._ensemble.settings import quick_settings
 from .._ensemble.source import read_tables
 from .._kernel.features import principal_components
 from .._ops import Encode
-from .._typing import Array
+from .._typing import Array, Input
 from .._utils.limits import SAMPLE_ROWS
 
 # With no classes, so many clusters serve, of the source's leading components.
-_CLUSTERS, _COMPONENTS = 12, 20
+_CLUSTERS = 12
+_COMPONENTS = 20
 # A class or a cluster needs this many rows on average.
 _FEWEST_ROWS = 5
 
 
 def read_batches(
-    X: Any,
-    y: Any,
-    X_target: Any,
-    sample_domain: Any,
-    y_target: Any,
+    X: Input,
+    y: Input,
+    X_target: Input,
+    sample_domain: Input,
+    y_target: Input,
     reference: Any,
     column_roles: Any,
 ) -> tuple[Domains, Encode, bool]:
@@ -61,7 +62,7 @@ def find_non_negative(domains: Domains, encoding: Encode) -> Array:
 
 
 def _split(
-    X: Any, y: Any, X_target: Any, sample_domain: Any, y_target: Any, reference: Any
+    X: Input, y: Input, X_target: Input, sample_domain: Input, y_target: Input, reference: Any
 ) -> Domains:
     sites = None
     if X_target is None and sample_domain is not None:
@@ -88,20 +89,19 @@ def _split(
 
 
 def _with_clusters(domains: Domains) -> Domains:
-    """Keep as many source rows as the committee reads, and give each its cluster."""
+    """Keep as many source rows as the ensemble reads, and give each its cluster."""
     none = np.arange(0)
     alone = replace(
         domains, target=domains.target.select(none), labels=None, labelled=none, target_labels=None
     )
     sample = alone.sample(SAMPLE_ROWS // 2, None)
     features = principal_components(sample.X, _COMPONENTS)[1]
-    count, codes = (
-        min(_CLUSTERS, len(np.unique(features.round(9), axis=0)) // _FEWEST_ROWS),
-        np.zeros(len(sample), int),
-    )
+    count = min(_CLUSTERS, len(np.unique(features.round(9), axis=0)) // _FEWEST_ROWS)
+    codes = np.zeros(len(sample), int)
     if count > 1:
         codes = KMeans(count, n_init=3, random_state=0).fit_predict(features)
-    order, rows = np.argsort(sample.positions), np.sort(sample.positions)
+    order = np.argsort(sample.positions)
+    rows = np.sort(sample.positions)
     labels = Labels(codes[order], np.arange(max(count, 1)))
     return replace(
         domains.with_source_rows(rows), labels=labels, labelled=none, target_labels=labels[none]

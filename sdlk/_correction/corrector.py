@@ -26,7 +26,7 @@ from .._ensemble.settings import quick_settings
 from .._ensemble.source import Source, fit_source
 from .._ops import CorrectBatch, KeptSource, share_rows
 from .._stored import Stored
-from .._typing import Array
+from .._typing import Array, Input, Names
 from .._utils.limits import MAX_CORRECTED
 from .batch_effect import fit_batch_correction
 from .batches import find_non_negative, read_batches
@@ -36,13 +36,13 @@ from .batches import find_non_negative, read_batches
 class BatchCorrector(OneToOneFeatureMixin, TransformerMixin, KeepsSites, Stored, BaseEstimator):
     """Move each batch on to the source, and give its rows back in the same columns and units.
 
-    A committee guesses each row's class, and each class is moved to where the source has it. So a
-    batch that lacks a class, or has other shares, is not forced to look like the source. With no
+    An ensemble predicts each row's class, and each class is moved to where the source has it. So a
+    batch that lacks a class, or has other priors, is not forced to look like the source. With no
     classes in ``y``, clusters of the source serve. The source's rows, and a batch that shows no
-    drift, stay as they are. So do gaps, words, dates, codes, flags and identifiers. A column that
-    is never negative in the source stays so.
+    drift, stay as they are. So do missing values, words, dates, codes, flags and identifiers. A
+    column that is never negative in the source stays so.
 
-    **Correcting by guessed classes makes them look further apart.** Test a difference between
+    **Correcting by predicted classes makes them look further apart.** Test a difference between
     classes on the uncorrected values.
 
     A data frame comes back as a frame, with floats in its corrected columns. Sparse rows come back
@@ -82,7 +82,7 @@ class BatchCorrector(OneToOneFeatureMixin, TransformerMixin, KeepsSites, Stored,
 
     __metadata_request__fit = {"X_target": True, "sample_domain": True, "y_target": True}  # noqa: RUF012
     __metadata_request__transform = {"sample_domain": True}  # noqa: RUF012
-    _columns: list[Any] | None
+    _columns: Names | None
     _corrections: list[CorrectBatch | None]
     _source: KeptSource
 
@@ -101,12 +101,12 @@ class BatchCorrector(OneToOneFeatureMixin, TransformerMixin, KeepsSites, Stored,
     @with_shared_docs
     def fit(
         self,
-        X: Any,
-        y: Any = None,
+        X: Input,
+        y: Input = None,
         *,
-        X_target: Any = None,
-        sample_domain: Any = None,
-        y_target: Any = None,
+        X_target: Input = None,
+        sample_domain: Input = None,
+        y_target: Input = None,
     ) -> Self:
         """Find each batch's correction.
 
@@ -136,8 +136,8 @@ class BatchCorrector(OneToOneFeatureMixin, TransformerMixin, KeepsSites, Stored,
         return self
 
     @with_shared_docs
-    def adapt(self, X_target: Any, *, y_target: Any = None) -> Self:
-        """Give a new corrector for a new batch, without the source. This one does not change.
+    def adapt(self, X_target: Input, *, y_target: Input = None) -> Self:
+        """Return a new corrector for a new batch, without the source. This one does not change.
 
         Parameters
         ----------
@@ -153,8 +153,10 @@ class BatchCorrector(OneToOneFeatureMixin, TransformerMixin, KeepsSites, Stored,
         if self._has_clusters and y_target is not None:
             raise ValueError("y_target needs a fit that had the source's classes in y.")
         assert self._source.classes is not None
-        model, settings = clone(self), quick_settings(len(self._source.classes))
-        model._has_clusters, model._is_non_negative = self._has_clusters, self._is_non_negative
+        model = clone(self)
+        settings = quick_settings(len(self._source.classes))
+        model._has_clusters = self._has_clusters
+        model._is_non_negative = self._is_non_negative
         model._fit_batches(*restore_source(self._source, X_target, y_target, None, settings))
         return model
 
@@ -176,32 +178,33 @@ class BatchCorrector(OneToOneFeatureMixin, TransformerMixin, KeepsSites, Stored,
 
     def fit_transform(
         self,
-        X: Any,
-        y: Any = None,
+        X: Input,
+        y: Input = None,
         *,
-        X_target: Any = None,
-        sample_domain: Any = None,
-        y_target: Any = None,
+        X_target: Input = None,
+        sample_domain: Input = None,
+        y_target: Input = None,
     ) -> Any:
         """Fit, and correct each row of ``X`` as its own batch needs."""
         _refuse_large_sparse(X)
         self.fit(X, y, X_target=X_target, sample_domain=sample_domain, y_target=y_target)
         return self._correct(X, "source" if sample_domain is None else sample_domain)
 
-    def transform(self, X: Any, *, sample_domain: Any = None) -> Any:
+    def transform(self, X: Input, *, sample_domain: Input = None) -> Any:
         """Correct each row for the batch that ``sample_domain`` names.
 
         With one target, unmarked rows are its own, unless they are clearly like the source's.
         """
         return self._correct(X, sample_domain)
 
-    def _correct(self, X: Any, sample_domain: Any) -> Any:
+    def _correct(self, X: Input, sample_domain: Input) -> Any:
         check_is_fitted(self)
         X = align_columns(X, self._columns, "X")
         table = read_table(X, "X")
         check_columns(self, column_labels(X), table.shape[1], "X")
         _refuse_large_sparse(table)
-        is_marked, sources = sample_domain is not None, self.source_sites_
+        is_marked = sample_domain is not None
+        sources = self.source_sites_
         if not is_marked and not self.target_sites_:
             sample_domain = "source"
         places = assign_sites(sample_domain, table.shape[0], sources, self.target_sites_) - len(
@@ -217,7 +220,7 @@ class BatchCorrector(OneToOneFeatureMixin, TransformerMixin, KeepsSites, Stored,
             return table.to_array(correct, table.width, output_dtype(X), places)
         return correct(table, places)
 
-    def _correct_table(self, table: Any, places: Array, *, is_marked: bool) -> Any:
+    def _correct_table(self, table: Input, places: Array, *, is_marked: bool) -> Any:
         if not is_frame(table):
             values = table.astype(output_dtype(table))
             values = values.toarray() if sparse.issparse(values) else values
@@ -238,7 +241,7 @@ class BatchCorrector(OneToOneFeatureMixin, TransformerMixin, KeepsSites, Stored,
         self._add_changes(table, places, values, is_marked)
         return with_floats(table, {int(place): values[:, place] for place in chosen})
 
-    def _add_changes(self, table: Any, places: Array, values: Array, is_marked: bool) -> None:
+    def _add_changes(self, table: Input, places: Array, values: Array, is_marked: bool) -> None:
         encoding = self._source.encode
         for place, rows in group_rows(places).items():
             if place < 0 or (correction := self._corrections[place]) is None:
@@ -265,7 +268,7 @@ class BatchCorrector(OneToOneFeatureMixin, TransformerMixin, KeepsSites, Stored,
         return tags
 
 
-def _refuse_large_sparse(X: Any) -> None:
+def _refuse_large_sparse(X: Input) -> None:
     if sparse.issparse(X) and X.ndim == 2 and X.shape[0] * X.shape[1] > MAX_CORRECTED:
         raise ValueError(
             f"Corrected rows are dense, and these {X.shape[0]:,} x {X.shape[1]:,} are past the "

@@ -26,7 +26,7 @@ from .._shift.domain_classifier import fit_domain_classifier
 from .._shift.moments import VARIANCE_FLOOR, Moments, believed_moments, pool_within
 from .._shift.scaling import scale_by_site, share_explained_by_sites
 from .._stored import Stored
-from .._typing import Array, Matrix
+from .._typing import Array, Input, Matrix
 from .._utils.limits import SAMPLE_ROWS
 from .._utils.parameters import check_flag, check_non_negative
 from .._utils.plain_pipeline import refuse_plain_pipeline
@@ -41,12 +41,12 @@ class DomainScaler(OneToOneFeatureMixin, TransformerMixin, KeepsSites, Stored, B
     """Standardise each domain by its own means and deviations.
 
     This undoes a drift in each column's offset and gain. It does harm where the domains differ
-    because their classes' shares do. ``transform`` scales a row that ``sample_domain`` does not
+    by label shift. ``transform`` scales a row that ``sample_domain`` does not
     mark as the target's, unless it is clearly more like the source's. Where a target mixes rows
     like the source's with others, its statistics are those of the others.
 
-    Gaps (NaN) are left out of the statistics, and stay gaps. A few wild values, such as
-    -999, count there as the nearest ordinary one.
+    Missing values (NaN) are left out of the statistics, and stay missing. A few wild values, such
+    as -999, count there as the nearest ordinary one.
     The statistics of a site with under 30 rows are shrunk toward the source's, by as much as
     chance could explain their difference.
 
@@ -69,7 +69,7 @@ class DomainScaler(OneToOneFeatureMixin, TransformerMixin, KeepsSites, Stored, B
 
     See Also
     --------
-    SDLKClassifier : Lets scaled and unscaled models vote.
+    SDLKClassifier : Weighs scaled and unscaled models.
 
     Examples
     --------
@@ -88,7 +88,7 @@ class DomainScaler(OneToOneFeatureMixin, TransformerMixin, KeepsSites, Stored, B
 
     @with_shared_docs
     def fit(
-        self, X: Any, y: Any = None, *, X_target: Any = None, sample_domain: Any = None
+        self, X: Input, y: Input = None, *, X_target: Input = None, sample_domain: Input = None
     ) -> Self:
         """Find each site's means and deviations. Sites that differ much in ``y`` draw a warning.
 
@@ -113,7 +113,8 @@ class DomainScaler(OneToOneFeatureMixin, TransformerMixin, KeepsSites, Stored, B
         targets = _by_site(domains.target, domains.target_sites, "target")
         if shared := sources.keys() & targets.keys():
             raise ValueError(f"The sites {list(shared)} are both a source and a target.")
-        parts, self._domain_classifiers = list(sources.values()), {}
+        parts = list(sources.values())
+        self._domain_classifiers = {}
         for rows in targets.values():
             if (domain_classifier := fit_domain_classifier(domains.source, rows)) is not None:
                 self._domain_classifiers[len(parts)] = domain_classifier
@@ -130,7 +131,8 @@ class DomainScaler(OneToOneFeatureMixin, TransformerMixin, KeepsSites, Stored, B
         if y is not None and len(sources) > 1:
             _warn_of_confounded_sites(y, domains)
         centres = self.with_mean and not any(sparse.issparse(part.matrix) for part in parts)
-        self.mean_, self.scale_ = centres * means, scales
+        self.mean_ = centres * means
+        self.scale_ = scales
         self._source_shares = np.array([len(rows) for rows in sources.values()]) / len(
             domains.source
         )
@@ -138,28 +140,31 @@ class DomainScaler(OneToOneFeatureMixin, TransformerMixin, KeepsSites, Stored, B
         return self
 
     def fit_transform(
-        self, X: Any, y: Any = None, *, X_target: Any = None, sample_domain: Any = None
+        self, X: Input, y: Input = None, *, X_target: Input = None, sample_domain: Input = None
     ) -> Matrix:
         """Fit, and scale each row of ``X`` by its own site's statistics."""
         self.fit(X, y, X_target=X_target, sample_domain=sample_domain)
         return self._scale(X, "source" if sample_domain is None else sample_domain)
 
-    def transform(self, X: Any, *, sample_domain: Any = None) -> Matrix:
+    def transform(self, X: Input, *, sample_domain: Input = None) -> Matrix:
         """Scale each row by the site that ``sample_domain`` names, or that the row is like."""
         return self._scale(X, sample_domain)
 
-    def inverse_transform(self, X: Any) -> Matrix:
-        """Give scaled rows in the source's units. Of several sources, that is their mean."""
+    def inverse_transform(self, X: Input) -> Matrix:
+        """Return scaled rows in the source's units. Of several sources, that is their mean."""
         check_is_fitted(self)
         X = read_matrix(X, "X", allow_nan=True)
         check_width(X, self.scale_.shape[1], "X")
-        mean, scale = self._of_source(self.mean_), self._of_source(self.scale_)
+        mean = self._of_source(self.mean_)
+        scale = self._of_source(self.scale_)
         inverse = Scale(scale, -mean / scale if mean.any() else None)
         return scale_by_site(X, np.zeros(X.shape[0], int), [inverse])
 
-    def _scale(self, X: Any, sample_domain: Any) -> Matrix:
-        X, n_sources = read_rows(self, X, allow_nan=True), len(self._source_shares)
-        sources, targets = self.sites_[:n_sources], self.sites_[n_sources:]
+    def _scale(self, X: Input, sample_domain: Input) -> Matrix:
+        X = read_rows(self, X, allow_nan=True)
+        n_sources = len(self._source_shares)
+        sources = self.sites_[:n_sources]
+        targets = self.sites_[n_sources:]
         if sample_domain is None and not targets:
             sample_domain = "source"
         places = assign_sites(sample_domain, X.shape[0], sources, targets)
@@ -190,7 +195,7 @@ class DomainScaler(OneToOneFeatureMixin, TransformerMixin, KeepsSites, Stored, B
 
 
 def _find_source_rows(classifiers: dict[int, DomainClassifier], X: Matrix, places: Array) -> Array:
-    """Give the rows' sites, with the source's in place of a target's where that fits better."""
+    """Return the rows' sites, with the source's in place of a target's where that fits better."""
     places = places.copy()
     for place, domain_classifier in classifiers.items():
         if len(rows := np.flatnonzero(places == place)):
@@ -211,7 +216,7 @@ def _by_site(rows: Rows, sites: Array | None, unnamed: str) -> dict[Any, Rows]:
     return {name: rows.select(positions) for name, positions in group_rows(sites).items()}
 
 
-def _warn_of_confounded_sites(y: Any, domains: Domains) -> None:
+def _warn_of_confounded_sites(y: Input, domains: Domains) -> None:
     assert domains.source_sites is not None
     # The scaler takes any y, so one that cannot be read is no error.
     with suppress(ValueError, TypeError):

@@ -1,1 +1,5 @@
-"""Reading and checking input, work on rows in blocks, and samples that fit in memory."""
+"""Read input once, into one form.
+
+`Domains` holds all of a fit's rows, and reads them only on demand. It draws a `Sample`, which is in
+memory, and which every learner is fitted on. Start at `read_domains` in arguments.py.
+"""

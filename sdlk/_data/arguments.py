@@ -249,7 +249,7 @@ def _join_sites(
 
 
 def align_target_labels(
-    y: Any, X: Any, outputs: list[Any] | None, names: tuple[str, str] = ("y_target", "X_target")
+    y: Input, X: Input, outputs: Names | None, names: tuple[str, str] = ("y_target", "X_target")
 ) -> Any:
     """Put a target's labels in the order of its frame's rows, and of the source's outputs."""
     y = align_outputs(y, outputs, names[0])
@@ -264,14 +264,14 @@ def align_target_labels(
     return y.loc[X.index]
 
 
-def align_outputs(y: Any, outputs: list[Any] | None, name: str) -> Any:
+def align_outputs(y: Input, outputs: Names | None, name: str) -> Any:
     """Match a frame's columns to y's. One that has none of their names is read by position."""
     if outputs is None or set(outputs).isdisjoint(column_labels(y) or ()):
         return y
     return align_columns(y, outputs, name)
 
 
-def warn_of_other_order(values: Any, X: Any, name: str) -> None:
+def warn_of_other_order(values: Any, X: Input, name: str) -> None:
     """Warn for the arguments that scikit-learn reads by position, as we then must."""
     if _is_reordered(values, X):
         warn(
@@ -280,7 +280,7 @@ def warn_of_other_order(values: Any, X: Any, name: str) -> None:
         )
 
 
-def _is_reordered(values: Any, X: Any) -> bool:
+def _is_reordered(values: Any, X: Input) -> bool:
     if not (is_pandas(values) and is_pandas(X)) or values.index.equals(X.index):
         return False
     return len(values) == len(X) and set(values.index) == set(X.index)

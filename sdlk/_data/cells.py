@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.extmath import row_norms
 
-from .._typing import Array, Matrix
+from .._typing import Array, Matrix, Names
 from .._utils.limits import SAMPLE_ROWS
 from .._utils.warn import warn
 from .matrices import column_moments, squared_distances
@@ -30,7 +30,7 @@ def find_missing(X: Matrix) -> Array | None:
 
 
 def missing_fractions(rows: Rows) -> Array:
-    """Give each column's share of gaps, in a sample of the rows."""
+    """Return each column's share of missing values, in a sample of the rows."""
     if isinstance(rows.matrix, np.ndarray):
         missing = find_missing(rows.spread(SAMPLE_ROWS))
         if missing is not None:
@@ -39,7 +39,7 @@ def missing_fractions(rows: Rows) -> Array:
 
 
 def column_medians(X: Matrix, otherwise: Array | float = 0.0) -> Array:
-    """Give what fills a domain's gaps. ``otherwise`` serves a column that has no value.
+    """Return what fills a domain's missing values. ``otherwise`` serves a column that has no value.
 
     A drift that is removed takes a domain's own medians to the source's.
     """
@@ -48,7 +48,7 @@ def column_medians(X: Matrix, otherwise: Array | float = 0.0) -> Array:
 
 
 def find_wild_values(X: Matrix) -> tuple[Array, Array]:
-    """Give the bounds of each column's ordinary values, and the wild ones, such as -999."""
+    """Return the bounds of each column's ordinary values, and the wild ones, such as -999."""
     if not isinstance(X, np.ndarray) or len(X) < 20:
         return np.empty((2, 0)), np.empty(0)
     low, lower, upper, high = _quantiles(X, [0.05, 0.25, 0.75, 0.95])
@@ -62,7 +62,7 @@ def find_wild_values(X: Matrix) -> tuple[Array, Array]:
 
 
 def _quantiles(X: Array, levels: list[float]) -> Array:
-    """Give values from each column. One sort is much quicker than NumPy's nanquantile."""
+    """Return values from each column. One sort is much quicker than NumPy's nanquantile."""
     ranked = np.sort(X if find_missing(X) is not None else spread_rows(X, _QUANTILE_ROWS), axis=0)
     ranked = ranked.astype(float)
     places = np.outer(levels, np.maximum(np.count_nonzero(~np.isnan(ranked), axis=0) - 1, 0))
@@ -74,11 +74,11 @@ def warn_of_extremes(
     source: Matrix,
     target: Matrix,
     positions: tuple[Array, Array],
-    columns: list[Any] | None = None,
+    columns: Names | None = None,
     *,
     by_column: bool = True,
 ) -> bool:
-    """Give at most one warning, and say so. ``positions`` number the rows within each domain."""
+    """Return at most one warning, and say so. ``positions`` number the rows within each domain."""
     message = _outliers(source, positions[0], "source", columns)
     if target.shape[0]:
         message = message or _outliers(target, positions[1], "target", columns)
@@ -94,11 +94,12 @@ def warn_of_extremes(
     return bool(message)
 
 
-def _outliers(X: Matrix, positions: Array, domain: str, columns: list[Any] | None) -> str:
+def _outliers(X: Matrix, positions: Array, domain: str, columns: Names | None) -> str:
     if (n_rows := X.shape[0]) < _FEWEST_ROWS:
         return ""
     if sparse.issparse(X):
-        centre, distances = 0, row_norms(X)
+        centre = 0
+        distances = row_norms(X)
     else:
         # A sort is several times as fast as np.median's two partitions.
         ranked = np.sort(X[:: n_rows // _CENTRE_ROWS + 1], axis=0)
@@ -118,10 +119,11 @@ def _outliers(X: Matrix, positions: Array, domain: str, columns: list[Any] | Non
 
 
 def _runaway_columns(
-    source: tuple[Array, Array], target: tuple[Array, Array], columns: list[Any] | None
+    source: tuple[Array, Array], target: tuple[Array, Array], columns: Names | None
 ) -> str:
     """Find columns that hardly vary in the source, and in which the target is far away."""
-    (mean, variance), (target_mean, target_variance) = source, target
+    (mean, variance) = source
+    (target_mean, target_variance) = target
     squares = target_variance + (target_mean - mean) ** 2
     if not (varies := variance > 0).any():
         return ""
@@ -148,5 +150,5 @@ def _other_scale(source: tuple[Array, Array], target: tuple[Array, Array]) -> st
     )
 
 
-def _names(indices: Any, columns: list[Any] | None) -> list[Any]:
+def _names(indices: Any, columns: Names | None) -> list[Any]:
     return [int(index) if columns is None else columns[index] for index in indices]

@@ -5,20 +5,23 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 
+from .._typing import Input, Names
 from .._utils.warn import warn
 from .containers import is_dask_table, is_pandas
 
 
-def remember_columns(estimator: Any, columns: list[Any] | None, width: int) -> None:
+def remember_columns(estimator: Any, columns: Names | None, width: int) -> None:
     """Set scikit-learn's ``n_features_in_`` and ``feature_names_in_``."""
-    estimator._columns, estimator.n_features_in_ = columns, width
+    estimator._columns = columns
+    estimator.n_features_in_ = width
     vars(estimator).pop("feature_names_in_", None)
     if _are_names(columns):
         estimator.feature_names_in_ = np.array(columns, dtype=object)
 
 
-def check_columns(estimator: Any, columns: list[Any] | None, width: int, name: str) -> None:
-    owner, had_names = type(estimator).__name__, hasattr(estimator, "feature_names_in_")
+def check_columns(estimator: Any, columns: Names | None, width: int, name: str) -> None:
+    owner = type(estimator).__name__
+    had_names = hasattr(estimator, "feature_names_in_")
     if had_names and not _are_names(columns):
         warn(f"{name} does not have valid feature names, but {owner} was fitted with feature names")
     elif _are_names(columns) and not had_names:
@@ -30,11 +33,11 @@ def check_columns(estimator: Any, columns: list[Any] | None, width: int, name: s
         )
 
 
-def _are_names(columns: list[Any] | None) -> bool:
+def _are_names(columns: Names | None) -> bool:
     return columns is not None and all(isinstance(column, str) for column in columns)
 
 
-def column_labels(X: Any) -> list[Any] | None:
+def column_labels(X: Input) -> list[Any] | None:
     if nw.dependencies.is_polars_lazyframe(X):
         raise ValueError("A polars LazyFrame has no rows yet. Pass what its collect() gives.")
     # A pyarrow Table's columns are its data.
@@ -42,12 +45,13 @@ def column_labels(X: Any) -> list[Any] | None:
     return None if labels is None else list(labels.tolist() if is_pandas(X) else labels)
 
 
-def align_columns(X: Any, columns: list[Any] | None, name: str) -> Any:
+def align_columns(X: Input, columns: Names | None, name: str) -> Any:
     """Put a data frame's columns in the source's order."""
     found = column_labels(X)
     if columns is None or found is None or found == columns:
         return X
-    expected, present = set(columns), set(found)
+    expected = set(columns)
+    present = set(found)
     if expected != present:
         missing = [column for column in columns if column not in present]
         unseen = [column for column in found if column not in expected]
@@ -65,7 +69,7 @@ def align_columns(X: Any, columns: list[Any] | None, name: str) -> Any:
     return X[columns] if is_dask_table(X) else nw.from_native(X).select(columns).to_native()
 
 
-def check_width(X: Any, width: int, name: str) -> None:
+def check_width(X: Input, width: int, name: str) -> None:
     if X.shape[1] != width:
         hint = f" It looks transposed: pass {name}.T." if X.shape[0] == width else ""
         raise ValueError(f"{name} has {X.shape[1]} features, but the source has {width}.{hint}")

@@ -8,27 +8,27 @@ import narwhals as nw
 import numpy as np
 from scipy import sparse
 
-from .._typing import Array
+from .._typing import Array, Input
 
 # The tasks of Dask's disk and peer-to-peer shuffles. Its task shuffle keeps one order.
 _SHUFFLES = {"diskshuffle", "zpartd", "shuffle-barrier", "hashjoinp2p", "hash-join-transfer"}
 
 
-def is_pandas(X: Any) -> bool:
+def is_pandas(X: Input) -> bool:
     return nw.dependencies.is_pandas_like_dataframe(X) or nw.dependencies.is_pandas_like_series(X)
 
 
-def is_dask_table(X: Any) -> bool:
+def is_dask_table(X: Input) -> bool:
     module = sys.modules.get("dask.dataframe")
     return module is not None and isinstance(X, module.DataFrame | module.Series)
 
 
-def is_dask(X: Any) -> bool:
+def is_dask(X: Input) -> bool:
     module = sys.modules.get("dask.array")
     return module is not None and isinstance(X, module.Array)
 
 
-def is_lazy(X: Any) -> bool:
+def is_lazy(X: Input) -> bool:
     return is_dask(X) or is_dask_table(X)
 
 
@@ -38,7 +38,7 @@ def in_memory(values: Any, name: str = "An argument") -> Any:
     return values.compute() if hasattr(values, "__dask_graph__") else values
 
 
-def refuse_shuffled(X: Any, name: str) -> None:
+def refuse_shuffled(X: Input, name: str) -> None:
     """Refuse a Dask collection whose rows come in another order each time that it is computed."""
     if not is_lazy(X):
         return
@@ -51,13 +51,13 @@ def refuse_shuffled(X: Any, name: str) -> None:
         )
 
 
-def count_rows(X: Any) -> int:
+def count_rows(X: Input) -> int:
     if hasattr(X, "shape"):
         return int(in_memory(X.shape[0]))
     return len(X if hasattr(X, "__len__") else np.asarray(X))
 
 
-def check_dask_shape(X: Any, name: str) -> None:
+def check_dask_shape(X: Input, name: str) -> None:
     if is_dask_table(X) and X.ndim != 2:
         raise ValueError(f"{name} is a Dask series. Pass a frame, as its to_frame() gives.")
     if is_dask(X) and (X.ndim != 2 or np.isnan(X.shape).any()):
@@ -67,7 +67,7 @@ def check_dask_shape(X: Any, name: str) -> None:
         )
 
 
-def take_rows(X: Any, rows: Array) -> Any:
+def take_rows(X: Input, rows: Array) -> Any:
     """Take rows of any container, and keep its kind."""
     if is_dask_table(X):
         # A Dask frame has no positions, so each partition is told which of its rows are wanted.
@@ -130,7 +130,7 @@ def with_shared_categories(frames: Sequence[Any]) -> list[Any]:
     return frames
 
 
-def without_unused_categories(X: Any) -> Any:
+def without_unused_categories(X: Input) -> Any:
     """Rows that were cut from a larger frame still list all of its values."""
     for name, known in _listed_categories(X).items():
         used = set(_used(X, name))
@@ -138,7 +138,7 @@ def without_unused_categories(X: Any) -> Any:
     return X
 
 
-def _listed_categories(X: Any) -> dict[Any, list[Any]]:
+def _listed_categories(X: Input) -> dict[Any, list[Any]]:
     if nw.dependencies.is_pandas_dataframe(X):
         dtypes = X.dtypes.items()
     else:
@@ -148,13 +148,13 @@ def _listed_categories(X: Any) -> dict[Any, list[Any]]:
     return {name: list(each) for name, each in lists.items() if hasattr(each, "to_list")}
 
 
-def _used(X: Any, name: Any) -> list[Any]:
+def _used(X: Input, name: Any) -> list[Any]:
     return (
         nw.from_native(X[name], series_only=True).drop_nulls().unique(maintain_order=True).to_list()
     )
 
 
-def _with_categories(X: Any, name: Any, categories: list[Any], like: Any) -> Any:
+def _with_categories(X: Input, name: Any, categories: list[Any], like: Any) -> Any:
     library = nw.get_native_namespace(nw.from_native(X[name], series_only=True))
     if nw.dependencies.is_polars_dataframe(X):
         return X.with_columns(X[name].cast(library.String).cast(library.Enum(categories)))

@@ -9,7 +9,7 @@ import joblib
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from .._typing import Array, Matrix
+from .._typing import Array, Input, Matrix
 from .._utils.limits import PREDICTED_ROWS
 from .._utils.warn import warn
 from .arguments import OfferedLabels
@@ -37,7 +37,7 @@ def remember_input(model: Any, domains: Domains) -> None:
     model._domain_sizes = len(domains.source), len(domains.target)
 
 
-def read_rows(model: Any, X: Any, name: str = "X", *, allow_nan: bool = False) -> Matrix:
+def read_rows(model: Any, X: Input, name: str = "X", *, allow_nan: bool = False) -> Matrix:
     """Validate rows for a fitted model, with their columns in the order that it was fitted on."""
     check_is_fitted(model)
     X = align_columns(X, model._columns, name)
@@ -68,7 +68,7 @@ def zero_lazily(X: Matrix, is_zeroed: Array) -> Matrix:
     return _ZeroedView(X, is_zeroed) if isinstance(X, np.ndarray) else zero_columns(X, is_zeroed)
 
 
-def warn_of_unread_labels(model: Any, y_target: Any) -> None:
+def warn_of_unread_labels(model: Any, y_target: Input) -> None:
     if y_target is None or isinstance(y_target, OfferedLabels):
         return
     if not is_missing(as_label_array(y_target)).all():
@@ -89,8 +89,9 @@ class TargetPredictionsMixin:
         """The target rows' class scores."""
         if self._predict_target is None:
             raise AttributeError(
-                f"This {type(self).__name__} has no answers for a target. Past {PREDICTED_ROWS:,} "
-                "rows they are computed when first read, and a copy made before that has none."
+                f"This {type(self).__name__} has no predictions for a target. Past "
+                f"{PREDICTED_ROWS:,} rows they are computed when first read, and a copy made "
+                "before that has none."
             )
         return self._predict_target()
 

@@ -5,21 +5,21 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 
-from .._typing import Array
+from .._typing import Array, Input
 from .containers import is_lazy, is_pandas
 from .labels import is_missing
 from .matrices import read_matrix, refuse_empty
 from .rows import Partitions
 
 
-def is_frame(X: Any) -> bool:
+def is_frame(X: Input) -> bool:
     if isinstance(X, np.ndarray):
         return False
     return nw.dependencies.is_pandas_dataframe(X) or nw.dependencies.is_into_dataframe(X)
 
 
-def read_table(X: Any, name: str) -> Any:
-    """Give a frame as it is, and Dask's rows unread. Check all else as a matrix with gaps."""
+def read_table(X: Input, name: str) -> Any:
+    """Return a frame as it is, and Dask's rows unread. Check all else as a matrix."""
     if is_lazy(X):
         X = Partitions.of(X, name)
     elif not is_frame(X):
@@ -28,7 +28,7 @@ def read_table(X: Any, name: str) -> Any:
     return X
 
 
-def holds_only_numbers(X: Any) -> bool:
+def holds_only_numbers(X: Input) -> bool:
     if not is_frame(X):
         return True
     if is_pandas(X):
@@ -37,12 +37,12 @@ def holds_only_numbers(X: Any) -> bool:
     return all(t.is_numeric() or t == nw.Boolean for t in nw.from_native(X).schema.values())
 
 
-def split_columns(X: Any) -> list[Any]:
-    """Give each column as a narwhals series."""
+def split_columns(X: Input) -> list[Any]:
+    """Return each column as a narwhals series."""
     return [as_series(column) for column in native_columns(X)]
 
 
-def native_columns(X: Any) -> list[Any]:
+def native_columns(X: Input) -> list[Any]:
     """Leave pandas's columns as they are, as wrapping one takes longer than reading a few rows."""
     if is_pandas(X):
         return [column for _, column in X.items()]
@@ -58,7 +58,7 @@ def has_numpy_kind(column: Any, kinds: str) -> bool:
 
 
 def as_floats(column: Any) -> Array:
-    """Read a numeric or boolean column, with NaN for its gaps."""
+    """Read a numeric or boolean column, with NaN for its missing values."""
     if not is_pandas(native := column.to_native()):
         # Arrow's cast refuses whole numbers that a float would round.
         native = column.cast(nw.Int8) if column.dtype == nw.Boolean else column
@@ -69,7 +69,7 @@ def as_floats(column: Any) -> Array:
 
 
 def as_objects(column: Any) -> Array:
-    """Give Python values, with None for every kind of gap."""
+    """Return Python values, with None for every kind of missing value."""
     values = np.fromiter(listed := column.to_list(), object, len(column))
     if set(map(type, listed)) != {str}:
         values[is_missing(values)] = None
@@ -77,11 +77,12 @@ def as_objects(column: Any) -> Array:
 
 
 def with_values(column: Any, values: Array) -> Any:
-    """Give a column of the same name and type. Whole numbers are rounded, and kept in range."""
+    """Return a column of the same name and type. Whole numbers are rounded, and kept in range."""
     if column.dtype.is_integer():
         limits = np.iinfo(str(column.dtype).lower().replace("128", "64"))
         values = np.clip(values.round(), limits.min, limits.max)
-    backend, native = nw.get_native_namespace(column), column.to_native()
+    backend = nw.get_native_namespace(column)
+    native = column.to_native()
     found = nw.new_series(column.name, values, backend=backend)
     if is_pandas(native):
         return nw.from_native(found.to_native().astype(native.dtype), series_only=True)
@@ -91,7 +92,7 @@ def with_values(column: Any, values: Array) -> Any:
 
 
 def with_objects(column: Any, values: Array) -> Any:
-    """Give a column of the same name and type, with these texts, durations or other objects."""
+    """Return a column of the same name and type, with these texts, durations or other objects."""
     if is_pandas(native := column.to_native()):
         return as_series(type(native)(values, native.index, native.dtype, native.name))
     backend = nw.get_native_namespace(column)
@@ -99,8 +100,8 @@ def with_objects(column: Any, values: Array) -> Any:
     return nw.new_series(column.name, values.tolist(), dtype, backend=backend)
 
 
-def with_floats(X: Any, columns: dict[int, Array]) -> Any:
-    """Give a copy of a frame with these values in these places. NaN is the library's own gap."""
+def with_floats(X: Input, columns: dict[int, Array]) -> Any:
+    """Return a copy of a frame with these values in these places. NaN is the library's own null."""
     if is_pandas(X):
         X = X.copy()
         for place, values in columns.items():
@@ -108,7 +109,8 @@ def with_floats(X: Any, columns: dict[int, Array]) -> Any:
                 place, values.astype(np.float32 if X.dtypes.iloc[place] == np.float32 else float)
             )
         return X
-    frame, new = nw.from_native(X, eager_only=True), []
+    frame = nw.from_native(X, eager_only=True)
+    new = []
     for place, values in columns.items():
         old = frame[:, place]
         column = nw.new_series(old.name, values, backend=nw.get_native_namespace(frame))

@@ -18,11 +18,14 @@ _WRAPPERS = (
 _TEXT_FILLERS = {"", "?", "-", "-1", "na", "n/a", "nan", "none", "null", "<na>"}
 _NUMBER_FILLERS = (-1, -9, -99, -999, -9999, 999, 9999)
 # Three labels from y's own distribution are so much wider or narrower once in thousands of draws.
-_WIDER, _NARROWER = 3, 90
+_WIDER = 3
+_NARROWER = 90
 # Offsets in y's standard deviations: from a y that a scaler has made, and with no spread to see.
-_OFF_SCALED, _OFF_ALONE = 3, 10
+_OFF_SCALED = 3
+_OFF_ALONE = 10
 # Another coding must put this share of the labels right, and this many more than the given one.
-_RECODED_SHARE, _RECODED_ROWS = 0.75, 6
+_RECODED_SHARE = 0.75
+_RECODED_ROWS = 6
 
 
 def refuse_implausible(y: Array, given: Array, n_target: int, are_classes: bool) -> None:
@@ -49,15 +52,13 @@ def other_scale(finding: str) -> str:
 def warn_of_recoding(
     candidates: list[Array], codes: Array, classes: Array, is_known: Array
 ) -> None:
-    """Compare the given codes with each of some guesses at the same rows.
+    """Compare the given codes with each of some predictions for the same rows.
 
     ``is_known`` marks the source's classes. Beside them, a new class may look like any.
     """
     if is_known[codes].any():
-        candidates, codes = (
-            [predicted[is_known[codes]] for predicted in candidates],
-            codes[is_known[codes]],
-        )
+        candidates = [predicted[is_known[codes]] for predicted in candidates]
+        codes = codes[is_known[codes]]
     if len(set(codes)) < 2:
         return
     agreeing = max(np.sum(predicted == codes) for predicted in candidates)

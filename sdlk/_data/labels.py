@@ -6,13 +6,12 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any
 
 import narwhals as nw
 import numpy as np
 from scipy import sparse
 
-from .._typing import Array, Matrix
+from .._typing import Array, Input, Matrix
 from .._utils.limits import MAX_CLASSES
 from .._utils.warn import warn
 from .containers import count_rows, in_memory
@@ -41,7 +40,7 @@ class Labels:
         return 0 if self.classes is None else len(self.classes)
 
     def as_columns(self) -> Matrix:
-        """Give one indicator column a class, or the standardised targets."""
+        """Return one indicator column a class, or the standardised targets."""
         if self.classes is not None:
             return indicator(self.values, len(self.classes))
         varies = np.ptp(self.values, axis=0) > 0
@@ -73,7 +72,7 @@ def class_means(X: Matrix, codes: Array, n_classes: int) -> tuple[Array, Array]:
     return sums / np.maximum(counts, 1)[:, None], counts
 
 
-def read_labels(y: Any, source_rows: Array | None = None, target_type: str = BY_VALUE) -> Labels:
+def read_labels(y: Input, source_rows: Array | None = None, target_type: str = BY_VALUE) -> Labels:
     """Read the labels of the source rows. Those of other rows are never looked at."""
     if sparse.issparse(y):
         raise ValueError("y is a sparse matrix. Pass y.toarray().ravel().")
@@ -109,15 +108,17 @@ def read_labels(y: Any, source_rows: Array | None = None, target_type: str = BY_
 
 
 def read_all_labels(
-    y: Any, source_rows: Array | None, y_target: Array | None, target_type: str
+    y: Input, source_rows: Array | None, y_target: Array | None, target_type: str
 ) -> tuple[Labels, Array, Labels]:
-    """Give the source's labels, the target rows that have one, and theirs, in shared classes."""
+    """Return the source's labels, the target rows that have one, and theirs, in shared classes."""
     if y_target is None or len(labelled := find_labelled(y_target)) == 0:
         labels = read_labels(y, source_rows, target_type)
         return labels, np.arange(0), labels[np.arange(0)]
     joined = join_labels(take_labels(y, source_rows), y_target[labelled])
-    labels, n_source = read_labels(joined, None, target_type), len(joined) - len(labelled)
-    source, given = labels[np.arange(n_source)], labels[np.arange(n_source, len(joined))]
+    labels = read_labels(joined, None, target_type)
+    n_source = len(joined) - len(labelled)
+    source = labels[np.arange(n_source)]
+    given = labels[np.arange(n_source, len(joined))]
     refuse_implausible(source.decode(), given.decode(), len(y_target), bool(labels.n_classes))
     return source, labelled, given
 
@@ -187,8 +188,8 @@ def tags_of(combinations: Array) -> Array:
     return np.array([list(name) for name in combinations.tolist()]).astype(int)
 
 
-def count_tags(y: Any, labels: Labels) -> int:
-    """Give the width of a multi-label ``y`` that ``labels`` were read from, or else 0."""
+def count_tags(y: Input, labels: Labels) -> int:
+    """Return the width of a multi-label ``y`` that ``labels`` were read from, or else 0."""
     are_names = labels.classes is not None and labels.classes.dtype.kind == "U"
     width = np.shape(y)[1] if are_names and np.ndim(y) == 2 else 0
     return width if width > 1 else 0
@@ -214,15 +215,15 @@ def _look_measured(values: Array, counts: Array) -> bool:
     return not are_codes or bool(np.mean(counts == 1) > 0.1)
 
 
-def take_labels(y: Any, rows: Array | None = None, name: str = "y") -> Array:
-    """Give these rows' labels, none of which may be missing, as a plain array."""
+def take_labels(y: Input, rows: Array | None = None, name: str = "y") -> Array:
+    """Return these rows' labels, none of which may be missing, as a plain array."""
     y = as_label_array(y)
     y = y if rows is None else y[rows]
     refuse_masked(y, name)
     return _narrow_labels(np.asarray(y), name)
 
 
-def as_label_array(y: Any) -> Array:
+def as_label_array(y: Input) -> Array:
     y = in_memory(y)
     if (arrow := nw.dependencies.get_pyarrow()) and isinstance(y, arrow.Array | arrow.ChunkedArray):
         # NumPy reads the nulls of a dictionary-encoded Arrow array as its first value.
@@ -254,7 +255,7 @@ def _narrow_labels(y: Array, name: str) -> Array:
     return y
 
 
-def check_label_count(X: Any, y: Any) -> None:
+def check_label_count(X: Input, y: Input) -> None:
     """Refuse labels that are not one a row, which often means a transposed X."""
     shape = y.shape if hasattr(y, "shape") else np.asarray(y, dtype=object).shape
     if shape[:1] != (count_rows(X),):

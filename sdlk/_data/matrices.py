@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn.utils import check_array
 
-from .._typing import Array, Matrix
+from .._typing import Array, Input, Matrix
 from .._utils.limits import MAX_MAGNITUDE
 from .containers import check_dask_shape, count_rows, is_dask, is_dask_table, refuse_shuffled
 from .rows import Partitions
@@ -17,7 +17,7 @@ from .rows import Partitions
 _OWN_SHARE = 1e-2
 
 
-def read_matrix(X: Any, name: str, *, allow_nan: bool = False) -> Matrix:
+def read_matrix(X: Input, name: str, *, allow_nan: bool = False) -> Matrix:
     """Return X as a finite two-dimensional array, CSR matrix or Dask array.
 
     ``allow_nan`` allows NaN in a dense array that is in memory.
@@ -40,7 +40,7 @@ def read_matrix(X: Any, name: str, *, allow_nan: bool = False) -> Matrix:
     return X
 
 
-def _refuse_dates(X: Any, name: str) -> None:
+def _refuse_dates(X: Input, name: str) -> None:
     if (frame := nw.from_native(X, pass_through=True, eager_only=True)) is not X:
         dates = [column for column, dtype in frame.schema.items() if dtype.is_temporal()]
         found = f"dates or times in the columns {dates[:10]}" if dates else ""
@@ -50,7 +50,7 @@ def _refuse_dates(X: Any, name: str) -> None:
         raise ValueError(f"{name} has {found}. Drop them, or turn them into numbers, such as days.")
 
 
-def _read_in_memory(X: Any, name: str, allow_nan: bool = False) -> Matrix:
+def _read_in_memory(X: Input, name: str, allow_nan: bool = False) -> Matrix:
     # scikit-learn's check takes longer than a prediction for one row does, so plain input skips it.
     if nw.dependencies.is_pandas_dataframe(X) and all(map(_is_plain, set(X.dtypes.tolist()))):
         X = X.to_numpy()
@@ -83,7 +83,7 @@ def refuse_masked(values: Any, name: str) -> None:
         raise ValueError(f"{name} has masked (missing) values. Fill or drop them first.")
 
 
-def is_list_of_matrices(X: Any) -> bool:
+def is_list_of_matrices(X: Input) -> bool:
     if not (isinstance(X, list | tuple) and X):
         return False
     first = X[0]
@@ -91,7 +91,7 @@ def is_list_of_matrices(X: Any) -> bool:
     return is_nested or len(getattr(first, "shape", ())) == 2
 
 
-def refuse_list_of_domains(X: Any, name: str) -> None:
+def refuse_list_of_domains(X: Input, name: str) -> None:
     if is_list_of_matrices(X):
         raise ValueError(
             f"{name} is a list of {len(X)} matrices. For several domains, stack all rows in one "
@@ -129,7 +129,7 @@ def _canonical(X: Matrix) -> Matrix:
     return X
 
 
-def refuse_empty(X: Any, name: str) -> None:
+def refuse_empty(X: Input, name: str) -> None:
     if X is None or count_rows(X) == 0:
         raise ValueError(f"{name} is empty: it has 0 samples, and at least one is required.")
 
@@ -141,7 +141,7 @@ def zero_columns(X: Matrix, is_zeroed: Array | None) -> Matrix:
 
 
 def column_moments(X: Matrix) -> tuple[Array, Array]:
-    """Give the means and the variances, which are zero for constant columns."""
+    """Return the means and the variances, which are zero for constant columns."""
     if not sparse.issparse(X):
         mean, variances = _raw_moments(X)
         # Only columns that lie far from zero need a copy, shifted so that they keep their digits.
@@ -162,18 +162,19 @@ def _raw_moments(X: Array) -> tuple[Array, Array]:
 
 
 def random_directions(variances: Array, count: int) -> Array:
-    """Give fixed directions, which a constant column, such as an ID set aside, does not change."""
-    directions, varies = np.zeros((len(variances), count)), variances > 0
+    """Return fixed directions, which a constant column, such as a blanked ID, does not change."""
+    directions = np.zeros((len(variances), count))
+    varies = variances > 0
     directions[varies] = np.random.RandomState(0).randn(int(np.count_nonzero(varies)), count)
     return directions
 
 
 def squared_distances(X: Array, centre: Array) -> Array:
-    """Give each dense row's squared distance from one point, with no copy of the rows."""
+    """Return each dense row's squared distance from one point, with no copy of the rows."""
     return cdist(centre[None], X, "sqeuclidean")[0]
 
 
-def check_container(X: Any, name: str) -> Any:
+def check_container(X: Input, name: str) -> Any:
     """Check rows of any kind, such as texts, that are bound for the user's own steps."""
     # scikit-learn's own steps would read through a mask.
     refuse_masked(X, name)

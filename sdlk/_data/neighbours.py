@@ -26,12 +26,13 @@ def nearest(
     among_themselves: bool = False,
     tie_slope: float = 0,
 ) -> tuple[Array, Array]:
-    """Give each query's ``count`` closest rows, and how close they are.
+    """Return each query's ``count`` closest rows, and how close they are.
 
     ``closeness(batch)`` gives a new block of the matrix of this shape. A slope is taken from it,
     so that the rows' order, and not rounding, decides ties.
     """
-    columns, values = np.empty((shape[0], count), dtype=np.intp), np.empty((shape[0], count))
+    columns = np.empty((shape[0], count), dtype=np.intp)
+    values = np.empty((shape[0], count))
     tilt = tie_slope * np.arange(shape[1])
     size = max(_FEWEST_ROWS, _CACHED_NUMBERS // shape[1])
     for batch in batches(shape[0], min(block_rows(shape[1]), size)):
@@ -83,7 +84,8 @@ def near_by_cosine(
         return nearest_by_cosine(
             queries, rows, count, tie_slope=TIE_SLOPE, among_themselves=among_themselves
         )[0]
-    queries, columns = queries.astype(np.float32), rows.T.astype(np.float32, order="C")
+    queries = queries.astype(np.float32)
+    columns = rows.T.astype(np.float32, order="C")
     return nearest(
         lambda batch: queries[batch] @ columns, shape, count, among_themselves=among_themselves
     )[0]
@@ -98,7 +100,7 @@ def adjacency(neighbours: Array, weights: Array) -> Matrix:
 
 
 def nearest_by_distance(rows: Array, queries: Array, count: int) -> Array:
-    """Give the ``count`` other rows, or as many as there are, nearest to each of ``queries``."""
+    """Return the ``count`` other rows, or as many as there are, nearest to each of ``queries``."""
     halves = np.sum(rows**2, axis=1) / 2
 
     def closeness(batch: slice) -> Array:

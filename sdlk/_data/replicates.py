@@ -23,7 +23,9 @@ _PROBES = 128
 _MOST_COPIES = 21
 # Near copies show as a gap in the distances to neighbours: widening the radius by `_GAP` adds
 # under a fifth to the pairs within it. Rows spread over even one dimension would add 150%.
-_GAP, _GROWTH, _FEWEST_PAIRS = 2.5, 1.2, 20
+_GAP = 2.5
+_GROWTH = 1.2
+_FEWEST_PAIRS = 20
 _FEWEST_GROUPS = 10
 # Copies' regression targets count as equal within this many standard deviations.
 _SAME_TARGET = 0.1
@@ -106,7 +108,7 @@ def _group_near_rows(points: Array) -> Array:
 
 
 def _copy_radius(points: Array) -> float:
-    """Give a distance in the gap between copies and other neighbours, or 0 if there is no gap."""
+    """Return a distance in the gap between copies and other neighbours, or 0 if there is no gap."""
     if len(points) <= _MOST_COPIES:
         return 0.0
     probes = spread_rows(points, _PROBES)
@@ -117,7 +119,8 @@ def _copy_radius(points: Array) -> float:
         )
     )[:, 1:]
     radii = np.sort(nearest, axis=None)
-    within, wider = np.arange(1, len(radii) + 1), np.searchsorted(radii, _GAP * radii)
+    within = np.arange(1, len(radii) + 1)
+    wider = np.searchsorted(radii, _GAP * radii)
     in_gap = (wider <= _GROWTH * within) & (within >= _FEWEST_PAIRS)
     in_gap &= _GAP * radii < np.median(nearest[:, -1])
     if not in_gap.any():

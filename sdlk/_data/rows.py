@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 from sklearn import get_config
 
-from .._typing import Array, Matrix
+from .._typing import Array, Input, Matrix
 from .containers import check_dask_shape, in_memory, is_dask, join_rows, refuse_shuffled, take_rows
 
 T = TypeVar("T")
@@ -32,14 +32,15 @@ class Partitions:
     width: int
 
     @classmethod
-    def of(cls, X: Any, name: str = "X") -> Self:
+    def of(cls, X: Input, name: str = "X") -> Self:
         import dask
 
         check_dask_shape(X, name)
         refuse_shuffled(X, name)
         if is_dask(X):
             X = X.rechunk({1: -1})
-            parts, sizes = X.to_delayed().ravel(), X.chunks[0]
+            parts = X.to_delayed().ravel()
+            sizes = X.chunks[0]
         else:
             # Dask may merge a file's partitions for some queries and not others, so count these.
             parts = X.to_delayed()
@@ -59,7 +60,8 @@ class Partitions:
         """Compute ``function(part, its places)`` for the parts that hold these rising rows."""
         import dask
 
-        shared, ends = _share(function), np.cumsum(self.sizes)
+        shared = _share(function)
+        ends = np.cumsum(self.sizes)
         groups = np.split(rows, np.searchsorted(rows, ends[:-1]))
         tasks = [
             shared(part, group - start)
@@ -70,7 +72,8 @@ class Partitions:
 
     def apply(self, function: Callable[..., Any], by_row: Matrix | None = None) -> list[Any]:
         """Delay a function of each part, and of its rows of any ``by_row``."""
-        shared, ends = _share(function), np.cumsum(self.sizes)
+        shared = _share(function)
+        ends = np.cumsum(self.sizes)
         return [
             shared(part, *([] if by_row is None else [by_row[end - size : end]]))
             for part, size, end in zip(self.parts, self.sizes, ends, strict=True)
@@ -79,10 +82,11 @@ class Partitions:
     def to_array(
         self, function: Callable[..., Array], n_columns: int, dtype: Any, by_row: Any = None
     ) -> Any:
-        """Give `apply`'s results as one lazy array."""
+        """Return `apply`'s results as one lazy array."""
         import dask.array
 
-        meta, results = np.empty((0, 0), dtype), self.apply(function, by_row)
+        meta = np.empty((0, 0), dtype)
+        results = self.apply(function, by_row)
         chunks = [
             dask.array.from_delayed(result, (size, n_columns), meta=meta)
             for result, size in zip(results, self.sizes.tolist(), strict=True)
@@ -175,7 +179,8 @@ def can_hold(dtype: Any, values: Array) -> bool:
     """Tell whether float64 values neither overflow nor lose their digits in this type."""
     if dtype != np.float32:
         return True
-    sizes, limits = np.abs(values).max(axis=0, initial=0), np.finfo(np.float32)
+    sizes = np.abs(values).max(axis=0, initial=0)
+    limits = np.finfo(np.float32)
     smallest = sizes.min(where=sizes > 0, initial=1)
     return bool(sizes.max(initial=0) <= limits.max and smallest >= limits.tiny)
 

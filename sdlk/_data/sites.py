@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._typing import Array
+from .._typing import Array, Input
 from .containers import in_memory
 from .labels import as_label_array, is_missing
 from .matrices import refuse_masked
@@ -16,8 +16,8 @@ from .matrices import refuse_masked
 ANY_SOURCE = -1
 
 
-def read_sites(sample_domain: Any, n_rows: int, name: str = "sample_domain") -> Array:
-    """Give each row's site. Names that are not all numbers or all text stay Python objects."""
+def read_sites(sample_domain: Input, n_rows: int, name: str = "sample_domain") -> Array:
+    """Return each row's site. Names that are not all numbers or all text stay Python objects."""
     sites = in_memory(sample_domain)
     if isinstance(sites, list | tuple) and any(isinstance(each, tuple) for each in sites):
         sites = np.fromiter(sites, object, len(sites))
@@ -36,15 +36,15 @@ def read_sites(sample_domain: Any, n_rows: int, name: str = "sample_domain") -> 
     return sites.astype(int) if is_whole else sites
 
 
-def read_row_sites(sample_domain: Any, n_rows: int) -> Array:
-    """Give each row's site, where one name may stand for all rows."""
+def read_row_sites(sample_domain: Input, n_rows: int) -> Array:
+    """Return each row's site, where one name may stand for all rows."""
     if is_one_name(sample_domain, []):
         return np.repeat(read_sites([sample_domain], 1), n_rows)
     return read_sites(sample_domain, n_rows)
 
 
 def number_sites(sites: Array) -> tuple[Array, Array]:
-    """Give the distinct names, sorted if they have an order, and each row's place among them."""
+    """Return the distinct names, sorted if they have an order, and each row's place among them."""
     if sites.dtype != object:
         return np.unique(sites, return_inverse=True)
     names = list(dict.fromkeys(sites))
@@ -61,15 +61,16 @@ def group_rows(sites: Array) -> dict[Any, Array]:
 
 
 def assign_sites(
-    sample_domain: Any, n_rows: int, sources: Sequence[Any], targets: Sequence[Any]
+    sample_domain: Input, n_rows: int, sources: Sequence[Any], targets: Sequence[Any]
 ) -> Array:
-    """Give each row's place among the sources and then the targets, or `ANY_SOURCE`.
+    """Return each row's place among the sources and then the targets, or `ANY_SOURCE`.
 
     One name stands for all rows.
     """
     known = [*sources, *targets]
     if is_one_name(sample_domain, known):
-        names, codes = [_plain_name(sample_domain)], np.zeros(n_rows, dtype=int)
+        names = [_plain_name(sample_domain)]
+        codes = np.zeros(n_rows, dtype=int)
     else:
         unique, codes = number_sites(read_sites(sample_domain, n_rows))
         names = unique.tolist()
@@ -89,7 +90,7 @@ def _find_site(name: Any, sources: list[Any], targets: list[Any]) -> int | None:
         return len(sources) + targets.index(name)
     if name in sources:
         return sources.index(name)
-    # Where fit got no ids for a domain, a mark's sign says which domain is meant.
+    # Where fit got no ids for a domain, a domain label's sign says which domain is meant.
     is_mark = isinstance(name, Integral) and not isinstance(name, bool)
     has_marks = any(isinstance(each, Integral) and int(each) >= 0 for each in (*sources, *targets))
     if name == "source" or (is_mark and name >= 0 and not has_marks):

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._typing import Array, Matrix
+from .._typing import Array, Input, Matrix
 from .containers import join_rows, take_rows
 from .rows import Partitions, Rows
 
@@ -16,8 +16,8 @@ class Table:
     """Rows as numbers, and as the user gave them, which is how the user's own model gets them."""
 
     numbers: Matrix
-    given: Any
-    # Marks the numbers that fill a gap, if there are any.
+    given: Input
+    # Marks the numbers that fill a missing value, if there are any.
     missing: Array | None = None
 
     @property
@@ -32,21 +32,23 @@ class Table:
 
     @property
     def fill_values(self) -> Array:
-        """What each column's gaps were filled with, or zero if it has none."""
+        """What each column's shifts were filled with, or zero if it has none."""
         if self.missing is None:
             return np.zeros(self.shape[1])
         filled = self.numbers[self.missing.argmax(axis=0), np.arange(self.shape[1])]
         return np.where(self.missing.any(axis=0), filled, 0)
 
     def __getitem__(self, rows: Array | slice) -> "Table":
-        numbers, missing = self.numbers[rows], None if self.missing is None else self.missing[rows]
+        numbers = self.numbers[rows]
+        missing = None if self.missing is None else self.missing[rows]
         if self.given is self.numbers:
             return Table(numbers, numbers, missing)
         positions = np.arange(*rows.indices(self.shape[0])) if isinstance(rows, slice) else rows
         return Table(numbers, take_rows(self.given, positions), missing)
 
     def join(self, other: "Table") -> "Table":
-        numbers, missing = join_rows([self.numbers, other.numbers]), None
+        numbers = join_rows([self.numbers, other.numbers])
+        missing = None
         if self.missing is not None or other.missing is not None:
             missing = np.isnan(np.vstack([self.unfilled, other.unfilled]))
         is_plain = self.given is self.numbers and other.given is other.numbers
@@ -55,7 +57,7 @@ class Table:
         )
 
 
-def as_table(X: Any) -> Table:
+def as_table(X: Input) -> Table:
     return X if isinstance(X, Table) else Table(X, X)
 
 
@@ -63,7 +65,7 @@ def as_table(X: Any) -> Table:
 class EncodedRows:
     """Categories may make a table hundreds of times as large, so it is never encoded whole."""
 
-    table: Any
+    table: Input
     encoding: Callable[[Any, str], Matrix]
     # Whether each block brings the user's own rows along.
     keeps_given: bool

@@ -1,4 +1,4 @@
-"""What a classifier keeps of each target, to judge its answers there."""
+"""What a classifier keeps of each target, to judge its predictions there."""
 
 from typing import Any
 
@@ -18,7 +18,8 @@ from .novelty import fit_novelty
 # How much of a certain shift's miscalibration is allowed for with no shift, as the folds' models
 # are not the whole source's, and with a certain one.
 _SPREADS = 0.4, 1.0
-_CALIBRATED_ROWS, _CALIBRATED_NUMBERS = 4000, 1_000_000
+_CALIBRATED_ROWS = 4000
+_CALIBRATED_NUMBERS = 1_000_000
 # A row is novel above this, as one source row in twenty is.
 NOVEL = 0.95
 # Novel rows are reported from this share on, if that is three standard errors above chance.
@@ -45,7 +46,7 @@ def find_test_rows(labelled: Array, rows: Rows, has_label: Array) -> Array:
 def assess(
     domains: Domains, ensemble: AdaptiveEnsemble, probabilities: Array
 ) -> tuple[dict[str, Any], Array]:
-    """Give a `FittedTarget`'s fields for this, and the novelty of some target rows, or of none."""
+    """Return a `FittedTarget`'s fields for this, and the novelty of some target rows."""
     found = fit_novelty(domains, ensemble, probabilities)
     novelty, positions, values = found or (None, np.arange(0), np.empty(0))
     novel = np.flatnonzero(
@@ -90,7 +91,7 @@ def are_many_novel(values: Array) -> bool:
 
 
 def _most_novel(values: Array) -> Array:
-    """Give the tenth of the rows that are most novel, if many more are than chance allows."""
+    """Return the tenth of the rows that are most novel, if many more are than chance allows."""
     count = len(values) // 10 + 1 if are_many_novel(values) else 0
     return np.sort(np.argsort(-values, kind="stable")[:count])
 

@@ -35,7 +35,7 @@ class Report(ShiftReport):
     verdict : tuple of str
         The three lines that open it: what shifted, what was done, and what to do next.
     shift_kind : {"none", "class shares", "rows", "mixed", "labelled offset"}
-        What was found: nothing, other class shares alone, rows that have moved, a target of which
+        What was found: nothing, other class priors alone, rows that have moved, a target of which
         only a part has, or an offset that ``y_target`` showed.
     site : object
         The target's id, or None.
@@ -49,15 +49,15 @@ class Report(ShiftReport):
     standardised : bool
         Whether columns of very different sizes were first brought to one.
     scaled_weight : float
-        The share of the vote that went to members which scale each domain by itself.
+        The total weight of members which scale each domain by itself.
     classes, source_shares, target_shares : ndarray
         The classes, their shares of the source, and their estimated shares of the target.
     target_shares_interval : ndarray of shape (n_classes, 2)
         A 90% interval for each of ``target_shares``.
     changed : float
-        The share of the answers that differ from the unadapted model's.
+        The share of the predictions that differ from the unadapted model's.
     members, weights, agreements : tuple, ndarray and ndarray
-        Each member's name, its share of the vote, and how often it gives the final answer.
+        Each member's name, its weight, and how often it gives the final prediction.
     agreement : float
         The mean of ``agreements`` under ``weights``.
     expected_accuracy, accuracy_interval : float and (float, float)
@@ -65,7 +65,7 @@ class Report(ShiftReport):
     novel_share : float
         The share of the rows whose ``novelty`` is above 0.95.
     notes : tuple of str
-        Further findings: columns and members that were left out, changes in the gaps, new
+        Further findings: columns and members that were left out, changes in the missing values, new
         categories, and novel rows.
     """
 
@@ -173,11 +173,11 @@ def write_class_report(
             "accuracy does not allow for a new class.",
         )
     rows = unlabelled if len(unlabelled) else probabilities
-    truths = LabelDraws.of([SitePredictions(rows, np.full(len(rows), -1), miscalibration)])
-    draws = list(truths.draws)
-    scores = {"": truths.quick_score("accuracy", classes)}
-    accuracy, low, high = replace(truths, draws=iter(draws)).estimate(scores, _LEVEL)[""]
-    drawn = np.array([count_priors(truth, rows.shape[1], truths.weights) for truth in draws])
+    labels = LabelDraws.of([SitePredictions(rows, np.full(len(rows), -1), miscalibration)])
+    draws = list(labels.draws)
+    scores = {"": labels.quick_score("accuracy", classes)}
+    accuracy, low, high = replace(labels, draws=iter(draws)).estimate(scores, _LEVEL)[""]
+    drawn = np.array([count_priors(y_true, rows.shape[1], labels.weights) for y_true in draws])
     shares = estimate_target_priors(
         domains, ensemble, calibrate(miscalibration, rows), drawn, _LEVEL
     )
@@ -205,17 +205,19 @@ def write_class_report(
 def estimate_target_priors(
     domains: Domains, ensemble: AdaptiveEnsemble, calibrated: Array, drawn: Array, level: float
 ) -> Array:
-    """Give each class's share, and its interval's ends.
+    """Return each class's share, and its interval's ends.
 
     ``calibrated`` are the probabilities of the rows that have no label, and ``drawn`` their shares
-    under possible truths. Where only the shares have moved, the source tells more than these do.
+    under drawn labels. Under label shift, the source tells more than these do.
     """
     task = ensemble.task_
     given = domains.y_target
-    counts, n_rows = np.bincount(given.values, minlength=drawn.shape[1]), domains.n_site_rows
+    counts = np.bincount(given.values, minlength=drawn.shape[1])
+    n_rows = domains.n_site_rows
     ends = np.quantile(drawn, [(1 - level) / 2, (1 + level) / 2], axis=0)
     assumed = np.maximum(task.known_priors * ensemble.prior_odds_, 1e-12)
-    # A vote stays near the source's shares. EM does not, so the interval reaches to its estimate.
+    # The ensemble stays near the source's shares. EM does not, so the interval reaches to its
+    # estimate.
     by_em = priors_by_em(spread_rows(calibrated, _EM_ROWS), assumed / assumed.sum(), is_exact=True)
     ends = np.array([np.minimum(ends[0], by_em), np.maximum(ends[1], by_em)])
     found = (

@@ -1,9 +1,9 @@
 """Estimate scores without labels, by drawing labels that the target's rows may well have.
 
-The true probabilities are taken to be softmax((1 + t) log p + a [answer] + b). t is the error of
-the temperature, a that of the trust in the answer, and b each class's bias. Held-out source rows
-measure them, and a shift adds a mixture of Gaussians. Labelled target rows update each Gaussian,
-by Laplace's approximation.
+The true probabilities are taken to be softmax((1 + t) log p + a [predicted] + b). t is the error of
+the temperature, a that of the trust in the prediction, and b each class's bias. Held-out source
+rows measure them, and a shift adds a mixture of Gaussians. Labelled target rows update each
+Gaussian, by Laplace's approximation.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -20,9 +20,12 @@ from .scorers import Score, make_score
 
 _DRAWS = 400
 # Unlabelled rows past this many probabilities are stood for by a sample.
-_MAX_NUMBERS, _FEWEST_ROWS = 40_000, 1000
+_MAX_NUMBERS = 40_000
+_FEWEST_ROWS = 1000
 # The draws are fewer past this many rows in all of them, or this many probabilities.
-_MAX_DRAWN, _MAX_DRAWN_NUMBERS, _FEWEST_DRAWS = 4_000_000, 40_000_000, 60
+_MAX_DRAWN = 4_000_000
+_MAX_DRAWN_NUMBERS = 40_000_000
+_FEWEST_DRAWS = 60
 
 Estimate = tuple[float, float, float]
 
@@ -32,12 +35,13 @@ Estimate = tuple[float, float, float]
 _CASES = np.array([[1.3, 0.15, 0.6, 0.7], [0.3, 0.5, 0.6, 0.7], [-0.1, 0.15, 0.3, 0.7]])
 # Under a shift, no such errors describe a model exactly, and its ranking least of all. This much
 # doubt of the logits' size is left after a few labels, and fades as they become many.
-_MISFIT, _MANY_LABELS = 0.21, 100
+_MISFIT = 0.21
+_MANY_LABELS = 100
 # Over all classes: a model that is surer than this is no more often right.
 _FLOOR = 1e-3
 # Of an even share.
 _RULED_OUT = 0.1
-# In log likelihood over that of the class shares alone, summed over the held-out rows.
+# In log likelihood over that of the class priors alone, summed over the held-out rows.
 _LITTLE_SKILL = 20
 
 
@@ -61,25 +65,32 @@ class LabelDraws:
 
     @classmethod
     def of(cls, sites: Sequence[SitePredictions], *, every_row: bool = False) -> Self:
-        rng, n_unknown = np.random.default_rng(0), sum(np.sum(site.codes < 0) for site in sites)
+        rng = np.random.default_rng(0)
+        n_unknown = sum(np.sum(site.codes < 0) for site in sites)
         n_classes = sites[0].probabilities.shape[1]
         size = n_unknown if every_row else max(_MAX_NUMBERS // n_classes, _FEWEST_ROWS)
         size = max(min(size, n_unknown), 1)
         most = _MAX_DRAWN if every_row else _MAX_DRAWN_NUMBERS / n_classes
         count = int(np.clip(most / size, _FEWEST_DRAWS, _DRAWS))
-        share, start = size / max(n_unknown, size), 0
-        chosen, weights, given, guessed = [], [], [], []
+        share = size / max(n_unknown, size)
+        start = 0
+        chosen = []
+        weights = []
+        given = []
+        drawn = []
         for site in sites:
-            known, others = np.flatnonzero(site.codes >= 0), np.flatnonzero(site.codes < 0)
+            known = np.flatnonzero(site.codes >= 0)
+            others = np.flatnonzero(site.codes < 0)
             # In the order of their confidence, the sample is stratified, and the user's is lost.
             confidence = site.probabilities[others].max(axis=1).round(9)
             rows = others[np.argsort(confidence, kind="stable")]
-            rows, prior = spread_rows(rows, int(np.ceil(share * len(rows)))), site.miscalibration
+            rows = spread_rows(rows, int(np.ceil(share * len(rows))))
+            prior = site.miscalibration
             errors = draw_errors(prior, site.probabilities[known], site.codes[known], count, rng)
             chosen += [start + known, start + rows]
             weights += [np.ones(len(known)), np.full(len(rows), len(others) / max(len(rows), 1))]
             given.append(site.codes[known])
-            guessed.append(
+            drawn.append(
                 draw_labels(
                     find_terms(prior, site.probabilities[rows]), errors, prior.blunders, rng
                 )
@@ -87,7 +98,7 @@ class LabelDraws:
             start += len(site.codes)
         draws = (
             np.concatenate([part for pair in zip(given, each, strict=True) for part in pair])
-            for each in zip(*guessed, strict=True)
+            for each in zip(*drawn, strict=True)
         )
         rows = np.concatenate(chosen)
         probabilities = np.vstack([site.probabilities for site in sites])[rows]
@@ -96,15 +107,15 @@ class LabelDraws:
     def in_order(self, positions: Array) -> Self:
         """Number the sites' rows by these positions, and sort them."""
         order = np.argsort(rows := positions[self.rows])
-        draws = (truth[order] for truth in self.draws)
+        draws = (y_true[order] for y_true in self.draws)
         return type(self)(rows[order], self.probabilities[order], self.weights[order], draws)
 
     def quick_score(self, name: str, classes: Array) -> Score:
         return make_score(name, self.probabilities, self.weights, classes)
 
     def estimate(self, scores: Mapping[Any, Score], level: float) -> dict[Any, Estimate]:
-        """Give each score's median over the draws, which it uses up, and its central interval."""
-        values = np.array([[score(truth) for score in scores.values()] for truth in self.draws])
+        """Return each score's median over the draws, which it uses up, and its central interval."""
+        values = np.array([[score(y_true) for score in scores.values()] for y_true in self.draws])
         return {name: _summarise(each, level) for name, each in zip(scores, values.T, strict=True)}
 
 
@@ -126,8 +137,9 @@ class _Gaussian:
 def fit_miscalibration(
     held_out: Array, codes: Array, weight: float, odds: Array, spread: float
 ) -> Miscalibration:
-    """``weight`` is the share of the vote that went to the model whose answers these are."""
-    size, terms = 2 + held_out.shape[1], _terms(held_out, _FLOOR)
+    """``weight`` is the total weight of the model whose predictions these are."""
+    size = 2 + held_out.shape[1]
+    terms = _terms(held_out, _FLOOR)
     found = _update(terms, codes, np.zeros(size), np.eye(size))
     mean = weight * found.mean + np.r_[0, 0, np.log(odds)]
     # Each half of the source tests a model of the other. Where the models have learned little
@@ -153,7 +165,7 @@ def fit_miscalibration(
 
 
 def find_terms(prior: Miscalibration, probabilities: Array) -> Array:
-    """Give what t and a multiply."""
+    """Return what t and a multiply."""
     before = probabilities / prior.odds
     return _terms(before / before.sum(axis=1, keepdims=True), prior.floor)
 
@@ -168,11 +180,9 @@ def draw_errors(
     prior: Miscalibration, probabilities: Array, codes: Array, count: int, rng: np.random.Generator
 ) -> Array:
     """Draw rows (t, a, b...), given some rows' probabilities and their true classes."""
-    terms, is_t, parts = (
-        find_terms(prior, probabilities),
-        np.eye(1, 2 + probabilities.shape[1])[0],
-        [],
-    )
+    terms = find_terms(prior, probabilities)
+    is_t = np.eye(1, 2 + probabilities.shape[1])[0]
+    parts = []
     for t, *deviations in prior.cases:
         # A shift's t scales the calibrated logits as a whole.
         slopes = is_t + prior.mean
@@ -197,7 +207,7 @@ def draw_errors(
 def draw_labels(
     terms: Array, errors: Array, blunders: float, rng: np.random.Generator
 ) -> Iterator[Array]:
-    """Give a class for each row, under each row of ``errors`` in turn."""
+    """Return a class for each row, under each row of ``errors`` in turn."""
     logs, is_predicted = (np.ascontiguousarray(each.T, np.float32) for each in terms)
     # Their share is known only roughly, and may well be none.
     shares = blunders * np.random.default_rng(1).gamma(0.5, 2, len(errors))
@@ -218,14 +228,15 @@ def _log_probabilities(terms: Array, errors: Array) -> Array:
 
 
 def _update(terms: Array, codes: Array, means: Array, covariance: Array) -> _Gaussian:
-    truth, factor = np.arange(terms.shape[2]) == codes[:, None], np.linalg.cholesky(covariance)
+    y_true = np.arange(terms.shape[2]) == codes[:, None]
+    factor = np.linalg.cholesky(covariance)
     precision = linalg.cho_solve((factor, True), np.eye(len(means)))
 
     def cost(scores: Array) -> tuple[float, Array]:
         logs = _log_probabilities(terms, means + factor @ scores)
-        residuals = np.exp(logs) - truth
+        residuals = np.exp(logs) - y_true
         gradient = np.r_[np.tensordot(terms, residuals, 2), residuals.sum(axis=0)]
-        return scores @ scores / 2 - logs[truth].sum(), scores + gradient @ factor
+        return scores @ scores / 2 - logs[y_true].sum(), scores + gradient @ factor
 
     if not len(codes):
         return _Gaussian(means, np.linalg.cholesky(precision), 0.0)

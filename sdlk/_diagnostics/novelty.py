@@ -32,12 +32,17 @@ from .._typing import Array, Matrix
 
 # Of each domain, as the neighbours that rows are compared with.
 _MAX_ROWS = 2500
-_IN_SOURCE, _IN_BOTH, _REACHED = 5, 10, 10
+_IN_SOURCE = 5
+_IN_BOTH = 10
+_REACHED = 10
 # Ranks among fewer source rows mean little.
 FEWEST_HELD_OUT = 10
 # The neighbours' share of a row's cover, what is added to that before its log, and the weights of
 # the logs of the doubt and the distance. All were chosen on the sets of benchmarks/studies.py.
-_NEIGHBOUR_WEIGHT, _LEAST_COVER, _DOUBT, _DISTANCE = 2 / 3, 0.1, 0.25, 0.5
+_NEIGHBOUR_WEIGHT = 2 / 3
+_LEAST_COVER = 0.1
+_DOUBT = 0.25
+_DISTANCE = 0.5
 # These quantiles of the target's scores are taken to be of known classes.
 _TYPICAL = 0.05, 0.3
 
@@ -53,7 +58,7 @@ _DOUBTFUL_GAIN = 0.4
 def fit_novelty(
     domains: Domains, ensemble: AdaptiveEnsemble, probabilities: Array
 ) -> tuple[Novelty, Array, Array] | None:
-    """Give the places of some of the site's rows too, and their values.
+    """Return the places of some of the site's rows too, and their values.
 
     ``probabilities`` are for all of its rows.
     """
@@ -65,15 +70,17 @@ def fit_novelty(
     places, held_out = task.baseline.held_out_at(sample.positions[kept])
     if len(places) < FEWEST_HELD_OUT:
         return None
-    source, codes = sample.source[kept], sample.y.values[kept]
-    positions, classifier = spread_rows(sample.target_positions, _MAX_ROWS), None
+    source = sample.source[kept]
+    codes = sample.y.values[kept]
+    positions = spread_rows(sample.target_positions, _MAX_ROWS)
+    classifier = None
     if task.unshifted_share:
-        positions, classifier = (
-            spread_positions(len(domains.target), _MAX_ROWS),
-            task.domain_classifier,
-        )
-    given, predictions = domains.target.take(positions), probabilities[positions]
-    table, drifted = prepare(given, task.first_steps, task.clip), find_drifted(classifier, given)
+        positions = spread_positions(len(domains.target), _MAX_ROWS)
+        classifier = task.domain_classifier
+    given = domains.target.take(positions)
+    predictions = probabilities[positions]
+    table = prepare(given, task.first_steps, task.clip)
+    drifted = find_drifted(classifier, given)
     uses = usefulness(source, codes) * (task.scaling.factors != 0)
     drifts = ensemble.shift_.drifting & (shift > 0)
     arguments = source, codes, table.numbers, predictions, uses
@@ -83,7 +90,8 @@ def fit_novelty(
     if classifier and not is_whole_domain(view.source, codes, target[drifted > 0.5]):
         view = fit_class_view(*arguments, 0 * drifts, drifted > 0.5)
         target = view(table, drifted)
-    source, rows = view.source, np.vstack([view.source, target])
+    source = view.source
+    rows = np.vstack([view.source, target])
 
     # A class that has grown has more rows for each source row to reach.
     counts = np.bincount(predictions.argmax(axis=1), minlength=predictions.shape[1])[codes]
@@ -125,7 +133,7 @@ def fit_novelty(
 
 
 def _find_reach(source: Array, rows: Array, weights: Array) -> tuple[Array, Array]:
-    """Give the source rows' squared radii and weights, so that a row is reached once on average.
+    """Return the source rows' squared radii and weights, so that a row is reached once on average.
 
     ``rows`` may be the source itself.
     """
@@ -136,7 +144,8 @@ def _find_reach(source: Array, rows: Array, weights: Array) -> tuple[Array, Arra
 
 def _match_typical(scores: Array, reference: Array, trust: float) -> tuple[float, float]:
     """Find the line that makes typical target scores no higher or wider than the source's."""
-    ours, theirs = np.quantile(reference, _TYPICAL), np.quantile(scores, _TYPICAL)
+    ours = np.quantile(reference, _TYPICAL)
+    theirs = np.quantile(scores, _TYPICAL)
     slope = min((np.ptp(ours) + 1e-3) / (np.ptp(theirs) + 1e-3), 1) ** trust
     goal = theirs[1] + trust * min(ours[1] - theirs[1], 0)
     return float(slope), float(goal - slope * theirs[1])
@@ -157,9 +166,11 @@ def fit_class_view(
     pseudo_labels = probabilities.argmax(axis=1)[drifted]
     gains, offsets = _find_drift(source, codes, target[drifted], pseudo_labels, drifts[columns])
     target = np.where(drifted[:, None], gains * target + offsets, target)
-    centre, spreads = source.mean(axis=0), np.maximum(source.var(axis=0), target.var(axis=0))
+    centre = source.mean(axis=0)
+    spreads = np.maximum(source.var(axis=0), target.var(axis=0))
     factors = np.sqrt(uses[columns] / np.where(spreads > 0, spreads, 1))
-    X, axes = (np.vstack([source, target]) - centre) * factors, np.eye(len(columns))
+    X = (np.vstack([source, target]) - centre) * factors
+    axes = np.eye(len(columns))
     if (rank := choose_base_rank(probabilities.shape[1])) < len(columns):
         axes = randomized_svd(X, rank, n_iter=2, random_state=0)[2].T
     size = np.sqrt(np.var(X := X @ axes, axis=0).sum()) or 1
@@ -169,7 +180,7 @@ def fit_class_view(
 def _find_drift(
     source: Array, codes: Array, target: Array, pseudo_labels: Array, drifts: Array
 ) -> tuple[Array, Array]:
-    """Give gains and offsets: medians over the classes, as a new class hides in only a few."""
+    """Return gains and offsets: medians over the classes, as a new class hides in only a few."""
     pairs = [(source[codes == code], target[pseudo_labels == code]) for code in np.unique(codes)]
     pairs = [pair for pair in pairs if min(map(len, pair)) >= _FEWEST_A_CLASS]
     if not pairs or not drifts.any():
@@ -196,7 +207,8 @@ def is_whole_domain(source: Array, codes: Array, rows: Array) -> bool:
     """Tell whether rows spread along the class means as the source does, and not as one class."""
     means = class_means(source, codes, codes.max() + 1)[0]
     axes = (means - source.mean(axis=0)).T
-    source, rows = source @ axes, rows @ axes
+    source = source @ axes
+    rows = rows @ axes
     within = source - (means @ axes)[codes]
     total, within, found = (each.var(axis=0).sum() for each in (source, within, rows))
     return bool(found > (total + within) / 2)

@@ -37,14 +37,14 @@ class RegressionReport(ShiftReport):
     mean : ndarray
         The target's mean prediction, as the model gives it.
     removed_weight : float
-        The share of the vote that went to members which remove the offset.
+        The total weight of members which remove the offset.
     n_labelled : int
         The target rows that ``y_target`` labelled.
     needs_decision : bool
         Whether the two means differ by over half of ``source_error`` and by more than chance, and
         neither ``remove_offset`` nor a label has settled which is right. ``fit`` then warns.
     members, weights : tuple and ndarray
-        Each member's name, and its share of the vote.
+        Each member's name, and its weight.
     """
 
     gap: float

@@ -26,7 +26,8 @@ from .._utils.limits import SAMPLE_ROWS
 Section = tuple[str, Sequence[tuple[str, ...]]]
 
 _LISTED_COLUMNS = 5
-# A column's share of gaps is reported if it moves by this much, and by three standard errors.
+# A column's share of missing values is reported if it moves by this much, and by three standard
+# errors.
 _MISSING_CHANGE = 0.05
 
 
@@ -46,7 +47,7 @@ class ShiftReport(Stored):
     weights: Array
 
     def to_dict(self) -> dict[str, Any]:
-        """Give every attribute in plain types, ready for strict JSON.
+        """Return every attribute in plain types, ready for strict JSON.
 
         Arrays and tuples become lists, a number that is not finite becomes None, and a name that is
         neither a number nor a string becomes its text.
@@ -99,7 +100,7 @@ class Reports(Stored, UserDict[Any, ShiftReport]):
     """Each target site's report."""
 
     def to_dict(self) -> dict[str, Any]:
-        """Give each report's ``to_dict()``, under its site's name as text."""
+        """Return each report's ``to_dict()``, under its site's name as text."""
         return {str(site): report.to_dict() for site, report in self.items()}
 
     def __repr__(self) -> str:
@@ -110,7 +111,7 @@ class Reports(Stored, UserDict[Any, ShiftReport]):
 
 
 def describe_shift(domains: Domains, ensemble: AdaptiveEnsemble) -> dict[str, Any]:
-    """Give the fields of `ShiftReport`. The verdict needs the whole report, and comes later."""
+    """Return the fields of `ShiftReport`. The verdict needs the whole report, and comes later."""
     task = ensemble.task_
     sample = task.unscaled
     origins = task.encoding.origins

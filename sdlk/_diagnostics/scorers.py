@@ -1,4 +1,4 @@
-"""Score fixed probabilities against many possible truths.
+"""Score fixed probabilities against many drawn labels.
 
 A scikit-learn scorer spends a millisecond a call on checks, so the usual ones are computed here.
 """
@@ -14,7 +14,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 
 from .._data.containers import take_rows
-from .._typing import Array
+from .._typing import Array, Input
 
 # Takes each row's true class, as its place among the classes.
 Score = Callable[[Array], float]
@@ -25,7 +25,7 @@ _QUICK |= {name + average for name in _BY_CLASS for average in ("", "_macro", "_
 
 
 def read_scoring(scoring: Any) -> dict[str, Any]:
-    """Give each scorer, or its name, under the key that its result gets."""
+    """Return each scorer, or its name, under the key that its result gets."""
     if isinstance(scoring, Mapping):
         return dict(scoring)
     if callable(scoring):
@@ -41,14 +41,14 @@ def is_quick(scorer: Any) -> bool:
 
 
 def make_score(name: str, probabilities: Array, weights: Array, classes: Array) -> Score:
-    """Give a quick scorer as a function of the truth, which is NaN where it is undefined."""
+    """Return a quick scorer as a function of the labels, which is NaN where it is undefined."""
     measure, _, average = name.partition("_")
     predicted = probabilities.argmax(axis=1)
     if name in ("roc_auc", *_BY_CLASS) and len(classes) != 2:
         other = "roc_auc_ovr" if name == "roc_auc" else f"{name}_macro"
         raise ValueError(f"{name!r} is for two classes. For these {len(classes)}, use {other!r}.")
     if name == "accuracy":
-        return lambda truth: float(weights @ (truth == predicted) / weights.sum())
+        return lambda y_true: float(weights @ (y_true == predicted) / weights.sum())
     if name == "balanced_accuracy":
         return partial(_by_class, "recall", name, predicted, weights, classes)
     if measure in _BY_CLASS:
@@ -63,10 +63,10 @@ def make_score(name: str, probabilities: Array, weights: Array, classes: Array) 
 
 
 def _by_class(
-    measure: str, average: str, predicted: Array, weights: Array, classes: Array, truth: Array
+    measure: str, average: str, predicted: Array, weights: Array, classes: Array, y_true: Array
 ) -> float:
-    right = np.bincount(truth, weights * (truth == predicted), len(classes))
-    true, n_predicted = (np.bincount(each, weights, len(classes)) for each in (truth, predicted))
+    right = np.bincount(y_true, weights * (y_true == predicted), len(classes))
+    true, n_predicted = (np.bincount(each, weights, len(classes)) for each in (y_true, predicted))
     totals = {"precision": n_predicted, "recall": true, "f1": (true + n_predicted) / 2}[measure]
     class_weights: dict[str, Array] = {
         "macro": true + n_predicted > 0,
@@ -77,29 +77,32 @@ def _by_class(
     return float(np.average(scores, weights=class_weights[average] if average else classes == 1))
 
 
-def _mean_area(ranks: Array, weights: Array, truth: Array) -> float:
-    """Give the mean of the classes' Mann-Whitney statistics, each against the rest."""
+def _mean_area(ranks: Array, weights: Array, y_true: Array) -> float:
+    """Return the mean of the classes' Mann-Whitney statistics, each against the rest."""
     areas = []
     # Both of two classes have the same area.
     for code in [1] if len(ranks) == 2 else range(len(ranks)):
-        ours, others = (np.bincount(ranks[code], weights * (s == (truth == code))) for s in (1, 0))
+        ours, others = (np.bincount(ranks[code], weights * (s == (y_true == code))) for s in (1, 0))
         if pairs := ours.sum() * others.sum():
             areas.append(ours @ (np.cumsum(others) - others / 2) / pairs)
     return float(np.mean(areas)) if areas else np.nan
 
 
 class FixedPredictions(ClassifierMixin, BaseEstimator):
-    """Stands for the model, whose answers for ``X`` are known, so that no draw asks it again."""
+    """Stands for the model, whose predictions for ``X`` are known, so no draw asks it again."""
 
     def __init__(
-        self, X: Any, probabilities: Array, classes_: Array, ask: Callable[[Any], Array]
+        self, X: Input, probabilities: Array, classes_: Array, ask: Callable[[Any], Array]
     ) -> None:
-        self.X, self.probabilities, self.classes_, self.ask = X, probabilities, classes_, ask
+        self.X = X
+        self.probabilities = probabilities
+        self.classes_ = classes_
+        self.ask = ask
 
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: Input) -> Array:
         return self.probabilities if X is self.X else self.ask(X)
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Input) -> Array:
         return self.classes_[self.predict_proba(X).argmax(axis=1)]
 
     def select(self, rows: Array) -> "FixedPredictions":
@@ -110,29 +113,29 @@ class FixedPredictions(ClassifierMixin, BaseEstimator):
 
 @dataclass
 class UsersScore:
-    """Gives NaN for a truth that lacks a class which the scorer needs, and keeps its error."""
+    """Gives NaN for labels that lack a class which the scorer needs, and keeps its error."""
 
     scorer: Any
     model: FixedPredictions
     error: ValueError | None = None
 
-    def __call__(self, truth: Array) -> float:
-        absent = np.setdiff1d(np.arange(len(self.model.classes_)), truth)
+    def __call__(self, y_true: Array) -> float:
+        absent = np.setdiff1d(np.arange(len(self.model.classes_)), y_true)
         try:
-            return self._ask(self.model, truth)
+            return self._ask(self.model, y_true)
         except ValueError as error:
             if not len(absent):
                 raise
             self.error = error
-        # A row of no weight shows the scorer each class that this truth lacks.
-        rows = np.r_[: len(truth), 0 * absent]
-        weights = 1.0 * (np.arange(len(rows)) < len(truth))
+        # A row of no weight shows the scorer each class that these labels lack.
+        rows = np.r_[: len(y_true), 0 * absent]
+        weights = 1.0 * (np.arange(len(rows)) < len(y_true))
         with suppress(ValueError, TypeError):
-            return self._ask(self.model.select(rows), np.r_[truth, absent], sample_weight=weights)
+            return self._ask(self.model.select(rows), np.r_[y_true, absent], sample_weight=weights)
         return np.nan
 
-    def _ask(self, model: FixedPredictions, truth: Array, **arguments: Any) -> float:
+    def _ask(self, model: FixedPredictions, y_true: Array, **arguments: Any) -> float:
         with warnings.catch_warnings():
             # They would be about labels that the user never gave.
             warnings.simplefilter("ignore", UserWarning)
-            return float(self.scorer(model, model.X, model.classes_[truth], **arguments))
+            return float(self.scorer(model, model.X, model.classes_[y_true], **arguments))

@@ -9,7 +9,8 @@ from .report import as_text, list_names
 _LOW_AGREEMENT = 0.8
 # An interval for the accuracy that is wider than this is worth some labels.
 _WIDE = 0.15
-_NAMED_COLUMNS, _FEW_ROWS = 3, 20
+_NAMED_COLUMNS = 3
+_FEW_ROWS = 20
 
 
 def judge_classes(report: Any, *, has_novel_rows: bool, constant: list[Any]) -> tuple[str, ...]:

@@ -23,7 +23,8 @@ MAX_ONE_HOT = 40
 # A column of text with more different numbers than this in it is not one of categories.
 _MANY_NUMBERS = 10
 # Words of which this share are different, in at least so many rows, are names or free text.
-_ALL_DIFFERENT, _ENOUGH_ROWS = 0.9, 20
+_ALL_DIFFERENT = 0.9
+_ENOUGH_ROWS = 20
 # Where the source's numbers were text, as codes are, this share of later rows may hold words.
 _MOST_WORDS = 0.5
 
@@ -46,7 +47,7 @@ Reader = Numbers | Dates | Categories
 
 
 def find_reader(column: Any, Y: Array, role: str | None = None) -> Reader | None:
-    """Give None for a column that tells a model nothing: of names, lists or one word."""
+    """Return None for a column that tells a model nothing: of names, lists or one word."""
     if role == "ignore":
         return None
     if role != "category":
@@ -65,10 +66,11 @@ def find_reader(column: Any, Y: Array, role: str | None = None) -> Reader | None
         counts = np.bincount(places)[~is_missing]
         if found := _read_text(column, texts[~is_missing], counts, is_number):
             return found
-    # Among words, "none" is an answer, as of chest pain. "None" is how Python writes a missing one.
+    # Among words, "none" is a reply, as of chest pain. "None" is how Python writes a missing one.
     is_missing &= texts != "none"
     words = np.where(is_missing, "", _spell(texts))[places]
-    count, n_rows = len(set(words)), np.count_nonzero(words != "")
+    count = len(set(words))
+    n_rows = np.count_nonzero(words != "")
     if role is None and n_rows >= _ENOUGH_ROWS and count > _ALL_DIFFERENT * n_rows:
         if words_predict(texts[places], Y):
             raise ValueError(
@@ -92,7 +94,7 @@ def cross_fitted(reader: Categories, column: Any, Y: Array, order: Array) -> Arr
 
 
 def find_new_words(reader: Categories, column: Any) -> Array:
-    """Give the word of each row that has one which the source lacks."""
+    """Return the word of each row that has one which the source lacks."""
     texts, places = distinct_texts(column)
     words = np.array(list(map(reader.spelling, texts)), object)
     is_word = np.array([not reader.spelling.is_missing(word) for word in words])
@@ -101,7 +103,8 @@ def find_new_words(reader: Categories, column: Any) -> Array:
 
 def _learn_categories(words: Array, Y: Array) -> Categories:
     known, codes = np.unique(words, return_inverse=True)
-    each, is_blank = np.arange(len(known))[:, None], known == ""
+    each = np.arange(len(known))[:, None]
+    is_blank = known == ""
     if len(known) > MAX_ONE_HOT:
         table = _encode_by_y(codes, Y, each[:, 0])
     else:
@@ -114,7 +117,7 @@ def _learn_categories(words: Array, Y: Array) -> Categories:
 
 
 def _spell(texts: Array) -> Array:
-    """Give each text's plain spelling, unless another has the same: "Aa" beside "aa" is no slip."""
+    """Return each text's plain spelling, unless two share it: "Aa" beside "aa" is no slip."""
     spelled = np.array(list(map(SPELLING, texts)), object)
     counts = Counter(map(SPELLING, set(texts)))
     return np.where([counts[word] > 1 for word in spelled], texts, spelled)
@@ -130,7 +133,8 @@ def _read_text(column: Any, texts: Array, counts: Array, is_number: bool) -> Num
         # An identifier such as "850E67".
         return None
     is_word = np.isnan(numbers)
-    words, has_many = np.sort(texts[is_word]), is_number or len(texts) > _MANY_NUMBERS
+    words = np.sort(texts[is_word])
+    has_many = is_number or len(texts) > _MANY_NUMBERS
     # A word with a digit in it, such as "<0.1", is no missing value.
     are_remarks = has_many and not any(re.search(r"\d", word) for word in words)
     if not len(words) or (are_remarks and np.average(is_word, 0, counts) < _MOST_WORDS):
@@ -157,7 +161,7 @@ def _read_text(column: Any, texts: Array, counts: Array, is_number: bool) -> Num
 
 
 def _find_date_format(texts: Array) -> str | None:
-    """Give the one format that reads all these sorted texts, if there is one."""
+    """Return the one format that reads all these sorted texts, if there is one."""
     # It is slow to import.
     from pandas.tseries.api import guess_datetime_format
 

@@ -14,7 +14,8 @@ _LEVEL = 0.01
 # A finding that adds columns, or refuses the input, must be this sure.
 _STRICT_LEVEL = 1e-4
 # The other columns that are allowed for: at most so many, and one for so many rows.
-_MOST_OTHERS, _ROWS_A_COLUMN = 30, 10
+_MOST_OTHERS = 30
+_ROWS_A_COLUMN = 10
 _FEWEST_ROWS_A_WORD = 5
 # From so many turns of a cycle on, a pattern in it must repeat to count.
 _TURNS_TO_REPEAT = 3
@@ -34,7 +35,7 @@ def says_something(X: Array, column: int, Y: Array) -> bool:
 
 
 def linear_share(X: Array, column: int, Y: Array) -> float:
-    """Give the largest share of an output's residual variance that the column explains."""
+    """Return the largest share of an output's residual variance that the column explains."""
     values, _, residuals = _beside_others(X, column, Y)
     return float(_explained_shares(values[:, None], residuals)[0].max(initial=0))
 
@@ -50,12 +51,15 @@ def is_irregular(values: Array, Y: Array) -> bool:
 def follows_cycle(phases: Array, turns: Array, Y: Array) -> bool:
     """Test whether y's mean differs between the hours, the weekdays or the months."""
     is_known = ~np.isnan(phases)
-    groups, turns, Y = (phases[is_known] // 1).astype(int), turns[is_known], Y[is_known]
+    groups = (phases[is_known] // 1).astype(int)
+    turns = turns[is_known]
+    Y = Y[is_known]
     if np.ptp(turns) >= _TURNS_TO_REPEAT:
         # y may come in streaks, so all the rows of one Monday are one piece of evidence.
         runs, codes = np.unique(np.c_[groups, turns // 1], axis=0, return_inverse=True)
         members = indicator(codes.ravel(), len(runs)).T
-        Y, groups = members @ Y / (members @ np.ones((len(Y), 1))), runs[:, 0]
+        Y = members @ Y / (members @ np.ones((len(Y), 1)))
+        groups = runs[:, 0]
     return _p_value(_one_hot(groups), Y) < _LEVEL
 
 
@@ -77,16 +81,17 @@ def words_predict(texts: Array, Y: Array) -> bool:
 
 
 def _beside_others(X: Array, column: int, Y: Array) -> tuple[Array, Array, Array]:
-    """Give the column's known values, the other columns that follow y best, and what they leave."""
+    """Return the column's known values, the others that follow y best, and what they leave."""
     is_known = ~np.isnan(X[:, column])
-    others, Y = _standardised(np.delete(X[is_known], column, axis=1)), _standardised(Y[is_known])
+    others = _standardised(np.delete(X[is_known], column, axis=1))
+    Y = _standardised(Y[is_known])
     order = np.argsort(-np.abs(others.T @ Y).max(axis=1, initial=0), kind="stable")
     others = others[:, order[: min(_MOST_OTHERS, len(Y) // _ROWS_A_COLUMN)]]
     return X[is_known, column], others, _residuals(others, Y)
 
 
 def _p_value(terms: Array, Y: Array) -> float:
-    """Give the F test's smallest p-value over the outputs, with Bonferroni's correction."""
+    """Return the F test's smallest p-value over the outputs, with Bonferroni's correction."""
     shares, rank = _explained_shares(terms, Y)
     if not (len(shares) and 0 < rank < len(Y) - 1):
         return 1.0

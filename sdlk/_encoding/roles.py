@@ -1,7 +1,7 @@
 """Guess which columns of numbers are identifiers or codes, in ways that do no harm when wrong.
 
 A role belongs to the source. What has drifted, or only goes on counting, is found for each target.
-The arrays may have missing values, and the order of their rows has no part in any answer.
+The arrays may have missing values, and the order of their rows has no part in any result.
 """
 
 from collections.abc import Mapping
@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from .._typing import Array
+from .._typing import Array, Names
 from .relevance import says_something
 
 ROLES = "measurement", "category", "fixed", "ignore"
@@ -20,7 +20,8 @@ _FEWEST_ROWS = 20
 _BEYOND = 0.9
 # A target goes on where the source ends, if it has this many rows and starts within this share of
 # the source's range.
-_FEWEST_TO_GO_ON, _NEAR_THE_END = 10, 0.05
+_FEWEST_TO_GO_ON = 10
+_NEAR_THE_END = 0.05
 # The middle half of evenly spread values takes half of their range, and of a bell curve a third.
 _FLAT = 0.38
 # Whole numbers that never repeat are no measurement, if chance would have given this many repeats.
@@ -36,8 +37,8 @@ _WIDE = 200
 _JAGGED = 12
 
 
-def read_column_roles(column_roles: Any, columns: list[Any] | None, width: int) -> dict[int, str]:
-    """Give the roles that the user has set, by the columns' places."""
+def read_column_roles(column_roles: Any, columns: Names | None, width: int) -> dict[int, str]:
+    """Return the roles that the user has set, by the columns' places."""
     if column_roles is None:
         return {}
     if not isinstance(column_roles, Mapping):
@@ -75,7 +76,8 @@ def guess_roles(source: Array, candidates: Array, Y: Array) -> tuple[Array, Arra
         if counts.sum() >= _FEWEST_ROWS and len(values) > 2:
             never_repeats[column] = counts.max() == 1 and _are_numbered(values, is_whole[column])
             is_code[column] = is_whole[column] and _are_codes(values, counts)
-    never_repeats, is_code = _unless_most(never_repeats), _unless_most(is_code)
+    never_repeats = _unless_most(never_repeats)
+    is_code = _unless_most(is_code)
     is_identifier = never_repeats.copy()
     for column in np.flatnonzero(never_repeats):
         is_identifier[column] = not _says_something_alone(source, int(column), Y, never_repeats)
@@ -89,7 +91,8 @@ def find_counting_columns(
     counts = _unless_most(candidates & lies_beyond(source, target))
     suspects = counts.copy()
     for column in np.flatnonzero(suspects).tolist():
-        ours, theirs = _known(source[:, column]), _known(target[:, column])
+        ours = _known(source[:, column])
+        theirs = _known(target[:, column])
         values = np.unique(ours)
         if len(ours) < _FEWEST_ROWS or len(values) < 3 or not _is_flat(ours):
             counts[column] = False
@@ -105,14 +108,15 @@ def find_counting_columns(
 
 def lies_beyond(source: Array, target: Array) -> Array:
     """Mark the columns in which nearly all of the target is at or past one end of the source."""
-    lowest, highest = np.fmin.reduce(source), np.fmax.reduce(source)
+    lowest = np.fmin.reduce(source)
+    highest = np.fmax.reduce(source)
     n_beyond = np.maximum(np.sum(target >= highest, axis=0), np.sum(target <= lowest, axis=0))
     n_known = np.sum(~np.isnan(target), axis=0)
     return (lowest < highest) & (n_known > 0) & (n_beyond >= _BEYOND * n_known)
 
 
 def share_of_new_values(source: Array, target: Array) -> float:
-    """Give the share of a column's values in the target that the source never has."""
+    """Return the share of a column's values in the target that the source never has."""
     target = _known(target)
     return float(np.mean(~np.isin(target, source))) if len(target) else 0.0
 

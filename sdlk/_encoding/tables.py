@@ -10,7 +10,7 @@ from .._data.frames import holds_only_numbers, is_frame, split_columns
 from .._data.labels import Labels
 from .._data.rows import as_float
 from .._ops import Categories, Dates, Encode, Numbers
-from .._typing import Array, Matrix
+from .._typing import Array, Input, Matrix, Names
 from .readers import MAX_ONE_HOT, SPELLING, Reader, cross_fitted, find_new_words, find_reader
 from .relevance import follows_cycle, is_irregular, says_something
 from .roles import guess_roles
@@ -31,7 +31,7 @@ def encode_measurements(width: int) -> Encode:
 
 
 def label_columns(labels: Labels) -> Array:
-    """Give y as dense columns of unit variance."""
+    """Return y as dense columns of unit variance."""
     if not labels.n_classes:
         return labels.as_columns()
     commonest = np.argsort(-np.bincount(labels.values, minlength=labels.n_classes), kind="stable")
@@ -74,7 +74,7 @@ def learn_encoding(
     return _with_marks(found, source, Y, np.flatnonzero(is_category))
 
 
-def name_roles(encode: Encode, columns: list[Any] | None) -> dict[Any, str]:
+def name_roles(encode: Encode, columns: Names | None) -> dict[Any, str]:
     """Give each of the user's columns its role, under its name or position."""
     roles = {}
     for place in np.unique(encode.origins).tolist():
@@ -93,7 +93,7 @@ def name_roles(encode: Encode, columns: list[Any] | None) -> dict[Any, str]:
 
 
 def find_days(encode: Encode) -> Array:
-    """Give the columns that hold a date's day since 1970."""
+    """Return the columns that hold a date's day since 1970."""
     firsts = np.unique(encode.origins, return_index=True)[1]
     return firsts[_made_by(encode, Dates)[firsts]] if encode.readers else firsts[:0]
 
@@ -102,7 +102,9 @@ def without(encode: Encode, columns: Array) -> Encode:
     """Set these of the user's columns aside, and forget their words and values."""
     ignored = encode.ignored | np.isin(encode.origins, columns)
     readers = [None if place in columns else each for place, each in enumerate(encode.readers)]
-    bounds, standard, marks = encode.bounds, encode.standard, encode.marks
+    bounds = encode.bounds
+    standard = encode.standard
+    marks = encode.marks
     if bounds is not None and standard is not None:
         is_ignored = ignored[: bounds.shape[1]]
         bounds = np.where(is_ignored, [[-np.inf], [np.inf]], bounds)
@@ -140,8 +142,8 @@ def cross_fit(encode: Encode, numbers: Matrix, rows: Array, source: Any, Y: Any)
         numbers[np.ix_(rows, made)] = cross_fitted(reader, column, Y, order)
 
 
-def new_words_by_column(encode: Encode, X: Any) -> dict[int, Array]:
-    """Give `find_new_words` for each of the user's columns that has any."""
+def new_words_by_column(encode: Encode, X: Input) -> dict[int, Array]:
+    """Return `find_new_words` for each of the user's columns that has any."""
     columns = split_columns(X) if encode.readers else ()
     found = {
         place: find_new_words(reader, column)
@@ -177,7 +179,8 @@ def _with_guesses(encode: Encode, source: Array, Y: Array) -> Encode:
 def _with_scales(encode: Encode, source: Array) -> Encode:
     if not encode.readers:
         return encode
-    is_date, is_word = _made_by(encode, Dates), _made_by(encode, Categories)
+    is_date = _made_by(encode, Dates)
+    is_word = _made_by(encode, Categories)
     if not (is_date | is_word).any():
         return encode
     scaled = ~encode.ignored & ~is_word
@@ -195,7 +198,8 @@ def _with_marks(encode: Encode, source: Any, Y: Array, categories: Array) -> Enc
     assert encode.is_code is not None and encode.is_declared is not None
     if not len(columns := np.union1d(np.flatnonzero(encode.is_code), categories)):
         return encode
-    numbers, marks = as_float(encode(source, "X"), keep_sparse=False), []
+    numbers = as_float(encode(source, "X"), keep_sparse=False)
+    marks = []
     for column in columns:
         values = np.unique(numbers[~np.isnan(numbers[:, column]), column])
         if column in categories and len(values) > _MOST_MARKS:

@@ -218,14 +218,14 @@ class AdaptiveEnsemble:
             predictions=predictions,
             row_weights=sample.target_weights,
             labelled=sample.labelled,
-            truth=task.baseline.outputs.standardise(sample.y_target.values),
+            y_true=task.baseline.outputs.standardise(sample.y_target.values),
             outputs=task.baseline.outputs,
             chance=1 / sample.n_source + 1 / sample.n_target,
             is_open=bool(self.shift_.confidence) and not is_settled,
         )
         self.pooling_ = pooling = self.evidence_.pool(self.constants_)
         means, variances = mix(predictions, pooling.weights, pooling.offsets, pooling.doubts)
-        check_label_gain(means[sample.labelled], variances[sample.labelled], self.evidence_.truth)
+        check_label_gain(means[sample.labelled], variances[sample.labelled], self.evidence_.y_true)
         self.predictions_ = means
 
         corrected = pooling.correction(means)[0][sample.labelled]

@@ -36,7 +36,7 @@ class Posterior:
     intercept: Array
 
     def steps(self, features: KernelExpansion) -> tuple[KernelExpansion, Gaussian]:
-        """Give the steps from rows that have these features to their means and variances."""
+        """Return the steps from rows that have these features to their means and variances."""
         gaussian = Gaussian(self.means, self.variances, self.intercept, self.noise)
         return features.less(self.centre).times(self.rotation), gaussian
 
@@ -44,11 +44,14 @@ class Posterior:
 def fit_process(features: Array, targets: Array, weights: Array | None = None) -> Posterior:
     """Give each output its own signal and noise. A row's noise variance is over its weight."""
     roots = np.ones((len(features), 1)) if weights is None else np.sqrt(weights)[:, None]
-    centre, intercept = np.average(features, 0, weights), np.average(targets, 0, weights)
-    features, targets = roots * (features - centre), roots * (targets - intercept)
+    centre = np.average(features, 0, weights)
+    intercept = np.average(targets, 0, weights)
+    features = roots * (features - centre)
+    targets = roots * (targets - intercept)
     n_rows = max(len(features) - 1, 1)
     values, rotation = np.linalg.eigh(features.T @ features)
-    values, moments = np.maximum(values, 0), rotation.T @ (features.T @ targets)
+    values = np.maximum(values, 0)
+    moments = rotation.T @ (features.T @ targets)
     sums = values + _NOISE_RATIOS[:, None]
     totals = np.sum(targets**2, axis=0)
     # The floor is what rounding leaves of a perfect fit.
@@ -56,8 +59,10 @@ def fit_process(features: Array, targets: Array, weights: Array | None = None) -
     complexity = np.log(sums / _NOISE_RATIOS[:, None]).sum(axis=1, keepdims=True)
     # With the signal's variance at its best, for each ratio and output.
     evidence = -(n_rows * np.log(residuals / n_rows) + complexity) / 2
-    best, outputs = evidence.argmax(axis=0), np.arange(targets.shape[1])
-    noise, sums = residuals[best, outputs] / n_rows, sums[best].T
+    best = evidence.argmax(axis=0)
+    outputs = np.arange(targets.shape[1])
+    noise = residuals[best, outputs] / n_rows
+    sums = sums[best].T
     total = float(evidence[best, outputs].sum())
     return Posterior(
         centre, rotation, moments / sums, noise / sums, noise, _NOISE_RATIOS[best], total, intercept
@@ -65,7 +70,7 @@ def fit_process(features: Array, targets: Array, weights: Array | None = None) -
 
 
 def unexplained_share(features: Array, targets: Array) -> float:
-    """Give the noise that would explain standardised targets as well as these features do."""
+    """Return the noise that would explain standardised targets as well as these features do."""
     return float(np.exp(-2 * fit_process(features, targets).evidence / targets.size))
 
 
@@ -94,10 +99,13 @@ def fit_kernel_regression(
     shrink: Callable[[KernelFeatures], Array] | None = None,
 ) -> KernelRegression:
     """Fit the source's targets. ``shrink`` gives a matrix that the base features are to pass."""
-    reduction, n_source = compute_features(sample, settings, base_rank=_BASE_RANK), sample.n_source
-    base, reduced = reduction.base_features[:n_source], reduction.reduced[:n_source]
+    reduction = compute_features(sample, settings, base_rank=_BASE_RANK)
+    n_source = sample.n_source
+    base = reduction.base_features[:n_source]
+    reduced = reduction.reduced[:n_source]
     shrinking = np.eye(base.shape[1]) if shrink is None else shrink(reduction)
-    features, weights = np.hstack([base, reduced]), sample.source_weights
+    features = np.hstack([base, reduced])
+    weights = sample.source_weights
 
     def mix(eta: float, factor: Array) -> Array:
         mixing = linalg.block_diag(shrinking, np.sqrt(eta) * factor)
@@ -110,11 +118,11 @@ def fit_kernel_regression(
     eta = max(trials, key=lambda each: round(trials[each].evidence - trials[0].evidence, 6))
     posterior = trials[eta]
     if eta and settings.mu and reduced.shape[1]:
-        gap = np.sqrt(eta) * sample.mean_difference() @ reduction.reduced
+        difference = np.sqrt(eta) * sample.mean_difference() @ reduction.reduced
         parts = base @ shrinking, np.sqrt(eta) * reduced, targets
         roots = np.sqrt(weights)[:, None]
         base, reduced, centred = (roots * (part - np.average(part, 0, weights)) for part in parts)
-        solution = _learn_factor(base, reduced, centred, gap, posterior, settings)
+        solution = _learn_factor(base, reduced, centred, difference, posterior, settings)
         learned = fit_process(features @ mix(eta, solution.factor), targets, weights)
         # M has fitted some of the noise, which new rows will have all the same.
         posterior = replace(learned, noise=np.maximum(learned.noise, posterior.noise))
@@ -125,7 +133,7 @@ def _learn_factor(
     base: Array,
     reduced: Array,
     targets: Array,
-    gap: Array,
+    difference: Array,
     first: Posterior,
     settings: KernelSettings,
 ) -> Solution:
@@ -135,8 +143,9 @@ def _learn_factor(
     likelihood = LikelihoodObjective.from_rows(
         reduced, base, targets, noise, targets.shape[1] / settings.mu
     )
-    # The domains' mean gap counts as one more observation of zero, with the noise of a mean.
-    objective = MatchedLikelihood(likelihood, gap * np.sqrt(targets.size / noise))
+    # The domains' difference of means counts as one more observation of zero, with the noise of a
+    # mean.
+    objective = MatchedLikelihood(likelihood, difference * np.sqrt(targets.size / noise))
     solution = by_trust_regions(objective, settings, Solution(np.eye(reduced.shape[1])))
     warn_unless_converged(solution, settings)
     return solution

@@ -29,12 +29,18 @@ from .source import Source, fit_baseline
 
 def keep_source(domains: Domains, source: Source) -> KeptSource:
     """Return what `adapt` needs: the baseline, and the rows that it learned from, or some."""
-    baseline, sites, encode = source.baseline, domains.source_sites, source.encoding
-    training, folds, halves = baseline.training, baseline.folds, baseline.halves
+    baseline = source.baseline
+    sites = domains.source_sites
+    encode = source.encoding
+    training = baseline.training
+    folds = baseline.folds
+    halves = baseline.halves
     if len(rows := _choose_rows(baseline)) < len(training):
-        training, halves = training.source_rows(rows), halves[rows]
+        training = training.source_rows(rows)
+        halves = halves[rows]
         folds = tuple(fold.of_rows(rows) for fold in folds)
-    table, given = training.table, None
+    table = training.table
+    given = None
     numbers = zero_columns(table.unfilled, encode.ignored)
     from_given = np.zeros(table.shape[1], bool)
     if baseline.is_users:
@@ -110,7 +116,7 @@ def _rebuild_rows(kept: KeptSource) -> Table:
     return replace(table, given=table.numbers if given is None else given)
 
 
-def _find_encoded_columns(numbers: Matrix, given: Any, encode: Encode) -> Array:
+def _find_encoded_columns(numbers: Matrix, given: Input, encode: Encode) -> Array:
     """Mark the columns that need not be kept beside the user's own rows."""
     if sparse.issparse(numbers):
         return np.zeros(numbers.shape[1], bool)
@@ -118,7 +124,7 @@ def _find_encoded_columns(numbers: Matrix, given: Any, encode: Encode) -> Array:
     return np.all((again == numbers) | (np.isnan(again) & np.isnan(numbers)), axis=0)
 
 
-def _encode_again(given: Any, encode: Encode) -> Array:
+def _encode_again(given: Input, encode: Encode) -> Array:
     # The fit has told what there is to say of these rows.
     with warnings.catch_warnings(action="ignore", category=AdaptationWarning):
         return as_float(encode(given, "X"), keep_sparse=False)
@@ -142,7 +148,8 @@ def _read_labels(old: Labels, y_target: Array | None) -> tuple[Labels, Array, La
 
 def _choose_rows(baseline: Baseline) -> Array:
     """Keep each class in its share, and at least one row of it."""
-    X, y = baseline.training.X, baseline.training.y.values
+    X = baseline.training.X
+    y = baseline.training.y.values
     width = X.nnz / X.shape[0] if sparse.issparse(X) else X.shape[1]
     count = int(np.clip(KEPT_NUMBERS / max(width, 1), SAMPLE_ROWS, KEPT_ROWS))
     if len(y) <= count:
@@ -153,7 +160,7 @@ def _choose_rows(baseline: Baseline) -> Array:
     )
 
 
-def _without_unread_columns(given: Any, source: Source) -> Any:
+def _without_unread_columns(given: Input, source: Source) -> Any:
     """A stored model must not hold what no model reads, such as names and record numbers."""
     if not is_frame(given):
         return zero_columns(given, np.isin(np.arange(given.shape[1]), source.private))

@@ -82,7 +82,7 @@ class NumberEvidence:
     row_weights: Array
     # The target rows that have labels, and those labels, standardised.
     labelled: Array
-    truth: Array
+    y_true: Array
     outputs: OutputScale
     # The variance of the difference between two samples' means, in units of a row's.
     chance: float
@@ -118,7 +118,7 @@ class NumberEvidence:
         doubts = self.shift * _DISAGREEMENT / len(weights)
         means, variances = mix(self.predictions, weights, offsets[:, None], doubts)
         correction = fit_correction(
-            means[self.labelled], variances[self.labelled], self.truth, offset_variance
+            means[self.labelled], variances[self.labelled], self.y_true, offset_variance
         )
         scale = self.outputs.y_mean, self.outputs.y_scale
         return GaussianMixture(weights, correction, *scale, offsets[:, None], temperature, doubts)

@@ -24,7 +24,7 @@ _CLEARLY_BETTER = 0.9
 
 
 def even_out_columns(sample: Sample) -> tuple[Scale, bool]:
-    """Find one scaling for both domains. Say whether it standardises the columns.
+    """Find one scaling for both domains. Return whether it standardises the columns.
 
     It does where the source's own labels show that their units hide the signal. Otherwise it
     only shrinks the columns in which the target lies far outside the source.

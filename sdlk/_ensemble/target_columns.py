@@ -23,11 +23,13 @@ from .._utils.warn import warn
 
 # A column with more different values than this can drift unseen. One with fewer is a flag or a
 # rating, unless most of the target's values are new.
-CONTINUOUS, _MOST = 10, 0.5
+CONTINUOUS = 10
+_MOST = 0.5
 # A code has drifted if this share of the target's values are new.
 _SOME = 0.1
 # A value in this share of the rows, which lies this many times the others' range away, is a mark.
-_COMMON, _FAR = 0.05, 10
+_COMMON = 0.05
+_FAR = 10
 # A column is stuck if no class of the source would be constant in it but by this chance.
 _STUCK_CHANCE = 1e-6
 
@@ -63,7 +65,8 @@ class TargetColumns:
         candidates = (encoding.measured | is_code) & ~is_declared
         # A code would seem to say nothing beside the last columns, which mark its values.
         plain = slice(None if encoding.marks is None else -encoding.marks.shape[1])
-        is_aside, Y = none.copy(), label_columns(sample.y)
+        is_aside = none.copy()
+        Y = label_columns(sample.y)
         is_aside[plain] = find_counting_columns(
             source[:, plain], target[:, plain], candidates[plain], is_code[plain], Y
         )
@@ -87,7 +90,8 @@ class TargetColumns:
         if not isinstance(sample.X, np.ndarray):
             return
         source, target = (rows.matrix for rows in sample.unfilled)
-        encoding, days = self.encoding, find_days(self.encoding)
+        encoding = self.encoding
+        days = find_days(self.encoding)
         firsts = np.unique(encoding.origins, return_index=True)[1]
         for column in np.setdiff1d(np.intersect1d(self.set_aside, firsts), days):
             _check_counter(source, column, sample, names[column])
@@ -141,7 +145,8 @@ def find_constant_columns(sample: Sample, encoding: Encode) -> Array:
 
 def _find_stuck_columns(sample: Sample, candidates: Array) -> Array:
     """Find columns that vary in the source and are constant in the target, as absent genes are."""
-    source, target = sample.source, sample.target
+    source = sample.source
+    target = sample.target
     values, variances = column_moments(target)
     columns = np.flatnonzero(candidates & (variances == 0))
     # A flag that is constant in the target describes the target: that is no fault.
@@ -149,7 +154,8 @@ def _find_stuck_columns(sample: Sample, candidates: Array) -> Array:
     if sample.n_target < 3 or not len(columns):
         return np.arange(0)
     codes = sample.y.values if sample.y.n_classes else np.zeros(sample.n_source, int)
-    classes, counts = indicator(codes, codes.max() + 1).T, np.bincount(codes)[:, None]
+    classes = indicator(codes, codes.max() + 1).T
+    counts = np.bincount(codes)[:, None]
     is_zero = values[columns] == 0
     other = np.zeros((len(counts), len(columns)))
     other[:, is_zero] = as_float(classes @ (source[:, columns[is_zero]] != 0), keep_sparse=False)
@@ -171,7 +177,8 @@ def blank_as_in(source: Table, encoding: Encode, columns: Array) -> Blank:
     fullest = 0 if source.missing is None else source.missing[:, columns].sum(axis=1).argmin()
     # A date whose day is left out still has its hour.
     others = np.delete(np.where(encoding.ignored, -1, encoding.origins), columns)
-    places, row = np.setdiff1d(encoding.origins[columns], others), None
+    places = np.setdiff1d(encoding.origins[columns], others)
+    row = None
     if is_frame(source.given) and len(places):
         whole = nw.from_native(take_rows(source.given, np.array([fullest])), eager_only=True)
         row = nw.maybe_reset_index(whole[:, places.tolist()]).to_native()

@@ -37,21 +37,21 @@ def stack_members(prior: Array, likelihoods: Array) -> Array:
 
 
 def fit_correction(
-    predicted: Array, variances: Array, truth: Array, offset_variance: Array | float
+    predicted: Array, variances: Array, y_true: Array, offset_variance: Array | float
 ) -> Correction:
     """Average Bayesian regressions of the labelled rows' errors on 1 and the prediction."""
-    n_outputs = truth.shape[1]
-    means, covariances = np.zeros((n_outputs, 2)), np.zeros((n_outputs, 2, 2))
+    n_outputs = y_true.shape[1]
+    means = np.zeros((n_outputs, 2))
+    covariances = np.zeros((n_outputs, 2, 2))
     misfits = np.zeros(n_outputs)
     covariances[:, 0, 0] = offset_variance
-    for output in range(n_outputs if len(truth) else 0):
-        terms = np.c_[np.ones(len(truth)), predicted[:, output]]
-        errors, trials = truth[:, output] - predicted[:, output], []
+    for output in range(n_outputs if len(y_true) else 0):
+        terms = np.c_[np.ones(len(y_true)), predicted[:, output]]
+        errors = y_true[:, output] - predicted[:, output]
+        trials = []
         for (offset, gain, chance), misfit in product(_PRIORS, _MISFITS):
-            prior, noise = (
-                np.array([covariances[output, 0, 0] + offset, gain]) + 1e-12,
-                variances[:, output] + misfit + 1e-12,
-            )
+            prior = np.array([covariances[output, 0, 0] + offset, gain]) + 1e-12
+            noise = variances[:, output] + misfit + 1e-12
             covariance = np.linalg.inv(np.diag(1 / prior) + terms.T @ (terms / noise[:, None]))
             mean = covariance @ terms.T @ (errors / noise)
             cost = errors @ ((errors - terms @ mean) / noise) + np.log(noise).sum()
@@ -62,10 +62,8 @@ def fit_correction(
             np.tensordot(special.softmax(evidence), each, 1) for each in moments
         )
         differences = np.array(moments[0]) - mean
-        means[output], covariances[output] = (
-            mean,
-            within + differences.T * special.softmax(evidence) @ differences,
-        )
+        means[output] = mean
+        covariances[output] = within + differences.T * special.softmax(evidence) @ differences
     return Correction(means, covariances, misfits)
 
 
@@ -81,18 +79,18 @@ def blend_with_refit(model: Ensemble, task: Task, corrected: Array) -> Ensemble:
         return model
     baseline = task.baseline
     rows = task.labelled_rows
-    truth = baseline.outputs.standardise(labels.values)
-    folds = np.argsort(np.argsort(truth[:, 0])) % _REFIT_FOLDS
-    held_out = np.empty_like(truth)
+    y_true = baseline.outputs.standardise(labels.values)
+    folds = np.argsort(np.argsort(y_true[:, 0])) % _REFIT_FOLDS
+    held_out = np.empty_like(y_true)
     for fold in range(_REFIT_FOLDS):
         kept = np.flatnonzero(folds != fold)
         held = np.flatnonzero(folds == fold)
         training = baseline.training.with_added_rows(rows[kept], labels[kept], 1.0)
         held_out[held] = baseline.refit(training, is_fold=True)(rows[held])
 
-    errors = np.mean((baseline.outputs.standardise(held_out) - truth) ** 2, axis=0) + 1e-12
+    errors = np.mean((baseline.outputs.standardise(held_out) - y_true) ** 2, axis=0) + 1e-12
     # The correction has fitted two numbers to these rows, which Akaike's factor allows for.
-    others = np.mean((corrected - truth) ** 2, axis=0) * (count + 2) / (count - 2)
+    others = np.mean((corrected - y_true) ** 2, axis=0) * (count + 2) / (count - 2)
     weights = special.expit(_REFIT_ODDS + count / 2 * np.log((others + 1e-12) / errors))
     if weights.max() < _MIN_REFIT_WEIGHT:
         return model
@@ -102,11 +100,11 @@ def blend_with_refit(model: Ensemble, task: Task, corrected: Array) -> Ensemble:
     return Ensemble(((model,), steps), Blend(weights, deviations))
 
 
-def check_label_gain(means: Array, variances: Array, truth: Array) -> None:
+def check_label_gain(means: Array, variances: Array, y_true: Array) -> None:
     """Refuse or warn of labels that follow precise predictions with a very different slope."""
-    if len(truth) < 4:
+    if len(y_true) < 4:
         return
-    for mean, variance, y in zip(means.T, variances.T, truth.T, strict=True):
+    for mean, variance, y in zip(means.T, variances.T, y_true.T, strict=True):
         is_precise = mean.var() > variance.mean() and y.std() > 0
         gain = y.std() / mean.std() if is_precise and np.corrcoef(mean, y)[0, 1] > 0.9 else 1
         message = other_scale(f"it changes {gain:.2g} times as fast as the source predicts")

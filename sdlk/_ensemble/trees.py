@@ -19,16 +19,22 @@ from .._typing import Array
 # The settings for few rows, and for many, between which they move with the log of the rows.
 # Those for many are scikit-learn's defaults.
 _FEW_TO_MANY_ROWS = 1500, 4000
-_LEARNING_RATE, _LEAVES, _BINS, _FEATURES = (0.06, 0.1), (15, 31), (63, 255), (0.3, 1.0)
+_LEARNING_RATE = (0.06, 0.1)
+_LEAVES = (15, 31)
+_BINS = (63, 255)
+_FEATURES = (0.3, 1.0)
 # Fewer rounds take larger steps. They serve where a round has many trees, and in a fold.
-_ROUNDS, _ROUNDS_FOR_MANY, _ROUNDS_FOR_A_FOLD = 100, 66, 25
+_ROUNDS = 100
+_ROUNDS_FOR_MANY = 66
+_ROUNDS_FOR_A_FOLD = 25
 # On fewer numbers than this, threads cost a booster more time than they save.
 _WORTH_THREADS = 500_000
 ROWS_A_LEAF = 10
 # A round costs columns times trees. Past this, the trees get the columns that y explains best.
 _MAX_COLUMNS_TIMES_TREES = 4000
 # With more trees a round than the first, trees serve only if they can keep all the columns.
-_MANY_TREES, _MAX_TREES = 20, 100
+_MANY_TREES = 20
+_MAX_TREES = 100
 # Sparse rows are made dense for the trees, up to 1 GB.
 _MAX_DENSE_NUMBERS = 2**27
 _CHECKED_ROWS = 50
@@ -36,14 +42,16 @@ _NEARLY_ALL = 0.9999
 
 
 def suits_trees(training: Sample) -> bool:
-    n_trees, n_columns = _trees_a_round(training), training.X.shape[1]
+    n_trees = _trees_a_round(training)
+    n_columns = training.X.shape[1]
     is_narrow = n_trees <= _MAX_TREES and n_trees * n_columns <= _MAX_COLUMNS_TIMES_TREES
     # Each fold must be able to make a split.
     return (n_trees <= _MANY_TREES or is_narrow) and len(training) >= 4 * ROWS_A_LEAF
 
 
 def fit_trees(training: Sample, is_fold: bool) -> Steps:
-    labels, columns = training.y, _choose_columns(training)
+    labels = training.y
+    columns = _choose_columns(training)
     X = training.table.unfilled
     X = as_float(X if len(columns) == X.shape[1] else X[:, columns], keep_sparse=False)
     size = np.log(len(training) * (1 + is_fold))
@@ -84,7 +92,8 @@ def _check_export(found: Array, boosters: tuple[Any, ...], X: Array) -> None:
     """The export reads scikit-learn's private parts, which a new version may change."""
     if is_classifier(boosters[0]):
         classes = boosters[0].classes_
-        found, expected = found[:, classes], boosters[0].predict_proba(X)[:, : len(classes)]
+        found = found[:, classes]
+        expected = boosters[0].predict_proba(X)[:, : len(classes)]
     else:
         expected = np.column_stack([booster.predict(X) for booster in boosters])
     if not np.all(np.abs(found - expected) <= 1e-9 * np.abs(expected).max()):
@@ -131,12 +140,13 @@ def _trees_a_round(training: Sample) -> int:
 
 
 def _choose_columns(training: Sample) -> Array:
-    X, count = training.X, _MAX_COLUMNS_TIMES_TREES // _trees_a_round(training)
+    X = training.X
+    count = _MAX_COLUMNS_TIMES_TREES // _trees_a_round(training)
     if sparse.issparse(X):
         count = min(count, _MAX_DENSE_NUMBERS // len(training))
     variances = column_moments(X)[1]
     if training.missing is not None:
-        # A column of one value and gaps tells something too, and one of gaps alone nothing.
+        # A column of one value and some missing ones tells something too, and an empty one nothing.
         variances = variances + training.missing.var(axis=0) * (variances == 0)
         # scikit-learn bins 200,000 of the rows, and fails on a column that has no value there.
         variances *= training.missing.mean(axis=0) < _NEARLY_ALL

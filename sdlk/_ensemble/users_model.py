@@ -20,7 +20,8 @@ from .._typing import Array
 from .._utils.estimators import each_part, fit_clone, takes_weights
 
 # Each column takes one call of the estimator. Wider rows are one instrument's.
-_PROBED_COLUMNS, _PROBED_ROWS = 200, 300
+_PROBED_COLUMNS = 200
+_PROBED_ROWS = 300
 
 
 def check_estimator(estimator: Any, method: str = "fit", name: str = "estimator") -> None:
@@ -33,7 +34,8 @@ def check_estimator(estimator: Any, method: str = "fit", name: str = "estimator"
 
 
 def fit_users_model(estimator: Any, training: Sample, is_fold: bool) -> Steps:
-    classes, weights = training.y.classes, training.weights
+    classes = training.y.classes
+    weights = training.weights
     is_weighted = np.any(weights != 1)
     if is_weighted and not takes_weights(estimator):
         raise ValueError(f"sample_weight was given, but estimator={estimator!r} takes none.")
@@ -54,7 +56,7 @@ def fit_users_model(estimator: Any, training: Sample, is_fold: bool) -> Steps:
 
 
 def find_unread_columns(model: Callable[[Table], Array], rows: Table, suspects: Array) -> Array:
-    """Find the user's columns whose values can change places without changing any answer.
+    """Find the user's columns whose values can change places without changing any prediction.
 
     Of wide rows, only the ``suspects`` are tried.
     """
@@ -63,7 +65,8 @@ def find_unread_columns(model: Callable[[Table], Array], rows: Table, suspects: 
     if is_frame(rows.given) and len(set(column_labels(rows.given) or ())) < width:
         return np.arange(0)
     chosen = spread_rows(np.arange(rows.shape[0]), _PROBED_ROWS)
-    probe, others = rows[chosen], rows[np.random.RandomState(0).permutation(chosen)].given
+    probe = rows[chosen]
+    others = rows[np.random.RandomState(0).permutation(chosen)].given
     predictions = model(probe)
 
     def is_unread(place: int) -> bool:
@@ -82,7 +85,7 @@ def find_unread_columns(model: Callable[[Table], Array], rows: Table, suspects: 
 
 
 def never_looks_at(model: Callable[[Table], Array], rows: Table, place: int) -> bool:
-    """Tell whether the model answers with lists in this column, which no model could read."""
+    """Tell whether the model predicts with lists in this column, which no model could read."""
     probe = rows[np.arange(min(rows.shape[0], 2))]
     lists = [[0, 0]] * probe.shape[0]
     if is_frame(probe.given):

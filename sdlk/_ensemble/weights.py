@@ -47,7 +47,9 @@ class Constants:
 
     def weigh(self, members: Sequence[Assumptions], statistics: Statistics, prior: Array) -> Array:
         """``prior`` has each member's prior odds. An unknown statistic or trait is an error."""
-        scores, traits, logs = self.standardise(statistics), find_traits(members), np.log(prior)
+        scores = self.standardise(statistics)
+        traits = find_traits(members)
+        logs = np.log(prior)
         for name, slopes in self.slopes.items():
             for trait, slope in slopes.items():
                 logs += slope * scores[name] * traits[trait]
@@ -92,5 +94,5 @@ def discount(weights: Array, evidence: Array | float) -> Array:
 
 @cache
 def load_constants(kind: str) -> Constants:
-    """Give the constants for "classes", for the "teacher" of a projection, or for "numbers"."""
+    """Return the constants for "classes", for the "teacher" of a projection, or for "numbers"."""
     return Constants(**json.loads(CONSTANTS_FILE.read_text(encoding="utf-8"))[kind])

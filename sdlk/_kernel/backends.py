@@ -42,7 +42,7 @@ def _import_with_stand_ins() -> None:
 
 
 def _load(name: str) -> Any:
-    """Give a deferred module or class, as the package's own attribute would have."""
+    """Return a deferred module or class, as the package's own attribute would have."""
     if name in _DEFERRED.values():
         return import_module(f"{_PACKAGE}.{name}")
     if name in _DEFERRED:

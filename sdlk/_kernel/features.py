@@ -33,7 +33,8 @@ _BASE_RANK = 64
 _BETA_SHARPNESS = 2.5
 _LOWEST_RANK = 64
 _HIGHEST_RANK = 256
-_ROWS_A_RANK, _RANK_A_CLASS = 8, 3
+_ROWS_A_RANK = 8
+_RANK_A_CLASS = 3
 _MOST_ANCHORS = 2000
 
 KernelChoice = tuple[KernelSpec, Mapping[str, Any] | None]
@@ -47,7 +48,7 @@ class FeatureSpace:
     reduced: KernelExpansion
 
     def times(self, matrix: Array) -> KernelExpansion:
-        """Give the map from a row to its features times this matrix."""
+        """Return the map from a row to its features times this matrix."""
         return self.base.beside(self.reduced, matrix)
 
 
@@ -97,7 +98,7 @@ class KernelFeatures:
         )
 
     def space_on_given_rows(self, given: Sample, scalings: tuple[Steps, Steps]) -> FeatureSpace:
-        """Give `space`, which keeps its rows as they were before each domain was scaled.
+        """Return `space`, which keeps its rows as they were before each domain was scaled.
 
         Kernels on several scalings of the same rows can then store those rows once.
         """
@@ -114,12 +115,14 @@ def _on_given_rows(
     [kernel] = expansion.bases
     if not (isinstance(kernel, Kernel) and len(rows)):
         return expansion
-    scaled, parts = kernel.rows(), []
+    scaled = kernel.rows()
+    parts = []
     for is_chosen, steps in zip(
         (rows < given.n_source, rows >= given.n_source), scalings, strict=True
     ):
         if len(chosen := np.flatnonzero(is_chosen)):
-            X, expected = given.X[rows[chosen]], scaled[chosen]
+            X = given.X[rows[chosen]]
+            expected = scaled[chosen]
             # The sites of a source are also aligned with each other, which no scaling does.
             is_same = abs(run_steps([steps], X)[0] - expected).max() <= 1e-14 * abs(expected).max()
             parts.append((StoredRows(X), steps) if is_same else (StoredRows(expected), ()))
@@ -160,7 +163,8 @@ def reduce_rows(
     ``base_rank`` counts the base kernel's components, and is 0 if none are needed.
     """
     base = fit_kernel("base_kernel", *base_kernel, X, centre_linear=rescale)
-    gram, base_gram = None, _reusable_gram(base, X) if rescale else None
+    gram = None
+    base_gram = _reusable_gram(base, X) if rescale else None
     if rescale and len(anchor_rows) == X.shape[0] and beta_kernel in (("rbf", None), ("rbf", {})):
         products = base_gram if base.is_dense_linear else None
         beta, gram = fit_rbf_with_gram(X, _BETA_SHARPNESS, products)
@@ -168,7 +172,8 @@ def reduce_rows(
         beta = fit_kernel(
             "beta_kernel", *beta_kernel, X, symmetric=rescale, sharpness=_BETA_SHARPNESS
         )
-    rows, base_scale = KernelRows(beta, anchors), 1.0
+    rows = KernelRows(beta, anchors)
+    base_scale = 1.0
     if rescale:
         # A term with no variance is rounding noise about a constant.
         variance = base.total_variance(X)
@@ -176,7 +181,8 @@ def reduce_rows(
         features = _principal_features(rows, gram, anchor_rows, X, rank)
     else:
         features = _singular_features(rows, X, rank)
-    base_map, base_features = None, np.empty((X.shape[0], 0))
+    base_map = None
+    base_features = np.empty((X.shape[0], 0))
     if base_rank:
         base_map, base_features = base_components(base, X, base_rank, base_gram)
     return KernelFeatures(
@@ -185,7 +191,7 @@ def reduce_rows(
 
 
 def _reusable_gram(base: FittedKernel, X: Matrix) -> Array | None:
-    """Give the base kernel's Gram matrix, where it is small and no factor is much smaller."""
+    """Return the base kernel's Gram matrix, where it is small and no factor is much smaller."""
     if X.shape[0] > _BASE_ROWS:
         return None
     rows = KernelRows(base, X)
@@ -196,13 +202,14 @@ def _reusable_gram(base: FittedKernel, X: Matrix) -> Array | None:
 def _principal_features(
     anchors: KernelRows, gram: Array | None, anchor_rows: Array, X: Matrix, rank: int | None
 ) -> tuple[Array, Array, Array]:
-    """Give b0, B and q(X) for the leading principal components, with unit total variance."""
+    """Return b0, B and q(X) for the leading principal components, with unit total variance."""
     gram = anchors.gram() if gram is None else gram
     means = gram.mean(axis=0)
     # Our own kernels are semi-definite, so their negative eigenvalues are only rounding.
     is_doubtful = anchors.operator.function.kind == "other"
     weights = principal_weights(gram, rank, is_psd=True, refuses=is_doubtful)
-    reduced, total = np.empty((X.shape[0], weights.shape[1])), len(anchor_rows) * means
+    reduced = np.empty((X.shape[0], weights.shape[1]))
+    total = len(anchor_rows) * means
     if len(anchor_rows):
         # The weights add up to zero, so of the centring only the columns' means need undoing.
         reduced[anchor_rows] = gram @ weights + means @ weights
@@ -223,7 +230,7 @@ def _principal_features(
 def _singular_features(
     anchors: KernelRows, X: Matrix, rank: int | None
 ) -> tuple[Array, Array, Array]:
-    """Give the same for the leading singular vectors of b, with no centring or scaling."""
+    """Return the same for the leading singular vectors of b, with no centring or scaling."""
     values = anchors.against(X)
     _, singular_values, vectors = np.linalg.svd(values, full_matrices=False)
     noise = np.finfo(float).eps * max(values.shape) * singular_values[0]
@@ -234,7 +241,7 @@ def _singular_features(
 def base_components(
     base: FittedKernel, X: Matrix, rank: int, gram: Array | None = None
 ) -> tuple[KernelExpansion, Array]:
-    """Give the map to the leading principal components, and X's, of unit total variance."""
+    """Return the map to the leading principal components, and X's, of unit total variance."""
     rows = KernelRows(base, spread_rows(X, _BASE_ROWS))
     if gram is not None:
         weights = principal_weights(gram.copy(), rank, is_psd=False)
@@ -253,7 +260,8 @@ def principal_components(X: Matrix, rank: int = _BASE_RANK) -> tuple[KernelExpan
 
 
 def _base_weights(rows: KernelRows, rank: int) -> Array:
-    factor, is_exact = rows.kernel.thin_factor(rows.prepared), is_small(len(rows), rank)
+    factor = rows.kernel.thin_factor(rows.prepared)
+    is_exact = is_small(len(rows), rank)
     if factor is None or (is_exact and _LONG * factor.width > len(rows)):
         return principal_weights(rows.gram(), rank, is_psd=False)
     centred = factor.joined()

@@ -47,7 +47,8 @@ def centre_gram(gram: Array) -> None:
 def _invert_lower(lower: Array) -> Array:
     if len(lower) <= _SMALLEST_BLOCK:
         return np.linalg.inv(lower)
-    half, inverse = len(lower) // 2, np.zeros_like(lower)
+    half = len(lower) // 2
+    inverse = np.zeros_like(lower)
     inverse[:half, :half] = first = _invert_lower(lower[:half, :half])
     inverse[half:, half:] = second = _invert_lower(lower[half:, half:])
     inverse[half:, :half] = -second @ lower[half:, :half] @ first
@@ -75,8 +76,9 @@ class Factor:
         return joined
 
     def times(self, vectors: Array) -> Array:
-        """Give F @ vectors."""
-        scaled, blocks = vectors.T * self._column_scales(), self.blocks
+        """Return F @ vectors."""
+        scaled = vectors.T * self._column_scales()
+        blocks = self.blocks
         # BLAS is faster with the thin matrix on the left.
         first, *others = (
             scaled[:, columns] @ block.T
@@ -85,11 +87,11 @@ class Factor:
         return sum(others, first).T
 
     def sums(self, weights: Array) -> Array:
-        """Give F' @ weights."""
+        """Return F' @ weights."""
         return (np.hstack([weights.T @ block for block in self.blocks]) * self._column_scales()).T
 
     def products(self) -> Array:
-        """Give F'F."""
+        """Return F'F."""
         products = self.known_products() if self.known_products else block_products(*self.blocks)
         scales = self._column_scales()
         for columns, scale in zip(_column_ranges(self.blocks), self.scales, strict=True):
@@ -101,7 +103,7 @@ class Factor:
 
 
 def block_products(*blocks: Array) -> Array:
-    """Give the products of all the blocks' columns with each other."""
+    """Return the products of all the blocks' columns with each other."""
     parts = list(zip(_column_ranges(blocks), blocks, strict=True))
     products = np.empty((parts[-1][0].stop,) * 2)
     for (rows, left), (columns, right) in combinations_with_replacement(parts, 2):
@@ -112,11 +114,12 @@ def block_products(*blocks: Array) -> Array:
 
 
 def mix_last_block(products: Array, mixing: Array) -> Array | None:
-    """Give the products of [A, B @ mixing] from those of [A, B], which a cache may own.
+    """Return the products of [A, B @ mixing] from those of [A, B], which a cache may own.
 
     Give None where the mixing cancels B's columns, so that their rounding would show.
     """
-    first, last = slice(len(products) - len(mixing)), slice(len(products) - len(mixing), None)
+    first = slice(len(products) - len(mixing))
+    last = slice(len(products) - len(mixing), None)
     mixed = np.empty(products.shape)
     mixed[first, first] = products[first, first]
     mixed[last] = mixing.T @ products[last]
@@ -134,7 +137,7 @@ def _column_ranges(blocks: Sequence[Array]) -> list[slice]:
 def principal_weights(
     gram: Array, rank: int | None, *, is_psd: bool, refuses: bool = False
 ) -> Array:
-    """Give the weights of the leading components. Centres ``gram`` in place."""
+    """Return the weights of the leading components. Centres ``gram`` in place."""
     noise = 10 * np.finfo(float).eps * len(gram) * max(gram.max(), -gram.min())
     centre_gram(gram)
     values, vectors = _leading_eigenpairs(gram, rank)
@@ -149,7 +152,7 @@ def principal_weights(
 
 
 def weights_from_factor(centred: Array, rank: int) -> Array:
-    """Give the same for the Gram matrix FF', which is never formed."""
+    """Return the same for the Gram matrix FF', which is never formed."""
     rough = _in_single_precision(centred, np.linalg.norm(centred))
     basis = _dominant_subspace(lambda rows: rows @ rough @ rough.T, len(centred), rank)
     image = basis.T @ centred
@@ -158,7 +161,7 @@ def weights_from_factor(centred: Array, rank: int) -> Array:
 
 
 def singular_weights(centred: Array, rank: int) -> Array:
-    """Give the same exactly, for a factor of few columns."""
+    """Return the same exactly, for a factor of few columns."""
     vectors, sizes, _ = np.linalg.svd(centred, full_matrices=False)
     return _whitening_weights(sizes**2, vectors, 1e-10 * sizes[0] ** 2, rank)
 
@@ -170,7 +173,7 @@ def _whitening_weights(values: Array, vectors: Array, floor: float, rank: int | 
 
 
 def _leading_eigenpairs(gram: Array, rank: int | None) -> tuple[Array, Array]:
-    """Give eigenvalues in falling order: all, or those of a dominant subspace."""
+    """Return eigenvalues in falling order: all, or those of a dominant subspace."""
     if rank is None or is_small(len(gram), rank):
         values, vectors = np.linalg.eigh(gram)
     else:

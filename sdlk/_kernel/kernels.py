@@ -50,16 +50,16 @@ class FittedKernel(ABC):
         return self.between(self.prepare(X), self.prepare(Z))
 
     def multiply(self, left: Any, right: Any, weights: Array) -> Array:
-        """Give ``between(left, right) @ weights``, a block of rows at a time."""
+        """Return ``between(left, right) @ weights``, a block of rows at a time."""
         parts = blocks(len(left), len(right))
         return np.vstack([self.between(left[rows], right) @ weights for rows in parts])
 
     def thin_factor(self, prepared: Any) -> Factor | None:
-        """Give F with k(X, X) = FF', where one is at hand that is narrower than it is long."""
+        """Return F with k(X, X) = FF', where one is at hand that is narrower than it is long."""
         return None
 
     def total_variance(self, X: Matrix) -> float:
-        """Give the mean squared distance from the mean, in the kernel's feature space."""
+        """Return the mean squared distance from the mean, in the kernel's feature space."""
         n_rows = X.shape[0]
         trace = total = 0.0
         for rows, block in KernelRows(self, X).gram_blocks():
@@ -70,7 +70,7 @@ class FittedKernel(ABC):
 
     @abstractmethod
     def expand(self, rows: "KernelRows", weights: Array) -> KernelExpansion:
-        """Give x -> k(x, rows) @ weights, in whatever form is quickest."""
+        """Return x -> k(x, rows) @ weights, in whatever form is quickest."""
 
 
 @dataclass(frozen=True)
@@ -104,22 +104,22 @@ class KernelRows:
         return self.already_prepared(self.kernel, self.X[rows], self.prepared[rows])
 
     def against(self, X: Matrix) -> Array:
-        """Give k(X, these rows)."""
+        """Return k(X, these rows)."""
         return self.kernel.between(self.kernel.prepare(X), self.prepared)
 
     def times(self, other: "KernelRows", weights: Array) -> Array:
-        """Give k(these rows, the other's) @ weights."""
+        """Return k(these rows, the other's) @ weights."""
         return self.kernel.multiply(self.prepared, other.prepared, weights)
 
     def expand(self, weights: Array) -> KernelExpansion:
         return self.kernel.expand(self, weights)
 
     def gram(self) -> Array:
-        """Give k(X, X)."""
+        """Return k(X, X)."""
         return mirror_panels(self.upper_panels(), len(self))
 
     def upper_panels(self) -> Iterator[tuple[slice, Array]]:
-        """Give k(X, X) in blocks of rows, each from the diagonal on."""
+        """Return k(X, X) in blocks of rows, each from the diagonal on."""
         if len(self) <= block_rows(len(self)):
             # BLAS knows a product with a matrix's own transpose, and does half the work.
             yield slice(0, len(self)), self.kernel.between(self.prepared, self.prepared)
@@ -223,7 +223,7 @@ def fit_kernel(
 def fit_rbf_with_gram(
     X: Matrix, sharpness: float, products: Array | None = None
 ) -> tuple[FixedKernel, Array]:
-    """Give `fit_kernel`'s default RBF kernel and its k(X, X), from one matrix of distances.
+    """Return `fit_kernel`'s default RBF kernel and its k(X, X), from one matrix of distances.
 
     ``products`` are those of the centred rows, if they are known.
     """
@@ -251,7 +251,7 @@ def chosen_parameters(kernel: KernelFunction, given: Mapping[str, Any] | None) -
 
 
 def distances_from_mean(X: Matrix) -> Array:
-    """Give the squared distances, less a constant."""
+    """Return the squared distances, less a constant."""
     mean = column_means(X)
     if sparse.issparse(X):
         return row_norms(X, squared=True) - 2 * (X @ mean)
@@ -259,7 +259,7 @@ def distances_from_mean(X: Matrix) -> Array:
 
 
 def _pair_distances(X: Matrix, products: Array | None = None) -> Array:
-    """Give the squared distances between all rows."""
+    """Return the squared distances between all rows."""
     if products is None:
         rows = for_distances(X).values
         distances = safe_sparse_dot(rows, rows.T, dense_output=True)
@@ -301,7 +301,7 @@ class Known(Protocol):
     def base_gram(self) -> Array | None: ...
 
     def products(self, *fixed: Array) -> Array:
-        """Give `block_products` of the base kernel's factor and the learned features."""
+        """Return `block_products` of the base kernel's factor and the learned features."""
 
 
 @dataclass(frozen=True)

@@ -74,7 +74,8 @@ def compute_features(
     # A function's hash does not follow changes to its code or to what it reads.
     functions = settings.objective, settings.base_kernel, settings.beta_kernel
     cache = Cache.of(None if any(map(callable, functions)) else memory)
-    reweights, n_classes = read_prior_rule(settings.class_shares, sample.labels).strength, 0
+    reweights = read_prior_rule(settings.class_shares, sample.labels).strength
+    n_classes = 0
     if sample.labels is not None and (needs_classes(settings.objective) or reweights):
         n_classes = sample.labels.n_classes
     rank, n_anchors = choose_sizes(sample.X, n_classes, settings.rank, settings.n_anchors)
@@ -128,7 +129,7 @@ def learn_kernel(
 
 
 def score_target(learned: LearnedKernel) -> Array:
-    """Give the class scores of all target rows, in the user's order."""
+    """Return the class scores of all target rows, in the user's order."""
     labels = learned.result.pseudo_labels
     assert labels is not None
     embed, spread = labels.steps(learned.features.space)
@@ -140,8 +141,9 @@ def score_target(learned: LearnedKernel) -> Array:
 def _choose_anchors(
     sample: Sample, settings: KernelSettings, rank: int | None, n_anchors: int | None
 ) -> tuple[Matrix, Array]:
-    """Give the anchors, and their rows in the sample if they are from it."""
-    anchors, rows = settings.anchors, np.arange(0)
+    """Return the anchors, and their rows in the sample if they are from it."""
+    anchors = settings.anchors
+    rows = np.arange(0)
     if isinstance(anchors, str):
         start = sample.n_source if anchors == "target" else 0
         stop = sample.n_source if anchors == "source" else len(sample)

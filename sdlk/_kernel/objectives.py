@@ -19,8 +19,10 @@ from .gram import inverse_root
 
 Derivatives = tuple[Array, Callable[[Array], Array]]
 
-# Classes that are far apart confirm any wrong guess in the next round. A teacher's has no next.
-_SEPARATION, _TAUGHT_SEPARATION = 4.0, 20.0
+# Classes that are far apart confirm any wrong pseudo-label in the next round. A teacher's has no
+# next.
+_SEPARATION = 4.0
+_TAUGHT_SEPARATION = 20.0
 # At this many target rows, half of mu is used.
 _HALF_TRUST_ROWS = 500
 
@@ -126,7 +128,7 @@ class ScatterObjective:
         return gradient, hessian
 
     def minimum(self) -> Array:
-        """Give a factor of inv(A), stretched by 1 + separation along the contrasts."""
+        """Return a factor of inv(A), stretched by 1 + separation along the contrasts."""
         factor = inverse_root(self.penalty).T
         basis = np.linalg.qr(factor.T @ self.contrasts)[0]
         return factor + (np.sqrt(1 + self.separation) - 1) * (factor @ basis) @ basis.T
@@ -147,15 +149,17 @@ def _plain(scatter: Array, mu: float) -> ScatterObjective:
 
 
 def class_scatter(data: ObjectiveData) -> tuple[Array, Array]:
-    """Give S = vv' + (1/C) sum of v_c v_c' + S_w, and the class means over both domains."""
-    rows, codes = data.rows[data.n_source :], data.codes[data.n_source :]
+    """Return S = vv' + (1/C) sum of v_c v_c' + S_w, and the class means over both domains."""
+    rows = data.rows[data.n_source :]
+    codes = data.codes[data.n_source :]
     source = data.source_classes
     assert source is not None
     target = ClassMoments.of(data.reduced[rows], codes, data.n_classes)
     counts = source.counts + target.counts
-    present, pairs = counts[:, 0] > 0, source.counts * target.counts / np.maximum(counts, 1)
+    present = counts[:, 0] > 0
+    pairs = source.counts * target.counts / np.maximum(counts, 1)
     differences = source.means - target.means
-    # A class's spread over both domains is that within each, and that of the gap between them.
+    # A class's spread over both domains is that within each, and that between them.
     difference_weights = (pairs > 0) / data.n_classes + pairs / counts.sum()
     scatter = (source.squares + target.squares) / counts.sum() + differences.T @ (
         difference_weights * differences
@@ -201,12 +205,15 @@ def neighbour_scatter(features: Array, in_source: Array, in_target: Array) -> Ar
 
     Each graph has a row for each target row, which lists its neighbours' rows of ``features``.
     """
-    n_rows, own = len(features), features[-len(in_target) :]
-    degrees, sums = np.zeros(n_rows), np.zeros_like(own)
+    n_rows = len(features)
+    own = features[-len(in_target) :]
+    degrees = np.zeros(n_rows)
+    sums = np.zeros_like(own)
     for graph, weight in ((in_source, _SOURCE_WEIGHT), (in_target, 1)):
         if not graph.size:
             continue
-        found, starts = graph.ravel(), graph.shape[1] * np.arange(len(own) + 1)
+        found = graph.ravel()
+        starts = graph.shape[1] * np.arange(len(own) + 1)
         weights = np.full(found.size, weight / found.size)
         sums += sparse.csr_array((weights, found, starts), (len(own), n_rows)) @ features
         degrees += np.bincount(found, weights, n_rows)
@@ -228,7 +235,8 @@ class FrobeniusObjective:
         return float(self.eta * mmd + self.mu * np.sum((factor.T @ factor) ** 2))
 
     def derivatives(self, factor: Array) -> Derivatives:
-        difference, inner = self.mean_difference @ factor, factor.T @ factor
+        difference = self.mean_difference @ factor
+        inner = factor.T @ factor
         gradient = self.eta * np.outer(difference, difference) + 2 * self.mu * inner @ inner
         return gradient, lambda direction: 2 * self.mu * inner @ direction @ inner
 
@@ -268,9 +276,11 @@ class LikelihoodObjective:
 
     def derivatives(self, factor: Array) -> Derivatives:
         capacitance, moments = self._woodbury(factor)
-        identity, half_classes = np.eye(len(factor)), moments.shape[1] / 2
+        identity = np.eye(len(factor))
+        half_classes = moments.shape[1] / 2
         posterior = np.linalg.inv(capacitance)
-        explained, means = identity - posterior, posterior @ moments
+        explained = identity - posterior
+        means = posterior @ moments
         gradient = half_classes * explained - means @ means.T / 2
         gradient += self.weight * (factor.T @ factor - identity)
         right = means @ means.T - half_classes * explained
@@ -307,7 +317,8 @@ def build_gp(data: ObjectiveData, mu: float, eta: float) -> LikelihoodObjective 
         return None
     targets = indicator(data.codes, data.n_classes).toarray()
     targets -= targets.mean(axis=0)
-    reduced, base = data.reduced[data.rows], data.base[data.rows]
+    reduced = data.reduced[data.rows]
+    base = data.base[data.rows]
     return LikelihoodObjective.from_rows(reduced, base, targets, _NOISE, _PRIOR / mu)
 
 
@@ -337,7 +348,8 @@ class AutogradObjective:
 def build_custom(
     function: Callable[..., Any], data: ObjectiveData, mu: float, eta: float
 ) -> Objective:
-    source, target = data.reduced[: data.n_source], data.reduced[data.n_source :]
+    source = data.reduced[: data.n_source]
+    target = data.reduced[data.n_source :]
     y = None if data.labels is None else data.labels.decode()
     return AutogradObjective(lambda P: function(P, source, target, y))
 

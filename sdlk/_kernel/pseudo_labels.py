@@ -1,4 +1,4 @@
-"""Guess the target's classes from the current kernel, and say which guesses to trust."""
+"""Pseudo-label the target under the current kernel, and choose the labels to trust."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -15,18 +15,22 @@ from .features import FeatureSpace
 from .objectives import ObjectiveData
 
 # The numbers here were chosen on the papers' benchmarks; benchmarks/defaults.py varies some.
-# A round's say in the class scores. The rest stays with the earlier rounds.
+# A round's weight in the class scores. The rest stays with the earlier rounds.
 _NEW_SCORES = 0.4
 # The embedding in which rows are compared: its least size, and the power of its whitening.
-_COMPONENTS, _WHITEN = 50, 0.65
+_COMPONENTS = 50
+_WHITEN = 0.65
 # The nearest source rows that vote on a target row.
 _VOTERS = 5
-# Label spreading over the target's own graph: its neighbours, their say, and the steps taken.
-_GRAPH_NEIGHBOURS, _SPREAD, _SPREAD_STEPS = 7, 0.8, 20
+# Label spreading over the target's own graph: its neighbours, their weight, and the steps taken.
+_GRAPH_NEIGHBOURS = 7
+_SPREAD = 0.8
+_SPREAD_STEPS = 20
 # Of the softmax over the cosines to the class centres.
 _TEMPERATURE = 0.1
-# The steps of k-means from those centres, and the say that its clusters then have.
-_CLUSTER_STEPS, _CLUSTER_WEIGHT = 3, 1 / 3
+# The steps of k-means from those centres, and the weight that its clusters then have.
+_CLUSTER_STEPS = 3
+_CLUSTER_WEIGHT = 1 / 3
 # The cosine above which two rows are the same.
 _SAME = 1 - 1e-10
 # How many times as much a labelled target row spreads as any other.
@@ -47,7 +51,7 @@ class PseudoLabels:
     neighbours: tuple[Array, Array]
 
     def steps(self, space: FeatureSpace) -> tuple[KernelExpansion, LabelSpreading]:
-        """Give the steps that score further target rows, each by itself."""
+        """Return the steps that score further target rows, each by itself."""
         return space.times(self.axes).less(self.offset), self.spreading()
 
     def spreading(self) -> LabelSpreading:
@@ -105,7 +109,8 @@ class PseudoLabeller:
         self, factor: Array, mean_difference: Array, last: PseudoLabels | None
     ) -> PseudoLabels:
         """Score the target under the kernel whose P has this factor."""
-        source, n_base = self.source, self.source.base.shape[1]
+        source = self.source
+        n_base = self.source.base.shape[1]
         learned = self.root[:, n_base:] @ factor
         variance = np.vdot(learned, learned) / len(self.features)
         scale = np.sqrt(self.eta / variance) if variance > 0 else 1.0
@@ -116,14 +121,15 @@ class PseudoLabeller:
         axes = find_axes(root, difference, source.n_classes)
         axes[n_base:] = scale * factor @ axes[n_base:]
         embedding = unit_rows(self.features @ axes)
-        voters, target = embedding[source.rows], embedding[source.n_source :]
+        voters = embedding[source.rows]
+        target = embedding[source.n_source :]
         known = source.rows[source.n_source :] - source.n_source, source.codes[source.n_source :]
         neighbours = find_neighbours(voters, target, source.n_classes, self.n_neighbours)
         scores = score_classes(
             voters, source.codes, target, neighbours, source.n_classes, known, self.clusters
         )
         if last is not None:
-            # Earlier rounds keep a say, so that one round's mistake does not confirm itself.
+            # Earlier rounds keep a weight, so that one round's mistake does not confirm itself.
             scores = last.scores + _NEW_SCORES * (scores - last.scores)
         return PseudoLabels(
             axes, self.mean @ axes, voters, source.codes, target, scores, neighbours
@@ -131,12 +137,13 @@ class PseudoLabeller:
 
 
 def find_axes(root: Array, mean_difference: Array, n_classes: int) -> Array:
-    """Give TCA's axes, in the limit of no ridge, for centred features F with F'F = root'root."""
+    """Return TCA's axes, in the limit of no ridge, for centred features F with F'F = root'root."""
     n_components = max(_COMPONENTS, n_classes)
     if not root.any():
         return np.zeros((root.shape[1], 1))
     # In the coordinates of the root, a weight vector w over the rows keeps its length.
-    kernel, difference = root @ root.T, root @ mean_difference
+    kernel = root @ root.T
+    difference = root @ mean_difference
     if (length := np.linalg.norm(difference)) > 1e-9 * np.trace(kernel):
         difference /= length
         matched = kernel - np.outer(kernel @ difference, difference)
@@ -150,7 +157,7 @@ def find_axes(root: Array, mean_difference: Array, n_classes: int) -> Array:
 def find_neighbours(
     source: Array, target: Array, n_classes: int, counts: tuple[int, int] = (0, 0)
 ) -> tuple[Array, Array]:
-    """Give each unit target row's nearest rows in each domain: ``counts``, or what a vote needs."""
+    """Return each unit target row's nearest rows in each domain, at least ``counts``."""
     in_source = max(count_neighbours(max(counts[0], _VOTERS), len(source), n_classes), 1)
     in_target = count_neighbours(max(counts[1], _GRAPH_NEIGHBOURS), len(target), n_classes)
     return (
@@ -202,10 +209,11 @@ def _cluster(target: Array, centres: Array) -> Array:
 
 
 def most_confident(scores: Array, share: float) -> tuple[Array, Array]:
-    """Give the ``share`` of each guessed class that won by the widest margins, and its class."""
+    """Return the ``share`` of each predicted class that won by the widest margins, and its code."""
     # The column of zeros is the runner-up where there is only one class.
     second, best = np.partition(np.pad(scores, ((0, 0), (0, 1))), -2, axis=1)[:, -2:].T
-    predicted, margins = scores.argmax(axis=1), best - second
+    predicted = scores.argmax(axis=1)
+    margins = best - second
     order = np.lexsort((-margins.round(9), predicted))
     counts = np.bincount(predicted)
     place_in_class = np.arange(len(order)) - (np.cumsum(counts) - counts)[predicted[order]]
@@ -217,7 +225,8 @@ def _spread(votes: Array, neighbours: Array) -> Array:
     graph = adjacency(neighbours, np.ones(neighbours.shape))
     degrees = np.diff(graph.indptr)
     graph.data *= _SPREAD / np.sqrt(np.repeat(degrees, degrees) * degrees[graph.indices])
-    scores, pull = votes, (1 - _SPREAD) * votes
+    scores = votes
+    pull = (1 - _SPREAD) * votes
     for _ in range(_SPREAD_STEPS):
         scores = graph @ scores + pull
     return scores

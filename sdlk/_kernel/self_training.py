@@ -17,12 +17,14 @@ from .pseudo_labels import PseudoLabeller, PseudoLabels, most_confident
 from .settings import KernelSettings
 from .solve import Solution, refuse_large_features, solve, warn_unless_converged
 
-# A target row that the user or a teacher labels counts as this many guessed ones.
+# A target row that the user or a teacher labels counts as this many pseudo-labelled ones.
 _LABELLED_COPIES = 5
 # Once a round changes no more than this share of the pseudo-labels, three rounds are taken as one.
 # On the papers' benchmarks that saves an eighth of the time, and costs no accuracy.
-_SETTLED, _SETTLED_STEP = 0.01, 3
-# Under a teacher, the kernel forms its own view from this surest share of the teacher's answers.
+_SETTLED = 0.01
+_SETTLED_STEP = 3
+# Under a teacher, the kernel forms its own view from this surest share of the teacher's
+# predictions.
 _FIRST_SHARE = 0.5
 
 
@@ -31,9 +33,10 @@ class TeacherLabels:
     """A teacher's probabilities for the target's rows."""
 
     probabilities: Array
-    # The say of the kernel's own scores beside them.
+    # The weight of the kernel's own scores beside them.
     kernel_weight: float = 0.0
-    # The weight of the gap between the domains' means in a projection, against its usual one.
+    # The weight of the difference between the domains' means in a projection, against its usual
+    # one.
     mean_weight: float = 1.0
 
     def mixed_with(self, labels: PseudoLabels) -> PseudoLabels:
@@ -176,8 +179,10 @@ def _add_pseudo_labels(
         # it would be lost to a later model that weighs the classes otherwise.
         less_prior = scores / np.sqrt(scores.mean(axis=0) + 1e-9)
         is_clear = less_prior.argmax(axis=1)[kept] == predicted
-        kept, predicted = kept[is_clear], predicted[is_clear]
-    kept, predicted = np.tile(kept, copies), np.tile(predicted, copies)
+        kept = kept[is_clear]
+        predicted = predicted[is_clear]
+    kept = np.tile(kept, copies)
+    predicted = np.tile(predicted, copies)
     return replace(
         given, rows=np.r_[given.rows, given.n_source + kept], codes=np.r_[given.codes, predicted]
     )
@@ -185,15 +190,19 @@ def _add_pseudo_labels(
 
 def _labelled_data(features: KernelFeatures, sample: Sample, needs_classes: bool) -> ObjectiveData:
     """Gather what an objective is built from, with only the labels that the user gave."""
-    reduced, base = features.reduced, features.base_features
-    labels, known, n_classes = sample.labels, sample.target_labels, 0
+    reduced = features.reduced
+    base = features.base_features
+    labels = sample.labels
+    known = sample.target_labels
+    n_classes = 0
     rows = codes = np.arange(0)
     if labels is not None and (n_classes := labels.n_classes):
         copies = np.tile(np.arange(len(sample.labelled)), _LABELLED_COPIES)
         rows = np.r_[np.arange(sample.n_source), sample.n_source + sample.labelled[copies]]
         codes = labels.values if known is None else np.r_[labels.values, known.values[copies]]
     difference = sample.mean_difference() @ reduced
-    n_source, classes = sample.n_source, None
+    n_source = sample.n_source
+    classes = None
     if needs_classes:
         classes = ClassMoments.of(reduced[:n_source], codes[:n_source], n_classes)
     return ObjectiveData(
@@ -202,6 +211,7 @@ def _labelled_data(features: KernelFeatures, sample: Sample, needs_classes: bool
 
 
 def _unadapted_priors(given: ObjectiveData) -> Array:
-    """Give the mean class scores under the unlearned kernel, with no means matched."""
-    labeller, (n_rows, rank) = PseudoLabeller.of(given, 1.0, False, Cache()), given.reduced.shape
+    """Return the mean class scores under the unlearned kernel, with no means matched."""
+    labeller = PseudoLabeller.of(given, 1.0, False, Cache())
+    (n_rows, rank) = given.reduced.shape
     return labeller(np.eye(rank), np.zeros(n_rows), None).scores.mean(axis=0)

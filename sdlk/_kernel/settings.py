@@ -11,6 +11,7 @@ from .._data.domains import Domains
 from .._data.labels import TARGET_TYPES, settle_target_type
 from .._data.matrices import read_matrix
 from .._shift.priors import check_class_shares
+from .._typing import Seed
 from .._utils.limits import MAX_ANCHORS
 from .._utils.parameters import (
     check_choice,
@@ -41,7 +42,7 @@ class KernelSettings:
     rank: int | str | None
     tol: float
     max_iter: int
-    random_state: Any
+    random_state: Seed
     eta: float = 1.0
     objective: str | Callable[..., Any] = "auto"
     anchors: Any = "both"
@@ -68,7 +69,7 @@ class KernelSettings:
 
     @property
     def label_type(self) -> str | None:
-        """Say how the kernel reads y, or None if it does not."""
+        """Return how the kernel reads y, or None if it does not."""
         reweights = not isinstance(self.class_shares, str) or self.class_shares == "estimate"
         if needs_classes(self.objective) or reweights:
             return settle_target_type(self.target_type, True)
@@ -76,7 +77,9 @@ class KernelSettings:
 
     def settle(self, domains: Domains) -> Self:
         """Settle what depends on the data: ``objective="auto"``, and the user's own anchors."""
-        labels, objective, anchors = domains.labels, self.objective, self.anchors
+        labels = domains.labels
+        objective = self.objective
+        anchors = self.anchors
         has_classes = labels is not None and labels.classes is not None
         if objective == "auto":
             objective = "discriminant" if has_classes else "marginal"

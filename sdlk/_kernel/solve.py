@@ -66,7 +66,8 @@ def warn_unless_converged(solution: Solution, settings: KernelSettings) -> None:
 
 def refuse_large_features(reduced: Array, settings: KernelSettings) -> None:
     """Refuse raw features beside which the prior would be lost in rounding."""
-    mu, has_prior = settings.mu, find_objective(settings.objective).has_prior
+    mu = settings.mu
+    has_prior = find_objective(settings.objective).has_prior
     size = np.linalg.norm(reduced) / np.sqrt(len(reduced))
     if size > (np.sqrt(1e13 / max(mu, 100 * len(reduced))) if has_prior else 1e50):
         raise ValueError(

@@ -57,7 +57,8 @@ class RiemannianModel:
 
     def gradient(self, point: Array) -> Array:
         if point is not self._point:
-            self._point, self._derivatives = point, self.objective.derivatives(point)
+            self._point = point
+            self._derivatives = self.objective.derivatives(point)
             _check_finite(self._derivatives[0], "gradient")
             # Pymanopt keeps no history, but asks for a gradient only at points it accepts.
             self.accepted_costs.append(self._last_cost)

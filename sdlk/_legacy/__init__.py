@@ -24,7 +24,7 @@ def read_record(tag: str, values: dict[str, Any], version: int) -> Record:
 
 
 def upgrade(cls: type, state: dict[str, Any], version: int) -> dict[str, Any]:
-    """Give the state that an object of this class has in format 5."""
+    """Return the state that an object of this class has in format 5."""
     for older in [format_1, format_2, format_3, format_4][version - 1 :]:
         state = older.upgrade(cls, state)
     return state

@@ -7,7 +7,7 @@ _DEFAULT_STEPS_TO_FORMAT_3 = {"pretrain_steps": 500.0, "max_steps": 2500.0}
 
 
 def upgrade_checkpoint(state: dict[str, Any], ours: dict[str, str]) -> dict[str, Any]:
-    """Give today's state. ``ours`` describes the run that would go on from it."""
+    """Return today's state. ``ours`` describes the run that would go on from it."""
     identity = dict(state["identity"])
     if state["format"] == 1:
         identity = _LACKING_IN_FORMAT_1 | identity

@@ -27,14 +27,14 @@ _ADDED_ARGUMENTS: dict[str, Any] = {
 
 @cache
 def find_record(name: str) -> type:
-    """Give what pickle builds in place of the class of this name."""
+    """Return what pickle builds in place of the class of this name."""
     if name not in _TAGS:
         raise AttributeError(name)
     return type(name, (Record,), {"tag": _TAGS[name]})
 
 
 def upgrade(cls: type, state: dict[str, Any]) -> dict[str, Any]:
-    """Give the state that format 2 would have had."""
+    """Return the state that format 2 would have had."""
     # A user's subclass may hide its parent's arguments.
     ours = [each for each in cls.__mro__ if each.__module__.startswith("sdlk.")]
     known = inspect.signature(ours[0]).parameters
@@ -63,7 +63,8 @@ def _expansion(old: Record, state: dict[str, Any]) -> Record:
     if old.kernel.tag != "LearnedKernel":
         return _fixed_expansion(old.kernel, old.rows, old.weights)
     # The kernel is an estimator of its own, and has been converted already.
-    features, anchors = old.kernel.features, state["kernel_"]._anchors
+    features = old.kernel.features
+    anchors = state["kernel_"]._anchors
     expansion = Record("row expansion", rows=anchors, weights=features.weights)
     return Record(
         "quadratic expansion",

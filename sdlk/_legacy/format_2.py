@@ -21,15 +21,17 @@ def upgrade_fields(tag: str, values: dict[str, Any]) -> dict[str, Any]:
 
 
 def upgrade(cls: type, state: dict[str, Any]) -> dict[str, Any]:
-    """Give the state that format 3 would have had."""
+    """Return the state that format 3 would have had."""
     names = {base.__name__ for base in cls.__mro__}
     if "Report" in names:
         return {"notes": (), "accuracy_interval": None, "novel_share": np.nan} | state
     state = {name: None for name, owners in _NEW.items() if names & set(owners)} | state
     if "_models" not in state:
         return state
-    sites, old_models = state["target_sites_"], state["_models"]
-    reports, seen = state.get("_reports", {}), state.get("_seen", {})
+    sites = state["target_sites_"]
+    old_models = state["_models"]
+    reports = state.get("_reports", {})
+    seen = state.get("_seen", {})
     lacking = ["estimate_scores", "novelty"]
     if "_reports" in state:
         models = [_class_committee(old_models[site], reports.get(site)) for site in sites]

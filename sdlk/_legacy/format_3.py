@@ -18,7 +18,7 @@ _NO_TARGET = dict.fromkeys(
 def upgrade_fields(tag: str, values: dict[str, Any]) -> dict[str, Any]:
     if tag == "assessment":
         prior = Record("miscalibration", cases=values.pop("spread") * _CASES)
-        # The committee has the novel rows, and `upgrade` brings them here.
+        # The ensemble has the novel rows, and `upgrade` brings them here.
         return values | {"miscalibration": prior, "novel": np.arange(0)}
     if tag == "scaling" and values.pop("unit_rows") and not values.get("softness"):
         # So little softness leaves rows at unit length.
@@ -27,7 +27,7 @@ def upgrade_fields(tag: str, values: dict[str, Any]) -> dict[str, Any]:
 
 
 def upgrade(cls: type, state: dict[str, Any]) -> dict[str, Any]:
-    """Give the state that format 4 would have had."""
+    """Return the state that format 4 would have had."""
     names = {base.__name__ for base in cls.__mro__}
     if state.get("target_type") == "by-value":
         state = state | {"target_type": "auto"}
@@ -44,7 +44,8 @@ def upgrade(cls: type, state: dict[str, Any]) -> dict[str, Any]:
         return state
     convert = class_committee if "SDLKClassifier" in names else number_committee
     models, reports, seen = (state.pop(name) for name in ("_models", "_reports", "_seen"))
-    committees, targets = [convert(model) for model in models], []
+    committees = [convert(model) for model in models]
+    targets = []
     assessments = state.pop("_assessments", None)
     for place, report in enumerate(reports):
         assessment = assessments[place] if assessments else None

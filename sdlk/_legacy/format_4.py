@@ -31,7 +31,7 @@ _WITH_ROWS = "_anchors", "_targets", "_corrections", "_source_model", "_source"
 
 
 def upgrade(cls: type, state: dict[str, Any]) -> dict[str, Any]:
-    """Give the state that format 5 has."""
+    """Return the state that format 5 has."""
     state = dict(state)
     if any(base.__name__ in _WITH_COLUMN_ROLES for base in cls.__mro__):
         state.setdefault("column_roles", None)
@@ -247,7 +247,8 @@ def _miscalibration(old: Record) -> ops.Miscalibration:
 
 
 def _fitted_target(old: Record) -> ops.FittedTarget:
-    committee, assessment = old.committee, {}
+    committee = old.committee
+    assessment = {}
     rows = getattr(committee, "on_target", getattr(committee, "principal", None))
     steps = [step for steps in committee.members.values() for step in steps]
     embedding = [convert(step).target for step in steps if step.tag == "labeller"]
@@ -267,8 +268,11 @@ def _fitted_target(old: Record) -> ops.FittedTarget:
 
 
 def _kept_source(old: Record) -> ops.KeptSource:
-    training, table, encode = old.training, old.training.rows, convert(old.encoding)
-    numbers, filled = table.numbers, np.zeros(table.numbers.shape[1])
+    training = old.training
+    table = old.training.rows
+    encode = convert(old.encoding)
+    numbers = table.numbers
+    filled = np.zeros(table.numbers.shape[1])
     if table.gaps is not None:
         filled = numbers[table.gaps.argmax(axis=0), np.arange(len(filled))] * table.gaps.any(axis=0)
         numbers = np.where(table.gaps, np.nan, numbers)

@@ -1,8 +1,9 @@
 """The operators that a fitted model is made of. They are the stored format.
 
-Each is a frozen dataclass of arrays, numbers and strings, and holds every constant that its answers
-depend on. No training code is imported here, so that code is free to change. A pickle names an
-operator by its class's name, so a change to a name, a field or a formula needs a new format.
+Each is a frozen dataclass of arrays, numbers and strings, and holds every constant that its
+predictions depend on. No training code is imported here, so that code is free to change. A pickle
+names an operator by its class's name, so a change to a name, a field or a formula needs a new
+format.
 """
 
 from .._utils.warn import warn

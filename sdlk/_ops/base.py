@@ -27,7 +27,7 @@ class Operator:
         return 1
 
     def to_arrays(self) -> dict[str, Any]:
-        """Give what a pickle holds."""
+        """Return what a pickle holds."""
         return self.__getstate__()
 
     @classmethod

@@ -140,7 +140,8 @@ def _affine_in_own_type(column: Any, gain: float, offset: float) -> Any:
         given = column.to_numpy()
         values = given * gain + np.timedelta64(round(1000 * offset), "us")
         return with_objects(column, values.astype(given.dtype))
-    (texts, places), values = distinct_texts(column), as_objects(column)
+    (texts, places) = distinct_texts(column)
+    values = as_objects(column)
     numbers = gain * parse_numbers(texts)[places] + offset
     for row in np.flatnonzero(~np.isnan(numbers)):
         values[row] = str(numbers[row]) if isinstance(values[row], str) else numbers[row]

@@ -23,7 +23,7 @@ from .._data.frames import (
     native_columns,
 )
 from .._data.matrices import check_values, read_matrix, zero_columns
-from .._typing import Array, Matrix
+from .._typing import Array, Input, Matrix
 from .._utils.warn import warn
 from .base import Operator
 
@@ -53,7 +53,7 @@ class Spelling(Operator):
         return not word or word in self.missing
 
     def parse_numbers(self, texts: Array) -> Array:
-        """Give NaN for what is no number."""
+        """Return NaN for what is no number."""
         return parse_numbers([self.truths.get(text.lower(), text) for text in texts])
 
 
@@ -62,7 +62,7 @@ def parse_numbers(texts: Iterable[str]) -> Array:
 
 
 def distinct_values(column: Any) -> tuple[list[Any], Array]:
-    """Give a column's different values, with None for a missing one, and each row's place."""
+    """Return a column's different values, with None for a missing one, and each row's place."""
     found: dict[Any, int] = {}
     places = np.array([found.setdefault(value, len(found)) for value in as_objects(column)])
     return list(found), places
@@ -82,7 +82,7 @@ def _as_text(value: Any) -> str:
 
 
 def parse_dates(texts: Array, date_format: str, zone: str | None) -> Array:
-    """Give the time on the clock, in ``zone`` where there is one, or NaT for what does not fit."""
+    """Return the time on the clock, in ``zone`` where there is one, or NaT for what is no date."""
     import pandas as pd
 
     given = pd.Series(texts, dtype=object)
@@ -254,7 +254,7 @@ class Encode(Operator):
         places = np.unique(origins[~self.ignored[: self._n_read]]).tolist()
         return {place: np.flatnonzero(origins == place) for place in places}
 
-    def __call__(self, X: Any, name: str) -> Matrix:
+    def __call__(self, X: Input, name: str) -> Matrix:
         numbers = self._read(X, name)
         if self.marks is None:
             return numbers
@@ -265,13 +265,14 @@ class Encode(Operator):
         is_marked &= ~self.ignored[self._n_read :]
         return np.concatenate([numbers, np.where(np.isnan(codes), np.nan, is_marked)], axis=1)
 
-    def _read(self, X: Any, name: str) -> Matrix:
+    def _read(self, X: Input, name: str) -> Matrix:
         ignored = self.ignored[: self._n_read]
         if not self.readers and holds_only_numbers(X):
             return zero_columns(read_matrix(X, name, allow_nan=True), ignored)
         if not is_frame(X):
             raise ValueError(f"{name} must be a data frame, as the source has words or dates.")
-        numbers, columns = np.zeros((X.shape[0], self._n_read)), native_columns(X)
+        numbers = np.zeros((X.shape[0], self._n_read))
+        columns = native_columns(X)
         for place, made in self._made.items():
             reader = self.readers[place] if self.readers else self.numbers
             if reader is not None:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._data.tables import Table, as_table
-from .._typing import Array
+from .._typing import Array, Input
 from .base import Operator, Steps
 from .models import softmax
 
@@ -20,7 +20,7 @@ class Branching(Operator):
     takes_table = True
 
     def branches(self) -> tuple[tuple[Steps, ...], Callable[[list[Any]], Any]]:
-        """Give the members and the pool."""
+        """Return the members and the pool."""
         raise NotImplementedError
 
     @cached_property
@@ -31,7 +31,7 @@ class Branching(Operator):
     def width(self) -> int:
         return self._program.width
 
-    def __call__(self, X: Any) -> Any:
+    def __call__(self, X: Input) -> Any:
         return self._program(X)[0]
 
 
@@ -102,13 +102,13 @@ class Average(Operator):
 
 
 def weighted_sum(weights: Array, arrays: Sequence[Array] | Array) -> Array:
-    """Give np.tensordot(weights, arrays, 1), whose own checks take longer than one row does."""
+    """Return np.tensordot(weights, arrays, 1), whose own checks take longer than one row does."""
     stacked = np.asarray(arrays)
     return (weights @ stacked.reshape(len(weights), -1)).reshape(stacked.shape[1:])
 
 
-def run_steps(members: Iterable[Steps], X: Any) -> list[Any]:
-    """Give each chain's result for these rows."""
+def run_steps(members: Iterable[Steps], X: Input) -> list[Any]:
+    """Return each chain's result for these rows."""
     return Program(members)(X)
 
 
@@ -144,7 +144,7 @@ class Program:
             result = self._known[key]
         return result
 
-    def __call__(self, X: Any) -> list[Any]:
+    def __call__(self, X: Input) -> list[Any]:
         results = [X]
         for (function, inputs, takes_table), spent in zip(self._calls, self._spent, strict=True):
             if isinstance(inputs, list):

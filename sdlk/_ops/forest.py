@@ -66,7 +66,7 @@ class Forest(Operator):
         return softmax(scores) if self.gives_probabilities else scores
 
     def _run_tests(self, X: Array) -> Array:
-        """Give 1 where a row goes right, with shape (tests, rows)."""
+        """Return 1 where a row goes right, with shape (tests, rows)."""
         _, columns, thresholds, _ = self._tests
         # NaN is above nothing, and fmin turns it into infinity.
         values = np.concatenate([X.T, np.fmin(X.T, np.inf)], out=np.empty((2 * X.shape[1], len(X))))
@@ -76,8 +76,10 @@ class Forest(Operator):
         return results.view(np.uint8)
 
     def _add_up(self, goes_right: Array) -> Array:
-        """Give the sums of the rows' leaves, with shape (outputs, rows)."""
-        places, n_outputs, n_rows = self._tests[3], len(self.outputs), goes_right.shape[1]
+        """Return the sums of the rows' leaves, with shape (outputs, rows)."""
+        places = self._tests[3]
+        n_outputs = len(self.outputs)
+        n_rows = goes_right.shape[1]
         sums = np.zeros((n_outputs, n_rows))
         n_rounds = max(_CACHED_NUMBERS // (len(places) * sums.size), 1)
         for trees in batches(len(self.values), n_rounds * n_outputs):
@@ -102,19 +104,20 @@ def export_boosters(
     rounds = zip(*(booster._predictors for booster in boosters), strict=True)
     trees = [tree.nodes for each in rounds for of_booster in each for tree in of_booster]
     starts = np.concatenate([np.ravel(booster._baseline_prediction) for booster in boosters])
-    outputs, intercepts = np.arange(len(starts)), starts
+    outputs = np.arange(len(starts))
+    intercepts = starts
     if n_classes:
         # Of two classes, the first has no trees, and a score of zero.
-        outputs, intercepts = boosters[0].classes_[-len(starts) :], np.full(n_classes, -np.inf)
+        outputs = boosters[0].classes_[-len(starts) :]
+        intercepts = np.full(n_classes, -np.inf)
         intercepts[boosters[0].classes_] = 0
         intercepts[outputs] = starts
 
     # Each tree lists a node, then its left subtree, and then its right one.
-    nodes, sizes = np.concatenate(trees), list(map(len, trees))
-    tree, root = (
-        np.repeat(np.arange(len(trees)), sizes),
-        np.repeat(np.cumsum([0, *sizes[:-1]]), sizes),
-    )
+    nodes = np.concatenate(trees)
+    sizes = list(map(len, trees))
+    tree = np.repeat(np.arange(len(trees)), sizes)
+    root = np.repeat(np.cumsum([0, *sizes[:-1]]), sizes)
     is_leaf = nodes["is_leaf"].astype(bool)
     leaves_before = np.cumsum(is_leaf) - is_leaf
     leaves_before -= leaves_before[root]
@@ -123,7 +126,8 @@ def export_boosters(
 
     splits = nodes[~is_leaf]
     order_in_tree = np.arange(len(nodes)) - root - leaves_before
-    first, end = leaves_before[~is_leaf], leaves_before[root[~is_leaf] + splits["right"]]
+    first = leaves_before[~is_leaf]
+    end = leaves_before[root[~is_leaf] + splits["right"]]
 
     def by_tree(of_splits: Array, dtype: Any) -> Array:
         table = np.zeros((values.shape[1] - 1, len(trees)), dtype)

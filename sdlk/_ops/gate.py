@@ -9,7 +9,7 @@ from scipy import sparse
 
 from .._data.rows import Rows
 from .._data.tables import as_table
-from .._typing import Array, Matrix
+from .._typing import Array, Input, Matrix
 from .base import Operator
 
 
@@ -35,11 +35,13 @@ class RandomFeatures(Operator):
             folded = self._fold_dense(X)
         else:
             folded = (X @ self._folding).toarray() - self.mean @ self._folding
-        phases, size = folded @ self.frequencies, self.frequencies.shape[1] ** -0.5
+        phases = folded @ self.frequencies
+        size = self.frequencies.shape[1] ** -0.5
         return np.concatenate([folded, size * np.cos(phases), size * np.sin(phases)], axis=1)
 
     def _fold_dense(self, X: Array) -> Array:
-        scaled, n_sums = (X - self.mean)[:, self.columns] * self.factors, len(self.frequencies)
+        scaled = (X - self.mean)[:, self.columns] * self.factors
+        n_sums = len(self.frequencies)
         # A missing value speaks for neither domain.
         scaled[np.isnan(scaled)] = 0
         folded = scaled[:, :n_sums]
@@ -73,7 +75,7 @@ class DomainClassifier(Operator):
     def log_ratios(self, X: Matrix) -> Array:
         return self.features(X) @ self.slopes + self.intercept
 
-    def __call__(self, X: Any) -> Array:
+    def __call__(self, X: Input) -> Array:
         logs = self.log_ratios(as_table(X).numbers)
         weights = np.interp(logs, self.ramp, (0, 1))
         below, above = (self.known.searchsorted(logs + step) for step in (-self.same, self.same))
@@ -81,7 +83,7 @@ class DomainClassifier(Operator):
         return weights
 
     def new_rows(self, target: Rows) -> Array:
-        """Give the positions of the rows that get the target's treatment more than the source's."""
+        """Return the positions of the rows that mostly get the target's treatment."""
         return np.flatnonzero(target.map(lambda X: self(X)[:, None], 1, self.width) > 0.5)
 
 
@@ -97,7 +99,7 @@ class Gate:
     def width(self) -> int:
         return max(self.classifier.width, self.source.width, self.target.width)
 
-    def __call__(self, X: Any) -> Array:
+    def __call__(self, X: Input) -> Array:
         if not (weights := self.classifier(X)).any():
             return self.source(X)
         predictions = self.target(X)

@@ -26,7 +26,7 @@ class Gaussian(Operator):
 
     @classmethod
     def around_inputs(cls, noise: Array) -> Self:
-        """Give the model whose means are its inputs."""
+        """Return the model whose means are its inputs."""
         identity = np.eye(len(noise))
         return cls(identity, 0 * identity, np.zeros(len(noise)), noise)
 
@@ -44,8 +44,9 @@ class Correction(Operator):
     misfit: Array
 
     def __call__(self, predicted: Array) -> MeansAndVariances:
-        """Give the corrected predictions, and the variance that the correction adds."""
-        (offset, gain), spread = self.means.T, self.covariances.T
+        """Return the corrected predictions, and the variance that the correction adds."""
+        (offset, gain) = self.means.T
+        spread = self.covariances.T
         slopes = spread[0, 1] + spread[1, 0] + spread[1, 1] * predicted
         return offset + (1 + gain) * predicted, spread[0, 0] + slopes * predicted + self.misfit
 
@@ -79,7 +80,7 @@ def mix(
     offsets: Array | float,
     doubts: Array | float,
 ) -> MeansAndVariances:
-    """Give the mean and the variance of a mixture, which holds the members' disagreement too."""
+    """Return the mean and the variance of a mixture, which holds the members' disagreement too."""
     means, variances = map(np.array, zip(*members, strict=True))
     mean = weighted_sum(weights, means)
     disagreement = weighted_sum(doubts * np.ones(len(means)), (means - offsets - mean) ** 2)
@@ -94,14 +95,15 @@ class Blend(Operator):
     deviations: Array
 
     def __call__(self, members: Sequence[Array]) -> Array:
-        (means, deviations), w = np.hsplit(members[0], 2), self.weights
+        (means, deviations) = np.hsplit(members[0], 2)
+        w = self.weights
         moves = members[1] - means
         variances = (1 - w) * deviations**2 + w * self.deviations**2 + w * (1 - w) * moves**2
         return np.hstack([means + w * moves, np.sqrt(variances)])
 
 
 def for_means_alone(model: T) -> T:
-    """Give a quicker model with the same means. Its deviations are not to be used.
+    """Return a quicker model with the same means. Its deviations are not to be used.
 
     A Gaussian process needs hundreds of features for a variance, and one for a mean.
     """

@@ -49,7 +49,7 @@ class KernelFunction(Operator):
 
     The ``kind`` "linear" is (x - centre)'(z - centre). "rbf" is exp(-gamma |x - z|^2), on dense
     rows less ``centre``, so that an offset costs no digits. "other" is ``function(X, Z, **params)``
-    or scikit-learn's kernel of that name, whose every answer is checked.
+    or scikit-learn's kernel of that name, whose every result is checked.
     """
 
     kind: str
@@ -82,7 +82,7 @@ class KernelFunction(Operator):
         return Prepared(X, np.einsum("ij,ij->i", X, X) / 2)
 
     def between(self, left: Prepared, right: Prepared) -> Array:
-        """Give a new float64 matrix of kernel values."""
+        """Return a new float64 matrix of kernel values."""
         if self.kind == "other":
             return self._call_function(_writable(left.values), _writable(right.values))
         products = left.products(right)
@@ -174,7 +174,7 @@ class KernelExpansion(Branching):
         return replace(self, offset=self.offset + offset)
 
     def times(self, matrix: Array) -> Self:
-        """Give x -> self(x) @ matrix, as one map."""
+        """Return x -> self(x) @ matrix, as one map."""
         weights = tuple(each @ matrix for each in self.weights)
         return replace(self, weights=weights, offset=self.offset @ matrix)
 
@@ -183,6 +183,6 @@ class KernelExpansion(Branching):
         return type(self)(self.bases + other.bases, weights, self.offset + other.offset)
 
     def beside(self, other: Self, matrix: Array) -> Self:
-        """Give x -> [self(x), other(x)] @ matrix, as one map."""
+        """Return x -> [self(x), other(x)] @ matrix, as one map."""
         ours, theirs = np.split(matrix, [len(self.offset)])
         return self.times(ours).plus(other.times(theirs))

@@ -46,7 +46,8 @@ class NeighbourVote(Operator):
 
     def __call__(self, X: Array) -> Array:
         rows = self.rows()
-        halves, shape = np.sum(rows**2, axis=1) / 2, (len(X), len(rows))
+        halves = np.sum(rows**2, axis=1) / 2
+        shape = (len(X), len(rows))
         found, _ = nearest(
             lambda batch: X[batch] @ rows.T - halves, shape, self.count, tie_slope=self.tie_slope
         )

@@ -2,14 +2,13 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from .._data.neighbours import nearest
 from .._data.rows import as_float, batches
 from .._data.tables import Table, as_table
-from .._typing import Array
+from .._typing import Array, Input
 from .base import Operator, Steps
 from .columns import Clip
 from .ensemble import run_steps
@@ -39,7 +38,8 @@ class ClassView(Operator):
         X = (X - self.centre) * self.factors
         if rows.missing is not None and (missing := rows.missing[:, self.columns]).any():
             # A missing value or a new category is no sign of a new class: use the nearest row's.
-            some, known = np.flatnonzero(missing.any(axis=1)), self.source @ self.axes.T
+            some = np.flatnonzero(missing.any(axis=1))
+            known = self.source @ self.axes.T
             terms = np.c_[2 * X * ~missing, -1.0 * ~missing][some], np.c_[known, known**2].T
             shape = len(some), len(known)
             found = nearest(lambda batch: terms[0][batch] @ terms[1], shape, 1, tie_slope=1e-13)[0]
@@ -88,7 +88,7 @@ class Novelty(Operator):
     def width(self) -> int:
         return max(len(self.view.columns), len(self.rows))
 
-    def __call__(self, X: Any, probabilities: Array) -> Array:
+    def __call__(self, X: Input, probabilities: Array) -> Array:
         rows = self.view(prepare(X, self.first, self.clip), find_drifted(self.domain_classifier, X))
         distances = neighbours(rows, self.view.source, self.n_in_source)[0]
         near = neighbours(rows, self.rows, self.n_in_both)[1]
@@ -105,18 +105,19 @@ class Novelty(Operator):
         return self.distance_weight * excess - np.log(own + self.least_cover)
 
 
-def prepare(X: Any, first: Steps, clip: Clip) -> Table:
+def prepare(X: Input, first: Steps, clip: Clip) -> Table:
     table = run_steps([first], as_table(X).numbers)[0]
     return replace(table, numbers=clip(table.numbers))
 
 
-def find_drifted(domain_classifier: DomainClassifier | None, X: Any) -> Array:
+def find_drifted(domain_classifier: DomainClassifier | None, X: Input) -> Array:
     return np.ones(X.shape[0]) if domain_classifier is None else domain_classifier(X)
 
 
 def cover(rows: Array, source: Array, squared_radii: Array, weights: Array) -> Array:
     """Add up the weights of the source rows within whose radius each row lies."""
-    terms, found = _closeness_terms(source, squared_radii), np.empty(len(rows))
+    terms = _closeness_terms(source, squared_radii)
+    found = np.empty(len(rows))
     for block in batches(len(rows), _BLOCK_ROWS):
         closeness = np.c_[rows[block], np.ones(len(rows[block]))] @ terms
         found[block] = (closeness >= np.sum(rows[block] ** 2, axis=1)[:, None]) @ weights
@@ -140,7 +141,7 @@ def rank_among(scores: Array, reference: Array) -> Array:
 
 
 def neighbours(queries: Array, rows: Array, count: int) -> tuple[Array, Array]:
-    """Give the log of the mean squared distance to the nearest rows, and which they are.
+    """Return the log of the mean squared distance to the nearest rows, and which they are.
 
     The rows have unit total variance. A query that is one of them is not its own neighbour.
     """
@@ -152,8 +153,10 @@ def neighbours(queries: Array, rows: Array, count: int) -> tuple[Array, Array]:
 
 def nearest_squares(queries: Array, rows: Array, count: int) -> tuple[Array, Array]:
     # With a tilt, the order of the rows decides ties, and not rounding.
-    tilt, shape = 1e-13 * np.arange(len(rows)), (len(queries), len(rows))
-    padded, terms = np.c_[queries, np.ones(len(queries))], _closeness_terms(rows, -tilt)
+    tilt = 1e-13 * np.arange(len(rows))
+    shape = (len(queries), len(rows))
+    padded = np.c_[queries, np.ones(len(queries))]
+    terms = _closeness_terms(rows, -tilt)
     found, closeness = nearest(lambda batch: padded[batch] @ terms, shape, count)
     return np.maximum(np.sum(queries**2, axis=1, keepdims=True) - closeness - tilt[found], 0), found
 

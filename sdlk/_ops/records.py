@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._typing import Array
+from .._typing import Array, Input, Names
 from .base import Operator
 from .columns import Impute
 from .encode import Encode
@@ -23,7 +23,7 @@ _no_rows = partial(np.arange, 0)
 class Miscalibration(Operator):
     """What is known of a classifier's errors (t, a, b...) before any target row has a label.
 
-    The true probabilities are taken to be softmax((1 + t) log p + a [answer] + b).
+    The true probabilities are taken to be softmax((1 + t) log p + a [predicted] + b).
     """
 
     # Equally likely effects of a shift. Each has t's mean, and the deviations of t, a and b.
@@ -94,14 +94,14 @@ class KeptSource(Operator):
 
     encode: Encode
     # The user's names for the columns, and the count of all of the source's rows.
-    columns: list[Any] | None
+    columns: Names | None
     n_rows: int
     # The encoded rows, with NaN for missing values, and what filled those.
     numbers: StoredRows
     impute: Impute
     # For the user's own estimator: the rows as it takes them, a frame or `StoredRows`. The columns
     # that ``from_given`` marks can be encoded from these, and are zero in ``numbers``.
-    given: Any
+    given: Input
     from_given: Array
     # Codes into ``classes`` or, where that is None, columns of outputs.
     y: Array

@@ -54,7 +54,7 @@ class StoredRows(Operator):
 
 
 def share_rows(model: T) -> T:
-    """Give the model with each `StoredRows` borrowing the rows that an earlier one has."""
+    """Return the model with each `StoredRows` borrowing the rows that an earlier one has."""
     # By a row's bytes: who owns it, and its place there.
     owners: dict[bytes, tuple[StoredRows, int]] = {}
 
@@ -65,7 +65,9 @@ def share_rows(model: T) -> T:
         keys = _row_bytes(X)
         is_own = np.array([key not in owners for key in keys], bool)
         own = np.flatnonzero(is_own)
-        places, starts, n_lent = np.empty(len(keys), np.int32), {}, 0
+        places = np.empty(len(keys), np.int32)
+        starts = {}
+        n_lent = 0
         for row in np.flatnonzero(~is_own):
             lender, place = owners[keys[row]]
             if lender not in starts:
@@ -87,7 +89,8 @@ def _row_bytes(X: Matrix) -> list[bytes]:
     """Equal bytes mean equal rows, of one width and one layout."""
     if not sparse.issparse(X):
         return [b"dense" + row.tobytes() for row in as_float(X, keep_sparse=False)]
-    X, width = as_float(X, keep_sparse=True), b"%d wide" % X.shape[1]
+    width = b"%d wide" % X.shape[1]
+    X = as_float(X, keep_sparse=True)
     entries = np.c_[X.indices, X.data]
     return [width + row.tobytes() for row in np.split(entries, X.indptr[1:-1])][: X.shape[0]]
 
@@ -150,7 +153,8 @@ def _restore_units(columns: Array, standard: Array) -> Array:
 
 
 def _narrowest_types(columns: Array) -> Array:
-    types, left = np.full(len(columns), columns.dtype), np.arange(len(columns))
+    types = np.full(len(columns), columns.dtype)
+    left = np.arange(len(columns))
     for dtype in map(np.dtype, _TYPES):
         if dtype.itemsize < columns.itemsize:
             # The first few values rule out most columns.

@@ -1,1 +1,1 @@
-"""The ready classifier and regressor, which hold a committee for each target."""
+"""The ready classifier and regressor, which hold an ensemble for each target."""

@@ -1,4 +1,4 @@
-"""The classifier's methods that say how far its answers can be trusted."""
+"""The classifier's methods that say how far its predictions can be trusted."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -18,7 +18,7 @@ from .._diagnostics.novelty import FEWEST_HELD_OUT
 from .._diagnostics.scorers import FixedPredictions, UsersScore, is_quick, read_scoring
 from .._docstrings import with_shared_docs
 from .._ops import FittedTarget, Novelty
-from .._typing import Array
+from .._typing import Array, Input
 from .base import ModelPerTarget
 
 
@@ -29,12 +29,12 @@ class AssessedClassifier(ModelPerTarget):
     @with_shared_docs
     def estimate_scores(
         self,
-        X: Any,
-        y: Any = None,
+        X: Input,
+        y: Input = None,
         *,
         scoring: Any = ("accuracy",),
         level: float = 0.9,
-        sample_domain: Any = None,
+        sample_domain: Input = None,
     ) -> dict[str, Estimate]:
         """Estimate the scores on target rows, of which few or none have labels.
 
@@ -65,7 +65,9 @@ class AssessedClassifier(ModelPerTarget):
         if isinstance(level, bool) or not isinstance(level, Real) or not 0 < float(level) < 1:
             raise ValueError(f"level must be between 0 and 1, such as 0.9, but is {level!r}.")
         rows = self._read_rows(X)
-        codes, sites, tested = self._read_codes(y, X, len(rows)), [], []
+        codes = self._read_codes(y, X, len(rows))
+        sites = []
+        tested = []
         for model, target, positions in self._each_target("estimate_scores", rows, sample_domain):
             assert target.miscalibration is not None
             is_test = find_test_rows(
@@ -81,26 +83,27 @@ class AssessedClassifier(ModelPerTarget):
             raise ValueError("y_target labelled all of these rows in the fit, so none is a test.")
         others = {name: get_scorer(each) for name, each in scorers.items() if not is_quick(each)}
         # A scorer of the user's may count rows, or read them, so it gets them all, in their order.
-        truths, asked = LabelDraws.of(sites, every_row=bool(others)), {}
+        draws = LabelDraws.of(sites, every_row=bool(others))
+        asked = {}
         if others:
-            truths = truths.in_order(np.concatenate(tested))
+            draws = draws.in_order(np.concatenate(tested))
             ask = partial(self.predict_proba, sample_domain=sample_domain)
             model = FixedPredictions(
-                take_rows(X, truths.rows), truths.probabilities, self.classes_, ask
+                take_rows(X, draws.rows), draws.probabilities, self.classes_, ask
             )
             asked = {name: UsersScore(scorer, model) for name, scorer in others.items()}
         scores = {
-            name: asked.get(name) or truths.quick_score(scorer, self.classes_)
+            name: asked.get(name) or draws.quick_score(scorer, self.classes_)
             for name, scorer in scorers.items()
         }
-        found = truths.estimate(scores, float(level))
+        found = draws.estimate(scores, float(level))
         for name, score in asked.items():
             if score.error is not None and np.isnan(found[name][0]):
                 raise score.error
         return found
 
     @with_shared_docs
-    def novelty(self, X: Any, *, sample_domain: Any = None) -> Array:
+    def novelty(self, X: Input, *, sample_domain: Input = None) -> Array:
         """Tell which target rows look like no known class.
 
         Parameters
@@ -123,20 +126,21 @@ class AssessedClassifier(ModelPerTarget):
                     f"novelty needs {FEWEST_HELD_OUT} different source rows, and a model that "
                     "can be fitted on half of them."
                 )
-            rank, width = partial(_rank, novelty, model), max(model.width, novelty.width)
+            rank = partial(_rank, novelty, model)
+            width = max(model.width, novelty.width)
             result[positions] = rows.select(positions).map(rank, 1, width)[:, 0]
         return result
 
     def _each_target(
-        self, method: str, rows: Rows, sample_domain: Any
+        self, method: str, rows: Rows, sample_domain: Input
     ) -> Iterator[tuple[Any, FittedTarget, Array]]:
         for place, positions in self._each_site(rows, sample_domain):
             if place is None:
                 raise ValueError(f"{method} takes target rows, but sample_domain marks the source.")
             yield self._model_for(place, sample_domain), self._targets[place], positions
 
-    def _read_codes(self, y: Any, X: Any, n_rows: int) -> Array:
-        """Give each row's place among the classes, or -1 if it has no label."""
+    def _read_codes(self, y: Input, X: Input, n_rows: int) -> Array:
+        """Return each row's place among the classes, or -1 if it has no label."""
         codes = np.full(n_rows, -1)
         if y is None:
             return codes
@@ -146,7 +150,8 @@ class AssessedClassifier(ModelPerTarget):
                 f"y has shape {y.shape}, but X has {n_rows} rows. It needs an entry for each, with "
                 "None or NaN on those that have no label."
             )
-        known, places = find_labelled(y), {c: i for i, c in enumerate(self.classes_.tolist())}
+        known = find_labelled(y)
+        places = {c: i for i, c in enumerate(self.classes_.tolist())}
         labels = take_labels(y.reshape(n_rows), known).tolist()
         if unknown := [label for label in dict.fromkeys(labels) if label not in places]:
             raise ValueError(
@@ -157,5 +162,5 @@ class AssessedClassifier(ModelPerTarget):
         return codes
 
 
-def _rank(novelty: Novelty, model: Any, X: Any) -> Array:
+def _rank(novelty: Novelty, model: Any, X: Input) -> Array:
     return novelty(X, model(X))[:, None]

@@ -38,7 +38,7 @@ from .._ensemble.source import Source
 from .._ops import Ensemble, FittedTarget, KeptSource, share_rows
 from .._ops.gate import route
 from .._stored import Stored
-from .._typing import Array, Input, Matrix
+from .._typing import Array, Input, Matrix, Names
 from .._utils.parameters import check_integer
 from .._utils.warn import warn
 from .suggestions import embed_target
@@ -111,12 +111,12 @@ class ModelPerTarget(KeepsSites, Stored, BaseEstimator):
 
     estimator: Any
     column_roles: Any
-    _columns: list[Any] | None
+    _columns: Names | None
     _targets: list[FittedTarget]
     _source_model: Ensemble
     _source: KeptSource
     # The names of a regression's outputs, and the shape of one row's.
-    _outputs: list[Any] | None = None
+    _outputs: Names | None = None
     _output_shape: tuple[int, ...] = ()
 
     @property
@@ -164,8 +164,8 @@ class ModelPerTarget(KeepsSites, Stored, BaseEstimator):
         return name_roles(getattr(self._encoding, "encode", self._encoding), self._columns)
 
     @with_shared_docs
-    def adapt(self, X_target: Any, *, y_target: Any = None) -> Self:
-        """Give a new model for a new target, as a fit with it would. This one does not change.
+    def adapt(self, X_target: Input, *, y_target: Input = None) -> Self:
+        """Return a new model for a new target, as a fit with it would. This one does not change.
 
         The source is not needed, and the baseline is fitted again only for labels, or for columns
         that the target lacks. Earlier targets and their labels have no part in the new model.
@@ -182,10 +182,12 @@ class ModelPerTarget(KeepsSites, Stored, BaseEstimator):
         """
         return self._adapt(X_target, y_target)
 
-    def _adapt(self, X_target: Any, y_target: Any, **told: Any) -> Self:
+    def _adapt(self, X_target: Input, y_target: Input, **told: Any) -> Self:
         self._require("adapt")
-        model, estimator = clone(self), self.estimator_ if self._takes_table else None
-        model._outputs, model._output_shape = self._outputs, self._output_shape
+        model = clone(self)
+        estimator = self.estimator_ if self._takes_table else None
+        model._outputs = self._outputs
+        model._output_shape = self._output_shape
         settings = model._read_settings(estimator)
         domains, source = restore_source(self._source, X_target, y_target, self._outputs, settings)
         model._fit_targets(domains, source, **told)
@@ -199,7 +201,7 @@ class ModelPerTarget(KeepsSites, Stored, BaseEstimator):
         """Fit an ensemble for each target site, and set the fitted attributes."""
         raise NotImplementedError
 
-    def report(self, sample_domain: Any = None) -> Any:
+    def report(self, sample_domain: Input = None) -> Any:
         """Tell what the fit found and did, without the target's labels.
 
         Parameters
@@ -298,7 +300,7 @@ class ModelPerTarget(KeepsSites, Stored, BaseEstimator):
         if method in self._refusals:
             raise ValueError(f"{method} {self._refusals[method]}")
 
-    def _read_rows(self, X: Any) -> Rows:
+    def _read_rows(self, X: Input) -> Rows:
         check_is_fitted(self)
         if (labels := column_labels(X)) != self._columns:
             X = align_columns(X, self._columns, "X")
@@ -319,8 +321,8 @@ class ModelPerTarget(KeepsSites, Stored, BaseEstimator):
                 "relies on them. Fit again with these rows as the target, which leaves them out."
             )
 
-    def _each_site(self, rows: Rows, sample_domain: Any) -> Iterator[tuple[int | None, Array]]:
-        """Give each target's place in ``target_sites_``, or None for the source, and its rows."""
+    def _each_site(self, rows: Rows, sample_domain: Input) -> Iterator[tuple[int | None, Array]]:
+        """Return each target's place in ``target_sites_``, or None for the source, and its rows."""
         places = assign_sites(sample_domain, len(rows), self._sources, self.target_sites_)
         if sample_domain is None:
             yield 0, np.arange(len(rows))
@@ -328,10 +330,11 @@ class ModelPerTarget(KeepsSites, Stored, BaseEstimator):
         for place, positions in group_rows(np.maximum(places - len(self._sources), -1)).items():
             yield None if place < 0 else place, positions
 
-    def _model_for(self, place: int | None, sample_domain: Any, means_only: bool = False) -> Any:
+    def _model_for(self, place: int | None, sample_domain: Input, means_only: bool = False) -> Any:
         if place is None:
             return self._source_model
-        target, is_marked = self._targets[place], sample_domain is not None
+        target = self._targets[place]
+        is_marked = sample_domain is not None
         model = target.model_of_means if means_only else target.model
         return route(
             target.domain_classifier,
@@ -340,13 +343,13 @@ class ModelPerTarget(KeepsSites, Stored, BaseEstimator):
             is_marked=is_marked,
         )
 
-    def _map(self, X: Any, sample_domain: Any, query: Query) -> Matrix:
-        """Answer each row by its own site's model. Dask's rows stay lazy."""
+    def _map(self, X: Input, sample_domain: Input, query: Query) -> Matrix:
+        """Predict each row by its own site's model. Dask's rows stay lazy."""
         rows = self._read_rows(X)
         mapping = self._map_lazily if is_lazy(X) else self._map_rows
         return mapping(rows, sample_domain, query)
 
-    def _map_rows(self, rows: Rows, sample_domain: Any, query: Query) -> Array:
+    def _map_rows(self, rows: Rows, sample_domain: Input, query: Query) -> Array:
         result = np.empty((len(rows), query.n_columns))
         for place, positions in self._each_site(rows, sample_domain):
             model = self._model_for(place, sample_domain, query.means_only)
@@ -355,9 +358,10 @@ class ModelPerTarget(KeepsSites, Stored, BaseEstimator):
             result[positions] = chosen.map(function, query.n_columns, model.width)
         return result
 
-    def _map_lazily(self, rows: Rows, sample_domain: Any, query: Query) -> Matrix:
-        # The workers need neither the source nor the fit's answers.
-        model, parts = copy(self), rows.matrix.table
+    def _map_lazily(self, rows: Rows, sample_domain: Input, query: Query) -> Matrix:
+        # The workers need neither the source nor the fit's predictions.
+        model = copy(self)
+        parts = rows.matrix.table
         for name in ("_source", "label_distributions_", "transduction_"):
             setattr(model, name, None)
         answer = partial(model._map, query=query)

@@ -29,7 +29,7 @@ from .._ensemble.users_model import check_estimator
 from .._kernel.settings import KernelSettings
 from .._ops import FittedTarget
 from .._shift.priors import read_prior_rule
-from .._typing import Array, Input
+from .._typing import Array, Input, Seed
 from .._utils.parameters import check_jobs, keep_arguments, read_auto_flag
 from .._utils.warn import warn
 from .assessing import AssessedClassifier
@@ -42,13 +42,13 @@ class SDLKClassifier(ClassifierMixin, TargetPredictionsMixin, AssessedClassifier
     """Classify a target domain by your own model, adapted as far as the evidence allows.
 
     The *baseline* is ``estimator``, or a mix of logistic regression and boosting. Where the target
-    differs from the source no more than by chance, it answers alone. Otherwise a committee votes:
-    the baseline as it is, corrected for other class shares, and on target rows that are mapped to
-    the source's scale; and a learned kernel, on the rows as given and on each domain scaled.
-    :meth:`report` tells what they found, :meth:`estimate_scores` how good the answers are, and
+    differs from the source no more than by chance, it predicts alone. Otherwise an ensemble
+    predicts: the baseline as it is, corrected for label shift, and on target rows that are mapped
+    to the source's scale; and a learned kernel, on the rows as given and on each domain scaled.
+    :meth:`report` tells what they found, :meth:`estimate_scores` how good the predictions are, and
     :meth:`novelty` which rows look like no known class.
 
-    ``X`` may be a pandas, polars or Dask frame with words, categories, dates and gaps.
+    ``X`` may be a pandas, polars or Dask frame with words, categories, dates and missing values.
 
     Parameters
     ----------
@@ -57,11 +57,12 @@ class SDLKClassifier(ClassifierMixin, TargetPredictionsMixin, AssessedClassifier
         ``predict_proba``.
     {column_roles}
     class_shares : {"auto", "same", "estimate"} or mapping, default="auto"
-        The target's class shares: the source's, estimated ones, or a mapping from each class to
-        its share. Under ``"auto"`` the first two both vote. Any other value binds every member.
+        The target's class priors: the source's, estimated ones, or a mapping from each class to
+        its share. Under ``"auto"`` the first two both get a weight. Any other value binds every
+        member.
     scale_domains : "auto" or bool, default="auto"
         Whether each domain is standardised by itself, which undoes a drift in the columns'
-        offsets and gains. Under ``"auto"`` both kinds of member vote.
+        offsets and gains. Under ``"auto"`` both kinds of member get a weight.
     mu : float, default=3e3
         How far each kernel's M may move from its prior.
     eta : float, default=2.0
@@ -94,7 +95,7 @@ class SDLKClassifier(ClassifierMixin, TargetPredictionsMixin, AssessedClassifier
     estimator_ : estimator
         The clone of ``estimator`` that was fitted on the source, if there is one.
     target_sites_ : list
-        The targets' ids, or ``[None]``. Each has a committee of its own.
+        The targets' ids, or ``[None]``. Each has an ensemble of its own.
     n_iter_ : int
         Trust-region steps over all kernels, or 1 if there were none.
     {members}
@@ -147,7 +148,7 @@ class SDLKClassifier(ClassifierMixin, TargetPredictionsMixin, AssessedClassifier
         tol: float = 1e-2,
         max_iter: int = 100,
         n_jobs: int | None = None,
-        random_state: Any = None,
+        random_state: Seed = None,
         verbose: int = 0,
     ) -> None:
         keep_arguments(locals())
@@ -155,16 +156,16 @@ class SDLKClassifier(ClassifierMixin, TargetPredictionsMixin, AssessedClassifier
     @with_shared_docs
     def fit(
         self,
-        X: Any,
-        y: Any,
+        X: Input,
+        y: Input,
         *,
-        X_target: Any = None,
-        sample_domain: Any = None,
-        y_target: Any = None,
-        sample_weight: Any = None,
-        target_classes: Any = None,
+        X_target: Input = None,
+        sample_domain: Input = None,
+        y_target: Input = None,
+        sample_weight: Input = None,
+        target_classes: Input = None,
     ) -> Self:
-        """Fit a committee for each target site.
+        """Fit an ensemble for each target site.
 
         Parameters
         ----------
@@ -197,8 +198,10 @@ class SDLKClassifier(ClassifierMixin, TargetPredictionsMixin, AssessedClassifier
         return self
 
     @with_shared_docs
-    def adapt(self, X_target: Any, *, y_target: Any = None, target_classes: Any = None) -> Self:
-        """Give a new model for a new target, as a fit with it would. This one does not change.
+    def adapt(
+        self, X_target: Input, *, y_target: Input = None, target_classes: Input = None
+    ) -> Self:
+        """Return a new model for a new target, as a fit with it would. This one does not change.
 
         The source is not needed, and the baseline is fitted again only for labels, or for columns
         that the target lacks. Earlier targets, their labels and their classes have no part in it.
@@ -270,8 +273,8 @@ class SDLKClassifier(ClassifierMixin, TargetPredictionsMixin, AssessedClassifier
         return suggest_with_novel_rows(embedding, target.novel, target.labelled, count)
 
     @with_shared_docs
-    def predict_proba(self, X: Any, *, sample_domain: Any = None) -> Array:
-        """Give each target row's probabilities.
+    def predict_proba(self, X: Input, *, sample_domain: Input = None) -> Array:
+        """Return each target row's probabilities.
 
         Parameters
         ----------
@@ -285,8 +288,8 @@ class SDLKClassifier(ClassifierMixin, TargetPredictionsMixin, AssessedClassifier
         check_is_fitted(self)
         return self._map(X, sample_domain, Query(len(self.classes_)))
 
-    def predict(self, X: Any, *, sample_domain: Any = None) -> Array:
-        """Give each target row's likeliest class. The arguments are :meth:`predict_proba`'s."""
+    def predict(self, X: Input, *, sample_domain: Input = None) -> Array:
+        """Return each target row's likeliest class. The arguments are :meth:`predict_proba`'s."""
         codes = self._map(X, sample_domain, Query(1, _likeliest_class))[:, 0].astype(int)
         if is_dask(codes):
             return codes.map_blocks(
@@ -298,9 +301,9 @@ class SDLKClassifier(ClassifierMixin, TargetPredictionsMixin, AssessedClassifier
         return self.classes_[codes]
 
     def score(
-        self, X: Any, y: Any, sample_weight: Any = None, *, sample_domain: Any = None
+        self, X: Input, y: Input, sample_weight: Input = None, *, sample_domain: Input = None
     ) -> float:
-        """Give the accuracy on target rows. Of several tags, all must be right."""
+        """Return the accuracy on target rows. Of several tags, all must be right."""
         truth = take_labels(y)
         if not self._output_shape and truth.shape[1:] > (1,):
             truth = read_labels(truth).decode()
@@ -329,7 +332,7 @@ def _fit_target(domains: Domains, source: Source, classes: Array | None) -> Targ
 
 
 def read_target_classes(
-    target_classes: Any, domains: Domains, priors: Array | None
+    target_classes: Input, domains: Domains, priors: Array | None
 ) -> dict[Any, Array]:
     """Mark the classes of each target site that lacks some. ``priors`` are those given, if any."""
     if target_classes is None:
@@ -352,11 +355,13 @@ def read_target_classes(
 
 
 def _mark_classes(names: Any, domains: Domains, priors: Array | None) -> Array:
-    labels, known = domains.labels, domains.target_labels
+    labels = domains.labels
+    known = domains.target_labels
     assert labels is not None and labels.classes is not None and known is not None
     if isinstance(names, str | bytes) or not isinstance(names, Iterable):
         raise ValueError(f"target_classes must be a list of classes, but is {names!r}.")
-    classes, names = labels.classes.tolist(), list(names)
+    classes = labels.classes.tolist()
+    names = list(names)
     if unknown := [name for name in names if name not in classes]:
         raise ValueError(f"target_classes holds {unknown[:10]}, but y's are {classes[:10]}.")
     is_held = np.array([name in names for name in classes])

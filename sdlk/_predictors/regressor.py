@@ -1,4 +1,4 @@
-"""The regressor that lets several assumptions about the shift vote."""
+"""The regressor that weighs several assumptions about the shift."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -26,7 +26,7 @@ from .._ensemble.task import read_task
 from .._ensemble.users_model import check_estimator
 from .._kernel.settings import KernelSettings
 from .._ops import FittedTarget
-from .._typing import Array, Names
+from .._typing import Array, Input, Names, Seed
 from .._utils.parameters import keep_arguments, read_auto_flag
 from .._utils.warn import warn
 from .base import ModelPerTarget, Query, TargetFit
@@ -38,11 +38,11 @@ class SDLKRegressor(RegressorMixin, ModelPerTarget):
     """Predict numbers in a target domain by your own model, adapted as far as the evidence allows.
 
     The *baseline* is ``estimator``, or a mix of a Gaussian process and boosting. Where the target
-    differs from the source no more than by chance, it answers alone. Otherwise it votes beside a
+    differs from the source no more than by chance, it predicts alone. Otherwise it is pooled with a
     Gaussian process on both domains, each with the offset between the domains kept and removed.
     Where the two differ much, ``fit`` warns with the target's mean both ways.
 
-    ``X`` may be a pandas, polars or Dask frame with words, categories, dates and gaps.
+    ``X`` may be a pandas, polars or Dask frame with words, categories, dates and missing values.
 
     Parameters
     ----------
@@ -50,9 +50,9 @@ class SDLKRegressor(RegressorMixin, ModelPerTarget):
         The baseline, which is cloned, and gets the rows as you gave them.
     {column_roles}
     remove_offset : "auto" or bool, default="auto"
-        True takes the gap between the domains' means for drift, so that the target's predictions
-        have about the source's mean. False takes it for a change in y. ``"auto"`` leans toward
-        drift as the gap grows in directions in which the source hardly varies.
+        True takes the difference between the domains' means for drift, so that the target's
+        predictions have about the source's mean. False takes it for a change in y. ``"auto"`` leans
+        toward drift as it grows in directions in which the source hardly varies.
     mu : float, default=0.0
         How far the kernel's M may move from its prior. 0 leaves it there, as learning M made no
         measurable difference on our benchmark. Much more than 0.01 overfits.
@@ -113,22 +113,22 @@ class SDLKRegressor(RegressorMixin, ModelPerTarget):
         rank: int | str | None = "auto",
         tol: float = 1e-2,
         max_iter: int = 100,
-        random_state: Any = None,
+        random_state: Seed = None,
     ) -> None:
         keep_arguments(locals())
 
     @with_shared_docs
     def fit(
         self,
-        X: Any,
-        y: Any,
+        X: Input,
+        y: Input,
         *,
-        X_target: Any = None,
-        sample_domain: Any = None,
-        y_target: Any = None,
-        sample_weight: Any = None,
+        X_target: Input = None,
+        sample_domain: Input = None,
+        y_target: Input = None,
+        sample_weight: Input = None,
     ) -> Self:
-        """Fit a committee for each target site. ``y`` may have a column for each output.
+        """Fit an ensemble for each target site. ``y`` may have a column for each output.
 
         Parameters
         ----------
@@ -166,7 +166,7 @@ class SDLKRegressor(RegressorMixin, ModelPerTarget):
         return suggest_across_range(target.embedding[0](), target.labelled, count)
 
     @with_shared_docs
-    def predict(self, X: Any, return_std: bool = False, *, sample_domain: Any = None) -> Any:
+    def predict(self, X: Input, return_std: bool = False, *, sample_domain: Input = None) -> Any:
         """Predict for target rows.
 
         Parameters
@@ -193,9 +193,9 @@ class SDLKRegressor(RegressorMixin, ModelPerTarget):
         return (mean, std) if return_std else mean
 
     def score(
-        self, X: Any, y: Any, sample_weight: Any = None, *, sample_domain: Any = None
+        self, X: Input, y: Input, sample_weight: Input = None, *, sample_domain: Input = None
     ) -> float:
-        """Give the coefficient of determination on target rows."""
+        """Return the coefficient of determination on target rows."""
         predicted = in_memory(self.predict(X, sample_domain=sample_domain))
         truth = take_labels(align_outputs(y, self._outputs, "y"))
         return float(r2_score(truth, predicted, sample_weight=sample_weight))

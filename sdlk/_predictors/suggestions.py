@@ -37,7 +37,8 @@ def suggest_rows(embedding: Array, labelled: Array, count: int) -> Array:
         gains[best] = np.maximum(closeness[best] - covered, 0).sum()
         if gains[best] >= gains.max():
             chosen.append(best)
-            covered, gains[best] = np.maximum(covered, closeness[best]), -np.inf
+            covered = np.maximum(covered, closeness[best])
+            gains[best] = -np.inf
     return candidates[chosen]
 
 

@@ -1,1 +1,1 @@
-"""What two domains show with no kernel: each one's scale, class shares, and how far they differ."""
+"""What two domains show with no kernel: each one's scale, class priors, and how far they differ."""

@@ -20,11 +20,13 @@ def log_distance_ratio(features: Array, groups: Array) -> float:
     ``groups`` numbers the source's rows, which come first. One row of each group is used.
     """
     firsts = np.sort(np.unique(groups, return_index=True)[1])
-    features, n_source = features[np.r_[firsts, len(groups) : len(features)]], len(firsts)
+    features = features[np.r_[firsts, len(groups) : len(features)]]
+    n_source = len(firsts)
     if n_source < 2 or not features.any():
         return 0.0
     rows = features - features.mean(axis=0)
-    source, squares = rows[:n_source], np.sum(rows**2, axis=1)
+    source = rows[:n_source]
+    squares = np.sum(rows**2, axis=1)
 
     def median_log_square(positions: Array, rank: int) -> float:
         queries = spread_rows(positions, _QUERY_ROWS)
@@ -43,31 +45,34 @@ def log_distance_ratio(features: Array, groups: Array) -> float:
 def log_chamfer_distance(source: Array, target: Array) -> float:
     """Add up each domain's mean log squared distance to the other's nearest row."""
     centre = source.mean(axis=0)
-    source, target = source - centre, target - centre
+    source = source - centre
+    target = target - centre
     squares = np.sum(source**2, axis=1)[:, None] + np.sum(target**2, axis=1) - 2 * source @ target.T
     nearest_squares = (np.maximum(squares.min(axis=axis), 0) for axis in (0, 1))
     return float(sum(np.log(each + _SMALLEST_SQUARE).mean() for each in nearest_squares))
 
 
 def mahalanobis_distance(source: Array, target: Array) -> float:
-    """Give the distance between the means in the source's deviations, less that of chance.
+    """Return the distance between the means in the source's deviations, less that of chance.
 
     A change in y moves rows along the source's main directions, and so by a few deviations at most.
     An instrument moves them in directions in which the source hardly varies.
     """
-    difference, rows = target.mean(axis=0) - source.mean(axis=0), spread_rows(source, 2000)
+    difference = target.mean(axis=0) - source.mean(axis=0)
+    rows = spread_rows(source, 2000)
     rows = rows - rows.mean(axis=0)
     variances, axes = np.linalg.eigh(rows.T @ rows / len(rows))
     kept = variances > 1e-12 * variances[-1]
     squared = np.sum((difference @ axes[:, kept]) ** 2 / variances[kept])
     # A new row's expected squared distance, which grows as the columns near the rows in number.
-    n_rows, rank = len(rows), kept.sum()
+    n_rows = len(rows)
+    rank = kept.sum()
     of_a_row = rank * n_rows / max(n_rows - rank - 2, n_rows / 10)
     return float(np.sqrt(max(squared - of_a_row * (1 / len(source) + 1 / len(target)), 0)))
 
 
 def mixing_score(source: Array, target: Array) -> float:
-    """Give a k-NN two-sample score from 0 to 1, where 1 means well mixed."""
+    """Return a k-NN two-sample score from 0 to 1, where 1 means well mixed."""
     X = np.vstack([source, target])
     is_target = np.arange(len(X)) >= len(source)
     neighbours = nearest_by_distance(X, np.arange(len(X)), min(_NEIGHBOURS, len(X) // 4 + 1))

@@ -18,12 +18,15 @@ from .._typing import Array, Matrix
 from .._utils.limits import SAMPLE_ROWS
 
 # Of each domain.
-_MAX_ROWS, _FEWEST_ROWS = 1000, 5
+_MAX_ROWS = 1000
+_FEWEST_ROWS = 5
 # More columns than this are added up into so many, with random signs.
-_MAX_COLUMNS, _WAVES = 256, 100
+_MAX_COLUMNS = 256
+_WAVES = 100
 # A row gets the target's treatment from this log likelihood ratio on, which is prior odds of about
 # three to one for the target, and the source's from this much lower.
-_TARGET_FROM, _RAMP = -1.0, 0.5
+_TARGET_FROM = -1.0
+_RAMP = 0.5
 # New target rows are the main job, so at most this share of them may miss their treatment.
 _MISSED = 1 / 200
 # Target labels can show that equal rows have another y there, so a row then needs this much more
@@ -33,13 +36,14 @@ _WITH_LABELS = 4.0
 _SAME = 1e-6
 # In a mixed target, each part has at least this share of the rows, and the new part's scores lie
 # this many deviations from the source's.
-_LEAST_PART, _APART = 0.05, 5
+_LEAST_PART = 0.05
+_APART = 5
 
 
 def fit_domain_classifier(
     source: Rows, target: Rows, *, has_labels: bool = False, unread: Array | tuple[()] = ()
 ) -> DomainClassifier | None:
-    """Give None where the rows are too few, or cannot be told apart at all.
+    """Return None where the rows are too few, or cannot be told apart at all.
 
     The ``unread`` columns are not read, nor those in which the target has no value.
     """
@@ -54,7 +58,8 @@ def fit_domain_classifier(
     is_new = _find_new_part(ridge, is_target)
     labels = is_target if is_new is None else is_new
     slopes, intercept, scores = ridge.fit(labels)
-    ours, theirs = scores[~labels], scores[labels]
+    ours = scores[~labels]
+    theirs = scores[labels]
     if (distance := theirs.mean() - ours.mean()) <= 0:
         return None
     # The log ratio of two normal densities of one variance.
@@ -84,7 +89,8 @@ def fit_domain_classifier(
 
 
 def _draw_features(X: Matrix, unread: Array) -> RandomFeatures:
-    moments, rng = Moments.of(Rows(X)), np.random.RandomState(0)
+    moments = Moments.of(Rows(X))
+    rng = np.random.RandomState(0)
     columns = np.setdiff1d(np.flatnonzero(variances := moments.variances), unread)
     factors = rng.choice([-1, 1], len(columns)) / np.sqrt(variances[columns] * len(columns))
     frequencies = rng.standard_normal((min(len(columns), _MAX_COLUMNS), _WAVES // 2))
@@ -93,13 +99,15 @@ def _draw_features(X: Matrix, unread: Array) -> RandomFeatures:
 
 def _find_new_part(ridge: LeaveOneOutRidge, is_target: Array) -> Array | None:
     """Mark the target's rows that lie clear of the source, if the others are just like it."""
-    is_new, fewest = is_target, max(_FEWEST_ROWS, _LEAST_PART * is_target.sum())
+    is_new = is_target
+    fewest = max(_FEWEST_ROWS, _LEAST_PART * is_target.sum())
     for _ in range(4):
         scores = ridge.fit(is_new)[2]
         is_new = is_target & (scores > _split_in_two(scores[is_target]))
         if min(is_new.sum(), (is_target & ~is_new).sum()) < fewest:
             return None
-    ours, theirs = scores[~is_target], scores[is_new]
+    ours = scores[~is_target]
+    theirs = scores[is_new]
     # A class that is rare in the source, and common in the target, has source rows on its side.
     is_clear = theirs.mean() - ours.mean() > _APART * np.sqrt((ours.var() + theirs.var()) / 2)
     if not is_clear or np.mean(ours > (ours.mean() + theirs.mean()) / 2) > 0.002:
@@ -111,7 +119,8 @@ def _find_new_part(ridge: LeaveOneOutRidge, is_target: Array) -> Array | None:
 
 
 def _split_in_two(values: Array) -> float:
-    """Give Otsu's threshold, which leaves the least variance on its two sides."""
-    values, counts = np.sort(values), np.arange(1, len(values))
+    """Return Otsu's threshold, which leaves the least variance on its two sides."""
+    counts = np.arange(1, len(values))
+    values = np.sort(values)
     sums = np.cumsum(values - values.mean())[:-1]
     return values[np.argmax(sums**2 / (counts * counts[::-1]))]

@@ -23,13 +23,15 @@ _FEW_TO_ENOUGH = 5, 20
 
 _FEWEST_LABELS = 10
 # The offset is removed if the columns' squared z-scores have this mean, or one has this z.
-_PLAIN_MEAN, _PLAIN_Z = 4.0, 5.0
-# The variance of the move that other class shares cause, over that between the classes.
+_PLAIN_MEAN = 4.0
+_PLAIN_Z = 5.0
+# The variance of the move that other class priors cause, over that between the classes.
 _PRIOR_CHANGE = 0.25
 
 # Of each domain. A median needs no more.
-_MEDIAN_ROWS, _MEDIAN_COLUMNS = 1500, 500
-# The usual column's gap that no change in y explains, in the source's deviations: from the first
+_MEDIAN_ROWS = 1500
+_MEDIAN_COLUMNS = 500
+# The usual column's shift that no change in y explains, in the source's deviations: from the first
 # to the second, drift becomes certain. The benchmark has too few such tasks to fit a slope to.
 _DOUBTFUL_TO_CERTAIN = 1.0, 2.0
 # No change in y moves the target's mean this many of the source's Mahalanobis deviations.
@@ -51,9 +53,9 @@ def fit_class_offsets(
 def match_classes(
     source: Array, codes: Array, target: Array, memberships: Array, doubtful_gain: float
 ) -> tuple[Array, Array, Array]:
-    """Give the gains, the common offsets and each class's own that match the moments in classes.
+    """Return the gains, the common offsets and each class's own that match the moments in classes.
 
-    Gaps are NaN.
+    Missing values are NaN.
     """
     _, ours, our_variances = _by_class(source, indicator(codes, memberships.shape[1]).toarray())
     counts, theirs, variances = _by_class(target, memberships)
@@ -75,7 +77,7 @@ def match_classes(
 
 
 def _by_class(X: Array, memberships: Array) -> tuple[Array, Array, Array]:
-    """Give each class's counts of values and its means, and the variances within classes."""
+    """Return each class's counts of values and its means, and the variances within classes."""
     known = ~np.isnan(X)
     centre = np.where(known, X, 0).sum(axis=0) / np.maximum(known.sum(axis=0), 1)
     X = np.where(known, X - centre, 0)
@@ -88,7 +90,7 @@ def _by_class(X: Array, memberships: Array) -> tuple[Array, Array, Array]:
 
 
 def find_labelled_offset(sample: Sample, columns: Array) -> Array | None:
-    """Give the offset in these columns, if the labelled rows lie plainly off their classes.
+    """Return the offset in these columns, if the labelled rows lie plainly off their classes.
 
     All rows measure it, but for its part along the class means, which only the labels can.
     """
@@ -98,11 +100,9 @@ def find_labelled_offset(sample: Sample, columns: Array) -> Array | None:
     is_known = counts[given.values] > 0
     if (n_labels := is_known.sum()) < _FEWEST_LABELS or not len(columns):
         return None
-    source, target, codes = (
-        sample.source[:, columns],
-        sample.target[:, columns],
-        given.values[is_known],
-    )
+    source = sample.source[:, columns]
+    target = sample.target[:, columns]
+    codes = given.values[is_known]
     means = class_means(source, labels.values, labels.n_classes)[0]
     residuals = target[sample.labelled[is_known]] - means[codes]
     within = (source - means[labels.values]).std(axis=0)
@@ -121,7 +121,7 @@ def find_labelled_offset(sample: Sample, columns: Array) -> Array | None:
 
 
 def certainty_of_drift(sample: Sample, measured: Array, mean_distance: float = 0.0) -> float:
-    """Say, from 0 to 1, how sure the size of the gap alone makes it that the columns drifted."""
+    """Return, from 0 to 1, how sure the shift's size alone makes it that the columns drifted."""
     rows = spread_rows(np.arange(sample.n_source), _MEDIAN_ROWS)
     parts = sample.X[rows], spread_rows(sample.target, _MEDIAN_ROWS)
     varies = column_moments(parts[0])[1] > 0
@@ -140,9 +140,12 @@ def certainty_of_drift(sample: Sample, measured: Array, mean_distance: float = 0
 
 
 def median_unexplained_difference(source: Array, target: Array, labels: Labels) -> float:
-    """Give the usual column's gap beyond what a change in y would make, in source deviations."""
-    mean, deviations, Y = source.mean(axis=0), source.std(axis=0), labels.as_columns()
-    source, target = (source - mean) / deviations, (target - mean) / deviations
+    """Return the usual column's shift beyond what a change in y would make, in deviations."""
+    mean = source.mean(axis=0)
+    deviations = source.std(axis=0)
+    Y = labels.as_columns()
+    source = (source - mean) / deviations
+    target = (target - mean) / deviations
     # The medians must agree, as a few far rows move the means of a target that stood still.
     differences = np.array(
         [target.mean(axis=0), np.median(target, axis=0) - np.median(source, axis=0)]

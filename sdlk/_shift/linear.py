@@ -26,7 +26,8 @@ def fit_logistic(
 ) -> SoftmaxLinear:
     """Fit a logistic regression that the rows' units and offset do not change."""
     present = np.unique(codes)
-    weights, intercepts = np.zeros((X.shape[1], n_classes)), np.full(n_classes, -np.inf)
+    weights = np.zeros((X.shape[1], n_classes))
+    intercepts = np.full(n_classes, -np.inf)
     if len(present) == 1 or not X.shape[1]:
         intercepts[present] = np.log(count_priors(codes, n_classes, row_weights)[present])
         return SoftmaxLinear(weights, intercepts)
@@ -46,10 +47,13 @@ def fit_logistic(
         # at half its weight, is the same problem.
         twice = np.tile(np.arange(len(codes)), 2)
         halves = np.full(len(twice), 0.5) if row_weights is None else row_weights[twice] / 2
-        rows, codes, row_weights = rows[twice], codes[twice], halves
+        rows = rows[twice]
+        codes = codes[twice]
+        row_weights = halves
     model.fit(rows, codes, row_weights)
     # With two classes, the first one's scores are zero.
-    intercepts[present], fitted = 0, present[-len(model.coef_) :]
+    intercepts[present] = 0
+    fitted = present[-len(model.coef_) :]
     weights[:, fitted] = model.coef_.T / scale
     intercepts[fitted] = model.intercept_ - centre @ weights[:, fitted]
     return SoftmaxLinear(sharpness * weights, sharpness * intercepts)
@@ -71,7 +75,7 @@ class LeaveOneOutRidge:
         return cls(mean, axes, np.maximum(values, 0), centred @ axes)
 
     def fit(self, y: Array) -> tuple[Array, float, Array]:
-        """Give the slopes, the intercept and the held-out predictions, under the best penalty."""
+        """Return the slopes, the intercept and the held-out predictions, under the best penalty."""
         inverses = 1 / (self.values[:, None] + np.logspace(-6, 3, 10))
         centred = y - y.mean()
         weights = (centred @ self.rotated)[:, None] * inverses
@@ -83,14 +87,16 @@ class LeaveOneOutRidge:
 
 
 def ridge_log_loss(features: Array, codes: Array, n_classes: int) -> float:
-    """Give the least leave-one-out log loss of a ridge regression on the one-hot labels."""
+    """Return the least leave-one-out log loss of a ridge regression on the one-hot labels."""
     ridge = LeaveOneOutRidge.of(features)
     priors = count_priors(codes, n_classes)
     values = ridge.values
     rotated = ridge.rotated
     moments = (indicator(codes, n_classes).T @ rotated).T
     rows = spread_rows(np.arange(len(codes)), max(_SCORED_NUMBERS // n_classes, 200))
-    rotated, truth, losses = rotated[rows], np.eye(n_classes)[codes[rows]], []
+    rotated = rotated[rows]
+    truth = np.eye(n_classes)[codes[rows]]
+    losses = []
     for penalty in _PENALTIES * (values.sum() / len(codes) or 1):
         weights = moments / (values + penalty)[:, None]
         leverage = rotated**2 @ (1 / (values + penalty)) + 1 / len(codes)

@@ -14,7 +14,7 @@ from .._typing import Array, Matrix
 
 # Sites of up to the first size are shrunk in full, and those from the second on not at all.
 _SMALL_TO_LARGE = 10, 30
-# A gap is believed only by what its square exceeds this many times its sampling variance.
+# A difference is believed only by what its square exceeds this many times its sampling variance.
 _NOISE_MARGIN = 2
 _SAMPLED_ROWS = 500
 # Of a column's largest variance at any site.
@@ -39,7 +39,7 @@ class Moments:
         return cls(len(rows), mean, np.where(is_rounding, 0, variances))
 
     def map_to(self, goal: "Moments", *, gains: bool) -> tuple[Array, Array]:
-        """Give the gains and offsets that bring rows to the goal's means, and perhaps variances."""
+        """Return gains and offsets that give rows the goal's means, and perhaps variances."""
         factors = np.sqrt(goal.variances / self.variances) if gains else np.ones(len(self.mean))
         return factors, goal.mean - factors * self.mean
 
@@ -52,7 +52,8 @@ class Moments:
         if (known := (self.variances > 0) & (prior.variances > 0)).any():
             # The mean and the variance of the log of a sample variance, for normal rows.
             half = (self.count - 1) / 2
-            bias, noise = special.digamma(half) - np.log(self.count / 2), special.polygamma(1, half)
+            bias = special.digamma(half) - np.log(self.count / 2)
+            noise = special.polygamma(1, half)
             logs = np.log(self.variances[known] / prior.variances[known]) - bias
             # Correlated columns share their noise, so a common gain is no better known than one's.
             common = _believed(np.array([logs.mean() / np.sqrt(noise)])) * logs.mean()
@@ -68,20 +69,20 @@ class Moments:
 
 
 def _believed(z: Array) -> Array:
-    """Give the share of each z-score to keep: more if all are large, or if it stands out."""
+    """Return the share of each z-score to keep: more if all are large, or if it stands out."""
     squares = np.maximum(np.mean(z**2), z**2 / (1 + np.log(len(z))))
     return 1 - _NOISE_MARGIN / np.maximum(squares, _NOISE_MARGIN)
 
 
 def pool_within(sites: Sequence[Moments]) -> Moments:
-    """Give the sites' mean, and their variance about their own means."""
+    """Return the sites' mean, and their variance about their own means."""
     counts = [site.count for site in sites]
     mean = np.average([site.mean for site in sites], 0, counts)
     return Moments(sum(counts), mean, np.average([site.variances for site in sites], 0, counts))
 
 
 def site_moments(sites: Sequence[Rows]) -> list[Moments]:
-    """Give the moments by which each site is standardised, with the first site's as the prior."""
+    """Return the moments by which each site is standardised, with the first site's as the prior."""
     observed = [Moments.of(rows) for rows in sites]
     return believed_moments(sites, observed, [observed[0]] * len(sites))
 
@@ -120,7 +121,7 @@ def _typical_ratio(variances: Array, reference: Array) -> float:
 
 
 def find_variety(rows: Rows) -> Array:
-    """Give each column's different values for each row, in a sample of the rows."""
+    """Return each column's different values for each row, in a sample of the rows."""
     return count_distinct_values(rows) / min(len(rows), _SAMPLED_ROWS)
 
 
@@ -138,16 +139,18 @@ def count_distinct_values(rows: Rows) -> Array:
 
 
 def _dense_moments(rows: Rows) -> tuple[Array, Array]:
-    """Gaps are left out. A column with no value gets zeros."""
+    """Missing values are left out. A column with no value gets zeros."""
     # Sums about values of the data keep their digits, and are zero for a constant column.
     origin = as_float(rows.take(np.arange(1)), keep_sparse=False)[0]
     if np.isnan(origin).any():
         origin = column_medians(rows.spread(_SAMPLED_ROWS))
 
     def sums(block: Matrix, _: Matrix) -> Sums:
-        values, counts = as_float(block, keep_sparse=False) - origin, block.shape[0]
+        values = as_float(block, keep_sparse=False) - origin
+        counts = block.shape[0]
         if (missing := find_missing(values)) is not None:
-            values[missing], counts = 0, counts - missing.sum(axis=0)
+            values[missing] = 0
+            counts = counts - missing.sum(axis=0)
         return values.sum(axis=0), np.square(values).sum(axis=0), counts + np.zeros(len(origin))
 
     total, squares, counts = rows.sum_blocks(sums, np.empty((len(rows), 0)), len(origin))

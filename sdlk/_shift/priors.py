@@ -10,13 +10,13 @@ from .._data.labels import Labels, count_priors, indicator
 from .._typing import Array
 from .._utils.parameters import check_choice, check_non_negative, check_positive
 
-# The prior's covariance is a Dirichlet's about the source's shares, with the weight of one row.
+# The prior's covariance is a Dirichlet's about the source's priors, with the weight of one row.
 _PRIOR = 0.5
 
 
 @dataclass(frozen=True)
 class PriorRule:
-    """How far the source is reweighted, toward shares that are estimated unless they are given."""
+    """How far the source is reweighted, toward priors that are estimated unless they are given."""
 
     strength: float
     given: Array | None = None
@@ -26,10 +26,11 @@ class PriorRule:
 _OVERDISPERSION = 2
 # Target rows a class, between which the shrinkage fades out. With more, it only costs accuracy.
 _FEW_TO_ENOUGH = 3, 10
-_EM_STEPS, _EXACT_EM_STEPS = 30, 100
-# Each EM step goes back this far toward the source's shares, as its probabilities are imperfect.
+_EM_STEPS = 30
+_EXACT_EM_STEPS = 100
+# Each EM step goes back this far toward the source's priors, as its probabilities are imperfect.
 _EM_PULL = 0.25
-# Given shares hold for the population, so a target of this many rows is taken half of the way.
+# Given priors hold for the population, so a target of this many rows is taken half of the way.
 _PSEUDO_ROWS = 10
 STRENGTHS = {"auto": 0.65, "same": 0.0, "estimate": 1.0}
 
@@ -53,7 +54,7 @@ def read_prior_rule(class_shares: str | Mapping[Any, float], labels: Labels | No
 
 
 def weigh_classes(rule: PriorRule, estimate: Array, source: Array, n_rows: int) -> Array | None:
-    """Give the weight of a source row of each class, or None where all weigh the same."""
+    """Return the weight of a source row of each class, or None where all weigh the same."""
     target = shrink_priors(estimate, source, n_rows) if rule.given is None else rule.given
     if rule.strength == 0 or not target[source > 0].any():
         return None
@@ -61,7 +62,7 @@ def weigh_classes(rule: PriorRule, estimate: Array, source: Array, n_rows: int) 
 
 
 def shrink_priors(estimate: Array, source: Array, n_rows: int) -> Array:
-    """Pull shares that were counted in few rows toward the source's, by a James-Stein rule."""
+    """Pull priors that were counted in few rows toward the source's, by a James-Stein rule."""
     known = source > 0
     chi_squared = n_rows * np.sum((estimate - source)[known] ** 2 / source[known])
     dispersion = np.interp(n_rows / known.sum(), _FEW_TO_ENOUGH, (_OVERDISPERSION, 0))
@@ -72,11 +73,12 @@ def shrink_priors(estimate: Array, source: Array, n_rows: int) -> Array:
 def priors_by_em(
     probabilities: Array, source: Array, weights: Array | float = 1.0, *, is_exact: bool = False
 ) -> Array:
-    """Estimate the shares as Saerens, Latinne and Decaestecker do, pulled toward the source's.
+    """Estimate the priors as Saerens, Latinne and Decaestecker do, pulled toward the source's.
 
-    With ``is_exact``, nothing but the shares has moved, and the pull is that of a row a class.
+    With ``is_exact``, there is only label shift, and the pull is that of a row a class.
     """
-    priors, pull = source, len(source) / (len(source) + len(probabilities))
+    priors = source
+    pull = len(source) / (len(source) + len(probabilities))
     pull, steps = (pull, _EXACT_EM_STEPS) if is_exact else (max(pull, _EM_PULL), _EM_STEPS)
     for _ in range(steps):
         odds = priors / source
@@ -88,8 +90,9 @@ def priors_by_em(
 
 
 def match_priors(probabilities: Array, priors: Array, weights: Array) -> Array:
-    """Find the odds by which each class must be multiplied to have these shares on average."""
-    probabilities, found = probabilities + 1e-12, np.average(probabilities, 0, weights)
+    """Find the odds by which each class must be multiplied to have these priors on average."""
+    found = np.average(probabilities, 0, weights)
+    probabilities = probabilities + 1e-12
     goal = priors + (priors > 0) * (found - priors) * _PSEUDO_ROWS / (_PSEUDO_ROWS + len(weights))
     odds = np.ones(len(priors))
     for _ in range(_EM_STEPS):
@@ -99,7 +102,7 @@ def match_priors(probabilities: Array, priors: Array, weights: Array) -> Array:
 
 
 def estimate_priors(probabilities: Array) -> Array:
-    """Average two estimates: the probabilities' is too even, and the answers' too uneven."""
+    """Average two estimates: the probabilities' is too even, and the predictions' too uneven."""
     predicted = count_priors(probabilities.argmax(axis=1), probabilities.shape[1])
     return (probabilities.mean(axis=0) + predicted) / 2
 
@@ -117,14 +120,14 @@ def check_class_shares(priors: Any) -> None:
 def adjusted_count(
     held_out: Array, codes: Array, on_target: Array, source: Array, estimate: Array, weights: Array
 ) -> tuple[Array, Array]:
-    """Give the shares of these very target rows, and their standard errors.
+    """Return the priors of these very target rows, and their standard errors.
 
     This is Bella et al.'s probabilistic adjusted count (ICDM 2010), which needs no calibration:
     under label shift, the target's mean prediction is a mix of the classes' mean predictions.
     ``held_out`` are the model's probabilities for source rows of the classes ``codes``. ``weights``
     are those rows', and then the target's. ``estimate`` is a first estimate.
     """
-    # Answers under about the right shares tell most of them.
+    # Predictions under about the right priors tell most of them.
     predictions = np.vstack([held_out, on_target]) + 1e-12
     predictions *= estimate / source + 0.02
     ours, theirs = np.split(predictions / predictions.sum(axis=1, keepdims=True), [len(codes)])
@@ -132,15 +135,13 @@ def adjusted_count(
     within = weights / np.bincount(codes, weights)[codes]
     means = indicator(codes, len(source)).T @ (within[:, None] * ours)
     counts = np.bincount(codes, minlength=len(source))
-    # A class with no held-out row is taken to be answered rightly.
+    # A class with no held-out row is taken to be predicted rightly.
     means += np.diag(counts == 0)
     target_weights = target_weights / target_weights.sum()
     # Each class's scatter counts in its own mean, and again in the target's.
-    row_weights, chance, scatter = (
-        estimate[codes] * within,
-        np.sum(target_weights**2),
-        ours - means[codes],
-    )
+    row_weights = estimate[codes] * within
+    chance = np.sum(target_weights**2)
+    scatter = ours - means[codes]
     noise = scatter.T * (row_weights * (row_weights + chance)) @ scatter
     # A model that made no error on these rows may still make one in as many.
     noise += np.diag(chance**2 + (estimate / np.maximum(counts, 1)) ** 2) / 2

@@ -34,7 +34,7 @@ def scale_by_site(
     scalings: Sequence[Scale],
     revise: Callable[[Matrix, Array], Array] = lambda _, sites: sites,
 ) -> Matrix:
-    """Give row i under ``scalings[sites[i]]``. float32 and Dask stay so, as do uncentred sparse.
+    """Return row i under ``scalings[sites[i]]``. float32 and Dask stay so, as do uncentred sparse.
 
     ``revise`` may change a block's sites in view of its rows.
     """
@@ -64,12 +64,11 @@ def scale_each_domain(
 
     A column that is not ``measured`` is scaled as the source's in both.
     """
-    columns, centres = _varying_columns(sample.X), can_centre(sample.X)
+    columns = _varying_columns(sample.X)
+    centres = can_centre(sample.X)
     X = as_float(sample.X[:, columns], keep_sparse=not centres)
-    missing, drifts = (
-        None if sample.missing is None else sample.missing[:, columns],
-        measured[columns],
-    )
+    missing = None if sample.missing is None else sample.missing[:, columns]
+    drifts = measured[columns]
     sample = align_source_sites(replace(sample, X=X, missing=missing), gains=gains)
     if centres and not drifts.all():
         sample = replace(sample, X=np.where(drifts, sample.X, X))
@@ -114,7 +113,8 @@ def align_source_sites(sample: Sample, *, gains: bool) -> Sample:
     sites = [Rows(X, rows) for rows in groups]
     observed = [Moments.of(rows) for rows in sites]
     expected = _expected_moments(X, sample.y, sample.source_sites, observed)
-    parts, believed = [], believed_moments(sites, observed, expected)
+    parts = []
+    believed = believed_moments(sites, observed, expected)
     for rows, found, goal in zip(groups, believed, expected, strict=True):
         factors, offsets = found.map_to(goal, gains=gains)
         if sparse.issparse(X):
@@ -126,7 +126,7 @@ def align_source_sites(sample: Sample, *, gains: bool) -> Sample:
 
 
 def share_explained_by_sites(labels: Labels, sites: Array) -> float:
-    """Give the share of the labels' variance that lies between sites, less that of chance."""
+    """Return the share of the labels' variance that lies between sites, less that of chance."""
     names, codes = number_sites(sites)
     Y = as_float(labels.as_columns(), keep_sparse=False)
     Y -= Y.mean(axis=0)
@@ -140,7 +140,8 @@ def _expected_moments(
 ) -> list[Moments]:
     """Regress the columns on the labels and the sites, and leave the sites' effects out."""
     codes = number_sites(sites)[1]
-    counts, means = np.bincount(codes)[:, None], np.array([site.mean for site in observed])
+    counts = np.bincount(codes)[:, None]
+    means = np.array([site.mean for site in observed])
     centre = np.average(means, 0, counts[:, 0])
     Y = as_float(labels.as_columns(), keep_sparse=False)
     Y -= Y.mean(axis=0)

@@ -1,7 +1,5 @@
 """What the kernel and the subspace estimators share: reading input at fit and transform."""
 
-from typing import Any
-
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 
@@ -9,6 +7,7 @@ from .._data.arguments import read_domains
 from .._data.domains import Domains
 from .._data.fitted import forget_fit, remember_input
 from .._stored import Stored
+from .._typing import Input
 
 
 class AdaptationTransformer(
@@ -22,12 +21,12 @@ class AdaptationTransformer(
 
     def _read_domains(
         self,
-        X: Any,
-        y: Any,
-        X_target: Any,
-        sample_domain: Any,
+        X: Input,
+        y: Input,
+        X_target: Input,
+        sample_domain: Input,
         target_type: str | None,
-        y_target: Any,
+        y_target: Input,
     ) -> Domains:
         forget_fit(self)
         domains = read_domains(X, y, X_target, sample_domain, y_target).with_labels(target_type)

@@ -68,7 +68,7 @@ def with_ridge(
     variances = np.sort(np.abs(np.linalg.eigvalsh(gram)))[::-1] / len(gram)
     # Every other term grows as the kernel's square.
     total = variances.sum() if variances[0] > 1e-14 * size else size
-    # Weighted so, a gap between the means outweighs the variance of even the last component.
+    # Weighted so, a difference of the means outweighs the variance of even the last component.
     last = variances[:n_components][-1] / total
     mean_weight = _MARGIN * _AUTO_RIDGE / max(n_rows * last**2, _FAINTEST)
     return replace(terms, ridge=_AUTO_RIDGE * total**2, mean_weight=mean_weight)
@@ -81,7 +81,8 @@ def graph_penalty(
     n_neighbors = min(n_neighbors, len(sample) - 1)
     if weight == 0 or n_neighbors == 0:
         return None
-    cache, build = Cache.of(memory), partial(_graph_of_distinct_rows, sample, n_neighbors)
+    cache = Cache.of(memory)
+    build = partial(_graph_of_distinct_rows, sample, n_neighbors)
     graph = cache.recall(build, "graph", cache.digest(sample.X), sample.n_source, n_neighbors)
     degree = np.asarray(graph.sum(axis=1)).ravel()
     # A sample's graph has len(sample) / n_rows of the edges of the whole one.
@@ -101,7 +102,8 @@ def intra_class_penalty(labels: Labels, weight: float) -> Penalty | None:
     averaging = indicator(codes, len(counts)).T.multiply(1 / counts[codes]).tocsr()
 
     def apply(values: Array) -> Array:
-        source, result = values[: len(codes)], np.zeros_like(values)
+        source = values[: len(codes)]
+        result = np.zeros_like(values)
         result[: len(codes)] = row_weights[:, None] * (source - (averaging @ source)[codes])
         return result
 
@@ -118,7 +120,9 @@ def _graph_of_distinct_rows(sample: Sample, n_neighbors: int) -> Matrix:
 
 
 def _heat_graph(X: Matrix, n_neighbors: int) -> Matrix:
-    n_rows, rows, distance_sums = X.shape[0], for_distances(X), []
+    n_rows = X.shape[0]
+    rows = for_distances(X)
+    distance_sums = []
     assert rows.offsets is not None
 
     def closeness(batch: slice) -> Array:
@@ -164,7 +168,7 @@ class Components:
 def solve_reduced(
     moments: ProblemSums, terms: Terms, n_components: int, metric: Array | None = None
 ) -> tuple[Array, Array]:
-    """Give the leading eigenvalues and their directions z, scaled so that w has length 1.
+    """Return the leading eigenvalues and their directions z, scaled so that w has length 1.
 
     ``metric`` gives w'w = z' metric z, and is the identity for an orthonormal basis.
     Directions that hold only rounding noise are left out.
@@ -182,7 +186,8 @@ def solve_reduced(
 
     noise = _ROUNDING * (np.diag(gain) + _ROUNDING * moments.sizes) @ directions**2
     real = np.sum(directions * (gain @ directions), axis=0) > noise
-    values, directions = values[real], directions[:, real]
+    values = values[real]
+    directions = directions[:, real]
     measured = directions if metric is None else metric @ directions
     return values, directions / np.sqrt(np.sum(directions * measured, axis=0))
 
@@ -210,7 +215,8 @@ def _whitening(moments: ProblemSums, terms: Terms, metric: Array) -> Array:
 
 def _leading(gain: Array, whitening: Array, count: int) -> tuple[Array, Array]:
     values, vectors = np.linalg.eigh(whitening.T @ gain @ whitening)
-    values, vectors = values[::-1][:count], vectors[:, ::-1][:, :count]
+    values = values[::-1][:count]
+    vectors = vectors[:, ::-1][:, :count]
     if values[-1] > 1e-8 * values[0]:
         return values, vectors
     # Eigenvalues this far apart lose their digits, while their square roots keep them.

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from .._docstrings import with_shared_docs
+from .._typing import Seed
 from .._utils.parameters import keep_arguments
 from .pdqk import PDQKKernel
 from .projection import IGLDASubspace, SSTCASubspace, SubspaceTransformer
@@ -40,7 +41,7 @@ class TCA(SubspaceTransformer):
         whiten: float = 0.5,
         n_landmarks: int | str | None = "auto",
         target_type: str = "auto",
-        random_state: Any = None,
+        random_state: Seed = None,
     ) -> None:
         keep_arguments(locals())
 
@@ -80,7 +81,7 @@ class SSTCA(SSTCASubspace):
         graph_weight: float = 1.0,
         n_neighbors: int = 5,
         target_type: str = "auto",
-        random_state: Any = None,
+        random_state: Seed = None,
     ) -> None:
         keep_arguments(locals())
 
@@ -118,7 +119,7 @@ class IGLDA(IGLDASubspace):
         n_landmarks: int | str | None = "auto",
         intra_class_weight: float = 1.0,
         target_type: str = "auto",
-        random_state: Any = None,
+        random_state: Seed = None,
     ) -> None:
         keep_arguments(locals())
 
@@ -183,7 +184,7 @@ class SDLKTCA(_OnLearnedKernel):
         memory: Any = None,
         keep_source: bool = False,
         target_type: str = "auto",
-        random_state: Any = None,
+        random_state: Seed = None,
         verbose: int = 0,
     ) -> None:
         keep_arguments(locals())
@@ -238,7 +239,7 @@ class SDLKSSTCA(_OnLearnedKernel, SSTCASubspace):
         memory: Any = None,
         keep_source: bool = False,
         target_type: str = "auto",
-        random_state: Any = None,
+        random_state: Seed = None,
         verbose: int = 0,
     ) -> None:
         keep_arguments(locals())
@@ -291,7 +292,7 @@ class SDLKIGLDA(_OnLearnedKernel, IGLDASubspace):
         memory: Any = None,
         keep_source: bool = False,
         target_type: str = "auto",
-        random_state: Any = None,
+        random_state: Seed = None,
         verbose: int = 0,
     ) -> None:
         keep_arguments(locals())

@@ -90,7 +90,7 @@ def count_block(n_components: int) -> int:
 
 
 def power_steps(times: Callable[[Array], Array], n_rows: int, width: int, n_steps: int) -> Array:
-    """Give a random block that leans toward the leading eigenvectors.
+    """Return a random block that leans toward the leading eigenvectors.
 
     Early on, such a step gains as much as a block of the basis, and does not enlarge it.
     """
@@ -106,8 +106,12 @@ class Basis:
     def __init__(
         self, times: Callable[[Array], Array], columns: Array, image: Array, noise: float
     ) -> None:
-        self.times, self.columns, self.image, self.noise = times, columns, image, noise
-        self._column_store, self._image_store = _Columns(columns), _Columns(image)
+        self.times = times
+        self.columns = columns
+        self.image = image
+        self.noise = noise
+        self._column_store = _Columns(columns)
+        self._image_store = _Columns(image)
 
     def grow(self, candidates: Array, n_blocks: int) -> Array:
         """Add Krylov blocks. Give the next candidates, which are none once nothing is new."""
@@ -125,10 +129,12 @@ class _Columns:
     """A matrix that grows by columns, and is seldom copied."""
 
     def __init__(self, first: Array) -> None:
-        self.rows, self.count = first.T, first.shape[1]
+        self.rows = first.T
+        self.count = first.shape[1]
 
     def add(self, columns: Array) -> Array:
-        start, self.count = self.count, self.count + columns.shape[1]
+        start = self.count
+        self.count = self.count + columns.shape[1]
         if self.count > len(self.rows):
             grown = np.empty((_SPARE_BLOCKS * columns.shape[1] + start, len(columns)))
             grown[:start] = self.rows[:start]
@@ -169,7 +175,7 @@ def solve_exact(
 
 
 def nonzero_eigenpairs(matrix: Array, n_rows: int) -> tuple[Array, Array]:
-    """Give the eigenpairs that are not rounding noise of an ``n_rows`` Gram matrix."""
+    """Return the eigenpairs that are not rounding noise of an ``n_rows`` Gram matrix."""
     values, vectors = np.linalg.eigh(matrix)
     order = np.argsort(-np.abs(values))
     kept = order[np.abs(values[order]) > _noise(n_rows) * np.abs(values).max()]
@@ -184,16 +190,17 @@ class _Problem:
     def __init__(
         self, gram: Gram, sample: Sample, label_columns: Matrix, terms: Terms, n_components: int
     ) -> None:
-        self.gram, self.label_columns = gram, label_columns
-        self.terms, self.n_components = terms, n_components
-        self.n_source, self.mean_difference = (
-            sample.n_source,
-            sample.mean_difference(terms.class_weights),
-        )
+        self.gram = gram
+        self.label_columns = label_columns
+        self.terms = terms
+        self.n_components = n_components
+        self.n_source = sample.n_source
+        self.mean_difference = sample.mean_difference(terms.class_weights)
 
     def solve_within(self, image: Array) -> tuple[Array, Array]:
         """Solve in an orthonormal basis V, given as its image KV."""
-        centred, penalty = image - image.mean(axis=0), self.terms.penalty
+        centred = image - image.mean(axis=0)
+        penalty = self.terms.penalty
         moments = ProblemSums(
             scatter=centred.T @ centred,
             label_sums=self.label_columns.T @ centred[: self.n_source],
@@ -215,7 +222,9 @@ class _Problem:
         noise = _noise(n_rows) * abs(values[0])
         basis = Basis(self.gram.times, start @ rotation, image @ rotation, noise)
 
-        candidates, n_blocks, cycle = basis.image, _FIRST_BLOCKS - 1, 0
+        candidates = basis.image
+        n_blocks = _FIRST_BLOCKS - 1
+        cycle = 0
         while basis.columns.shape[1] < _MAX_BASIS_SHARE * n_rows:
             basis.grow(candidates, n_blocks)
             values, directions = self.solve_within(basis.image)
@@ -230,10 +239,12 @@ class _Problem:
 
     def _first_block(self) -> Array:
         """Span leading eigenvectors of K, and the few directions by which the problem departs."""
-        n_rows, n_labels = len(self.mean_difference), self.label_columns.shape[1]
+        n_rows = len(self.mean_difference)
+        n_labels = self.label_columns.shape[1]
         start = power_steps(self.gram.times, n_rows, count_block(self.n_components), _POWER_STEPS)
         # With u = Kg in the basis, the residuals need no term for the MMD. H brings in K1.
-        start[:, 0], start[:, 1] = self.mean_difference, 1 / n_rows
+        start[:, 0] = self.mean_difference
+        start[:, 1] = 1 / n_rows
         if 0 < n_labels <= _FEW_LABELS:
             labels = self.label_columns @ np.eye(n_labels) / n_rows
             start = np.hstack([start, np.pad(labels, ((0, n_rows - self.n_source), (0, 0)))])
@@ -243,8 +254,9 @@ class _Problem:
         return np.linalg.qr(start[:, lengths >= _NEGLIGIBLE * lengths.max()])[0]
 
     def _unconverged_residuals(self, values: Array, embedding: Array, basis: Array) -> Array:
-        """Give the parts of (A - value R) w outside the basis, as K times unit vectors."""
-        centred, weight = embedding - embedding.mean(axis=0), self.terms.label_weight
+        """Return the parts of (A - value R) w outside the basis, as K times unit vectors."""
+        centred = embedding - embedding.mean(axis=0)
+        weight = self.terms.label_weight
         pull = (1 - weight) * centred
         pull[: self.n_source] += weight * (
             self.label_columns @ (self.label_columns.T @ centred[: self.n_source])
@@ -269,7 +281,8 @@ def solve_thin(
     features FA. With A'GA = LL', the basis V = FA inv(L') is orthonormal, and its image is FAL.
     Return None for a problem with more terms than TCA's, or with components too faint for G.
     """
-    n_rows, is_tca = len(mean_difference), not terms.label_weight and terms.penalty is None
+    n_rows = len(mean_difference)
+    is_tca = not terms.label_weight and terms.penalty is None
     if not (is_tca and n_components <= factor.width <= min(n_rows, _WIDEST)):
         return None
     products = factor.products()
@@ -289,11 +302,15 @@ def solve_thin(
         basis = np.linalg.qr(start)[0]
         candidates = image = times(basis)
     else:
-        basis, image, candidates = np.eye(factor.width), products, products[:, :0]
-    krylov, n_blocks = Basis(times, basis, image, _ROUNDING * size), _FIRST_BLOCKS - 1
+        basis = np.eye(factor.width)
+        image = products
+        candidates = products[:, :0]
+    krylov = Basis(times, basis, image, _ROUNDING * size)
+    n_blocks = _FIRST_BLOCKS - 1
     while True:
         candidates = krylov.grow(candidates, n_blocks)
-        basis, image = krylov.columns, krylov.image
+        basis = krylov.columns
+        image = krylov.image
         values, directions = _solve_within(
             basis.T @ image, difference @ basis, mean @ basis, terms, n_components
         )
@@ -318,7 +335,8 @@ def _solve_within(
     shifted = products + _ROUNDING * np.trace(products) * np.eye(len(products))
     inverse = inverse_root(shifted)
     root = (inverse @ shifted).T
-    kernel, mean = root.T @ root, mean @ root
+    kernel = root.T @ root
+    mean = mean @ root
     squares = kernel.T @ kernel
     no_labels = np.empty((0, len(root)))
     moments = ProblemSums(

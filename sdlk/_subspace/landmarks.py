@@ -43,11 +43,13 @@ def solve_on_landmarks(
     terms: Terms,
     n_components: int,
 ) -> Components:
-    """Give weights for the landmarks. ``rows`` are the sample's."""
-    n_landmarks, n_rows = len(landmarks), len(domains)
+    """Return weights for the landmarks. ``rows`` are the sample's."""
+    n_landmarks = len(landmarks)
+    n_rows = len(domains)
     # The wider margin keeps out directions whose values on other rows would be noise.
     values, vectors = nonzero_eigenpairs(landmarks.gram(), n_landmarks**2)
-    basis, shift = vectors / values, vectors.mean(axis=0)
+    basis = vectors / values
+    shift = vectors.mean(axis=0)
     if len(values) == 0:
         return Components(values, basis, np.empty((len(rows), 0)), shift, shift)
     block_sums = _BlockSums(landmarks.expand(basis), shift)
@@ -61,17 +63,21 @@ def solve_on_landmarks(
     label_columns = label_columns[ours]
     columns = sparse.hstack([sparse.csr_array(row_weights[:, None]), label_columns], "csr")
     total, squares, sums = _estimate_sums(block_sums, domains.source, ours, columns)
-    source_mean, label_sums, difference = len(ours) * sums[0], sums[1:], np.zeros(len(values))
+    source_mean = len(ours) * sums[0]
+    label_sums = sums[1:]
+    difference = np.zeros(len(values))
     if len(theirs):
         no_labels = sparse.csr_array((len(theirs), 0))
         target_sum, target_squares, _ = _estimate_sums(
             block_sums, domains.target, theirs, no_labels
         )
-        total, squares = total + target_sum, squares + target_squares
+        total = total + target_sum
+        squares = squares + target_squares
         difference = source_mean - target_sum / len(domains.target)
     label_totals = np.asarray(label_columns.sum(axis=0)) * len(domains.source) / len(ours)
     offset = total / n_rows
-    scatter, mean = squares - n_rows * np.outer(offset, offset), offset + shift
+    scatter = squares - n_rows * np.outer(offset, offset)
+    mean = offset + shift
     label_sums = label_sums - np.outer(label_totals, offset)
 
     penalty = None
@@ -99,6 +105,6 @@ def _estimate_sums(block_sums: _BlockSums, rows: Rows, drawn: Array, labels: Mat
 
 
 def _ridge_metric(uncentred: Array, values: Array) -> Array:
-    """Give w'w for the shortest w on all rows with Kw = Fz, where K = F diag(values) F'."""
+    """Return w'w for the shortest w on all rows with Kw = Fz, where K = F diag(values) F'."""
     root = inverse_root(uncentred + 1e-11 * np.diag(np.diag(uncentred))) / values
     return root.T @ root

@@ -23,7 +23,7 @@ from .._kernel.learning import LearnedKernel, compute_features, learn_kernel, sc
 from .._kernel.objectives import needs_classes
 from .._kernel.settings import KernelSettings
 from .._ops import Kernel, KernelFunction, StoredRows, share_rows
-from .._typing import Array, Input, Matrix
+from .._typing import Array, Input, Matrix, Seed
 from .._utils.limits import MAX_EXACT_ROWS, MAX_TARGET_SCORES, SAMPLE_ROWS, describe_square
 from .._utils.parameters import keep_arguments
 from .base import AdaptationTransformer
@@ -98,7 +98,7 @@ class PDQKKernel(TargetPredictionsMixin, AdaptationTransformer):
     teacher: Any
     keep_source: bool
     target_type: str
-    random_state: Any
+    random_state: Seed
     # k(x, z) = base_scale_ _base(x, z) + _eta f(x)'f(z), in which M is _factor _factor' and
     # f(x) = (_anchors(x) - beta_mean_) _factor.
     _base: KernelFunction
@@ -136,7 +136,7 @@ class PDQKKernel(TargetPredictionsMixin, AdaptationTransformer):
         max_iter: int = 100,
         keep_source: bool = True,
         target_type: str = "auto",
-        random_state: Any = None,
+        random_state: Seed = None,
         verbose: int = 0,
     ) -> None:
         keep_arguments(locals())
@@ -144,12 +144,12 @@ class PDQKKernel(TargetPredictionsMixin, AdaptationTransformer):
     @with_shared_docs
     def fit(
         self,
-        X: Any,
-        y: Any = None,
+        X: Input,
+        y: Input = None,
         *,
-        X_target: Any = None,
-        sample_domain: Any = None,
-        y_target: Any = None,
+        X_target: Input = None,
+        sample_domain: Input = None,
+        y_target: Input = None,
     ) -> Self:
         """Learn M from a source and a target.
 
@@ -193,12 +193,12 @@ class PDQKKernel(TargetPredictionsMixin, AdaptationTransformer):
         self._keep(learned)
         return learned
 
-    def __call__(self, X: Any, Z: Any = None) -> Array:
+    def __call__(self, X: Input, Z: Input = None) -> Array:
         """Compute the kernel between all rows of ``X`` and of ``Z``, which defaults to ``X``."""
         X = read_rows(self, X)
         return self._against(X, X if Z is None else read_rows(self, Z, "Z"), np.float64)
 
-    def transform(self, X: Any) -> Matrix:
+    def transform(self, X: Input) -> Matrix:
         """Compute the kernel between ``X`` and the source rows, for a precomputed-kernel model.
 
         Parameters
@@ -236,7 +236,8 @@ class PDQKKernel(TargetPredictionsMixin, AdaptationTransformer):
 
     def _without_identifiers(self, settings: KernelSettings, domains: Domains) -> Domains:
         """Under the default teacher, blank the columns that only count rows, and remember which."""
-        self._identifiers, parts = None, (domains.source, domains.target)
+        self._identifiers = None
+        parts = (domains.source, domains.target)
         is_default = isinstance(self.teacher, str) and isinstance(settings.anchors, str)
         is_dense = not any(sparse.issparse(rows.matrix) for rows in parts)
         if not (is_default and is_dense and needs_classes(settings.objective)):
@@ -259,10 +260,14 @@ class PDQKKernel(TargetPredictionsMixin, AdaptationTransformer):
         solution = learned.result.solution
         remember_columns(self, domains.columns, domains.X.shape[1])
         kernel = learned.kernel
-        self._base, self._anchors = kernel.base.function, kernel.anchors.operator
-        self._factor, self._eta = kernel.factor, kernel.eta
-        self.beta_mean_, self.base_scale_ = kernel.beta_mean, kernel.base_scale
-        self.n_iter_, self.loss_history_ = solution.n_iter, np.array(solution.costs)
+        self._base = kernel.base.function
+        self._anchors = kernel.anchors.operator
+        self._factor = kernel.factor
+        self._eta = kernel.eta
+        self.beta_mean_ = kernel.beta_mean
+        self.base_scale_ = kernel.base_scale
+        self.n_iter_ = solution.n_iter
+        self.loss_history_ = np.array(solution.costs)
         self.base_kernel_params_ = chosen_parameters(self._base, self.base_kernel_params)
         self.beta_kernel_params_ = chosen_parameters(
             self._anchors.function, self.beta_kernel_params
@@ -282,7 +287,8 @@ class PDQKKernel(TargetPredictionsMixin, AdaptationTransformer):
 
     def _against(self, X: Matrix, Z: Matrix, dtype: type) -> Matrix:
         kernel = fitted_kernel(self)
-        compare, n_columns = KernelRows(kernel, in_memory(Z)).against, Z.shape[0]
+        compare = KernelRows(kernel, in_memory(Z)).against
+        n_columns = Z.shape[0]
         width = max(n_columns, kernel.width)
         return map_rows(compare, X, n_columns=n_columns, width=width, dtype=dtype)
 
@@ -294,7 +300,8 @@ class PDQKKernel(TargetPredictionsMixin, AdaptationTransformer):
 
 def fitted_kernel(model: PDQKKernel) -> QuadraticKernel:
     check_is_fitted(model)
-    base, anchors = FixedKernel(model._base), model._anchors
+    base = FixedKernel(model._base)
+    anchors = model._anchors
     rows = KernelRows.already_prepared(
         FixedKernel(anchors.function), anchors.rows(), anchors.prepared
     )

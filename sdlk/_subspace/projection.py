@@ -18,7 +18,7 @@ from .._docstrings import with_shared_docs
 from .._kernel.kernels import KernelRows, check_kernel, chosen_parameters, fit_kernel
 from .._kernel.settings import KernelSettings
 from .._ops import KernelExpansion, share_rows
-from .._typing import Array, Matrix
+from .._typing import Array, Input, Matrix, Seed
 from .._utils.limits import (
     AUTO_EXACT_ROWS,
     AUTO_LANDMARKS,
@@ -55,18 +55,18 @@ class SubspaceTransformer(AdaptationTransformer):
     whiten: float
     n_landmarks: int | str | None
     target_type: str
-    random_state: Any
+    random_state: Seed
     _needs_classes = False
 
     @with_shared_docs
     def fit(
         self,
-        X: Any,
-        y: Any = None,
+        X: Input,
+        y: Input = None,
         *,
-        X_target: Any = None,
-        sample_domain: Any = None,
-        y_target: Any = None,
+        X_target: Input = None,
+        sample_domain: Input = None,
+        y_target: Input = None,
     ) -> Self:
         """Learn the projection from a source and a target.
 
@@ -83,7 +83,7 @@ class SubspaceTransformer(AdaptationTransformer):
         return self
 
     def _fit(
-        self, X: Any, y: Any, X_target: Any, sample_domain: Any, y_target: Any
+        self, X: Input, y: Input, X_target: Input, sample_domain: Input, y_target: Input
     ) -> tuple[Matrix, Array | None]:
         """Follow Lu, Ma and Lin's Algorithm 1. Give X as a matrix, and its embedding if at hand."""
         self._check_parameters()
@@ -141,12 +141,12 @@ class SubspaceTransformer(AdaptationTransformer):
     @with_shared_docs
     def fit_transform(
         self,
-        X: Any,
-        y: Any = None,
+        X: Input,
+        y: Input = None,
         *,
-        X_target: Any = None,
-        sample_domain: Any = None,
-        y_target: Any = None,
+        X_target: Input = None,
+        sample_domain: Input = None,
+        y_target: Input = None,
     ) -> Matrix:
         """Learn the projection, and project the rows of ``X``.
 
@@ -165,7 +165,7 @@ class SubspaceTransformer(AdaptationTransformer):
         dtype = output_dtype(matrix)
         return embedding.astype(dtype, copy=False) if can_hold(dtype, embedding) else embedding
 
-    def transform(self, X: Any) -> Matrix:
+    def transform(self, X: Input) -> Matrix:
         """Project rows of any domain, each independently of the others.
 
         Parameters
@@ -228,8 +228,8 @@ class SubspaceTransformer(AdaptationTransformer):
             learner.set_params(target_type=self.target_type)
         return learner
 
-    def _label_type(self, y: Any, settings: KernelSettings | None) -> str | None:
-        """Say how the kernel or the projection reads y, or None if neither does."""
+    def _label_type(self, y: Input, settings: KernelSettings | None) -> str | None:
+        """Return how the kernel or the projection reads y, or None if neither does."""
         label_type = None if settings is None else settings.label_type
         if not self.__sklearn_tags__().target_tags.required:
             return label_type
@@ -281,7 +281,7 @@ class IGLDASubspace(_SupervisedSubspace):
 
 
 def count_landmarks(n_landmarks: int | str | None, n_rows: int) -> int:
-    """Give the number of landmarks, or 0 for the exact method."""
+    """Return the number of landmarks, or 0 for the exact method."""
     if n_landmarks is None:
         if n_rows > MAX_EXACT_ROWS:
             raise ValueError(

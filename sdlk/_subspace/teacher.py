@@ -1,4 +1,4 @@
-"""Ask the quick committee, or the user's classifier, for the target's pseudo-labels."""
+"""Ask the quick ensemble, or the user's classifier, for the target's pseudo-labels."""
 
 import inspect
 import io
@@ -27,11 +27,11 @@ from .._kernel.features import KernelFeatures
 from .._kernel.objectives import needs_classes
 from .._kernel.self_training import TeacherLabels
 from .._kernel.settings import KernelSettings
-from .._typing import Array
+from .._typing import Array, Input
 from .._utils.cache import Cache
 from .._utils.parameters import check_choice
 
-# The weights of the committee's kernels, between which the projection's own takes over from it.
+# The weights of the ensemble's kernels, between which the projection's own takes over from it.
 _NO_TO_FULL_WEIGHT = 0.25, 0.7
 # Their functions rebuild objects, and do not change between two fits.
 _LIBRARIES = {"sdlk", "sklearn", "numpy", "scipy", "pandas", "copyreg"}
@@ -42,10 +42,10 @@ def ask_teacher(
     settings: KernelSettings,
     sample: Sample,
     features: KernelFeatures,
-    given: Any,
+    given: Input,
     memory: Any = None,
 ) -> TeacherLabels | None:
-    """Give any teacher's view of the sample's distinct target rows. ``given`` is the user's X."""
+    """Return any teacher's view of the sample's distinct target rows. ``given`` is the user's X."""
     if isinstance(teacher, str):
         check_choice("teacher", teacher, ["auto"], "a classifier or None")
     elif teacher is not None:
@@ -122,19 +122,22 @@ def _can_be_hashed(teacher: Any) -> bool:
     return True
 
 
-def _in_form_of(given: Any, sample: Sample) -> list[Any]:
-    """Give the source's and the target's rows, with the names that a teacher may pick them by."""
+def _in_form_of(given: Input, sample: Sample) -> list[Any]:
+    """Return the source's and the target's rows, with the names that a teacher may pick them by."""
     parts = [sample.source, sample.target]
     if not is_frame(given):
         return parts
     frame = nw.from_native(given, eager_only=True)
-    backend, parts = nw.get_native_namespace(frame), [as_float(X, keep_sparse=False) for X in parts]
+    backend = nw.get_native_namespace(frame)
+    parts = [as_float(X, keep_sparse=False) for X in parts]
     columns = (dict(zip(frame.columns, X.T, strict=True)) for X in parts)
     return [nw.from_dict(each, backend=backend).to_native() for each in columns]
 
 
 def _ask_classifier(teacher: Any, sample: Sample, source: Any, target: Any) -> Array:
-    labels, known, domains = sample.labels, sample.target_labels, {}
+    labels = sample.labels
+    known = sample.target_labels
+    domains = {}
     assert labels is not None and labels.classes is not None and known is not None
     if has_fit_parameter(teacher, "X_target"):
         domains["X_target"] = target

@@ -35,7 +35,7 @@ class Cache:
         return replace(self, digests=(*self.digests, digest))
 
     def recall(self, compute: Callable[[], T], *key: Any) -> T:
-        """Give what ``compute`` gives, which the key and the digests must determine."""
+        """Return what ``compute`` gives, which the key and the digests must determine."""
         if self.memory is None:
             return compute()
         return self.memory.cache(_run)(_Job((build_id(), *self.digests, *key), compute))

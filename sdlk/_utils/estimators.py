@@ -11,11 +11,11 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
-from .._typing import Array
+from .._typing import Array, Input
 
 
 def each_part(estimator: Any) -> list[Any]:
-    """Give the estimator, and all that are nested in it."""
+    """Return the estimator, and all that are nested in it."""
     values = estimator.get_params(deep=True).values() if hasattr(estimator, "get_params") else ()
     return [estimator, *(v for v in values if hasattr(v, "fit") and not isinstance(v, type))]
 
@@ -43,7 +43,7 @@ def reads_y(step: Any) -> bool:
     return is_unknown or get_tags(step).target_tags.required
 
 
-def fit_clone(estimator: Any, X: Any, y: Any, weights: Array | None) -> Any:
+def fit_clone(estimator: Any, X: Input, y: Input, weights: Array | None) -> Any:
     """Pass the weights in the way that the estimator takes them."""
     estimator = clone(estimator)
     if weights is None:
@@ -59,7 +59,7 @@ def fit_clone(estimator: Any, X: Any, y: Any, weights: Array | None) -> Any:
 
 
 def _weight_arguments(estimator: Any) -> list[str]:
-    """Give the arguments of ``fit`` that take the weights to the last step, and to any before."""
+    """Return the arguments of ``fit`` that take the weights to the last step, and to any before."""
     if isinstance(estimator, Pipeline):
         steps = [(name, step) for name, step in estimator.steps if hasattr(step, "fit")]
         if not _weight_arguments(steps[-1][1]):

@@ -41,7 +41,7 @@ def run_jobs(
 
 
 def call_fork_safely(function: Callable[..., T], *arguments: Any) -> T:
-    """Give ``function(*arguments)``, from a new thread if this one came through a fork.
+    """Return ``function(*arguments)``, from a new thread if this one came through a fork.
 
     GNU OpenMP keeps a pool for each thread. A child inherits the pool of the thread that forked,
     but none of its workers, and would wait for them for ever. A new thread starts a pool of its
@@ -49,7 +49,8 @@ def call_fork_safely(function: Callable[..., T], *arguments: Any) -> T:
     """
     if not getattr(_thread, "has_forked", False):
         return function(*arguments)
-    config, context = get_config(), contextvars.copy_context()
+    config = get_config()
+    context = contextvars.copy_context()
 
     def call() -> T:
         with config_context(**config):

@@ -31,7 +31,7 @@ def check_flag(name: str, value: Any) -> None:
 
 
 def read_auto_flag(name: str, value: Any) -> bool | None:
-    """Give True or False, or None for "auto"."""
+    """Return True or False, or None for "auto"."""
     if isinstance(value, bool | np.bool_):
         return bool(value)
     check_choice(name, value, ["auto"], "True or False")

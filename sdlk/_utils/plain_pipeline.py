@@ -14,7 +14,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from .estimators import reads_y
 
-# Code in these hands a fit's arguments on as they are. Any other answers for what it passes.
+# Code in these hands a fit's arguments on as they are. Any other is responsible for what it passes.
 _PASSING_ON = {"sdlk", "sklearn", "imblearn", "joblib", "contextlib", "functools"}
 _CURE = (
     "Write sdlk.AdaptationPipeline(steps).fit(X, y, {0}={0}) in its place, or "
@@ -27,7 +27,7 @@ def is_passthrough(step: Any) -> bool:
 
 
 def refuse_plain_pipeline(*, has_X_target: bool = False, has_fillers: bool = False) -> None:
-    """``has_fillers`` says that y has entries for the target's rows, which marks set apart."""
+    """``has_fillers`` says that y has entries for rows that domain labels make the target's."""
     for pipeline, place in _enclosing_pipelines():
         earlier, later = (
             [(name, step) for name, step in steps if not is_passthrough(step)]
@@ -50,7 +50,7 @@ def refuse_plain_pipeline(*, has_X_target: bool = False, has_fillers: bool = Fal
 
 
 def _enclosing_pipelines() -> Iterator[tuple[Pipeline, int]]:
-    """Give each plain Pipeline that is fitting the calling estimator, and its step that does."""
+    """Return each plain Pipeline that is fitting the calling estimator, and its step that does."""
     inner: Any = None
     for frame, _ in traceback.walk_stack(sys._getframe()):
         owner = frame.f_locals.get("self") if "self" in frame.f_code.co_varnames else None

@@ -16,7 +16,8 @@ from ._images import find_pictures, read_image
 _CONDITIONS = [f"{session}.{letter}" for session in (1, 2) for letter in "abcdefghijklm"]
 _NAME = re.compile(r"([MW]-\d{3})-(\d{2})")
 _PEOPLE = 100
-_WIDTH, _HEIGHT = 43, 60
+_WIDTH = 43
+_HEIGHT = 60
 
 
 def load_ar_face(

@@ -59,7 +59,8 @@ def fetch_heart_disease(
         for site, name in _HOSPITALS.items()
     ]
     table = np.vstack(tables)
-    X, y = np.where(table[:, :-1] == -9, np.nan, table[:, :-1]), (table[:, -1] > 0).astype(int)
+    X = np.where(table[:, :-1] == -9, np.nan, table[:, :-1])
+    y = (table[:, -1] > 0).astype(int)
     for column in map(_HEART_COLUMNS.index, ("blood_pressure", "cholesterol")):
         X[X[:, column] == 0, column] = np.nan
     # Fluoroscopy colours at most three vessels.

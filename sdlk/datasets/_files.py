@@ -93,7 +93,7 @@ CHECKSUMS = {
 
 
 def read_prepared(name: str, domain: str) -> tuple[Array, Array] | None:
-    """Give one domain's X and y, if SDLK_DATA has the set in the field benchmark's form."""
+    """Return one domain's X and y, if SDLK_DATA has the set in the field benchmark's form."""
     root = os.environ.get("SDLK_DATA")
     if not (root and (path := Path(root, "fields", f"{name}.npz").expanduser()).exists()):
         return None

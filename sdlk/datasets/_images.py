@@ -94,7 +94,7 @@ def _refuse_unknown_range(file: "Image") -> None:
 
 
 def find_pictures(folder: Path) -> list[Path]:
-    """Give the relative paths of all pictures at any depth, hidden ones aside."""
+    """Return the relative paths of all pictures at any depth, hidden ones aside."""
     if not folder.is_dir():
         raise FileNotFoundError(f"{folder} is not a folder.")
     paths = map(Path, glob.iglob("**", root_dir=folder, recursive=True))

@@ -26,7 +26,10 @@ class StepBatches(Dataset[tuple[Tensor, Tensor]]):
     """Item i is step i's inputs, labelled ones first, and their class codes."""
 
     def __init__(self, data: TrainingData, *, size: int, pretrain_steps: int, seed: int) -> None:
-        self.data, self.size, self.pretrain_steps, self.seed = data, size, pretrain_steps, seed
+        self.data = data
+        self.size = size
+        self.pretrain_steps = pretrain_steps
+        self.seed = seed
         self.parts = [part for part in (data.source, data.target, data.known) if part is not None]
 
     def __getitem__(self, step: int) -> tuple[Tensor, Tensor]:
@@ -35,10 +38,12 @@ class StepBatches(Dataset[tuple[Tensor, Tensor]]):
             seed_generators(self.seed, step, 1)
         n_known = 0 if data.known is None else max(self.size // _KNOWN_SHARE, 1)
         rows = self._draw(len(data.source), self.size - n_known, step, domain=0)
-        inputs, codes = [data.source.take(rows)], data.codes[rows]
+        inputs = [data.source.take(rows)]
+        codes = data.codes[rows]
         if data.known is not None:
             rows = self._draw(len(data.known), n_known, step, domain=2)
-            inputs, codes = [*inputs, data.known.take(rows)], np.r_[codes, data.known_codes[rows]]
+            inputs = [*inputs, data.known.take(rows)]
+            codes = np.r_[codes, data.known_codes[rows]]
         if data.target is not None and step >= self.pretrain_steps:
             rows = self._draw(len(data.target), self.size, step - self.pretrain_steps, domain=1)
             inputs.append(data.target.take(rows))
@@ -65,7 +70,8 @@ def random_affine(images: Tensor) -> Tensor:
     scale, aspect, turn, right, down = draws * 2 - 1
     wide = torch.exp(_MAX_LOG_SCALE * scale + _MAX_LOG_ASPECT * aspect)
     tall = torch.exp(_MAX_LOG_SCALE * scale - _MAX_LOG_ASPECT * aspect)
-    cos, sin = torch.cos(_MAX_RADIANS * turn), torch.sin(_MAX_RADIANS * turn)
+    cos = torch.cos(_MAX_RADIANS * turn)
+    sin = torch.sin(_MAX_RADIANS * turn)
     entries = wide * cos, -wide * sin, _MAX_SHIFT * right, tall * sin, tall * cos, _MAX_SHIFT * down
     maps = torch.stack(entries, dim=1).view(-1, 2, 3)
     grid = functional.affine_grid(maps, list(images.shape), align_corners=False)

@@ -89,7 +89,8 @@ def describe(value: Any) -> str:
         outline = f"{layers} {_digest(value.state_dict().values())}"
         parts: Any = list(value.modules())
     else:
-        outline, parts = getattr(value, "__qualname__", None) or _repr(value), value
+        outline = getattr(value, "__qualname__", None) or _repr(value)
+        parts = value
     return f"{outline} {_settings(parts, _MAX_DEPTH)}"
 
 

@@ -24,7 +24,8 @@ _HAS_DEFAULT_DEVICE = ContextVar("has_default_device", default=False)
 
 def choose_device(device: Any, *, or_cpu: bool = False) -> torch.device:
     if device == "auto":
-        device, or_cpu = "cuda", True
+        device = "cuda"
+        or_cpu = True
     try:
         chosen = torch.device(device)
     except (RuntimeError, TypeError) as error:

@@ -21,7 +21,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._data.columns import align_columns, check_columns, column_labels, remember_columns
 from .._stored import Stored
-from .._typing import Array
+from .._typing import Array, Input, Seed
 from .._utils.parallel import call_fork_safely
 from .._utils.parameters import (
     check_choice,
@@ -147,7 +147,7 @@ class GPTKL(
         device: Any = "auto",
         precision: str = "float32",
         n_workers: int = 0,
-        random_state: Any = None,
+        random_state: Seed = None,
         verbose: int = 0,
     ) -> None:
         self.backbone = backbone
@@ -171,12 +171,12 @@ class GPTKL(
 
     def fit(
         self,
-        X: Any,
-        y: Any = None,
+        X: Input,
+        y: Input = None,
         *,
-        X_target: Any = None,
-        sample_domain: Any = None,
-        y_target: Any = None,
+        X_target: Input = None,
+        sample_domain: Input = None,
+        y_target: Input = None,
     ) -> Self:
         """Train on a source and a target.
 
@@ -206,7 +206,8 @@ class GPTKL(
 
         self._check_parameters()
         self.__dict__.pop("_network", None)
-        device, seed = _devices.choose_device(self.device), self._draw_seed()
+        device = _devices.choose_device(self.device)
+        seed = self._draw_seed()
         if getattr(y, "shape", ())[1:] == (1,):
             warn(
                 "A column-vector y was passed when a 1d array was expected.", DataConversionWarning
@@ -227,23 +228,24 @@ class GPTKL(
                 device,
             )
         self.classes_ = data.classes
-        self._network, self._n_features_out = network, network.n_features
+        self._network = network
+        self._n_features_out = network.n_features
         return self
 
-    def predict(self, X: Any) -> Array:
-        """Give the most likely class of each sample, which may be of any kind that fit takes."""
+    def predict(self, X: Input) -> Array:
+        """Return the most likely class of each sample, which may be of any kind that fit takes."""
         likeliest = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likeliest]
 
-    def predict_proba(self, X: Any) -> Array:
-        """Give each sample's probabilities, with a column for each of ``classes_``."""
+    def predict_proba(self, X: Input) -> Array:
+        """Return each sample's probabilities, with a column for each of ``classes_``."""
         return special.softmax(call_fork_safely(self._infer, X, 1).astype(np.float64), axis=1)
 
-    def transform(self, X: Any) -> Array:
-        """Give each sample's 256 deep features, as float32."""
+    def transform(self, X: Input) -> Array:
+        """Return each sample's 256 deep features, as float32."""
         return call_fork_safely(self._infer, X, 0).astype(np.float32, copy=False)
 
-    def _infer(self, X: Any, output: int) -> Array:
+    def _infer(self, X: Input, output: int) -> Array:
         """``output`` is 0 for the deep features, and 1 for the logits."""
         check_is_fitted(self)
         from . import _devices, _inputs

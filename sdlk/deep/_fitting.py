@@ -8,7 +8,7 @@ import torch
 from scipy import stats
 from torch import nn
 
-from .._typing import Array
+from .._typing import Array, Names, Seed
 from .._utils.warn import warn
 from ._batches import StepBatches, random_affine
 from ._checkpoints import Checkpoint, describe
@@ -24,7 +24,8 @@ _PRETRAINED_RATE = 2e-4
 _HEAD_SPEED = 100
 _WATCHED_SAMPLES = 1024
 # Of the source alone. Both domains get five times as many.
-_USUAL_STEPS, _STEPS_A_CLASS = 500, 10
+_USUAL_STEPS = 500
+_STEPS_A_CLASS = 10
 _FREE_TO_CHANGE = ("checkpoint_dir", "verbose", "random_state")
 
 
@@ -46,7 +47,7 @@ class Settings:
     max_steps: int | str
     precision: str
     checkpoint_dir: Any
-    random_state: Any
+    random_state: Seed
     verbose: int
 
 
@@ -57,23 +58,28 @@ def is_timm_name(backbone: Any) -> bool:
 def fit_network(
     settings: Settings,
     data: TrainingData,
-    columns: list[Any] | None,
+    columns: Names | None,
     seed: int,
     device: torch.device,
 ) -> tuple[Network, dict[str, Array]]:
-    """Give the trained network, on the CPU, and each loss's history."""
+    """Return the trained network, on the CPU, and each loss's history."""
     if not isinstance(settings.backbone, str | nn.Module):
         raise ValueError(
             f"backbone must be 'auto', a timm name or an nn.Module, got {settings.backbone!r}."
         )
-    source, codes, target = data.source, data.codes, data.target
+    source = data.source
+    codes = data.codes
+    target = data.target
     is_small_mlp = settings.backbone == "auto" and len(source.sample_shape) == 1
-    steps, checkpoint, state = _count_steps(settings, data, is_small_mlp), None, None
+    steps = _count_steps(settings, data, is_small_mlp)
+    checkpoint = None
+    state = None
     if settings.checkpoint_dir is not None:
         checkpoint = Checkpoint(settings.checkpoint_dir, _identity(settings, data, seed))
         # Refuse another run's checkpoint before a frozen backbone's long pass.
         if (state := checkpoint.load()) is not None:
-            seed, steps = state["seed"], state["steps"]
+            seed = state["seed"]
+            steps = state["steps"]
     recipe = make_recipe(settings, steps, is_image=len(source.sample_shape) == 3)
     adapted = target if settings.tkl_weight or settings.mi_weight else None
     # The small networks scale each column with the target in view.
@@ -107,18 +113,20 @@ def fit_network(
 
 
 def _count_steps(settings: Settings, data: TrainingData, is_small_mlp: bool) -> tuple[int, int]:
-    """Give the steps on the source alone, and those on both domains."""
+    """Return the steps on the source alone, and those on both domains."""
     usual = _USUAL_STEPS
     if is_small_mlp:
-        # With more, it learns the source's rows by heart, and the target's first guesses too.
+        # With more, it learns the source's rows by heart, and the target's first pseudo-labels too.
         epoch = len(data.source) // settings.batch_size
         usual = min(usual, max(epoch, _STEPS_A_CLASS * len(data.classes)))
-    first, second = settings.pretrain_steps, settings.max_steps
+    first = settings.pretrain_steps
+    second = settings.max_steps
     return int(usual if first == "auto" else first), int(5 * usual if second == "auto" else second)
 
 
 def make_recipe(settings: Settings, steps: tuple[int, int], is_image: bool) -> Recipe:
-    frozen, augment = settings.freeze_backbone, settings.augment
+    frozen = settings.freeze_backbone
+    augment = settings.augment
     if isinstance(augment, str):
         augment = is_image and not frozen
     if augment and (frozen or not (is_image or callable(augment))):

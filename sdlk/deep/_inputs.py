@@ -22,7 +22,7 @@ from .._data.matrices import (
     refuse_list_of_domains,
     refuse_masked,
 )
-from .._typing import Array
+from .._typing import Array, Input, Names
 from .._utils.limits import MAX_DEEP_FEATURES
 from ._workers import PrivateCopies, usable_workers
 
@@ -132,7 +132,7 @@ class TrainingData:
     known_codes: Array
 
 
-def read_samples(X: Any, name: str, reading: Reading) -> Samples:
+def read_samples(X: Input, name: str, reading: Reading) -> Samples:
     refuse_masked(X, name)
     if isinstance(X, IterableDataset):
         raise ValueError(f"{name} is an IterableDataset. GPTKL needs one that can be indexed.")
@@ -164,7 +164,7 @@ def read_samples(X: Any, name: str, reading: Reading) -> Samples:
     return samples
 
 
-def _read_list(X: Any, name: str, reading: Reading) -> Any:
+def _read_list(X: Input, name: str, reading: Reading) -> Any:
     # Cross-validation cuts a data set into lists of its items.
     if isinstance(X[0], Tensor) or (isinstance(X[0], tuple) and np.ndim(X[0][0]) > 0):
         return Subset(X, range(len(X)))
@@ -174,7 +174,7 @@ def _read_list(X: Any, name: str, reading: Reading) -> Any:
 
 
 def read_training_samples(
-    X: Any, y: Any, X_target: Any, sample_domain: Any, y_target: Any, reading: Reading
+    X: Input, y: Input, X_target: Input, sample_domain: Input, y_target: Input, reading: Reading
 ) -> TrainingData:
     y, y_target = (_as_array(each) if isinstance(each, Tensor) else each for each in (y, y_target))
     read = partial(read_samples, reading=reading)
@@ -202,7 +202,7 @@ def read_training_samples(
 
 
 def warn_of_extreme_samples(
-    source: Samples, target: Samples, columns: list[Any] | None, by_column: bool
+    source: Samples, target: Samples, columns: Names | None, by_column: bool
 ) -> bool:
     parts = source.probe(), target.probe()
     first, second = (part.take(slice(None)).flatten(1).double().numpy() for part in parts)

@@ -56,7 +56,7 @@ def transfer_kernel_loss(
         half_squares = products.diagonal() / 2
         kernel = torch.exp(products - half_squares - half_squares[:, None])
         identity = torch.eye(len(rows), dtype=precision, device=rows.device)
-        # The checked form would make a GPU wait for its answer at every step.
+        # The checked form would make a GPU wait for its result at every step.
         factor, failed = torch.linalg.cholesky_ex(kernel + noise * identity)
         whitened = torch.linalg.solve_triangular(factor, targets.to(precision), upper=False)
         loss = targets.shape[1] * factor.diagonal().log().sum() + whitened.square().sum() / 2
@@ -94,13 +94,15 @@ def _at_least_single(tensor: Tensor) -> torch.dtype:
 def transfer_kernel_gradient(
     features: Tensor, targets: Tensor, bandwidth: float, noise: float
 ) -> tuple[Tensor, Tensor]:
-    """Give `transfer_kernel_loss` and its gradient for the features."""
-    rows, targets, n_classes = features.double(), targets.double(), targets.shape[1]
+    """Return `transfer_kernel_loss` and its gradient for the features."""
+    n_classes = targets.shape[1]
+    targets = targets.double()
+    rows = features.double()
     rows = (rows - rows.mean(dim=0)).div_(bandwidth)
     covariance = rows @ rows.T
     half_squares = covariance.diagonal() / 2
     covariance.sub_(half_squares).sub_(half_squares[:, None]).exp_().diagonal().add_(noise)
-    # The checked form would make a GPU wait for its answer at every step.
+    # The checked form would make a GPU wait for its result at every step.
     factor, failed = torch.linalg.cholesky_ex(covariance)
     identity = torch.eye(len(rows), dtype=rows.dtype, device=rows.device)
     root = torch.linalg.solve_triangular(factor, identity, upper=False)
@@ -115,7 +117,7 @@ def transfer_kernel_gradient(
 
 @torch.no_grad()
 def mutual_information_gradient(logits: Tensor) -> tuple[Tensor, Tensor]:
-    """Give `mutual_information_loss` and its gradient."""
+    """Return `mutual_information_loss` and its gradient."""
     log_rows = logits.log_softmax(dim=1)
     rows = log_rows.exp()
     terms = (rows.mean(dim=0).clamp_(min=1e-30).log_() - log_rows).mul_(rows).div_(len(logits))

@@ -52,7 +52,9 @@ class Network(Stored, nn.Module):
         self, prepare: nn.Module, backbone: nn.Module, probe: Tensor, n_classes: int
     ) -> None:
         super().__init__()
-        self.prepare, self.backbone, self.precision = prepare, backbone, torch.float32
+        self.prepare = prepare
+        self.backbone = backbone
+        self.precision = torch.float32
         with torch.no_grad():
             width = self.eval().encode(probe).shape[1]
         self.hidden = _dense_layer(width)
@@ -78,7 +80,7 @@ class Network(Stored, nn.Module):
         return features, self.classifier(features)
 
     def forward(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
-        """Give the deep features and the logits."""
+        """Return the deep features and the logits."""
         return self.head(self.encode(inputs))
 
 
@@ -105,7 +107,8 @@ def _dense_layer(n_features: int) -> nn.Module:
 
 
 def _small_cnn(shape: tuple[int, ...]) -> nn.Module:
-    channels, side = shape[0], max(shape[1:])
+    channels = shape[0]
+    side = max(shape[1:])
     if side > _MAX_SMALL_SIDE:
         raise ValueError(
             f"backbone='auto' takes images of up to {_MAX_SMALL_SIDE} pixels a side, got {side}. "
@@ -118,7 +121,9 @@ def _small_cnn(shape: tuple[int, ...]) -> nn.Module:
         # Pooling first leaves the normalisation a quarter of the work.
         layers += [nn.Conv2d(channels, width, size, padding=size // 2, bias=False, **_SINGLE)]
         layers += [nn.MaxPool2d(2, ceil_mode=True), nn.BatchNorm2d(width, **_SINGLE), nn.ReLU()]
-        channels, width, side = width, min(2 * width, 128), (side + 1) // 2
+        channels = width
+        width = min(2 * width, 128)
+        side = (side + 1) // 2
     return nn.Sequential(*layers).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 
@@ -137,7 +142,8 @@ def _pretrained(name: str, shape: tuple[int, ...]) -> tuple[nn.Module, nn.Module
         raise ValueError(f"timm cannot load backbone={name!r}: {error} It has {known}.") from error
     settings = backbone.pretrained_cfg
     moments = (torch.tensor(settings[key], **_SINGLE)[:, None, None] for key in ("mean", "std"))
-    prepare, size = Standardise(*moments), tuple(settings["input_size"][1:])
+    prepare = Standardise(*moments)
+    size = tuple(settings["input_size"][1:])
     if settings.get("fixed_input_size") and shape[1:] != size:
         return nn.Sequential(prepare, Resize(size)), backbone
     return prepare, backbone
@@ -153,17 +159,18 @@ def _standardise_like(source: Samples, target: Samples | None) -> Standardise:
 
     # Sums about a value of the data keep their digits, and are zero for a constant feature.
     origin = by_feature(next(source.batches(1)))[0]
-    count, total, squares = 0, torch.zeros_like(origin), torch.zeros_like(origin)
+    count = 0
+    total = torch.zeros_like(origin)
+    squares = torch.zeros_like(origin)
     for batch in source.batches(128):
         values = by_feature(batch) - origin
-        count, total, squares = (
-            count + len(values),
-            total + values.sum(0),
-            squares + values.square().sum(0),
-        )
+        count = count + len(values)
+        total = total + values.sum(0)
+        squares = squares + values.square().sum(0)
     deviation = (squares / count - (total / count) ** 2).clamp(min=0).sqrt()
     # What never varies in the source cannot be learned from it.
-    mean, deviation = origin + total / count, deviation.masked_fill(deviation == 0, torch.inf)
+    mean = origin + total / count
+    deviation = deviation.masked_fill(deviation == 0, torch.inf)
     if target is not None:
         # A feature that hardly varies in the source would blow up the target's values.
         distances = (by_feature(target.probe().take(slice(None))) - mean).abs()
@@ -192,7 +199,7 @@ def from_arrays(stored: dict[str, Any]) -> Network:
 
 
 def _describe(layer: nn.Module) -> tuple[str, Any, dict[str, Any]]:
-    """Give a layer's name, its arguments or inner layers, and its arrays."""
+    """Return a layer's name, its arguments or inner layers, and its arrays."""
     name = type(layer).__name__
     if isinstance(layer, nn.Sequential):
         return name, [_describe(each) for each in layer], {}

@@ -15,7 +15,8 @@ _TURN = threading.RLock()
 @contextmanager
 def borrowed_generators(device: torch.device) -> Iterator[None]:
     with _TURN, torch.random.fork_rng([device] if device.type == "cuda" else []):
-        python_state, numpy_state = random.getstate(), np.random.get_state()
+        python_state = random.getstate()
+        numpy_state = np.random.get_state()
         try:
             yield
         finally:

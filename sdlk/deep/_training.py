@@ -48,7 +48,9 @@ class Trainer:
     """A network, its optimiser, and the losses so far. A frozen one is fed encoded rows."""
 
     def __init__(self, network: Network, recipe: Recipe, device: torch.device) -> None:
-        self.network, self.recipe, self.device = network.to(device).train(), recipe, device
+        self.network = network.to(device).train()
+        self.recipe = recipe
+        self.device = device
         self.augment = copy_to(recipe.augment, device)
         head = [*network.hidden.parameters(), *network.classifier.parameters()]
         backbone = [] if recipe.frozen else list(network.backbone.parameters())
@@ -81,7 +83,8 @@ class Trainer:
 
     def step(self, step: int, inputs: Tensor, codes: Tensor) -> Tensor:
         """Take one step. Rows of ``inputs`` past those that ``codes`` labels are the target's."""
-        recipe, n_source = self.recipe, len(codes)
+        recipe = self.recipe
+        n_source = len(codes)
         inputs, codes = (part.to(self.device, non_blocking=True) for part in (inputs, codes))
         # torch keeps its casts of the weights until the outermost autocast block ends, and a fit
         # is one such block.
@@ -95,11 +98,9 @@ class Trainer:
             features, logits = (self.network.head if recipe.frozen else self.network)(inputs)
         logits = logits.float()
         cross_entropy = functional.cross_entropy(logits[:n_source], codes)
-        losses, outputs, gradients = (
-            [cross_entropy],
-            [cross_entropy],
-            [torch.ones_like(cross_entropy)],
-        )
+        losses = [cross_entropy]
+        outputs = [cross_entropy]
+        gradients = [torch.ones_like(cross_entropy)]
         if len(inputs) > n_source:
             targets = logits.detach().softmax(dim=1)
             targets[:n_source].zero_().scatter_(1, codes[:, None], 1)
@@ -107,9 +108,11 @@ class Trainer:
                 features, targets, recipe.bandwidth, recipe.noise
             )
             mi, on_logits = mutual_information_gradient(guessed := logits[n_source:])
-            # At full weight from the start, L_TKL fixes the first guesses in place, right or wrong.
+            # At full weight from the start, L_TKL fixes the first pseudo-labels in place, right or
+            # wrong.
             ramp = min(1.0, (self._progress(step) / _RAMP_SHARE) ** 2)
-            losses, outputs = [cross_entropy, tkl, mi], [cross_entropy, features, guessed]
+            losses = [cross_entropy, tkl, mi]
+            outputs = [cross_entropy, features, guessed]
             gradients += [on_features.mul_(ramp * recipe.tkl_weight).to(features.dtype)]
             gradients += [on_logits.mul_(recipe.mi_weight)]
         self.optimiser.zero_grad()

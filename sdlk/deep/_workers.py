@@ -27,7 +27,8 @@ class PrivateCopies(Dataset[Any]):
                 f"{error}. Let it open its files on first use and pass it unused, or set "
                 "n_workers=0."
             ) from error
-        self.length, self.copies = len(data), dict[int, Any]()
+        self.length = len(data)
+        self.copies = dict[int, Any]()
 
     def __len__(self) -> int:
         return self.length

@@ -14,7 +14,7 @@ from .._data.domains import draw
 from .._data.labels import check_label_count, take_labels
 from .._data.matrices import read_matrix
 from .._data.rows import Rows, as_float, stack
-from .._typing import Array, Matrix
+from .._typing import Array, Input, Matrix
 from ._axes import new_axes, write
 
 _MAX_ROWS = 1000
@@ -42,18 +42,20 @@ class DomainsDisplay:
         Their figure.
     """
 
-    def __init__(self, before: Any, after: Any, y_source: Any, y_target: Any = None) -> None:
-        self.before, self.after = np.asarray(before), np.asarray(after)
-        self.y_source, self.y_target = y_source, y_target
+    def __init__(self, before: Any, after: Any, y_source: Any, y_target: Input = None) -> None:
+        self.before = np.asarray(before)
+        self.after = np.asarray(after)
+        self.y_source = y_source
+        self.y_target = y_target
 
     @classmethod
     def from_estimator(
         cls,
         estimator: Any,
-        X_source: Any,
+        X_source: Input,
         y_source: Any,
-        X_target: Any,
-        y_target: Any = None,
+        X_target: Input,
+        y_target: Input = None,
         *,
         reducer: Any = None,
         axes: Any = None,
@@ -84,7 +86,9 @@ class DomainsDisplay:
         if not hasattr(estimator, "transform"):
             raise ValueError(f"{type(estimator).__name__} transforms no rows. Use ReportDisplay.")
         X_target = align_columns(X_target, column_labels(X_source), "X_target")
-        before, after, labels = [], [], []
+        before = []
+        after = []
+        labels = []
         for name, X, y in (("X_source", X_source, y_source), ("X_target", X_target, y_target)):
             rows = draw(count_rows(X), _MAX_ROWS, None)
             if y is not None:

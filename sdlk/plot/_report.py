@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.pipeline import Pipeline
 
+from .._typing import Input
 from ._axes import new_axes
 
 _MAX_CLASSES = 15
@@ -32,7 +33,9 @@ class ReportDisplay:
         self.report = report
 
     @classmethod
-    def from_estimator(cls, estimator: Any, *, sample_domain: Any = None, axes: Any = None) -> Self:
+    def from_estimator(
+        cls, estimator: Any, *, sample_domain: Input = None, axes: Any = None
+    ) -> Self:
         """Draw a fitted SDLKClassifier or SDLKRegressor, or a pipeline that ends in one."""
         while isinstance(estimator, Pipeline):
             estimator = estimator[-1]
@@ -95,7 +98,8 @@ def _draw_numbers(ax: Any, members_ax: Any, report: Any) -> None:
 
 
 def _bars(ax: Any, names: Any, series: dict[str, Any]) -> None:
-    places, height = np.arange(len(names)), 0.8 / len(series)
+    places = np.arange(len(names))
+    height = 0.8 / len(series)
     for index, (label, values) in enumerate(series.items()):
         ax.barh(places - 0.4 + (index + 0.5) * height, values, height, label=label)
     _name_rows(ax, names)
@@ -110,5 +114,6 @@ def _name_rows(ax: Any, names: Any) -> None:
 
 def _shorten(name: Any) -> str:
     """Keep both ends of a long name, as either may be what tells it from the others."""
-    text, half = " ".join(str(name).split()), _MAX_LETTERS // 2
+    text = " ".join(str(name).split())
+    half = _MAX_LETTERS // 2
     return text if len(text) <= _MAX_LETTERS + 3 else f"{text[:half]}...{text[-half:]}"

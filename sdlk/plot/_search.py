@@ -35,8 +35,10 @@ class SearchDisplay:
         self, scores: Any, rows: Any, columns: Any, *, row_name: str = "", column_name: str = ""
     ) -> None:
         self.scores = np.ma.asarray(scores, dtype=np.float64).filled(np.nan)
-        self.rows, self.columns = list(rows), list(columns)
-        self.row_name, self.column_name = row_name, column_name
+        self.rows = list(rows)
+        self.columns = list(columns)
+        self.row_name = row_name
+        self.column_name = column_name
 
     @classmethod
     def from_search(

@@ -34,7 +34,7 @@ def test_the_cost_adds_the_edges_squared_lengths_and_has_autograds_derivatives()
     difference = FEATURES[:60].mean(axis=0) - FEATURES[60:].mean(axis=0)
     given = ObjectiveData(FEATURES, FEATURES, difference, 60, np.arange(60), Y, 3, classes, None)
     plain = objectives.build_discriminant(given, 50, 1)
-    in_source, in_target = find_neighbours(*EMBEDDING, 3, graph.NEIGHBOURS)
+    in_source, in_target = find_neighbours(*EMBEDDING, 3, objectives._GRAPH_NEIGHBOURS)
     found = objectives.build_graph(replace(given, neighbours=(in_source, 60 + in_target)), 50, 1)
     weights, first, second = map(np.array, zip(*pairs(), strict=True))
     edges = FEATURES[first] - FEATURES[second]

@@ -25,7 +25,8 @@ from sdlk._data.arguments import read_domains
 from sdlk._ensemble.ensemble import AdaptiveEnsemble
 from sdlk._ensemble.settings import Assumption
 from sdlk._ops import Average, run_steps
-from sdlk._shift import distance, linear, scaling, shares
+from sdlk._shift import distance, linear, scaling
+from sdlk._shift import priors as shares
 
 SOURCE, Y, TARGET, Y_TARGET = domains(60, 48)
 

@@ -13,7 +13,8 @@ from sklearn.metrics import f1_score, get_scorer, log_loss, make_scorer, zero_on
 from sklearn.tree import DecisionTreeClassifier
 
 from sdlk import SDLKClassifier
-from sdlk._diagnostics import scorers, truths
+from sdlk._diagnostics import label_draws as truths
+from sdlk._diagnostics import scorers
 from sdlk._diagnostics.assessment import fingerprint
 from sdlk._diagnostics.scorers import FixedPredictions
 from sdlk._ops import Miscalibration
