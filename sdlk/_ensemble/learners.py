@@ -44,7 +44,7 @@ def choose_learners(training: Sample, settings: EnsembleSettings) -> tuple[Learn
     scaling = even_out_columns(subset)[0]
     if settings.is_quick:
         rank = choose_base_rank(training.y.n_classes)
-        steps = scaling, principal_components(scaling(subset.X), rank)[0]
+        steps = scaling, principal_components(scaling(subset.X), rank, settings.kernel.base_rows)[0]
         return partial(_fit_after, steps, _fit_linear), partial(_fit_after, steps, _fit_neighbours)
     smooth: Learner = partial(_fit_gaussian_process, settings.kernel, scaling)
     if training.y.n_classes:

@@ -24,6 +24,7 @@ _QUICK_KERNEL = KernelSettings(
     max_iter=100,
     random_state=None,
     n_rounds=4,
+    base_rows=500,
     solver="closed-form",
 )
 # A quick kernel's rank for each class, and its bounds.

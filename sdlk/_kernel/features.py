@@ -28,7 +28,7 @@ from .kernels import (
 _LONG = 3
 # In columns a row. Past this, products with the Gram matrix are the quicker.
 _WIDE = 0.6
-_BASE_ROWS = 1000
+BASE_ROWS = 1000
 _BASE_RANK = 64
 _BETA_SHARPNESS = 2.5
 _LOWEST_RANK = 64
@@ -102,7 +102,9 @@ class KernelFeatures:
 
         Kernels on several scalings of the same rows can then store those rows once.
         """
-        base_rows = spread_positions(len(given), _BASE_ROWS)
+        [basis] = self.space.base.bases
+        count = basis.rows().shape[0] if isinstance(basis, Kernel) else 0
+        base_rows = spread_positions(len(given), count)
         return FeatureSpace(
             _on_given_rows(self.space.base, base_rows, given, scalings),
             _on_given_rows(self.space.reduced, self.anchor_rows, given, scalings),
@@ -156,6 +158,7 @@ def reduce_rows(
     rank: int | None,
     rescale: bool,
     base_rank: int,
+    base_rows: int,
 ) -> KernelFeatures:
     """Do the work that ``mu`` and ``eta`` leave unchanged.
 
@@ -164,7 +167,7 @@ def reduce_rows(
     """
     base = fit_kernel("base_kernel", *base_kernel, X, centre_linear=rescale)
     gram = None
-    base_gram = _reusable_gram(base, X) if rescale else None
+    base_gram = _reusable_gram(base, X) if rescale and X.shape[0] <= base_rows else None
     if rescale and len(anchor_rows) == X.shape[0] and beta_kernel in (("rbf", None), ("rbf", {})):
         products = base_gram if base.is_dense_linear else None
         beta, gram = fit_rbf_with_gram(X, _BETA_SHARPNESS, products)
@@ -184,16 +187,14 @@ def reduce_rows(
     base_map = None
     base_features = np.empty((X.shape[0], 0))
     if base_rank:
-        base_map, base_features = base_components(base, X, base_rank, base_gram)
+        base_map, base_features = base_components(base, X, base_rank, base_gram, base_rows)
     return KernelFeatures(
         base, base_scale, rows, anchor_rows, *features, base_map, base_features, base_gram
     )
 
 
 def _reusable_gram(base: FittedKernel, X: Matrix) -> Array | None:
-    """Return the base kernel's Gram matrix, where it is small and no factor is much smaller."""
-    if X.shape[0] > _BASE_ROWS:
-        return None
+    """Return the base kernel's Gram matrix, where no factor is much smaller."""
     rows = KernelRows(base, X)
     factor = base.thin_factor(rows.prepared)
     return rows.gram() if factor is None or factor.width > _WIDE * len(rows) else None
@@ -239,10 +240,10 @@ def _singular_features(
 
 
 def base_components(
-    base: FittedKernel, X: Matrix, rank: int, gram: Array | None = None
+    base: FittedKernel, X: Matrix, rank: int, gram: Array | None = None, n_rows: int = BASE_ROWS
 ) -> tuple[KernelExpansion, Array]:
     """Return the map to the leading principal components, and X's, of unit total variance."""
-    rows = KernelRows(base, spread_rows(X, _BASE_ROWS))
+    rows = KernelRows(base, spread_rows(X, n_rows))
     if gram is not None:
         weights = principal_weights(gram.copy(), rank, is_psd=False)
         scores = (weights.T @ gram).T
@@ -254,9 +255,13 @@ def base_components(
     return rows.expand(scale * weights).less(scale * mean), scale * (scores - mean)
 
 
-def principal_components(X: Matrix, rank: int = _BASE_RANK) -> tuple[KernelExpansion, Array]:
+def principal_components(
+    X: Matrix, rank: int = _BASE_RANK, n_rows: int = BASE_ROWS
+) -> tuple[KernelExpansion, Array]:
     """Return the map to the leading principal components, and X's, of unit total variance."""
-    return base_components(fit_kernel("", "linear", None, X, centre_linear=True), X, rank)
+    return base_components(
+        fit_kernel("", "linear", None, X, centre_linear=True), X, rank, None, n_rows
+    )
 
 
 def _base_weights(rows: KernelRows, rank: int) -> Array:

@@ -87,6 +87,7 @@ def compute_features(
         rank,
         settings.rescale,
         base_rank or (n_classes and choose_base_rank(n_classes)),
+        settings.base_rows,
     )
     cache = cache.within(cache.digest(sample.X, None if len(anchor_rows) else anchors, arguments))
 

@@ -22,6 +22,7 @@ from .._utils.parameters import (
     check_seed,
     check_verbose,
 )
+from .features import BASE_ROWS
 from .kernels import KernelSpec, check_kernel
 from .objectives import OBJECTIVES, find_objective, needs_classes
 
@@ -58,6 +59,8 @@ class KernelSettings:
     labelling_eta: float = 2.0
     # Whether the target is labelled once more under the final M, which a projection does not need.
     labels_last: bool = False
+    # The most rows that the base kernel's components are found from.
+    base_rows: int = BASE_ROWS
 
     @classmethod
     def of(cls, estimator: Any, **fixed: Any) -> Self:

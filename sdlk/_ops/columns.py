@@ -1,6 +1,7 @@
 """Operators that change each column by itself."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import narwhals as nw
@@ -74,13 +75,19 @@ class Scale(Operator):
             (len(each) for each in (self.factors, self.centre) if each is not None), default=1
         )
 
+    @cached_property
+    def _has_factors(self) -> bool:
+        return self.factors is not None and bool(np.any(self.factors != 1))
+
     def __call__(self, X: Matrix) -> Matrix:
-        X = X if self.columns is None else X[:, self.columns]
+        if self.columns is not None:
+            X = X.take(self.columns, axis=1) if isinstance(X, np.ndarray) else X[:, self.columns]
         if self.centre is None and not isinstance(X, np.ndarray):
             return self._of_sparse(as_float(X, keep_sparse=True))
         X = as_float(X, keep_sparse=False)
         X = X if self.centre is None else X - self.centre
-        X = X if self.factors is None else X * self.factors
+        if self._has_factors:
+            X = X * self.factors
         if self.softness:
             X = X * (np.einsum("ij,ij->i", X, X)[:, None] + self.softness) ** -0.5
         return X

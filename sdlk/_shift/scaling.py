@@ -66,7 +66,9 @@ def scale_each_domain(
     """
     columns = _varying_columns(sample.X)
     centres = can_centre(sample.X)
-    X = as_float(sample.X[:, columns], keep_sparse=not centres)
+    # Unlike indexing, take leaves the rows contiguous, which each later pass needs.
+    X = sample.X[:, columns] if sparse.issparse(sample.X) else sample.X.take(columns, axis=1)
+    X = as_float(X, keep_sparse=not centres)
     missing = None if sample.missing is None else sample.missing[:, columns]
     drifts = measured[columns]
     sample = align_source_sites(replace(sample, X=X, missing=missing), gains=gains)
