@@ -84,6 +84,7 @@ def test_a_local_copy_is_checked_and_never_written(server, tmp_path, monkeypatch
     assert local.read_bytes() == b"spoiled"
 
 
+@pytest.mark.extras
 def test_real_digit_images_and_their_labels_agree(real_data):
     real_data("mnist", "usps")
     pytest.importorskip("h5py")

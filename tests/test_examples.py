@@ -171,6 +171,7 @@ def test_dask_cluster(tmp_path):
     assert sorted(pd.read_parquet(tmp_path / "predictions").id) == list(range(600, 1200))
 
 
+@pytest.mark.torch
 @pytest.mark.filterwarnings("ignore:The target's predictions have collapsed")
 def test_gptkl_digits_from_a_generated_svhn(real_data, tmp_path, monkeypatch):
     pytest.importorskip("torch")
@@ -183,6 +184,7 @@ def test_gptkl_digits_from_a_generated_svhn(real_data, tmp_path, monkeypatch):
     assert (tmp_path / "features_svhn-mnist.png").exists()
 
 
+@pytest.mark.torch
 @pytest.mark.filterwarnings("ignore:The target's predictions have collapsed")
 @pytest.mark.parametrize("flags", [["--freeze"], ["--per-class", "--tasks", "real world-clip art"]])
 def test_gptkl_images_on_untidy_folders(tmp_path, monkeypatch, capsys, flags):
@@ -210,6 +212,7 @@ def test_gptkl_images_on_untidy_folders(tmp_path, monkeypatch, capsys, flags):
         run_main(monkeypatch, "gptkl_images", *options)
 
 
+@pytest.mark.torch
 def test_a_large_source_gets_more_steps():
     pytest.importorskip("timm")
     count_steps = __import__("gptkl_images").count_steps

@@ -115,6 +115,7 @@ def test_adapt_gives_a_new_fit(cls, seed):
     assert_close(answers(adapted, target), answers(fit(cls, source, y, target), target), 1e-6)
 
 
+@pytest.mark.torch
 @few
 @seeds
 def test_gptkl_under_other_units_spellings_and_orders_of_the_targets_columns(seed):

@@ -5,11 +5,13 @@ import pickle
 import numpy as np
 import pytest
 from helpers import LEARNED, PLAIN, assert_close, domains, every_estimator, run_python, small
+from scipy import sparse
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils import check_array
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from sdlk import (
@@ -33,6 +35,49 @@ SOURCE, Y, TARGET, _ = domains()
 )
 def test_estimator_checks(estimator, check):
     check(estimator)
+
+
+class WithTarget:
+    """The checks know of no target, so this makes one from their rows, and members get fitted."""
+
+    def _drifted(self, X):
+        try:
+            X = check_array(X, accept_sparse="csr", ensure_all_finite="allow-nan")
+        except (TypeError, ValueError):
+            return X
+        return 3 * X if sparse.issparse(X) else X + 3 * np.nanstd(X, axis=0)
+
+
+class ClassifierWithTarget(WithTarget, SDLKClassifier):
+    def fit(self, X, y):
+        return super().fit(X, y, X_target=self._drifted(X))
+
+
+class RegressorWithTarget(WithTarget, SDLKRegressor):
+    def fit(self, X, y):
+        return super().fit(X, y, X_target=self._drifted(X))
+
+
+class StepWithTarget(WithTarget, SDLKTCA):
+    def fit(self, X, y=None):
+        return super().fit(X, y, X_target=self._drifted(X))
+
+    def fit_transform(self, X, y=None):
+        return super().fit_transform(X, y, X_target=self._drifted(X))
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::sdlk.AdaptationWarning")
+@parametrize_with_checks(
+    [small(ClassifierWithTarget), small(RegressorWithTarget), small(StepWithTarget)]
+)
+def test_estimator_checks_with_a_target(estimator, check):
+    check(estimator)
+
+
+def test_the_checks_target_reaches_the_members():
+    source, y, _, _ = domains(150)
+    assert len(small(ClassifierWithTarget).fit(source + 10, y).estimators_[0]) > 1
 
 
 @every_estimator

@@ -121,6 +121,7 @@ def test_the_student_learns_the_probabilities_and_not_only_the_answers():
     assert_close(student.predict_proba(target), model.predict_proba(target), 0.02)
 
 
+@pytest.mark.extras
 @pytest.mark.parametrize("cls", [SDLKClassifier, SDLKRegressor])
 def test_a_student_becomes_an_onnx_model_with_its_answers(cls):
     skl2onnx, runtime = pytest.importorskip("skl2onnx"), pytest.importorskip("onnxruntime")

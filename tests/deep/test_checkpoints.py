@@ -14,7 +14,10 @@ from sdlk._stored import FORMAT_VERSION  # noqa: E402
 from sdlk.deep import _checkpoints, _training  # noqa: E402
 
 SOURCE, Y, TARGET, _ = domains()
-pytestmark = pytest.mark.filterwarnings("ignore:The target's predictions have collapsed")
+pytestmark = [
+    pytest.mark.torch,
+    pytest.mark.filterwarnings("ignore:The target's predictions have collapsed"),
+]
 
 
 class Noisy(torch.utils.data.Dataset):

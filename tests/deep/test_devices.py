@@ -12,6 +12,7 @@ from sklearn.datasets import load_digits
 from sdlk import GPTKL
 
 torch = pytest.importorskip("torch")
+pytestmark = pytest.mark.torch
 nn = torch.nn
 
 DIGITS, CLASSES = load_digits(return_X_y=True)

@@ -24,7 +24,10 @@ from sdlk import GPTKL, make_adaptation_pipeline, make_reverse_validation_scorer
 torch = pytest.importorskip("torch")
 nn, TensorDataset = torch.nn, torch.utils.data.TensorDataset
 
-pytestmark = pytest.mark.filterwarnings("ignore:The target's predictions have collapsed")
+pytestmark = [
+    pytest.mark.torch,
+    pytest.mark.filterwarnings("ignore:The target's predictions have collapsed"),
+]
 SOURCE, Y, TARGET, Y_TARGET = domains(n_classes=2)
 PIXELS = np.random.default_rng(0).integers(256, size=(50, 1, 9, 10), dtype=np.uint8)
 IMAGES = PIXELS[:45], Y, PIXELS[45:]

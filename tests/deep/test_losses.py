@@ -9,6 +9,8 @@ torch = pytest.importorskip("torch")
 
 from sdlk.deep import mutual_information_loss, transfer_kernel_loss  # noqa: E402
 
+pytestmark = pytest.mark.torch
+
 rng = np.random.default_rng(0)
 FEATURES, LOGITS = rng.normal(size=(9, 4)), rng.normal(size=(9, 3))
 TARGETS = special.softmax(LOGITS, axis=1)

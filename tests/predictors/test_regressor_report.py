@@ -77,6 +77,7 @@ def test_outputs_have_their_names():
     assert small(SDLKRegressor).fit(SOURCE, y, X_target=WEAK).report().outputs == ("fat", "water")
 
 
+@pytest.mark.extras
 def test_chemotools_steps_work_ahead_of_it():
     pytest.importorskip("chemotools")
     from chemotools.adaptation import DirectStandardization

@@ -20,6 +20,7 @@ FORKED = {
 }
 
 
+@pytest.mark.torch
 @pytest.mark.skipif(sys.platform != "linux", reason="forks as Linux does")
 @pytest.mark.parametrize("name", FORKED)
 def test_a_forked_child_answers_after_a_fit_with_threads(name):

@@ -25,7 +25,13 @@ from sdlk import (
 SOURCE, Y, TARGET, Y_TARGET = domains(60, 48)
 KNOWN = np.arange(48) < 9
 FEW = np.where(KNOWN, Y_TARGET, np.nan)
-ALL = [SDLKClassifier, SDLKRegressor, PDQKKernel, *LEARNED, GPTKL]
+ALL = [
+    SDLKClassifier,
+    SDLKRegressor,
+    PDQKKernel,
+    *LEARNED,
+    pytest.param(GPTKL, marks=pytest.mark.torch),
+]
 
 
 def build(cls):

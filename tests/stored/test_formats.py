@@ -39,6 +39,7 @@ def test_every_format_has_fixtures():
     assert {folder.name for folder in FORMATS} == expected
 
 
+@pytest.mark.torch
 @needs_numpy_2
 @pytest.mark.parametrize("path", PICKLES, ids=lambda path: f"{path.parent.name}/{path.name}")
 def test_a_stored_estimator_gives_its_stored_output(path):
@@ -64,6 +65,7 @@ def test_a_stored_estimator_gives_its_stored_output(path):
     assert_close(*refits, 1e-5)
 
 
+@pytest.mark.torch
 @needs_numpy_2
 @pytest.mark.parametrize("path", WITH_SITES, ids=lambda path: f"{path.parts[-3]}/{path.name}")
 def test_a_fit_with_sites_and_target_labels_gives_its_stored_answers(path):
@@ -94,6 +96,7 @@ def test_a_recorded_fit_says_what_it_did_and_adapts(path):
     check_stored(path, FITS[path.name.split(".")[0]])
 
 
+@pytest.mark.torch
 @pytest.mark.parametrize("folder", FORMATS, ids=lambda folder: folder.name)
 def test_a_stored_checkpoint_is_resumed(folder, tmp_path):
     torch = pytest.importorskip("torch")
@@ -155,6 +158,7 @@ for stored in pickle.loads(pathlib.Path(sys.argv[1], "stored").read_bytes()):
     assert run_python("-c", code, tmp_path).stdout.splitlines() == expected
 
 
+@pytest.mark.torch
 @needs_numpy_2
 @pytest.mark.parametrize("path", PICKLES, ids=lambda path: f"{path.parent.name}/{path.name}")
 def test_a_pickle_names_no_module_that_could_move(path):

@@ -53,6 +53,7 @@ def test_a_pickle_names_no_library_but_numpy(name):
     assert libraries_named(stored(name)) == {"numpy", "sdlk"}
 
 
+@pytest.mark.torch
 @pytest.mark.parametrize("shape", [(16,), (1, 4, 4)], ids=["rows", "images"])
 def test_gptkls_own_network_is_stored_as_arrays(shape):
     torch = pytest.importorskip("torch")

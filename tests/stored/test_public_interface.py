@@ -36,6 +36,7 @@ def describe(module_name):
                 yield f"{module_name}:{name}.{method_name}{signature(method)}"
 
 
+@pytest.mark.torch
 @pytest.mark.parametrize("module_name", MODULES)
 def test_interface_is_the_recorded_one(module_name):
     if module_name == "sdlk.deep":
