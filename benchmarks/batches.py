@@ -1,4 +1,4 @@
-"""adapt against a new fit, corrected corn spectra, and how a correction's cost grows.
+"""adapt against a new fit, corrected corn spectra, ComBat, and how a correction's cost grows.
 
 adapt is measured on the tasks of one field set that share its first source: the model is fitted
 with the first target, and adapted to each later one.
@@ -7,12 +7,14 @@ with the first target, and adapted to each later one.
 import argparse
 import pickle
 from functools import partial
-from itertools import permutations
+from itertools import permutations, product
 
 import numpy as np
 import pandas as pd
 from field.command import find_cases, make_parser
+from field.corrections import combat
 from field.protocol import quiet
+from scipy import sparse
 from timing import peak_bytes, seconds
 
 from sdlk import BatchCorrector, SDLKClassifier
@@ -63,7 +65,55 @@ def growth(options: argparse.Namespace) -> pd.DataFrame:
     return (table / table.iloc[0]).reset_index()
 
 
-PARTS = {each.__name__: each for each in (adapt, corn, growth)}
+def sparse_growth(options: argparse.Namespace) -> pd.DataFrame:
+    """Correct counts of 2,000 genes, a twentieth of which are not zero."""
+    rng = np.random.default_rng(0)
+    rates = rng.gamma(0.5, 0.12, size=(5, 2000)) * np.exp(rng.normal(0, 0.5, (2, 1, 2000)))
+    rows = []
+    for n_rows in options.rows:
+        blocks = [rng.poisson(each, (n_rows // 10, 2000)) for each in rates.reshape(10, -1)]
+        X = sparse.vstack([sparse.csr_array(block, dtype=np.float32) for block in blocks])
+        del blocks
+        batches = np.repeat(["a", "b"], X.shape[0] // 2)
+        types = np.tile(np.repeat(list("vwxyz"), n_rows // 10), 2)
+        for name, covariates in ("none", None), ("types", types):
+            job = partial(
+                BatchCorrector().fit_transform, X, sample_domain=batches, covariates=covariates
+            )
+            costs = {"time": seconds(job), "memory": peak_bytes(job)}
+            rows.append({"covariates": name, "rows": n_rows} | costs)
+    table = pd.DataFrame(rows).set_index(["covariates", "rows"])
+    return (table / table.groupby("covariates").transform("first")).reset_index()
+
+
+def linear_effect(options: argparse.Namespace) -> pd.DataFrame:
+    """Give the error on generated batch effects over ComBat's, with age and disease known.
+
+    A gain acts on whole values, as an instrument's does, or on the noise alone, as ComBat assumes.
+    """
+    rows = []
+    for gain, n_rows, seed in product(("none", "values", "noise"), (20, 200), range(5)):
+        rng = np.random.default_rng(seed)
+        number = np.repeat([0, 1, 2], n_rows)
+        age = rng.normal(40 + 8 * number, 10)
+        is_ill = rng.random(len(age)) < 0.3 + 0.2 * number
+        signal = np.c_[age / 10 - 5, is_ill] @ rng.normal(0, 0.5, (2, 300))
+        noise = rng.normal(size=signal.shape)
+        offsets = rng.normal(size=(3, 300))
+        gains = np.exp(rng.normal(0, 0.3 * (gain != "none"), (3, 300)))
+        offsets[0], gains[0] = 0, 1
+        X = offsets[number] + gains[number] * noise
+        X += signal * (gains[number] if gain == "values" else 1)
+        batches = np.array(["a", "b", "c"])[number]
+        known = pd.DataFrame({"age": age, "ill": 1.0 * is_ill})
+        ours = BatchCorrector("a").fit_transform(X, sample_domain=batches, covariates=known)
+        theirs = combat(X, batches, "a", known)
+        errors = [np.linalg.norm(each - signal - noise) for each in (ours, theirs)]
+        rows.append({"gain on": gain, "rows a batch": n_rows, "ratio": errors[0] / errors[1]})
+    return pd.DataFrame(rows).groupby(["gain on", "rows a batch"]).mean().reset_index()
+
+
+PARTS = {each.__name__: each for each in (adapt, corn, growth, sparse_growth, linear_effect)}
 
 
 def main() -> None:

@@ -78,9 +78,25 @@ def corrections(cases: Cases, options: argparse.Namespace) -> pd.DataFrame:
     return run(scoring.compare_corrections, cases, options, ["method"])
 
 
+def hidden_states(cases: Cases, options: argparse.Namespace) -> pd.DataFrame:
+    cases = [case for case in cases if case.group == "measurement" and case.number == 0]
+    return run(scoring.keep_hidden_class, cases, options, ["method"])
+
+
 STUDIES = {
     each.__name__: each
-    for each in (intervals, teacher, novelty, alarms, corrections, distil, tables, messy, boosting)
+    for each in (
+        intervals,
+        teacher,
+        novelty,
+        alarms,
+        corrections,
+        hidden_states,
+        distil,
+        tables,
+        messy,
+        boosting,
+    )
 }
 
 

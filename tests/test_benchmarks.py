@@ -239,8 +239,10 @@ def test_a_benchmark_finds_the_examples_code_with_no_change_to_the_path():
 
 
 @pytest.mark.extras
+@pytest.mark.extras
 def test_the_corrections_study(run, fields):
     pytest.importorskip("harmonypy")
+    pytest.importorskip("inmoose")
     pd.read_csv(fields / "tasks.csv").assign(group="measurement").to_csv(fields / "tasks.csv")
     run("studies", "--data", fields, "--n-jobs", 1, "--sets", "blobs", "--studies", "corrections")
     found = pd.read_csv(fields / "results/fields/corrections.csv").query("condition == 'found'")

@@ -21,6 +21,7 @@ from .per_task import Figures, fit
 from .protocol import Case, quiet
 
 _COMPONENTS, _NEIGHBOURS = 20, 15
+_FEWEST_ROWS, _MOST_HIDDEN = 10, 3
 
 
 def compare_corrections(case: Case) -> Figures:
@@ -38,6 +39,10 @@ def compare_corrections(case: Case) -> Figures:
                 task.X_target
             ),
         }
+        batches = np.repeat(["a", "b"], [len(task.X_source), len(task.X_target)])
+        targets["ComBat"] = combat(np.vstack([task.X_source, task.X_target]), batches, "a")[
+            batches == "b"
+        ]
         rows = [{"method": name} | score_rows(task, X) for name, X in targets.items()]
         rows.append({"method": "Harmony"} | score_components(task, harmony(task)))
     return [row | {"transfer less raw": row["transfer"] - rows[0]["transfer"]} for row in rows]
@@ -85,3 +90,67 @@ def score_components(task: Task, both: np.ndarray) -> dict[str, float]:
 def _neighbours(X: np.ndarray) -> np.ndarray:
     search = NearestNeighbors(n_neighbors=min(_NEIGHBOURS, len(X) - 1)).fit(X)
     return search.kneighbors(return_distance=False)
+
+
+def keep_hidden_class(case: Case) -> Figures:
+    """Take each of the first classes in turn out of the reference, and see how far it stays.
+
+    Its distance from the nearest other class is measured within the raw batch. After a correction
+    it is measured from the reference's rows of that class. Each column is in units of the batch's
+    deviation, so that a gain changes nothing, and the share is at most 1.
+    """
+    task = case.load()
+    labels, counts = np.unique(task.y_target, return_counts=True)
+    labels = labels[counts >= _FEWEST_ROWS]
+    if len(labels) < 3:
+        return []
+    rows = []
+    for label in labels[:_MOST_HIDDEN]:
+        part = task.with_source(task.y_source != label)
+        X = np.vstack([part.X_source, part.X_target])
+        batches = np.repeat(["reference", "batch"], [len(part.y_source), len(part.y_target)])
+        y = np.r_[part.y_source, part.y_target]
+        known = np.ma.masked_array(y, batches == "batch")
+        arguments = {
+            "BatchCorrector, classes as covariates": {"covariates": y.astype(str)},
+            "BatchCorrector, the reference's classes": {"y": known},
+            "BatchCorrector, no labels": {},
+        }
+        with quiet():
+            found = {
+                name: BatchCorrector("reference").fit_transform(X, sample_domain=batches, **each)
+                for name, each in arguments.items()
+            }
+            found["ComBat"] = combat(X, batches, "reference")
+        for name, corrected in found.items():
+            kept = _kept_distance(part, corrected[len(part.y_source) :], label, labels)
+            rows.append({"method": name, "distance kept": kept})
+    return rows
+
+
+def _kept_distance(task: Task, corrected: np.ndarray, label: object, labels: np.ndarray) -> float:
+    def units(X: np.ndarray) -> np.ndarray:
+        variances = X.var(axis=0)
+        return np.sqrt(variances + 0.1 * variances.mean())
+
+    is_hidden = task.y_target == label
+    others = [each for each in labels if each != label]
+    means = np.array([task.X_target[task.y_target == each].mean(axis=0) for each in others])
+    steps = (task.X_target[is_hidden].mean(axis=0) - means) / units(task.X_target)
+    before = np.linalg.norm(steps, axis=1)
+    reference = task.X_source[task.y_source == others[before.argmin()]].mean(axis=0)
+    after = np.linalg.norm((corrected[is_hidden].mean(axis=0) - reference) / units(corrected))
+    return min(after / before.min(), 1.0)
+
+
+def combat(
+    X: np.ndarray, batches: np.ndarray, reference: str, covariates: pd.DataFrame | None = None
+) -> np.ndarray:
+    """Run inmoose's ComBat on the columns that vary in every batch."""
+    from inmoose.pycombat import pycombat_norm
+
+    varies = np.all([X[batches == each].std(axis=0) > 1e-9 for each in set(batches)], axis=0)
+    corrected = X.astype(float)
+    found = pycombat_norm(X[:, varies].T, batches, covar_mod=covariates, ref_batch=reference)
+    corrected[:, varies] = np.transpose(found)
+    return corrected

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._typing import Input, Names
 from .._utils.warn import warn
-from .containers import is_dask_table, is_pandas
+from .containers import is_anndata, is_dask_table, is_pandas
 
 
 def remember_columns(estimator: Any, columns: Names | None, width: int) -> None:
@@ -40,6 +40,8 @@ def _are_names(columns: Names | None) -> bool:
 def column_labels(X: Input) -> list[Any] | None:
     if nw.dependencies.is_polars_lazyframe(X):
         raise ValueError("A polars LazyFrame has no rows yet. Pass what its collect() gives.")
+    if is_anndata(X):
+        return X.var_names.tolist()
     # A pyarrow Table's columns are its data.
     labels = X.column_names if nw.dependencies.is_pyarrow_table(X) else getattr(X, "columns", None)
     return None if labels is None else list(labels.tolist() if is_pandas(X) else labels)
@@ -66,6 +68,8 @@ def align_columns(X: Input, columns: Names | None, name: str) -> Any:
             f"The columns of {name} are in another order than the source's, and their labels "
             "are not unique strings. Give both the same order."
         )
+    if is_anndata(X):
+        return X[:, columns]
     return X[columns] if is_dask_table(X) else nw.from_native(X).select(columns).to_native()
 
 

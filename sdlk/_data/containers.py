@@ -28,6 +28,20 @@ def is_dask(X: Input) -> bool:
     return module is not None and isinstance(X, module.Array)
 
 
+def is_anndata(X: Input) -> bool:
+    module = sys.modules.get("anndata")
+    return module is not None and isinstance(X, module.AnnData)
+
+
+def matrix_of(X: Input) -> Input:
+    """Return an AnnData's matrix, and anything else as it is."""
+    if not is_anndata(X):
+        return X
+    if X.X is None:
+        raise ValueError("This AnnData has no X. Pass the layer that holds the values.")
+    return X.to_memory().X if X.isbacked else X.X
+
+
 def is_lazy(X: Input) -> bool:
     return is_dask(X) or is_dask_table(X)
 
@@ -101,6 +115,7 @@ def _take_from_partition(part: Any, rows: Array, ends: Array, partition_info: An
 
 def join_rows(parts: Sequence[Any]) -> Any:
     """Stack containers of rows, and keep their kind."""
+    parts = list(map(matrix_of, parts))
     first = parts[0]
     if any(map(is_dask_table, parts)):
         return sys.modules["dask.dataframe"].concat(list(parts))

@@ -102,12 +102,15 @@ class Domains:
             return {None: np.arange(len(self.target))}
         return group_rows(self.target_sites)
 
-    def with_labels(self, target_type: str | None) -> "Domains":
-        """Read y as classes or as numbers. With no ``target_type`` it stays unread."""
+    def with_labels(self, target_type: str | None, *, checks: bool = True) -> "Domains":
+        """Read y as classes or as numbers. With no ``target_type`` it stays unread.
+
+        ``checks`` refuses target labels that look like fillers.
+        """
         if target_type is None or self.given_y is None:
             return self
         labels, labelled, target_labels = read_all_labels(
-            self.given_y, self.source.index, self.given_y_target, target_type
+            self.given_y, self.source.index, self.given_y_target, target_type, checks=checks
         )
         return replace(self, labels=labels, labelled=labelled, target_labels=target_labels)
 

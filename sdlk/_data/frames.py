@@ -6,7 +6,7 @@ import narwhals as nw
 import numpy as np
 
 from .._typing import Array, Input
-from .containers import is_lazy, is_pandas
+from .containers import is_lazy, is_pandas, matrix_of
 from .labels import is_missing
 from .matrices import read_matrix, refuse_empty
 from .rows import Partitions
@@ -20,6 +20,7 @@ def is_frame(X: Input) -> bool:
 
 def read_table(X: Input, name: str) -> Any:
     """Return a frame as it is, and Dask's rows unread. Check all else as a matrix."""
+    X = matrix_of(X)
     if is_lazy(X):
         X = Partitions.of(X, name)
     elif not is_frame(X):

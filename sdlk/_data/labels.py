@@ -99,7 +99,7 @@ def read_labels(y: Input, source_rows: Array | None = None, target_type: str = B
             f"y has {len(classes):,} classes, and the limit is {MAX_CLASSES:,}. If these are "
             "regression targets, set target_type='continuous'."
         )
-    if target_type == "auto" and _look_measured(classes, np.bincount(codes)):
+    if target_type == "auto" and look_measured(classes, np.bincount(codes)):
         warn(
             f"y's {len(classes)} whole numbers are read as classes, but look like measurements. "
             "Say which they are, with target_type='continuous' or 'classes'."
@@ -108,7 +108,12 @@ def read_labels(y: Input, source_rows: Array | None = None, target_type: str = B
 
 
 def read_all_labels(
-    y: Input, source_rows: Array | None, y_target: Array | None, target_type: str
+    y: Input,
+    source_rows: Array | None,
+    y_target: Array | None,
+    target_type: str,
+    *,
+    checks: bool = True,
 ) -> tuple[Labels, Array, Labels]:
     """Return the source's labels, the target rows that have one, and theirs, in shared classes."""
     if y_target is None or len(labelled := find_labelled(y_target)) == 0:
@@ -119,7 +124,8 @@ def read_all_labels(
     n_source = len(joined) - len(labelled)
     source = labels[np.arange(n_source)]
     given = labels[np.arange(n_source, len(joined))]
-    refuse_implausible(source.decode(), given.decode(), len(y_target), bool(labels.n_classes))
+    if checks:
+        refuse_implausible(source.decode(), given.decode(), len(y_target), bool(labels.n_classes))
     return source, labelled, given
 
 
@@ -205,7 +211,7 @@ def _refuse_stray_spaces(classes: Array) -> None:
             )
 
 
-def _look_measured(values: Array, counts: Array) -> bool:
+def look_measured(values: Array, counts: Array) -> bool:
     if values.dtype.kind not in "iuf" or len(values) <= _FEW_CLASSES:
         return False
     spacing = (float(values[-1]) - float(values[0]) + 1) / len(values)

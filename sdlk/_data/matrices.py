@@ -10,7 +10,14 @@ from sklearn.utils import check_array
 
 from .._typing import Array, Input, Matrix
 from .._utils.limits import MAX_MAGNITUDE
-from .containers import check_dask_shape, count_rows, is_dask, is_dask_table, refuse_shuffled
+from .containers import (
+    check_dask_shape,
+    count_rows,
+    is_dask,
+    is_dask_table,
+    matrix_of,
+    refuse_shuffled,
+)
 from .rows import Partitions
 
 # Of the squared mean: a smaller variance loses over two digits to a plain sum of squares.
@@ -22,6 +29,7 @@ def read_matrix(X: Input, name: str, *, allow_nan: bool = False) -> Matrix:
 
     ``allow_nan`` allows NaN in a dense array that is in memory.
     """
+    X = matrix_of(X)
     if is_dask_table(X):
         parts = Partitions.of(X, name)
         refuse_empty(parts, name)

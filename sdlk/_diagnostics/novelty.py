@@ -28,6 +28,7 @@ from .._ops.novelty import (
     rank_among,
     smooth,
 )
+from .._shift.distance import is_whole_domain
 from .._typing import Array, Matrix
 
 # Of each domain, as the neighbours that rows are compared with.
@@ -201,14 +202,3 @@ def usefulness(source: Matrix, codes: Array) -> Array:
     centre, variances = column_moments(source)
     between = counts @ (means - centre) ** 2 / len(codes) / np.where(variances > 0, variances, 1)
     return (between + _LEAST_USE) * (variances > 0)
-
-
-def is_whole_domain(source: Array, codes: Array, rows: Array) -> bool:
-    """Tell whether rows spread along the class means as the source does, and not as one class."""
-    means = class_means(source, codes, codes.max() + 1)[0]
-    axes = (means - source.mean(axis=0)).T
-    source = source @ axes
-    rows = rows @ axes
-    within = source - (means @ axes)[codes]
-    total, within, found = (each.var(axis=0).sum() for each in (source, within, rows))
-    return bool(found > (total + within) / 2)

@@ -46,7 +46,7 @@ class Source:
 
 
 def read_tables(
-    domains: Domains, target_type: str, settings: EnsembleSettings
+    domains: Domains, target_type: str, settings: EnsembleSettings, *, checks_labels: bool = True
 ) -> tuple[Domains, Encode]:
     """Read the labels, load the rows, and encode them. Return the numbers, and their encoding.
 
@@ -58,7 +58,7 @@ def read_tables(
     if np.any(copies != 1):
         domains = replace(domains, weights=domains.weights / np.maximum(copies, 1))
         domains = domains.with_source_rows(np.repeat(np.arange(len(copies)), copies))
-    domains = domains.with_labels(target_type)
+    domains = domains.with_labels(target_type, checks=checks_labels)
     domains = domains.load(max(settings.max_rows, KEPT_ROWS), settings.kernel.random_state)
     domains = replace(domains, source_table=domains.X, target_table=domains.target.matrix)
 

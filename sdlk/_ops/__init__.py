@@ -9,7 +9,7 @@ format.
 from .._utils.warn import warn
 from .base import Operator, Steps
 from .columns import Affine, Blank, Clip, Impute, Scale
-from .correction import ClassOffsets, CorrectBatch
+from .correction import ClassOffsets, CorrectBatch, LinearOffsets, NewStates
 from .encode import Categories, Dates, Encode, Numbers, Spelling
 from .ensemble import Average, Ensemble, Reweight, run_steps
 from .forest import Forest, export_boosters
@@ -46,8 +46,10 @@ __all__ = [
     "KernelExpansion",
     "KernelFunction",
     "LabelSpreading",
+    "LinearOffsets",
     "Miscalibration",
     "NeighbourVote",
+    "NewStates",
     "Novelty",
     "Numbers",
     "Operator",

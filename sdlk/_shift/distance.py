@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from .._data.labels import class_means
 from .._data.neighbours import nearest, nearest_by_distance
 from .._data.rows import spread_rows
 from .._typing import Array
@@ -80,3 +81,14 @@ def mixing_score(source: Array, target: Array) -> float:
     by_chance = 2 * len(source) * len(target) / (len(X) * (len(X) - 1))
     # By chance, the shortfall is within about one over the root of the rows.
     return float(np.interp((1 - found / by_chance) * np.sqrt(len(X)), (1, 1.5), (1, 0)))
+
+
+def is_whole_domain(source: Array, codes: Array, rows: Array) -> bool:
+    """Tell whether rows spread along the class means as the source does, and not as one class."""
+    means = class_means(source, codes, codes.max() + 1)[0]
+    axes = (means - source.mean(axis=0)).T
+    source = source @ axes
+    rows = rows @ axes
+    within = source - (means @ axes)[codes]
+    total, within, found = (each.var(axis=0).sum() for each in (source, within, rows))
+    return bool(found > (total + within) / 2)

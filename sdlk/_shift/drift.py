@@ -1,25 +1,36 @@
 """Estimate a drift in the columns' offsets and gains, and tell it from a change in y."""
 
+from dataclasses import dataclass
+
 import numpy as np
+from scipy import special
 
 from .._data.labels import Labels, class_means, indicator
 from .._data.matrices import column_moments
 from .._data.rows import Rows, as_float, spread_rows
 from .._data.sample import Sample
-from .._ops import ClassOffsets
-from .._ops.correction import sharpen
 from .._typing import Array
 from .moments import VARIANCE_FLOOR, find_variety
 
 # Each class's offset is drawn toward the common one as if by this many more rows.
 _PRIOR_ROWS = 2
-# Rarer classes than this share are favoured no further.
-_RARE = 0.02
 # A column's own log gain, beyond the common one, is believed from this on, and wholly at twice it.
 # Smaller ones are mostly noise, and would change which rows are neighbours.
 _DOUBTFUL_GAIN = 0.45
 # The spread of fewer rows is no evidence of a gain.
 _FEW_TO_ENOUGH = 5, 20
+# A class's own factor is believed where its mean is so many standard errors from zero.
+_DOUBTFUL_FACTOR = 3.0
+# No factor takes a column's largest value beyond so many times the source's.
+_HIGHEST_PEAK = 3.0
+# Squared z-scores: one that shows a drift by itself, and the least that drifted columns average.
+_CERTAIN_SCORE = 100.0
+_LEAST_SIZE = 4.0
+_EM_STEPS = 50
+# A column is changed only if it has drifted with this probability.
+_SURE = 0.75
+# How far, in deviations, wrongly predicted rows may move a class's mean.
+_PREDICTED_BIAS = 0.25
 
 _FEWEST_LABELS = 10
 # The offset is removed if the columns' squared z-scores have this mean, or one has this z.
@@ -40,40 +51,109 @@ _CERTAIN_DISTANCE = 20
 _CERTAIN_REACH = 10
 
 
-def fit_class_offsets(
-    source: Array, codes: Array, target: Array, probabilities: Array
-) -> ClassOffsets:
-    # A common class outvotes a rare one in doubtful rows, and would draw them over to itself.
-    odds = (probabilities.mean(axis=0) + _RARE) ** -0.25
-    memberships = sharpen(probabilities * odds)
-    gains, overall, offsets = match_classes(source, codes, target, memberships, _DOUBTFUL_GAIN)
-    return ClassOffsets(overall + offsets, gains - 1, odds)
+@dataclass(frozen=True)
+class ClassMatch:
+    """The drift of each column, as matching the classes' moments shows it.
+
+    ``offsets`` and ``factors`` have a row for each class, and a last that is common to all.
+    """
+
+    # x -> gains * x + offsets takes the target to the source.
+    gains: Array
+    offsets: Array
+    # And so does x -> factors * x, for a non-negative column.
+    factors: Array
+    # Of shape (n_classes, n_columns).
+    source_means: Array
+    target_means: Array
+    # Of shape (2, n_columns): the squared z-scores of the differences in mean and in spread.
+    scores: Array
+    # The same for the classes' means, beyond what wrongly predicted classes can cause.
+    large_scores: Array
 
 
-def match_classes(
-    source: Array, codes: Array, target: Array, memberships: Array, doubtful_gain: float
-) -> tuple[Array, Array, Array]:
-    """Return the gains, the common offsets and each class's own that match the moments in classes.
+def match_classes(source: Array, codes: Array, target: Array, memberships: Array) -> ClassMatch:
+    """Estimate a drift, given each target row's memberships, of shape (n_target, n_classes).
 
     Missing values are NaN.
     """
-    _, ours, our_variances = _by_class(source, indicator(codes, memberships.shape[1]).toarray())
+    one_hot = indicator(codes, memberships.shape[1]).toarray()
+    our_counts, ours, our_variances = _by_class(source, one_hot)
     counts, theirs, variances = _by_class(target, memberships)
     # A column that has all but died is not blown up. One in other units keeps its variety.
     variety = [find_variety(Rows(X)) for X in (source, target)]
     floors = np.where(2 * variety[1] < variety[0], VARIANCE_FLOOR, 1e-16)
     least = floors * np.maximum(our_variances, variances) + 1e-300
     logs = np.log((our_variances + least) / (variances + least)) / 2
-    common = np.median(logs[varies]) if (varies := our_variances * variances > 0).any() else 0.0
-    own = (logs - common) * np.clip(np.abs(logs - common) / doubtful_gain - 1, 0, 1)
-    gains = np.exp(
-        np.interp(len(target), _FEW_TO_ENOUGH, (0, 1)) * (variances > 0) * (common + own)
-    )
+    varies = our_variances * variances > 0
+    common = np.median(logs[varies]) if varies.any() else 0.0
+    own = (logs - common) * np.clip(np.abs(logs - common) / _DOUBTFUL_GAIN - 1, 0, 1)
+    trust = np.interp(len(target), _FEW_TO_ENOUGH, (0, 1))
+    gains = np.exp(trust * (variances > 0) * (common + own))
+
     # A class that only the target's labels know has no place in the source to go to.
-    counts = counts * (np.bincount(codes, minlength=len(counts)) > 0)[:, None]
+    counts = counts * (our_counts > 0)
+    shares = counts / (counts.sum(axis=0) + 1e-300)
+    believed = counts / (counts + _PRIOR_ROWS)
     differences = ours - gains * theirs
-    overall = np.sum(counts * differences, axis=0) / (counts.sum(axis=0) + 1e-300)
-    return gains, overall, counts / (counts + _PRIOR_ROWS) * (differences - overall)
+    overall = np.sum(shares * differences, axis=0)
+    offsets = np.vstack([overall + believed * (differences - overall), overall])
+
+    noise = our_variances / np.maximum(our_counts, 1) + variances / np.maximum(counts, 1)
+    levels = np.sum(shares * ours, axis=0), np.sum(shares * theirs, axis=0)
+    overall_noise = np.sum(shares**2 * noise, axis=0)
+    factor = estimate_factors(*levels, np.sqrt(overall_noise))
+    own_factors = estimate_factors(ours, factor * theirs, _DOUBTFUL_FACTOR * np.sqrt(noise))
+    factors = np.vstack([factor * own_factors**believed, factor])
+    # A word that has become rare has a low mean, and its few counts must not be blown up.
+    peaks = [np.max(np.nan_to_num(X), axis=0) + 1e-300 for X in (source, target)]
+    factors = np.minimum(factors, np.maximum(_HIGHEST_PEAK * peaks[0] / peaks[1], 1))
+
+    gain_noise = sum(1 / (2 * np.maximum(each.sum(axis=0), 1)) for each in (our_counts, counts))
+    is_compared = counts >= 1
+    of_means = np.maximum(
+        squared_scores(np.subtract(*levels), overall_noise),
+        _sum_scores(squared_scores(ours - theirs, noise), is_compared),
+    )
+    scores = np.array([of_means, varies * logs**2 / gain_noise])
+    slack = _PREDICTED_BIAS**2 * our_variances
+    large = _sum_scores(squared_scores(ours - theirs, noise + slack), is_compared)
+    return ClassMatch(gains, offsets, factors, ours, theirs, scores, large)
+
+
+def _sum_scores(scores: Array, is_compared: Array) -> Array:
+    """Add up the classes' squared z-scores, less what chance adds for each class but one."""
+    extra = np.maximum(is_compared.sum(axis=0) - 1, 0)
+    return np.sum(scores * is_compared, axis=0) - extra - 2 * np.sqrt(2 * extra)
+
+
+def squared_scores(differences: Array, variances: Array) -> Array:
+    """Return squared z-scores. With no variance, any difference has a huge one."""
+    return differences**2 / (variances + 1e-12 * differences**2 + 1e-300)
+
+
+def estimate_factors(goals: Array, levels: Array, errors: Array) -> Array:
+    """Return goals / levels, drawn toward 1 where a level is within its standard error of zero."""
+    padding = np.minimum(errors, errors**2 / (np.minimum(np.abs(goals), np.abs(levels)) + 1e-300))
+    return (np.maximum(goals, 0) + padding + 1e-300) / (np.maximum(levels, 0) + padding + 1e-300)
+
+
+def find_drifted_columns(scores: Array) -> Array:
+    """Mark the columns that have drifted, from squared z-scores of shape (n_tests, n_columns).
+
+    EM fits a mixture of unchanged columns, and others whose scores are some times as large. So
+    where most have drifted, a small score is a small drift, and where few have, it is chance.
+    """
+    # Scores are capped, so that one column in other units does not set the others' scale.
+    scores = np.minimum(scores, _CERTAIN_SCORE)
+    drifted = np.full(scores.shape[1], 0.5)
+    for _ in range(_EM_STEPS):
+        share = (drifted.sum() + 0.5) / (len(drifted) + 1)
+        sizes = np.maximum(scores @ drifted / (drifted.sum() + 1e-9), 1)
+        sizes *= max(_LEAST_SIZE / sizes.max(), 1) ** (sizes == sizes.max())
+        evidence = (1 - 1 / sizes) @ scores / 2 - np.log(sizes).sum() / 2
+        drifted = special.expit(special.logit(share) + evidence)
+    return (drifted > _SURE) | (scores.max(axis=0) == _CERTAIN_SCORE)
 
 
 def _by_class(X: Array, memberships: Array) -> tuple[Array, Array, Array]:
@@ -83,9 +163,9 @@ def _by_class(X: Array, memberships: Array) -> tuple[Array, Array, Array]:
     X = np.where(known, X - centre, 0)
     counts = memberships.T @ known
     means = memberships.T @ X / (counts + 1e-12)
-    total = np.sum(X**2, axis=0)
+    total = memberships.sum(axis=1) @ X**2
     within = total - np.sum(counts * means**2, axis=0)
-    variances = np.where(within > 1e-9 * total, within, 0) / np.maximum(known.sum(axis=0), 1)
+    variances = np.where(within > 1e-9 * total, within, 0) / np.maximum(counts.sum(axis=0), 1)
     return counts, centre + means, variances * (total > 1e-24 * len(X) * centre**2)
 
 

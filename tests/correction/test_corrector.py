@@ -15,9 +15,8 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.preprocessing import StandardScaler
 
 from sdlk import BatchCorrector, make_adaptation_pipeline
-from sdlk._correction import corrector
+from sdlk._correction.batch_effect import fit_class_offsets
 from sdlk._ensemble import learners
-from sdlk._shift.drift import fit_class_offsets
 
 X, LABELS, _, _ = domains(900)
 SOURCE, Y, CLEAN, TRUTH = X[:300], LABELS[:300], X[300:600], LABELS[300:600]
@@ -40,7 +39,7 @@ def test_sure_classes_get_the_sources_means_whatever_their_shares(seed):
         target + rng.normal(size=(3, 4))[theirs],
     )
     target[::7, 0], sure = np.nan, np.eye(3)[theirs]
-    found = target + fit_class_offsets(source, codes, target, sure)(target, sure)
+    found = target + fit_class_offsets(source, codes, target, sure, np.zeros(4, bool))(target, sure)
     for code in (0, 1):
         assert (
             np.abs(np.nanmean(found[theirs == code], 0) - source[codes == code].mean(0)).max()
@@ -91,13 +90,13 @@ def test_batch_names_alone_make_the_largest_the_source(names):
         model.transform(rows)
 
 
-def test_other_batches_labels_are_not_read():
-    rows, batches = np.vstack([SOURCE, TARGET[:200]]), np.repeat(["a", "b"], [300, 200])
+def test_labels_under_a_negative_domain_label_are_not_read():
+    rows, batches = np.vstack([SOURCE, TARGET[:200]]), np.repeat([1, -1], [300, 200])
     found = [
         BatchCorrector().fit_transform(rows, [*Y, *rest], sample_domain=batches)
-        for rest in (TRUTH[:200], [None] * 200)
+        for rest in (TRUTH[:200], TRUTH[:200][::-1], [None] * 200)
     ]
-    assert np.array_equal(*found)
+    assert np.array_equal(found[0], found[1]) and np.array_equal(found[0], found[2])
 
 
 @pytest.mark.parametrize("library", [lambda X: X, pl.from_pandas], ids=["pandas", "polars"])
@@ -142,18 +141,9 @@ def test_sparse_float32_and_dask_rows():
     expected = BatchCorrector().fit(SOURCE, Y, X_target=TARGET).transform(TARGET)
     for kind in (sparse.csr_matrix, np.float32, lambda rows: dask.from_array(rows, 70)):
         found = BatchCorrector().fit(kind(SOURCE), Y, X_target=kind(TARGET)).transform(kind(TARGET))
-        assert found.dtype == kind(TARGET).dtype and error(found, expected) < 0.02
+        assert type(found) is type(kind(TARGET)) and found.dtype == kind(TARGET).dtype
+        assert error(found.toarray() if sparse.issparse(found) else found, expected) < 0.02
     assert isinstance(found, dask.Array)
-
-
-def test_large_sparse_rows_are_refused_before_any_work():
-    with (
-        mock.patch.object(corrector, "read_batches"),
-        pytest.raises(ValueError, match="past the limit"),
-    ):
-        BatchCorrector().fit_transform(
-            sparse.csr_matrix((10**5, 10**4)), sample_domain=np.arange(10**5) % 2
-        )
 
 
 @pytest.mark.parametrize("last", [LogisticRegression(), Ridge()], ids=["classifier", "regressor"])

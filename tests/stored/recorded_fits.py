@@ -121,6 +121,7 @@ def all_fits():
         "corrector-adapted": Fit(BatchCorrector(), flawed[0], y, *flawed[1:], is_adapted=True),
         "corrector-table": Fit(BatchCorrector(), table, amounts > 0, *tables),
         "corrector-sites": Fit(BatchCorrector(), X, y, sites, later, by_site, "north"),
+        "corrector-labelled": Fit(BatchCorrector(), X, y, *plain, {"y_target": truth[:60]}),
         "scaler": Fit(sdlk.DomainScaler(), old[180:], None, *mixed),
         "scaler-sparse": Fit(sdlk.DomainScaler(), thin[0], None, *thin[1:]),
         "TCA": Fit(small(sdlk.TCA), thin[0], y, *thin[1:]),
