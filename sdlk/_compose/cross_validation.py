@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 from sklearn.metrics import check_scoring
+from sklearn.pipeline import Pipeline
 
 from .._data.arguments import NoTarget, warn_of_other_order
 from .._data.containers import count_rows, in_memory, take_rows
 from .._data.labels import check_label_count, take_labels
 from .._data.matrices import check_container
 from .._data.sites import number_sites, read_sites
+from .._subspace.projection import SubspaceTransformer
 from .._typing import Array, Input
 from .._utils.parallel import run_jobs
 from .._utils.parameters import check_jobs, check_verbose
@@ -55,9 +57,10 @@ def cross_validate_domains(
     -------
     results : dict of ndarray of shape (n_sites,)
         ``"group"``, ``"n_samples"``, ``"adapted"``, and ``"unadapted"``: the score of the same
-        estimator when it is fitted with no target. Several scorers give ``"adapted_<name>"`` and
-        ``"unadapted_<name>"``. ``pandas.DataFrame(results)`` makes a table of it. A score that
-        cannot be computed at a site, as where it lacks a class, is NaN, with a warning.
+        estimator with no target, and without its projections. Several scorers give
+        ``"adapted_<name>"`` and ``"unadapted_<name>"``. ``pandas.DataFrame(results)`` makes a table
+        of it. A score that cannot be computed at a site, as where it lacks a class, is NaN, with a
+        warning.
 
     See Also
     --------
@@ -117,6 +120,16 @@ def _each_scorer(estimator: Any, scoring: Any) -> dict[str, Any]:
     return {f"_{name}": check_scoring(estimator, each) for name, each in named.items()}
 
 
+def _without_projections(step: Any) -> Any:
+    """On the source alone a projection still loses information, which would flatter the gain."""
+    if isinstance(step, Pipeline):
+        step.steps = [(name, _without_projections(each)) for name, each in step.steps]
+    if getattr(step, "outlier_label", None) is not None and takes_target(step):
+        # Novelty needs a target.
+        step.set_params(outlier_label=None)
+    return "passthrough" if isinstance(step, SubspaceTransformer) else step
+
+
 def _fit_and_score(
     estimator: Any,
     X: Input,
@@ -129,7 +142,7 @@ def _fit_and_score(
     """Return the scores, and the errors of those that could not be computed."""
     source = np.flatnonzero(sites != site)
     target = np.flatnonzero(sites == site)
-    model = make_adaptation_pipeline(estimator)
+    model = make_adaptation_pipeline(estimator if adapts else _without_projections(estimator))
     X_target = take_rows(X, target)
     model.fit(
         take_rows(X, source),

@@ -1,6 +1,7 @@
 """The pipeline's methods, and the fitting of its steps in turn."""
 
 import time
+from copy import copy
 from dataclasses import replace
 from functools import partial, wraps
 from typing import Any, Self
@@ -11,13 +12,16 @@ from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.utils.metadata_routing import MetadataRequest, process_routing
 from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
 
+from .._data.arguments import align_target_labels
 from .._data.labels import expected_target_type, expecting
 from .._data.matrices import refuse_masked
 from .._stored import Stored
-from .._typing import Input
+from .._typing import Array, Input
 from .._utils.cache import Cache
 from .._utils.plain_pipeline import is_passthrough
+from .adapting import adapt_steps
 from .steps import (
     FitInputs,
     apply,
@@ -85,6 +89,10 @@ def _with_sites(method: str) -> Any:
     return available_if(is_available)(call)
 
 
+def _last_step_has(method: str) -> Any:
+    return available_if(lambda pipeline: hasattr(pipeline.steps[-1][1], method))
+
+
 class AdaptationPipeline(Stored, Pipeline):
     """A :class:`~sklearn.pipeline.Pipeline`, with the same arguments, whose ``fit`` takes a target.
 
@@ -92,6 +100,9 @@ class AdaptationPipeline(Stored, Pipeline):
     metadata routing on or off. A step whose ``fit`` takes ``X_target`` gets the target as the
     steps before it transformed it. Every other step is fitted on the source alone. Target
     rows that ``y_target`` labels go to the steps that take it, and to an ordinary last model.
+
+    It has ``adapt``, ``report``, ``novelty``, ``estimate_scores`` and ``suggest_labels`` where its
+    last step has them.
 
     See Also
     --------
@@ -156,6 +167,53 @@ class AdaptationPipeline(Stored, Pipeline):
             )
         self._run("fit", data, params)
         return self.predict(X, sample_domain=sample_domain)
+
+    @_last_step_has("adapt")
+    def adapt(self, X_target: Input, **params: Any) -> Self:
+        """Return a new pipeline for a new target, or a dict of them. This one does not change.
+
+        Steps that have ``adapt`` are adapted, and ordinary and :class:`Pooled` ones stay as they
+        were fitted. ``params``, such as ``y_target``, go to the last step's ``adapt``.
+        """
+        check_is_fitted(self)
+        adapted = copy(self)
+        adapted.steps = adapt_steps(self.steps, X_target, params)
+        return adapted
+
+    @_last_step_has("report")
+    def report(self, sample_domain: Input = None) -> Any:
+        """Return the last step's report, which names the columns as that step gets them."""
+        check_is_fitted(self)
+        return self.steps[-1][1].report(sample_domain)
+
+    @_last_step_has("suggest_labels")
+    def suggest_labels(self, n: int) -> Array:
+        """Return the target rows that the last step finds most worth labelling."""
+        check_is_fitted(self)
+        return self.steps[-1][1].suggest_labels(n)
+
+    @_last_step_has("novelty")
+    def novelty(self, X: Input, *, sample_domain: Input = None) -> Array:
+        """Transform the rows, and return the last step's ``novelty``."""
+        rows = self._for_last_step(X, sample_domain)
+        return self.steps[-1][1].novelty(rows, sample_domain=sample_domain)
+
+    @_last_step_has("estimate_scores")
+    def estimate_scores(
+        self, X: Input, y: Input = None, *, sample_domain: Input = None, **params: Any
+    ) -> Any:
+        """Transform the rows, and return the last step's ``estimate_scores``."""
+        rows = self._for_last_step(X, sample_domain)
+        if y is not None:
+            y = align_target_labels(y, X, None, ("y", "X"))
+        return self.steps[-1][1].estimate_scores(rows, y, sample_domain=sample_domain, **params)
+
+    def _for_last_step(self, X: Input, sample_domain: Input) -> Input:
+        check_is_fitted(self)
+        refuse_masked(X, "X")
+        for _, step in self.steps[:-1]:
+            X = apply(step, "transform", X, sample_domain)
+        return X
 
     @property
     def set_callbacks(self) -> Any:

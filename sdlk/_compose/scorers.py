@@ -1,6 +1,7 @@
 """Scorers for a search, which need no target labels."""
 
 import copy
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,14 +21,17 @@ from .._utils.parameters import check_choice
 from .._utils.warn import warn
 from .pipeline import make_adaptation_pipeline
 
+_OF_THE_TEACHER = {"teacher", "class_shares"}
+
 
 def make_agreement_scorer(X_target: Input) -> "Agreement":
     """Make a scorer for a pipeline with a learned kernel, which needs no target labels.
 
     The score is the mean of the kernel's ``label_distributions_`` at the pipeline's predictions for
     the target. It takes no second fit, and no held-out rows. It chooses among settings that leave
-    the teacher as it is, such as ``mu``, ``eta``, ``n_components`` and the last step's, and cannot
-    tell whether the teacher is right.
+    the teacher as it is, such as ``mu``, ``eta``, ``n_components`` and the last step's. A grid that
+    changes the teacher, or a step ahead of it, is refused. It cannot tell whether the teacher is
+    right.
 
     Parameters
     ----------
@@ -79,8 +83,26 @@ class Agreement(Stored):
         agrees = np.asarray(estimator.predict(self.X_target))[:, None] == kernel.classes_
         return float(np.sum(scores * agrees) / len(scores))
 
+    def check_candidate(self, pipe: Any, parameters: Mapping[str, Any]) -> None:
+        """Refuse a search's ``parameters`` if they change the teacher, which is the measure."""
+        steps = pipe.steps if isinstance(pipe, Pipeline) else []
+        taught = [place for place, (_, step) in enumerate(steps) if _takes_teacher(step)]
+        earlier = [name for name, _ in steps[: max(taught, default=0)]]
+        for key in parameters:
+            step, *arguments = key.split("__")
+            if step in earlier or _OF_THE_TEACHER & set(arguments):
+                raise ValueError(
+                    f"The search changes {key}, and with it the teacher whose predictions the "
+                    "agreement scorer goes by, so its scores cannot be compared. Take that out of "
+                    "the grid, or use make_reverse_validation_scorer."
+                )
+
     def __repr__(self) -> str:
         return f"make_agreement_scorer(<{count_rows(self.X_target)} rows>)"
+
+
+def _takes_teacher(step: Any) -> bool:
+    return hasattr(step, "get_params") and any(key.endswith("teacher") for key in step.get_params())
 
 
 def _find_kernel(pipe: Any) -> Any:

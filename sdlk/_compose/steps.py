@@ -202,7 +202,7 @@ def read_fit_inputs(
     if getattr(getattr(y, "dtype", None), "kind", "") == "T":
         y = as_label_array(y)
     y_target = domains.given_y_target
-    if y_target is not None and not len(find_labelled(y_target)):
+    if y_target is not None and not len(find_labelled(y_target, partly=True)):
         y_target = None
     rest = y_target, domains.source_sites, domains.target_sites, domains.expects_target
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from .._typing import Array, Input, Names
 from .._utils.plain_pipeline import refuse_plain_pipeline
+from .._utils.searches import refuse_incomparable_candidate, refuse_scored_fillers
 from .._utils.warn import warn
 from .columns import align_columns, check_width, column_labels
 from .containers import count_rows, in_memory, is_pandas, join_rows
@@ -83,6 +84,7 @@ def read_domains(
 
     if X_target is not None:
         refuse_plain_pipeline(has_X_target=True)
+        refuse_incomparable_candidate()
         domains = with_target(domains, X_target, y_target, column_labels(y), read)
         if sample_domain is not None:
             domains = replace(domains, source_sites=_read_source_sites(sample_domain, rows))
@@ -182,6 +184,8 @@ def _split_by_domain_labels(
             f"sample_domain marks no {empty} row, so that domain is empty. {convention}"
         )
     refuse_plain_pipeline(has_fillers=domains.given_y is not None)
+    if domains.given_y is not None:
+        refuse_scored_fillers()
 
     if is_pandas(X) and is_pandas(y_target) and len(y_target) == len(target):
         X = X.iloc[target, :0]

@@ -102,15 +102,23 @@ class Domains:
             return {None: np.arange(len(self.target))}
         return group_rows(self.target_sites)
 
-    def with_labels(self, target_type: str | None, *, checks: bool = True) -> "Domains":
+    def with_labels(
+        self, target_type: str | None, *, checks: bool = True, partly: bool = False
+    ) -> "Domains":
         """Read y as classes or as numbers. With no ``target_type`` it stays unread.
 
-        ``checks`` refuses target labels that look like fillers.
+        ``checks`` refuses target labels that look like fillers. ``partly`` allows rows that lack
+        some outputs.
         """
         if target_type is None or self.given_y is None:
             return self
         labels, labelled, target_labels = read_all_labels(
-            self.given_y, self.source.index, self.given_y_target, target_type, checks=checks
+            self.given_y,
+            self.source.index,
+            self.given_y_target,
+            target_type,
+            checks=checks,
+            partly=partly,
         )
         return replace(self, labels=labels, labelled=labelled, target_labels=target_labels)
 

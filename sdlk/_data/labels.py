@@ -114,11 +114,18 @@ def read_all_labels(
     target_type: str,
     *,
     checks: bool = True,
+    partly: bool = False,
 ) -> tuple[Labels, Array, Labels]:
-    """Return the source's labels, the target rows that have one, and theirs, in shared classes."""
-    if y_target is None or len(labelled := find_labelled(y_target)) == 0:
+    """Return the source's labels, the target rows that have one, and theirs, in shared classes.
+
+    With ``partly``, a target row of a regression may lack some of its outputs, which are NaN.
+    """
+    if y_target is None or len(labelled := find_labelled(y_target, partly=partly)) == 0:
         labels = read_labels(y, source_rows, target_type)
         return labels, np.arange(0), labels[np.arange(0)]
+    if is_missing(y_target[labelled]).any():
+        source = read_labels(y, source_rows, target_type)
+        return source, labelled, _read_each_output(source.values, y_target, labelled)
     joined = join_labels(take_labels(y, source_rows), y_target[labelled])
     labels = read_labels(joined, None, target_type)
     n_source = len(joined) - len(labelled)
@@ -127,6 +134,16 @@ def read_all_labels(
     if checks:
         refuse_implausible(source.decode(), given.decode(), len(y_target), bool(labels.n_classes))
     return source, labelled, given
+
+
+def _read_each_output(y: Array, y_target: Array, labelled: Array) -> Labels:
+    if y_target.shape[1:] != y.shape[1:]:
+        raise ValueError(f"y_target has shape {y_target.shape}, but y has shape {y.shape}.")
+    values = np.full(y_target.shape, np.nan)
+    for output in range(y.shape[1]):
+        _, rows, given = read_all_labels(y[:, output], None, y_target[:, output], "continuous")
+        values[rows, output] = given.values[:, 0]
+    return Labels(values[labelled], None)
 
 
 def is_missing(y: Array) -> Array:
@@ -139,11 +156,14 @@ def is_missing(y: Array) -> Array:
     return np.ma.getmaskarray(y) | np.array(flags, dtype=bool).reshape(y.shape)
 
 
-def find_labelled(y_target: Array) -> Array:
+def find_labelled(y_target: Array, *, partly: bool = False) -> Array:
     missing = is_missing(y_target).reshape(len(y_target), -1)
-    if np.any(missing.any(axis=1) != missing.all(axis=1)):
-        raise ValueError("A row of y_target must have all of its outputs, or none.")
-    return np.flatnonzero(~missing[:, 0])
+    if not partly and np.any(missing.any(axis=1) != missing.all(axis=1)):
+        raise ValueError(
+            "A row of y_target must have all of its outputs, or none. Only SDLKRegressor takes "
+            "rows that have some."
+        )
+    return np.flatnonzero(~missing.all(axis=1))
 
 
 def join_labels(source: Array, given: Array) -> Array:

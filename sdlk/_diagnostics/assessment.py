@@ -13,15 +13,13 @@ from .._ensemble.settings import Assumption
 from .._ops import Miscalibration
 from .._typing import Array, Matrix
 from .label_draws import fit_miscalibration
-from .novelty import fit_novelty
+from .novelty import NOVEL, fit_novelty
 
 # How much of a certain shift's miscalibration is allowed for with no shift, as the folds' models
 # are not the whole source's, and with a certain one.
 _SPREADS = 0.4, 1.0
 _CALIBRATED_ROWS = 4000
 _CALIBRATED_NUMBERS = 1_000_000
-# A row is novel above this, as one source row in twenty is.
-NOVEL = 0.95
 # Novel rows are reported from this share on, if that is three standard errors above chance.
 _MANY = 0.13
 # Neighbours share their values, and the source's ranks are a sample too, so the share varies this

@@ -15,8 +15,9 @@ from .._ensemble.task import name_columns
 from .._ops import Miscalibration
 from .._shift.priors import estimate_priors, priors_by_em
 from .._typing import Array
-from .assessment import NOVEL, are_many_novel
+from .assessment import are_many_novel
 from .label_draws import LabelDraws, SitePredictions, calibrate
+from .novelty import NOVEL
 from .report import Section, ShiftReport, as_text, describe_shift
 from .verdicts import judge_classes
 
@@ -46,6 +47,12 @@ class Report(ShiftReport):
     columns, shifts, spreads : tuple, ndarray and ndarray
         The columns that moved most, the change in their means in source deviations, and the
         ratio of the target's deviation to the source's.
+    all_columns, effect_sizes, p_values, impacts : tuple and ndarray
+        The index and the columns of :meth:`to_frame`.
+    impact : float
+        The figure to alert on: how far the unadapted predictions move, on average, if the shift of
+        all columns is undone. For classes it is the probability that moves, and for numbers it is
+        in y's standard deviations. It is 0 if no column has moved by more than chance.
     standardised : bool
         Whether columns of very different sizes were first brought to one.
     scaled_weight : float

@@ -3,12 +3,15 @@
 Each source row reaches out to its nearest target rows. A row of a known class is reached about as
 often as a source row is by the others, however far the domain has moved. A class that the source
 lacks is a cluster that hardly any reach. The model's doubt is added, and so is a distance far past
-the usual. Held-out source rows turn the sum into a rank.
+the usual. The sum becomes a rank among the target's own known rows or, where the target is small
+or has not shifted, among held-out source rows.
 """
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from scipy import sparse, special
 from sklearn.utils.extmath import randomized_svd
 
 from .._data.domains import Domains
@@ -16,6 +19,7 @@ from .._data.labels import class_means
 from .._data.matrices import column_moments
 from .._data.rows import as_float, spread_positions, spread_rows
 from .._ensemble.ensemble import AdaptiveEnsemble
+from .._ensemble.task import Task
 from .._kernel.features import choose_base_rank
 from .._ops import ClassView, Novelty
 from .._ops.novelty import (
@@ -46,6 +50,15 @@ _DOUBT = 0.25
 _DISTANCE = 0.5
 # These quantiles of the target's scores are taken to be of known classes.
 _TYPICAL = 0.05, 0.3
+# A target of so many rows is ranked among its own. Its upper group of scores is left out as that
+# stands apart from the rest, in deviations, unless it holds this share of the rows.
+_ENOUGH_TARGET_ROWS = 50
+_JOINED_TO_APART = 2.25, 4.25
+_MOST_NEW = 0.6
+_LEAST_VARIANCE = 0.01
+_EM_STEPS = 60
+# A row is novel above this, as one known row in twenty is.
+NOVEL = 0.95
 
 _MAX_COLUMNS = 1000
 # A column counts by the share of its variance that lies between the classes, plus this.
@@ -126,11 +139,61 @@ def fit_novelty(
     trust = shift * len(target) / (len(target) + 10)
     usual_doubt = trust * (np.median(log_doubt(predictions)) - np.median(log_doubt(held_out)))
     scores = scores[len(source) :] + _DOUBT * (log_doubt(predictions) - usual_doubt)
-    slope, intercept = _match_typical(scores, reference, trust)
-    found = replace(
-        found, reference=reference, usual_doubt=float(usual_doubt), slope=slope, intercept=intercept
-    )
-    return found, positions, rank_among(slope * scores + intercept, reference)
+    found = replace(found, usual_doubt=float(usual_doubt), **_find_constant_columns(task))
+    distances = distances[len(source) :]
+    if shift and len(target) >= _ENOUGH_TARGET_ROWS:
+        found = replace(found, target_scores=scores - found.distance_score(distances))
+        scores = found.rescale(scores, target, distances)
+        reference = _scores_of_known_rows(scores)
+    else:
+        slope, intercept = _match_typical(scores, reference, trust)
+        found = replace(found, slope=slope, intercept=intercept)
+        scores = found.rescale(scores, target, distances)
+    return replace(found, reference=reference), positions, rank_among(scores, reference)
+
+
+def _scores_of_known_rows(scores: Array) -> Array:
+    """Return sorted scores, without those of an upper group that stands apart.
+
+    EM fits two Gaussians, and Ashman's D says how far apart they are.
+    """
+    scores = np.sort(scores)
+    upper = 1.0 * (np.arange(len(scores)) >= 0.75 * len(scores))
+    for _ in range(_EM_STEPS):
+        groups = np.array([1 - upper, upper]) + 1e-12
+        sizes = groups.sum(axis=1, keepdims=True)
+        means = groups @ scores[:, None] / sizes
+        squares = (scores - means) ** 2
+        variances = np.sum(groups * squares, axis=1, keepdims=True) / sizes + _LEAST_VARIANCE
+        logs = np.log(sizes) - (np.log(variances) + squares / variances) / 2
+        upper = special.expit(logs[1] - logs[0])
+    separation = (means[1, 0] - means[0, 0]) / np.sqrt(variances.mean())
+    is_minor = upper.mean() < _MOST_NEW
+    totals = np.cumsum(1 - upper * is_minor * np.interp(separation, _JOINED_TO_APART, (0, 1)))
+    return scores[np.searchsorted(totals, np.arange(0.5, totals[-1]))]
+
+
+def _find_constant_columns(task: Task) -> dict[str, Any]:
+    """Return the fields for a later row that has a value where all rows had another.
+
+    By Good and Turing's estimate, that is as rare as a row of the fit which alone has a value.
+    """
+    X = task.unscaled.X
+    is_read = task.encoding.measured.copy()
+    is_read[task.columns.unused] = False
+    if sparse.issparse(X):
+        values = np.zeros(X.shape[1])
+        differs = X != 0
+    else:
+        values = np.median(X[:3], axis=0)
+        differs = values != X
+    counts = np.ravel(differs.sum(axis=0))
+    columns = np.flatnonzero(is_read & (counts == 0))
+    n_alone = np.count_nonzero(differs @ (1.0 * (is_read & (counts == 1))))
+    rank = 1 - (n_alone + 0.5) / X.shape[0]
+    if not 0 < len(columns) <= _MAX_COLUMNS or rank <= NOVEL:
+        return {}
+    return {"constant_columns": columns, "constant_values": values[columns], "unseen_rank": rank}
 
 
 def _find_reach(source: Array, rows: Array, weights: Array) -> tuple[Array, Array]:

@@ -25,6 +25,8 @@ class RegressionReport(ShiftReport):
     ----------
     verdict, shift_kind, site, n_source, n_target, distance, columns, shifts, spreads, notes
         As in :class:`Report`.
+    all_columns, effect_sizes, p_values, impacts, impact
+        As in :class:`Report`.
     gap : float
         The Mahalanobis distance between the domains' means, in the source's deviations.
     outputs : tuple
@@ -41,8 +43,9 @@ class RegressionReport(ShiftReport):
     n_labelled : int
         The target rows that ``y_target`` labelled.
     needs_decision : bool
-        Whether the two means differ by over half of ``source_error`` and by more than chance, and
-        neither ``remove_offset`` nor a label has settled which is right. ``fit`` then warns.
+        Whether the two means differ by over ``source_error``, or by half of it and more than
+        chance, and neither ``remove_offset`` nor a label has settled which is right. ``fit`` then
+        warns.
     members, weights : tuple and ndarray
         Each member's name, and its weight.
     """
@@ -98,6 +101,7 @@ def write_regression_report(
 ) -> RegressionReport:
     task = ensemble.task_
     scale = task.baseline.outputs
+    training = task.baseline.training
     both_ways = _means_both_ways(ensemble)
     kept, removed = scale.y_mean + scale.y_scale * both_ways
     pooled = ensemble.pooling_([member.predictions_ for member in ensemble.members_])
@@ -105,7 +109,7 @@ def write_regression_report(
         **describe_shift(domains, ensemble),
         gap=ensemble.shift_.mean_distance,
         outputs=tuple(outputs or range(len(kept))),
-        source_mean=scale.y_mean,
+        source_mean=np.average(training.y.values, 0, training.weights),
         source_error=scale.y_scale * np.sqrt(scale.variances),
         mean_kept=kept,
         mean_removed=removed,

@@ -4,7 +4,7 @@ import html
 import textwrap
 from collections import Counter, UserDict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
@@ -14,9 +14,18 @@ from .._data.containers import count_rows, take_rows
 from .._data.domains import Domains, places_of
 from .._data.matrices import column_moments
 from .._data.rows import spread_positions
+from .._data.tables import Table
 from .._encoding.tables import new_words_by_column
 from .._ensemble.ensemble import AdaptiveEnsemble
-from .._ensemble.task import name_columns
+from .._ensemble.task import Task, name_columns
+from .._ops import run_steps
+from .._shift.columns import (
+    ColumnShifts,
+    PooledRows,
+    is_significant,
+    measure_columns,
+    order_by_effect,
+)
 from .._shift.scaling import can_centre
 from .._stored import Stored
 from .._typing import Array
@@ -45,6 +54,37 @@ class ShiftReport(Stored):
     notes: tuple[str, ...]
     members: tuple[str, ...]
     weights: Array
+    _: KW_ONLY
+    # All None in a report that sdlk 0.4 or earlier wrote. The first four have each input column.
+    all_columns: tuple[Any, ...] | None = None
+    effect_sizes: Array | None = None
+    p_values: Array | None = None
+    impacts: Array | None = None
+    impact: float | None = None
+
+    def to_frame(self) -> Any:
+        """Return a pandas table with a row for each input column, the most shifted first.
+
+        ``effect_size`` runs from 0 to 1, and is comparable across numbers, categories and missing
+        values. ``p_value`` is that of no shift. ``impact`` is how far the unadapted predictions
+        move if this column's shift is undone. An identifier, which no model reads, has NaN.
+        """
+        # It is slow to import.
+        import pandas as pd
+
+        if self.all_columns is None:
+            raise ValueError("This report is from an older sdlk. Call adapt, or fit again.")
+        table = {
+            "effect_size": self.effect_sizes,
+            "p_value": self.p_values,
+            "impact": self.impacts,
+        }
+        index = pd.Index(self.all_columns, name="column", tupleize_cols=False)
+        return pd.DataFrame(table, index)
+
+    def _moved_columns(self) -> tuple[Any, ...]:
+        assert self.all_columns is not None and self.p_values is not None
+        return self.all_columns[: is_significant(self.p_values).sum()]
 
     def to_dict(self) -> dict[str, Any]:
         """Return every attribute in plain types, ready for strict JSON.
@@ -93,7 +133,19 @@ class ShiftReport(Stored):
             "own rows do. These columns moved most, in the source's standard deviations:"
         )
         table = [("column", "shift", "spread"), *(_describe_column(*each) for each in columns)]
-        return [(text, table), *((note, []) for note in self.notes)]
+        notes: list[Section] = [(note, []) for note in self.notes]
+        if self.impact is None:
+            return [(text, table), *notes]
+        assert self.effect_sizes is not None and self.impacts is not None
+        text = (
+            f"Distance: target rows lie {self.distance:.1f} times as far from the source as its "
+            f"own rows do. The shift's impact on the unadapted predictions is {self.impact:.2f}. "
+            "These columns moved most, their means by so many of the source's standard deviations:"
+        )
+        listed = range(len(self.columns))
+        figures = [("effect size", "impact")]
+        figures += [(f"{self.effect_sizes[i]:.2f}", f"{self.impacts[i]:.2f}") for i in listed]
+        return [(text, [row + more for row, more in zip(table, figures, strict=True)]), *notes]
 
 
 class Reports(Stored, UserDict[Any, ShiftReport]):
@@ -127,12 +179,13 @@ def describe_shift(domains: Domains, ensemble: AdaptiveEnsemble) -> dict[str, An
             differences / np.sqrt(variance), nan=0, posinf=np.inf, neginf=-np.inf
         )
         spreads = np.nan_to_num(np.sqrt(target_variance / variance), nan=1, posinf=np.inf)
-        change = (differences**2 + (target_variance**0.5 - variance**0.5) ** 2) / (
-            variance + 0.01 * target_variance
-        )
-    order = np.argsort(-np.nan_to_num(change), kind="stable")
+    moves = np.zeros(len(domains.names))
+    np.maximum.at(moves, origins, np.abs(shifts))
+    found = _measure_columns(task, moves)
+    order = order_by_effect(found.effect_sizes, found.p_values, moves)
+    listed = order[~np.isnan(found.p_values[order])][:_LISTED_COLUMNS]
     # A column of words is as moved as the most moved of its categories.
-    worst = order[np.sort(np.unique(origins[order], return_index=True)[1])][:_LISTED_COLUMNS]
+    worst = [np.argmax(np.where(origins == place, np.abs(differences), -1)) for place in listed]
     return {
         "verdict": (),
         "shift_kind": _name_shift(ensemble),
@@ -140,13 +193,44 @@ def describe_shift(domains: Domains, ensemble: AdaptiveEnsemble) -> dict[str, An
         "n_source": task.source.n_rows,
         "n_target": domains.n_site_rows,
         "distance": float(np.exp(ensemble.shift_.log_distance / 2)),
-        "columns": tuple(name_columns(domains, task, worst)),
+        "columns": tuple(domains.names[place] for place in listed),
         "shifts": shifts[worst],
         "spreads": spreads[worst],
         "notes": tuple(_write_notes(domains, ensemble)),
         "members": tuple(member.name for member in ensemble.members_),
         "weights": ensemble.weights_,
+        "all_columns": tuple(domains.names[place] for place in order),
+        "effect_sizes": found.effect_sizes[order],
+        "p_values": found.p_values[order],
+        "impacts": found.impacts[order],
+        "impact": found.impact,
     }
+
+
+def _measure_columns(task: Task, moves: Array) -> ColumnShifts:
+    baseline = task.source_baseline
+    source = baseline.training
+    rows = PooledRows.of(source.table, source.weights, task.target, task.sample.target_weights)
+    is_read = ~task.encoding.ignored
+    is_read[task.columns.set_aside] = False
+    # Copies of a row are no further evidence.
+    sizes = min(rows.n_source, task.sample.n_source), len(rows.weights) - rows.n_source
+
+    def distance(before: Table, after: Table) -> Array:
+        """For classes the probability that moves, and for numbers the move in y's deviations."""
+        try:
+            [found] = run_steps([(baseline.model,)], before.join(after))
+        except (ValueError, TypeError):
+            if not baseline.is_users:
+                raise
+            # The user's model may refuse a column that this target lacks.
+            return np.full(before.shape[0], np.nan)
+        moves = np.abs(np.subtract(*np.split(found, 2)))
+        if task.n_classes:
+            return moves.sum(axis=1) / 2
+        return np.mean(moves / baseline.outputs.y_scale, axis=1)
+
+    return measure_columns(rows, task.encoding.origins, is_read, sizes, moves, distance)
 
 
 def _name_shift(ensemble: AdaptiveEnsemble) -> str:

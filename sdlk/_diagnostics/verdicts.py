@@ -21,6 +21,8 @@ def judge_classes(report: Any, *, has_novel_rows: bool, constant: list[Any]) -> 
             f"Only the class shares have shifted: {as_text(report.classes[code])} went from "
             f"{report.source_shares[code]:.0%} to about {report.target_shares[code]:.0%}."
         )
+        if moved := report._moved_columns()[:_NAMED_COLUMNS]:
+            found += f" That shows most in {', '.join(map(as_text, moved))}."
     else:
         found = _what_shifted(report)
     if report.members == ("unadapted",) and not report.changed:
@@ -66,13 +68,16 @@ def judge_numbers(report: Any, *, constant: list[Any]) -> tuple[str, ...]:
 
 
 def _what_shifted(report: Any) -> str:
-    if report.shift_kind == "none":
+    moved = report._moved_columns()[:_NAMED_COLUMNS]
+    if report.shift_kind == "none" and not moved:
         return "The target differs from the source no more than by chance."
     if report.shift_kind == "labelled offset":
         return "The target's labels show an offset from the source."
     who = "A part of the target" if report.shift_kind == "mixed" else "The target"
-    names = ", ".join(map(as_text, report.columns[:_NAMED_COLUMNS]))
-    return f"{who} has shifted, most in the columns {names}."
+    if not moved:
+        return f"{who} has shifted, though in no one column by itself."
+    names = ", ".join(map(as_text, moved))
+    return f"{who} has shifted, most in the column{'s' * (len(moved) > 1)} {names}."
 
 
 def _mend(constant: list[Any]) -> str:

@@ -209,7 +209,7 @@ class AdaptiveEnsemble:
         sample = task.sample
         assumptions = _assumptions_of(self.members_)
         predictions = [member.predictions_ for member in self.members_]
-        is_settled = bool(task.settings.stated or len(sample.labelled))
+        is_unlabelled: Any = np.isnan(sample.y_target.values).all(axis=0)
         self.evidence_ = NumberEvidence(
             assumptions=assumptions,
             shift=self.shift_.confidence,
@@ -221,7 +221,7 @@ class AdaptiveEnsemble:
             y_true=task.baseline.outputs.standardise(sample.y_target.values),
             outputs=task.baseline.outputs,
             chance=1 / sample.n_source + 1 / sample.n_target,
-            is_open=bool(self.shift_.confidence) and not is_settled,
+            is_open=is_unlabelled & bool(self.shift_.confidence and not task.settings.stated),
         )
         self.pooling_ = pooling = self.evidence_.pool(self.constants_)
         means, variances = mix(predictions, pooling.weights, pooling.offsets, pooling.doubts)

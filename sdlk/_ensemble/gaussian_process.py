@@ -1,6 +1,5 @@
 """Gaussian-process regression on a PDQK, whose M can maximise the marginal likelihood."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -92,18 +91,22 @@ class KernelRegression:
         return self.posterior.steps(space.times(self.mixing))
 
 
+def process_features(sample: Sample, settings: KernelSettings) -> KernelFeatures:
+    return compute_features(sample, settings, base_rank=_BASE_RANK)
+
+
 def fit_kernel_regression(
     sample: Sample,
+    reduction: KernelFeatures,
     targets: Array,
     settings: KernelSettings,
-    shrink: Callable[[KernelFeatures], Array] | None = None,
+    shrink: Array | None = None,
 ) -> KernelRegression:
-    """Fit the source's targets. ``shrink`` gives a matrix that the base features are to pass."""
-    reduction = compute_features(sample, settings, base_rank=_BASE_RANK)
+    """Fit the source's targets on its `process_features`. The base features pass ``shrink``."""
     n_source = sample.n_source
     base = reduction.base_features[:n_source]
     reduced = reduction.reduced[:n_source]
-    shrinking = np.eye(base.shape[1]) if shrink is None else shrink(reduction)
+    shrinking = np.eye(base.shape[1]) if shrink is None else shrink
     features = np.hstack([base, reduced])
     weights = sample.source_weights
 

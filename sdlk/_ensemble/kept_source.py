@@ -135,7 +135,7 @@ def _read_labels(old: Labels, y_target: Array | None) -> tuple[Labels, Array, La
     y = old.decode()
     if y_target is not None and count_tags(y_target, old):
         y = tags_of(y)
-    labels, labelled, known = read_all_labels(y, None, y_target, kind)
+    labels, labelled, known = read_all_labels(y, None, y_target, kind, partly=old.classes is None)
     if old.classes is None or labels.classes is None:
         if old.classes is not None:
             raise ValueError("y_target holds fractions, but the model's y were classes.")

@@ -17,7 +17,7 @@ from .._shift.linear import fit_logistic
 from .._shift.priors import match_priors
 from .._typing import Array
 from .._utils.limits import SAMPLE_ROWS
-from .gaussian_process import fit_kernel_regression
+from .gaussian_process import fit_kernel_regression, process_features
 from .scaling import even_out_columns
 from .settings import EnsembleSettings
 from .trees import fit_trees, suits_trees
@@ -109,7 +109,10 @@ def _fit_gaussian_process(
     if settings.n_anchors and not isinstance(settings.n_anchors, str):
         n_anchors = min(settings.n_anchors, n_anchors)
     scaled = replace(subset, X=scaling(subset.X))
-    fit = fit_kernel_regression(scaled, subset.y.values, replace(settings, n_anchors=n_anchors))
+    settings = replace(settings, n_anchors=n_anchors)
+    fit = fit_kernel_regression(
+        scaled, process_features(scaled, settings), subset.y.values, settings
+    )
     features, gaussian = fit.steps(subset, ((scaling,), ()))
     return scaling, features.times(gaussian.means).less(-gaussian.intercept)
 

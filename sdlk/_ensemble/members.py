@@ -1,8 +1,9 @@
 """The ensemble's members. Each is a small estimator for one assumption about the shift."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Any, Self
 
 import numpy as np
@@ -16,7 +17,7 @@ from .._ops import Reweight, Steps, run_steps
 from .._shift.priors import priors_by_em
 from .._shift.scaling import scale_each_domain
 from .._typing import Array
-from .gaussian_process import KernelRegression, fit_kernel_regression
+from .gaussian_process import fit_kernel_regression, process_features
 from .settings import Assumption, Assumptions, assuming
 from .shift import KernelView, Shift
 from .task import Predictions, Task
@@ -142,49 +143,49 @@ class KernelMember(Member):
         return self
 
 
-class CentredProcess:
-    """A Gaussian process on both domains, each centred, which distrusts their offset's direction.
+class CentredDomains:
+    """Both domains, each centred, under the kernel that the two `ProcessMember`s share."""
 
-    What drifted between the domains varies within them too, and is no safe ground to predict on.
-    """
-
-    def __init__(self) -> None:
-        self.regression_: KernelRegression | None = None
-
-    def fit_once(self, task: Task) -> KernelRegression:
-        if self.regression_ is not None:
-            return self.regression_
-        sample = task.sample
-        centred, ours, theirs = scale_each_domain(sample, task.encoding.measured, gains=False)
-        means = np.array([column_means(sample.source), column_means(sample.target)])
-        shrink = partial(_distrust_offset, theirs(means), sample.n_source)
-        targets = task.baseline.outputs.standardise(sample.y.values)
-        self.regression_ = fit_kernel_regression(centred, targets, task.settings.kernel, shrink)
-        scalings = (task.scaling, ours), (task.scaling, theirs)
-        self.steps_: Steps = self.regression_.steps(task.unscaled, scalings)
-        self.target_centring_ = theirs
-        self.source_centring_ = theirs
-        if theirs.centre is not None:
-            self.source_centring_ = replace(theirs, centre=means[0, theirs.columns])
-        return self.regression_
+    def __init__(self, task: Task) -> None:
+        self.sample, ours, theirs = scale_each_domain(
+            task.sample, task.encoding.measured, gains=False
+        )
+        self.scalings = (task.scaling, ours), (task.scaling, theirs)
+        self.target_centring = theirs
+        # Of shape (2, n_features).
+        self.means = np.array([column_means(task.sample.source), column_means(task.sample.target)])
+        self.features = process_features(self.sample, task.settings.kernel)
 
 
 class ProcessMember(Member):
-    """A `CentredProcess`, on target rows less their own mean, or less the source's."""
+    """A Gaussian process, on target rows less their own mean, or less the source's.
 
-    def __init__(self, process: CentredProcess, *, drift: bool) -> None:
-        self.process = process
+    The first also distrusts the offset's direction: what drifted between the domains varies within
+    them too, and is no safe ground to predict on.
+    """
+
+    def __init__(self, domains: Callable[[], CentredDomains], *, drift: bool) -> None:
+        self.domains = domains
         self.assumes = assuming(drift=drift, kernel=True)
         self.name = f"Gaussian process, offset {'removed' if drift else 'kept'}"
 
     def fit(self, task: Task, shift: Shift) -> Self:
-        regression = self.process.fit_once(task)
-        self.eta_ = regression.eta
-        centring = self.process.source_centring_
+        domains = self.domains()
+        centring = domains.target_centring
+        shrinking = None
         if Assumption.DRIFT in self.assumes:
-            centring = self.process.target_centring_
-            self.n_iter_ = regression.n_iter
-        self.steps_ = task.clip, task.scaling, centring, *self.process.steps_
+            means = centring(domains.means)
+            shrinking = _distrust_offset(means, task.sample.n_source, domains.features)
+        elif centring.centre is not None:
+            centring = replace(centring, centre=domains.means[0, centring.columns])
+        targets = task.baseline.outputs.standardise(task.sample.y.values)
+        regression = fit_kernel_regression(
+            domains.sample, domains.features, targets, task.settings.kernel, shrinking
+        )
+        self.eta_ = regression.eta
+        self.n_iter_ = regression.n_iter
+        last_steps = regression.steps(task.unscaled, domains.scalings)
+        self.steps_ = task.clip, task.scaling, centring, *last_steps
         self.predictions_ = run_steps([self.steps_], task.target)[0]
         return self
 
@@ -209,12 +210,12 @@ def class_members(task: Task) -> list[Member]:
 
 def number_members(task: Task) -> list[Member]:
     """List the members for a regression."""
-    process = CentredProcess()
+    domains = cache(partial(CentredDomains, task))
     return [
         BaselineMember(drift=False),
         BaselineMember(drift=True),
-        ProcessMember(process, drift=False),
-        ProcessMember(process, drift=True),
+        ProcessMember(domains, drift=False),
+        ProcessMember(domains, drift=True),
     ]
 
 

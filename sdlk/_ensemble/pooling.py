@@ -31,7 +31,7 @@ _MIN_DOUBT = 0.05
 _DISAGREEMENT = 2
 # Keeping and removing the offset need a decision if they differ by this share of the error.
 _MATTERS = 0.5
-# In y's deviations: how far its mean may have moved as well, unseen behind a drift.
+# In y's deviations: how far its mean may have moved behind a drift, at least.
 _HIDDEN_CHANGE = 0.5
 
 
@@ -80,19 +80,21 @@ class NumberEvidence:
     # Each member's standardised means and variances, of shape (n_target, n_outputs).
     predictions: Sequence[tuple[Array, Array]]
     row_weights: Array
-    # The target rows that have labels, and those labels, standardised.
+    # The target rows that have labels, and those labels, standardised. NaN is no assay.
     labelled: Array
     y_true: Array
     outputs: OutputScale
     # The variance of the difference between two samples' means, in units of a row's.
     chance: float
-    # Whether neither the user's arguments nor a label have said if the offset is a drift.
-    is_open: bool
+    # Marks the outputs for which no argument and no label has said if the offset is a drift.
+    is_open: Array
 
     def needs_decision(self, means: Array) -> bool:
         """``means`` are the target's, with the offset kept and with it removed."""
-        least = np.maximum(_MATTERS * np.sqrt(self.outputs.variances), 3 * np.sqrt(self.chance))
-        return self.is_open and bool(np.any(np.ptp(means, axis=0) > least))
+        errors = np.sqrt(self.outputs.variances)
+        # Below the model's error, a difference must be more than chance, and above it need not be.
+        least = np.clip(3 * np.sqrt(self.chance), _MATTERS * errors, errors)
+        return bool(np.any(self.is_open & (np.ptp(means, axis=0) > least)))
 
     def pool(self, constants: Constants) -> GaussianMixture:
         weights = constants.weigh(self.assumptions, self.statistics, self.plausibility)
@@ -107,13 +109,13 @@ class NumberEvidence:
         doubted = np.maximum(weights, _MIN_DOUBT)
         offset_variance = doubted @ offsets**2 / doubted.sum() + removed * self.chance
         offset_variance *= temperature**2
-        if self.is_open:
-            offset_variance += removed * _HIDDEN_CHANGE**2
+        if self.is_open.any():
             both = means_both_ways(self.assumptions, overall, self.statistics, constants)
             if self.needs_decision(both):
                 # Whatever the weights, the interval covers a change in y and instrument drift.
                 furthest = np.max((both - weights @ overall) ** 2, axis=0)
-                offset_variance = np.maximum(offset_variance, furthest)
+                offset_variance = np.maximum(offset_variance, self.is_open * furthest)
+            offset_variance += self.is_open * removed * self._hidden_variance(weights)
 
         doubts = self.shift * _DISAGREEMENT / len(weights)
         means, variances = mix(self.predictions, weights, offsets[:, None], doubts)
@@ -122,6 +124,16 @@ class NumberEvidence:
         )
         scale = self.outputs.y_mean, self.outputs.y_scale
         return GaussianMixture(weights, correction, *scale, offsets[:, None], temperature, doubts)
+
+    def _hidden_variance(self, weights: Array) -> Array:
+        """How far y's mean may have moved as well, unseen behind a drift.
+
+        A target that spans only a part of y's range may lie anywhere in it, so what its predictions
+        lack of the source's variance is added.
+        """
+        means = np.tensordot(weights, [means for means, _ in self.predictions], 1)
+        lacking = np.maximum(1 - self.outputs.variances - means.var(axis=0), 0)
+        return _HIDDEN_CHANGE**2 + lacking
 
 
 def means_both_ways(

@@ -58,7 +58,9 @@ def read_tables(
     if np.any(copies != 1):
         domains = replace(domains, weights=domains.weights / np.maximum(copies, 1))
         domains = domains.with_source_rows(np.repeat(np.arange(len(copies)), copies))
-    domains = domains.with_labels(target_type, checks=checks_labels)
+    domains = domains.with_labels(
+        target_type, checks=checks_labels, partly=target_type == "continuous"
+    )
     domains = domains.load(max(settings.max_rows, KEPT_ROWS), settings.kernel.random_state)
     domains = replace(domains, source_table=domains.X, target_table=domains.target.matrix)
 

@@ -45,13 +45,14 @@ def fit_correction(
     covariances = np.zeros((n_outputs, 2, 2))
     misfits = np.zeros(n_outputs)
     covariances[:, 0, 0] = offset_variance
-    for output in range(n_outputs if len(y_true) else 0):
-        terms = np.c_[np.ones(len(y_true)), predicted[:, output]]
-        errors = y_true[:, output] - predicted[:, output]
+    for output in np.flatnonzero(~np.isnan(y_true).all(axis=0)):
+        rows = np.flatnonzero(~np.isnan(y_true[:, output]))
+        terms = np.c_[np.ones(len(rows)), predicted[rows, output]]
+        errors = y_true[rows, output] - predicted[rows, output]
         trials = []
         for (offset, gain, chance), misfit in product(_PRIORS, _MISFITS):
             prior = np.array([covariances[output, 0, 0] + offset, gain]) + 1e-12
-            noise = variances[:, output] + misfit + 1e-12
+            noise = variances[rows, output] + misfit + 1e-12
             covariance = np.linalg.inv(np.diag(1 / prior) + terms.T @ (terms / noise[:, None]))
             mean = covariance @ terms.T @ (errors / noise)
             cost = errors @ ((errors - terms @ mean) / noise) + np.log(noise).sum()
@@ -73,12 +74,14 @@ def blend_with_refit(model: Ensemble, task: Task, corrected: Array) -> Ensemble:
     That mends what an offset and a gain cannot. ``corrected`` are the model's standardised means
     for those rows.
     """
-    labels = task.sample.y_target
+    # The baseline learns all outputs at once.
+    complete = np.flatnonzero(~np.isnan(task.sample.y_target.values).any(axis=1))
+    labels = task.sample.y_target[complete]
     count = len(labels.values)
     if count < _REFIT_FOLDS:
         return model
     baseline = task.baseline
-    rows = task.labelled_rows
+    rows = task.labelled_rows[complete]
     y_true = baseline.outputs.standardise(labels.values)
     folds = np.argsort(np.argsort(y_true[:, 0])) % _REFIT_FOLDS
     held_out = np.empty_like(y_true)
@@ -90,7 +93,7 @@ def blend_with_refit(model: Ensemble, task: Task, corrected: Array) -> Ensemble:
 
     errors = np.mean((baseline.outputs.standardise(held_out) - y_true) ** 2, axis=0) + 1e-12
     # The correction has fitted two numbers to these rows, which Akaike's factor allows for.
-    others = np.mean((corrected - y_true) ** 2, axis=0) * (count + 2) / (count - 2)
+    others = np.mean((corrected[complete] - y_true) ** 2, axis=0) * (count + 2) / (count - 2)
     weights = special.expit(_REFIT_ODDS + count / 2 * np.log((others + 1e-12) / errors))
     if weights.max() < _MIN_REFIT_WEIGHT:
         return model
@@ -102,9 +105,9 @@ def blend_with_refit(model: Ensemble, task: Task, corrected: Array) -> Ensemble:
 
 def check_label_gain(means: Array, variances: Array, y_true: Array) -> None:
     """Refuse or warn of labels that follow precise predictions with a very different slope."""
-    if len(y_true) < 4:
-        return
-    for mean, variance, y in zip(means.T, variances.T, y_true.T, strict=True):
+    for output in np.flatnonzero(np.sum(~np.isnan(y_true), axis=0) >= 4):
+        rows = ~np.isnan(y_true[:, output])
+        mean, variance, y = (each[rows, output] for each in (means, variances, y_true))
         is_precise = mean.var() > variance.mean() and y.std() > 0
         gain = y.std() / mean.std() if is_precise and np.corrcoef(mean, y)[0, 1] > 0.9 else 1
         message = other_scale(f"it changes {gain:.2g} times as fast as the source predicts")

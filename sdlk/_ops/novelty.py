@@ -1,4 +1,4 @@
-"""Score how unlike every known class a row is. `_predictors/reports/novelty.py` has the method."""
+"""Score how unlike every known class a row is. `_diagnostics/novelty.py` has the method."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -49,7 +49,7 @@ class ClassView(Operator):
 
 @dataclass(frozen=True, eq=False)
 class Novelty(Operator):
-    """Ranks a row among held-out source rows, by few source rows reaching it, and by its doubt."""
+    """Ranks a row among rows of known classes, by few source rows reaching it and by its doubt."""
 
     first: Steps
     clip: Clip
@@ -73,12 +73,18 @@ class Novelty(Operator):
     least_cover: float
     doubt_weight: float
     distance_weight: float
-    # The held-out source rows' scores, sorted.
+    # The sorted scores of held-out source rows, or of the target's known rows.
     reference: Array
     # A shift raises and spreads all scores, which is no novelty. These take that out.
     usual_doubt: float = 0.0
     slope: float = 1.0
     intercept: float = 0.0
+    # With these scores of ``target``, a row's own is smoothed by its neighbours there.
+    target_scores: Array | None = None
+    # Columns that were constant in the fit, their values, and the rank of a row with another.
+    constant_columns: Array | None = None
+    constant_values: Array | None = None
+    unseen_rank: float = 0.0
 
     @cached_property
     def rows(self) -> Array:
@@ -89,20 +95,37 @@ class Novelty(Operator):
         return max(len(self.view.columns), len(self.rows))
 
     def __call__(self, X: Input, probabilities: Array) -> Array:
-        rows = self.view(prepare(X, self.first, self.clip), find_drifted(self.domain_classifier, X))
+        table = prepare(X, self.first, self.clip)
+        rows = self.view(table, find_drifted(self.domain_classifier, X))
         distances = neighbours(rows, self.view.source, self.n_in_source)[0]
         near = neighbours(rows, self.rows, self.n_in_both)[1]
         own = cover(rows, self.view.source, self.squared_radii, self.reach_weights)
         scores = self.score(own, near, distances)
         scores += self.doubt_weight * (log_doubt(probabilities) - self.usual_doubt)
-        return rank_among(self.slope * scores + self.intercept, self.reference)
+        ranks = rank_among(self.rescale(scores, rows, distances), self.reference)
+        if self.constant_values is None:
+            return ranks
+        values = as_float(table.numbers[:, self.constant_columns], keep_sparse=False)
+        is_unseen = ~np.isclose(values, self.constant_values, rtol=1e-6, atol=0)
+        return np.maximum(ranks, self.unseen_rank * is_unseen.any(axis=1))
+
+    def rescale(self, scores: Array, rows: Array, distances: Array) -> Array:
+        """Bring target rows' scores to the scale of ``reference``."""
+        if self.target_scores is None:
+            return self.slope * scores + self.intercept
+        # A far row's distance is its own, whatever its neighbours are.
+        own = self.distance_score(distances)
+        near = neighbours(rows, self.target, self.n_in_both)[1]
+        return own + smooth(scores - own, self.target_scores[near], self.neighbour_weight)
+
+    def distance_score(self, distances: Array) -> Array:
+        return self.distance_weight * np.maximum(distances - self.far, 0)
 
     def score(self, own: Array, near: Array, distances: Array) -> Array:
         """Score rows by their own cover, their neighbours among `rows`, and their distances."""
         for covers in self.covers:
             own = smooth(own, covers[near], self.neighbour_weight)
-        excess = np.maximum(distances - self.far, 0)
-        return self.distance_weight * excess - np.log(own + self.least_cover)
+        return self.distance_score(distances) - np.log(own + self.least_cover)
 
 
 def prepare(X: Input, first: Steps, clip: Clip) -> Table:

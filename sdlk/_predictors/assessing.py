@@ -114,7 +114,7 @@ class AssessedClassifier(ModelPerTarget):
         Returns
         -------
         novelty : ndarray of shape (n_samples,)
-            From 0 to 1: the share of held-out source rows that are more typical, once the drift
+            From 0 to 1: the share of rows of known classes that are more typical, once the drift
             is removed. With nothing new, about one row in twenty is above 0.95.
         """
         self._require("novelty")

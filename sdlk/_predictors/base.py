@@ -63,9 +63,11 @@ class Query:
     """What is asked of a model: the ``n_columns`` that ``function(model, rows)`` gives."""
 
     n_columns: int
-    function: Callable[[Any, Matrix], Array] = operator.call
+    function: Callable[..., Array] = operator.call
     # Whether a regression's deviations go unused, which are most of its work.
     means_only: bool = False
+    # Whether a target's rows go to ``function(model, rows, novelty=...)``.
+    needs_novelty: bool = False
 
 
 @dataclass(frozen=True)
@@ -153,6 +155,8 @@ class ModelPerTarget(KeepsSites, Stored, BaseEstimator):
             delattr(alone, name)
         alone._targets = [FittedTarget(model)]
         alone.target_sites_ = [None]
+        if "outlier_label" in vars(alone):
+            alone.set_params(outlier_label=None)
         alone._refusals = dict.fromkeys(NO_TARGET, "needs the whole ensemble, and not one member.")
         return alone
 
@@ -355,7 +359,12 @@ class ModelPerTarget(KeepsSites, Stored, BaseEstimator):
             model = self._model_for(place, sample_domain, query.means_only)
             chosen = rows if len(positions) == len(rows) else rows.select(positions)
             function = partial(query.function, model)
-            result[positions] = chosen.map(function, query.n_columns, model.width)
+            width = model.width
+            if query.needs_novelty and place is not None:
+                novelty = self._targets[place].novelty
+                function = partial(function, novelty=novelty)
+                width = max(width, novelty.width)
+            result[positions] = chosen.map(function, query.n_columns, width)
         return result
 
     def _map_lazily(self, rows: Rows, sample_domain: Input, query: Query) -> Matrix:

@@ -20,6 +20,7 @@ from .._data.rows import Rows
 from .._data.tables import EncodedRows
 from .._diagnostics.assessment import assess
 from .._diagnostics.classification import write_class_report
+from .._diagnostics.novelty import FEWEST_HELD_OUT, NOVEL
 from .._docstrings import with_shared_docs
 from .._ensemble.ensemble import AdaptiveEnsemble
 from .._ensemble.settings import EnsembleSettings, states_label_shift
@@ -56,6 +57,9 @@ class SDLKClassifier(ClassifierMixin, TargetPredictionsMixin, AssessedClassifier
         The baseline, which is cloned, and gets the rows as you gave them. It needs
         ``predict_proba``.
     {column_roles}
+    outlier_label : object or None, default=None
+        What ``predict`` gives for a target row whose :meth:`novelty` is above 0.95. About one known
+        row in twenty gets it too. With None, every row gets a class.
     class_shares : {"auto", "same", "estimate"} or mapping, default="auto"
         The target's class priors: the source's, estimated ones, or a mapping from each class to
         its share. Under ``"auto"`` the first two both get a weight. Any other value binds every
@@ -126,6 +130,7 @@ class SDLKClassifier(ClassifierMixin, TargetPredictionsMixin, AssessedClassifier
     class_shares: Any
     eta: float
     n_jobs: int | None
+    outlier_label: Any = None
     __metadata_request__fit = {"target_classes": True}  # noqa: RUF012
     __metadata_request__predict_proba = {"sample_domain": True}  # noqa: RUF012
 
@@ -134,6 +139,7 @@ class SDLKClassifier(ClassifierMixin, TargetPredictionsMixin, AssessedClassifier
         *,
         estimator: Any = None,
         column_roles: Mapping[Any, str] | None = None,
+        outlier_label: Any = None,
         class_shares: str | Mapping[Any, float] = "auto",
         scale_domains: str | bool = "auto",
         mu: float = 3e3,
@@ -257,6 +263,8 @@ class SDLKClassifier(ClassifierMixin, TargetPredictionsMixin, AssessedClassifier
         kernel = KernelSettings.of(self, objective="discriminant", labelling_eta=self.eta)
         has_drift = read_auto_flag("scale_domains", self.scale_domains)
         check_jobs(self.n_jobs)
+        if np.ndim(self.outlier_label):
+            raise ValueError(f"outlier_label must be one label, got {self.outlier_label!r}.")
         if estimator is not None:
             check_estimator(estimator)
         return EnsembleSettings(
@@ -290,15 +298,26 @@ class SDLKClassifier(ClassifierMixin, TargetPredictionsMixin, AssessedClassifier
 
     def predict(self, X: Input, *, sample_domain: Input = None) -> Array:
         """Return each target row's likeliest class. The arguments are :meth:`predict_proba`'s."""
-        codes = self._map(X, sample_domain, Query(1, _likeliest_class))[:, 0].astype(int)
+        check_is_fitted(self)
+        labels = self.classes_
+        rejects = self.outlier_label is not None
+        if rejects:
+            if self._output_shape or any(target.novelty is None for target in self._targets):
+                raise ValueError(
+                    "outlier_label needs a model that has novelty: one that was fitted with a "
+                    f"target, on {FEWEST_HELD_OUT} source rows or more, with one label a row."
+                )
+            labels = _with_label(labels, self.outlier_label)
+        query = Query(1, _likeliest_class, needs_novelty=rejects)
+        codes = self._map(X, sample_domain, query)[:, 0].astype(int)
         if is_dask(codes):
             return codes.map_blocks(
-                partial(np.take, self.classes_, axis=0),
+                partial(np.take, labels, axis=0),
                 chunks=(*codes.chunks, *self._output_shape),
                 new_axis=[1] if self._output_shape else None,
-                meta=self.classes_[:0],
+                meta=labels[:0],
             )
-        return self.classes_[codes]
+        return labels[codes]
 
     def score(
         self, X: Input, y: Input, sample_weight: Input = None, *, sample_domain: Input = None
@@ -308,11 +327,28 @@ class SDLKClassifier(ClassifierMixin, TargetPredictionsMixin, AssessedClassifier
         if not self._output_shape and truth.shape[1:] > (1,):
             truth = read_labels(truth).decode()
         predicted = in_memory(self.predict(X, sample_domain=sample_domain))
+        if self.outlier_label is not None:
+            # The label may be of another type than the classes, which scikit-learn refuses.
+            is_right = predicted.astype(object) == np.ravel(truth).astype(object)
+            return float(np.average(is_right, 0, sample_weight))
         return float(accuracy_score(truth, predicted, sample_weight=sample_weight))
 
 
-def _likeliest_class(model: Any, rows: Any) -> Array:
-    return model(rows).argmax(axis=1)[:, None]
+def _likeliest_class(model: Any, rows: Any, novelty: Any = None) -> Array:
+    """With ``novelty``, a novel row gets the code after the last class's."""
+    probabilities = model(rows)
+    codes = probabilities.argmax(axis=1)
+    if novelty is not None:
+        codes[novelty(rows, probabilities) > NOVEL] = probabilities.shape[1]
+    return codes[:, None]
+
+
+def _with_label(classes: Array, label: Any) -> Array:
+    """Append a label, without turning numbers into text, or flags into numbers."""
+    kinds = {classes.dtype.kind, np.asarray(label).dtype.kind}
+    if len(kinds) == 1 or kinds <= set("iuf"):
+        return np.append(classes, label)
+    return np.array([*classes.tolist(), label], dtype=object)
 
 
 def _fit_target(domains: Domains, source: Source, classes: Array | None) -> TargetFit:

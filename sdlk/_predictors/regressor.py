@@ -64,8 +64,8 @@ class SDLKRegressor(RegressorMixin, ModelPerTarget):
     Attributes
     ----------
     eta_ : ndarray of shape (n_target_sites,)
-        The weight that the likelihood chose for the kernel's second term, in the Gaussian process
-        on both domains. It is 0 where none was fitted.
+        The weight that the likelihood chose for the kernel's second term, in the Gaussian processes
+        on both domains: the larger one. It is 0 where none was fitted.
     estimator_ : estimator
         The clone of ``estimator`` that was fitted on the source, if there is one.
     target_sites_ : list
@@ -213,5 +213,5 @@ def _fit_target(domains: Domains, source: Source, outputs: Names | None) -> Targ
     if report.needs_decision:
         warn(f"{report._dilemma()} Until then the intervals span both.")
     members = ensemble.members_ + ensemble.ruled_out_
-    eta = next((member.eta_ for member in members if isinstance(member, ProcessMember)), 0.0)
+    eta = max((member.eta_ for member in members if isinstance(member, ProcessMember)), default=0.0)
     return TargetFit.of(domains, ensemble, report, eta)

@@ -1,6 +1,6 @@
 """Refuse the two ways in which a plain Pipeline fits a step of ours wrongly, without a sign.
 
-The rows cannot show either, so this is the one check that looks at its callers.
+The rows cannot show either, so this check looks at its callers.
 """
 
 import sys

@@ -141,7 +141,7 @@ def test_in_pipelines_and_searches(routing):
 def test_every_parameter_is_checked():
     for name in SDLKClassifier().get_params():
         with pytest.raises(ValueError, match=name):
-            fit(**{name: "nonsense"})
+            fit(**{name: ["non", "sense"] if name == "outlier_label" else "nonsense"})
 
 
 @settings(max_examples=60)

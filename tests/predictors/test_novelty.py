@@ -103,3 +103,24 @@ def test_a_new_category_is_named_and_is_no_new_class():
     notes = " ".join(model.report().notes)
     assert "ward has 'south' in 34% of the rows" in notes
     assert "Novel" not in notes and "gaps" not in notes
+
+
+@pytest.mark.parametrize("label", [-1, "unknown"])
+def test_outlier_label_goes_to_the_novel_rows(label):
+    model = small(SDLKClassifier, outlier_label=label).fit(SOURCE, Y, X_target=TARGET + 5)
+    found = model.predict(TARGET + 5)
+    is_outlier = np.array([each == label for each in found])
+    assert np.array_equal(is_outlier, model.novelty(TARGET + 5) > 0.95)
+    assert is_outlier[IS_NEW].mean() > 0.8 and is_outlier[~IS_NEW].mean() < 0.1
+    assert np.array_equal(found[~is_outlier], model.transduction_[~is_outlier])
+    truth = np.array([label if each == 3 else each for each in y[400:].tolist()], dtype=object)
+    if label == -1:
+        assert model.score(TARGET + 5, truth) == np.mean(found == truth)
+    assert label not in model.predict(SOURCE, sample_domain="source").tolist()
+
+
+def test_a_value_in_a_column_that_was_constant_is_novel():
+    source, target = (np.c_[rows, np.zeros(len(rows))] for rows in (SOURCE, TARGET[~IS_NEW]))
+    model = small(SDLKClassifier).fit(source, Y, X_target=target)
+    assert np.mean(model.novelty(target) > 0.95) < 0.1
+    assert np.all(model.novelty(target + np.eye(9)[8]) > 0.95)

@@ -99,7 +99,7 @@ def test_a_reports_dict_is_strict_json_with_every_attribute(cls, kind):
     found = report.to_dict()
     assert isinstance(report, kind)
     assert json.loads(json.dumps(found, allow_nan=False)) == found
-    assert set(found) == {name for name in dir(report) if name[0] != "_"} - {"to_dict"}
+    assert set(found) == {name for name in dir(report) if name[0] != "_"} - {"to_dict", "to_frame"}
     assert (found["site"], found["columns"][0], found["shifts"][0]) == (7, str(days[-1]), None)
     assert found["weights"] == report.weights.tolist()
     assert model.report().to_dict()["7"] == found
@@ -116,7 +116,7 @@ IS_KEPT = (LABELS[450:] == 0) | (np.arange(450) % 7 == 0)
         (X[450:453], "none", ["by chance", "unadapted", "So few rows"]),
         (X[450:][IS_KEPT], "class shares", ["0 went from 33% to about 7", "adapted", "Expect"]),
         (X[450:] + 10 + 20 * np.eye(6)[4], "rows", ["columns 4,", "removing a drift", "Expect"]),
-        (X[450:] * (np.arange(6) > 0), "rows", ["columns 0,", "model", "nothing in 0"]),
+        (X[450:] * (np.arange(6) > 0), "rows", ["column 0.", "model", "nothing in 0"]),
         (
             X[450:] + 30 * IS_KEPT[:, None] * (np.arange(450) < 300)[:, None],
             "mixed",
@@ -135,5 +135,5 @@ def test_the_verdict_says_what_shifted_what_was_done_and_what_comes_next(target,
 
 def test_the_regressors_verdict_asks_for_its_decision():
     model = small(SDLKRegressor).fit(X[:450], X[:450, 0], X_target=X[450:] + 3 * np.eye(6)[0])
-    assert "columns 0," in model.report().verdict[0]
+    assert "column 0." in model.report().verdict[0]
     assert "remove_offset" in model.report().verdict[2]
