@@ -12,7 +12,7 @@ from timing import seconds
 from sdlk import GPTKL
 from sdlk.deep._devices import choose_device
 from sdlk.deep._fitting import make_recipe
-from sdlk.deep._inputs import Reading, read_samples
+from sdlk.deep._inputs import Reading, TrainingData, read_samples
 from sdlk.deep._networks import build_network
 from sdlk.deep._training import Trainer
 
@@ -24,7 +24,9 @@ def step_ratio(name: str, device: torch.device) -> float:
     shape, n_pairs = BACKBONES[name]
     inputs, codes = torch.rand(64, *shape), torch.arange(64) % 10
     backbone = timm.create_model(name, num_classes=0) if timm.is_model(name) else "auto"
-    network = build_network(backbone, read_samples(inputs, "X", Reading()), None, 10)
+    samples = read_samples(inputs, "X", Reading())
+    data = TrainingData(np.arange(10), samples, codes.numpy(), None, None, np.arange(0))
+    network = build_network(backbone, data, device)
     trainer = Trainer(network, make_recipe(GPTKL(augment=False), (1, 1), len(shape) == 3), device)
 
     def step(n_labelled: int) -> None:

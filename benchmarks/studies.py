@@ -38,6 +38,11 @@ def teacher(cases: Cases, options: argparse.Namespace) -> pd.DataFrame:
     return run(per_task.gains_of_projections, cases, options)
 
 
+def gptkl(cases: Cases, options: argparse.Namespace) -> pd.DataFrame:
+    cases = under_conditions([case for case in cases if case.number == 0], ["found", "thinned"])
+    return run(per_task.gain_of_gptkl, cases, options)
+
+
 def novelty(cases: Cases, options: argparse.Namespace) -> pd.DataFrame:
     return run(per_task.find_hidden_classes, [c for c in cases if c.number == 0], options)
 
@@ -45,6 +50,11 @@ def novelty(cases: Cases, options: argparse.Namespace) -> pd.DataFrame:
 def alarms(cases: Cases, options: argparse.Namespace) -> pd.DataFrame:
     cases = under_conditions(cases, ["found", "shares"])
     return run(per_task.find_false_alarms, cases, options)
+
+
+def weak_samples(cases: Cases, options: argparse.Namespace) -> pd.DataFrame:
+    cases = [case for case in cases if case.kind == "regression" and case.group == "measurement"]
+    return run(per_task.ask_of_weak_samples, cases, options)
 
 
 def distil(cases: Cases, options: argparse.Namespace) -> pd.DataFrame:
@@ -88,8 +98,10 @@ STUDIES = {
     for each in (
         intervals,
         teacher,
+        gptkl,
         novelty,
         alarms,
+        weak_samples,
         corrections,
         hidden_states,
         distil,
@@ -106,7 +118,9 @@ def main() -> None:
     options = parser.parse_args()
     found = find_cases(options)
     for name in options.studies:
-        cases = [case for case in found if case.kind == "classes" or name == "messy"]
+        cases = [
+            case for case in found if case.kind == "classes" or name in ("messy", "weak_samples")
+        ]
         if (by_set := STUDIES[name](cases, options)).empty:
             print(f"\n{name}: none of these sets suits it.")
             continue

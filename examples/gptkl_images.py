@@ -71,6 +71,8 @@ def main() -> None:
         listed = {
             name: list_image_folder(options.data / name) for pair in tasks.values() for name in pair
         }
+        if flat := [name for name, (_, y) in listed.items() if y is None]:
+            raise ValueError(f"{flat[0]} needs a folder for each class.")
         for source, target in tasks.values():
             if lacking := sorted(map(str, set(listed[target][1]) - set(listed[source][1]))):
                 print(f"{source} lacks {target}'s classes {lacking}; those images count as errors.")

@@ -15,6 +15,7 @@ from ._predictors.regressor import SDLKRegressor
 from ._subspace.estimators import IGLDA, SDLKIGLDA, SDLKSSTCA, SDLKTCA, SSTCA, TCA
 from ._subspace.pdqk import PDQKKernel
 from ._utils.warn import AdaptationWarning
+from .deep._embedder import Embedder
 from .deep._estimator import GPTKL
 
 __version__ = "0.4.0"
@@ -31,6 +32,7 @@ __all__ = [
     "AdaptationWarning",
     "BatchCorrector",
     "DomainScaler",
+    "Embedder",
     "PDQKKernel",
     "Pooled",
     "RegressionReport",

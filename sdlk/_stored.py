@@ -21,7 +21,7 @@ _HOMES = {
     **dict.fromkeys(["TCA", "SSTCA", "IGLDA", "SDLKTCA", "SDLKSSTCA", "SDLKIGLDA"], "sdlk"),
     **dict.fromkeys(["PDQKKernel", "GPTKL", "SDLKClassifier", "DomainScaler", "Pooled"], "sdlk"),
     **dict.fromkeys(["SDLKRegressor", "BatchCorrector", "AdaptationPipeline"], "sdlk"),
-    **dict.fromkeys(["Report", "RegressionReport"], "sdlk"),
+    **dict.fromkeys(["Report", "RegressionReport", "Embedder"], "sdlk"),
     "Agreement": "sdlk._compose.scorers",
     "ReverseValidation": "sdlk._compose.scorers",
     "Reports": "sdlk._diagnostics.report",

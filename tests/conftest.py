@@ -29,8 +29,12 @@ def pytest_collection_finish():
 
 
 @pytest.fixture(autouse=True)
-def no_downloads(monkeypatch):
+def no_downloads(monkeypatch, request):
     """Fail a test that looks up another machine, even where the network would answer."""
+    if request.node.get_closest_marker("hub"):
+        if request.config.option.markexpr != "hub":
+            pytest.skip("downloads a model: choose it by -m hub")
+        return
     look_up = socket.getaddrinfo
 
     def on_this_machine(host, *arguments, **keywords):

@@ -13,6 +13,7 @@ from common import methods, report, runner
 from common.tasks import Task
 from folders import generated_faces, write_faces, write_picture, write_svhn
 from helpers import ROOT, run_python
+from tiny_models import save_picture_model
 
 from sdlk import SDLKSSTCA
 
@@ -197,7 +198,8 @@ def test_gptkl_images_on_untidy_folders(tmp_path, monkeypatch, capsys, flags):
         write_picture(data / "real world" / "images" / name, "RGB", seed)
     write_picture(data / "clip art" / "ruler" / "1.png")
     (data / ".DS_Store").write_text("stray")
-    options = ["--data", data, "--backbone", "test_resnet", "--output", tmp_path / "out", *flags]
+    backbone = save_picture_model(tmp_path / "model") if "--freeze" in flags else "test_resnet"
+    options = ["--data", data, "--backbone", backbone, "--output", tmp_path / "out", *flags]
     options += ["--repeats", 1, "--pretrain-steps", 0, "--max-steps", 1]
     run_main(monkeypatch, "gptkl_images", *options)
     assert "real world lacks clip art's classes ['ruler']" in capsys.readouterr().out
@@ -210,6 +212,17 @@ def test_gptkl_images_on_untidy_folders(tmp_path, monkeypatch, capsys, flags):
     cut.write_bytes(cut.read_bytes()[:-200])
     with pytest.raises(SystemExit, match=r"Cannot read the picture .*pen.1\.jpg"):
         run_main(monkeypatch, "gptkl_images", *options)
+
+
+@pytest.mark.torch
+def test_pictures_from_two_folders(tmp_path, monkeypatch):
+    model = save_picture_model(tmp_path / "model")
+    for seed, name in enumerate(["a/cup/1", "a/cup/2", "a/pen/1", "a/pen/2", "b/1", "b/2", "b/3"]):
+        write_picture(tmp_path / f"{name}.png", "RGB", seed)
+    folders = tmp_path / "a", tmp_path / "b"
+    run_main(monkeypatch, "pictures", *folders, "--model", model, "--output", tmp_path / "out")
+    found = pd.read_csv(tmp_path / "out" / "predictions.csv")
+    assert len(found) == 3 and set(found.prediction) <= {"cup", "pen"}
 
 
 @pytest.mark.torch

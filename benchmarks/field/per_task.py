@@ -12,7 +12,7 @@ from lightgbm import LGBMClassifier
 from sklearn.metrics import accuracy_score, balanced_accuracy_score, roc_auc_score
 from sklearn.neighbors import KNeighborsClassifier
 
-from sdlk import SDLKTCA, SDLKClassifier, SDLKRegressor, distil, make_adaptation_pipeline
+from sdlk import GPTKL, SDLKTCA, SDLKClassifier, SDLKRegressor, distil, make_adaptation_pipeline
 
 from .baselines import boosting
 from .left_out import left_out
@@ -47,6 +47,17 @@ def gains_of_projections(case: Case) -> Figures:
     return [gains]
 
 
+def gain_of_gptkl(case: Case) -> Figures:
+    """Give GPTKL's points over a logistic regression. Thinned, the accuracy is balanced."""
+    task = case.load()
+    score = balanced_accuracy_score if case.condition == "thinned" else accuracy_score
+    models = fit(GPTKL(random_state=0), case, task), ScaledLogisticRegression()
+    with quiet():
+        models[1].fit(task.X_source, task.y_source)
+        ours, plain = (100 * score(task.y_target, each.predict(task.X_target)) for each in models)
+    return [{"gain": ours - plain, "over 5 points behind": 100 * (ours < plain - 5)}]
+
+
 def predict_with_step(case: Case) -> dict[str, np.ndarray]:
     """Give five neighbours' probabilities for the target, alone and after SDLKTCA."""
     task = case.load()
@@ -63,6 +74,19 @@ def predict_with_target_classes(case: Case) -> np.ndarray:
     told = {"X_target": task.X_target, "target_classes": np.unique(task.y_target)}
     with quiet(), left_out(case):
         return SDLKClassifier().fit(task.X_source, task.y_source, **told).label_distributions_
+
+
+def ask_of_weak_samples(case: Case) -> Figures:
+    """Keep the target's lowest quarter, so that y has moved as well as the instrument."""
+    task = case.load()
+    task = task.with_target(task.y_target <= np.quantile(task.y_target, 0.25))
+    model = fit(SDLKRegressor(), case, task)
+    scores = score_numbers(task, *model.predict(task.X_target, return_std=True))
+    asks = model.report().needs_decision
+    return [
+        scores
+        | {"asks": 100 * asks, "cover where it does not ask": np.nan if asks else scores["cover"]}
+    ]
 
 
 def find_false_alarms(case: Case) -> Figures:
@@ -83,9 +107,12 @@ def find_hidden_classes(case: Case) -> Figures:
     for label in np.unique(task.y_target)[:_MOST_HIDDEN]:
         model = fit(SDLKClassifier(), case, task.with_source(task.y_source != label))
         is_new, doubt = task.y_target == label, -model.label_distributions_.max(axis=1)
+        novelty = model.novelty(task.X_target)
         rows.append(
             {
-                "AUC": 100 * roc_auc_score(is_new, model.novelty(task.X_target)),
+                "AUC": 100 * roc_auc_score(is_new, novelty),
+                "recall": 100 * np.mean(novelty[is_new] > 0.95),
+                "false alarms": 100 * np.mean(novelty[~is_new] > 0.95),
                 "AUC of low confidence": 100 * roc_auc_score(is_new, doubt),
                 "reported": 100 * ("Novel" in str(model.report())),
             }

@@ -3,14 +3,13 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-import joblib
 import numpy as np
 import timm
 import torch
-from torch.utils.data import DataLoader, Dataset
+from torch.utils.data import Dataset
 from torchvision import transforms
-from tqdm.auto import tqdm
 
+from sdlk import Embedder
 from sdlk.datasets import read_image
 
 RESNET_50 = "resnet50.a1_in1k"
@@ -40,16 +39,7 @@ def describe_files(paths: Sequence[Path]) -> list[tuple[str, int, int]]:
 
 
 def frozen_features(paths: Sequence[Path], backbone: str, cache: Path) -> np.ndarray:
-    """Compute the backbone's features of these files once, and keep them under ``cache``."""
-    return joblib.Memory(cache, verbose=0).cache(_compute_features)(describe_files(paths), backbone)
-
-
-@torch.inference_mode()
-def _compute_features(files: list[tuple[str, int, int]], backbone: str) -> np.ndarray:
-    device = "cuda" if torch.cuda.is_available() else "cpu"
-    network = timm.create_model(backbone, pretrained=True, num_classes=0).eval()
-    network.to(device, memory_format=torch.channels_last)
-    normalise = transforms.Normalize(network.pretrained_cfg["mean"], network.pretrained_cfg["std"])
-    batches = DataLoader(Pictures([Path(file[0]) for file in files]), batch_size=4)
-    features = [network(normalise(batch).to(device)).cpu() for batch in tqdm(batches, backbone)]
-    return torch.cat(features).numpy()
+    """Embed these files once, and keep the rows under ``cache``. timm's short names serve too."""
+    if "/" not in backbone and timm.is_model(backbone):
+        backbone = timm.get_pretrained_cfg(backbone).hf_hub_id
+    return Embedder(backbone, batch_size=4, memory=cache).fit_transform(paths)

@@ -75,7 +75,7 @@ def find_reader(column: Any, Y: Array, role: str | None = None) -> Reader | None
         if words_predict(texts[places], Y):
             raise ValueError(
                 f"The column {column.name!r} is free text whose words predict y. "
-                "Turn it into numbers first, as skrub's TableVectorizer does, pass an estimator "
+                "Turn it into numbers first, as sdlk's Embedder does, pass an estimator "
                 f"that reads it, {_CURE}"
             )
         return None

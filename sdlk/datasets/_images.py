@@ -18,10 +18,11 @@ _TIFF_SAMPLE_FORMAT = 339
 _SUFFIXES = {".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
 
 
-def list_image_folder(folder: Folder) -> tuple[list[Path], Array]:
-    """List the pictures of one domain, laid out as ``<class>/`` or ``images/<class>/``.
+def list_image_folder(folder: Folder) -> tuple[list[Path], Array | None]:
+    """List the pictures of one domain, laid out flat, as ``<class>/`` or as ``images/<class>/``.
 
-    Hidden files, files that are not pictures, and pictures outside a class's folder are skipped.
+    Hidden files and files that are not pictures are skipped. So are loose pictures, where others
+    are in their classes' folders.
 
     Parameters
     ----------
@@ -32,15 +33,17 @@ def list_image_folder(folder: Folder) -> tuple[list[Path], Array]:
     -------
     paths : list of Path
         The pictures, sorted.
-    y : ndarray of str, of shape (n_samples,)
-        Their classes' names, which agree between domains even where one lacks a class.
+    y : ndarray of str, of shape (n_samples,), or None
+        Their classes' names, which agree between domains even where one lacks a class. A flat
+        folder has none.
     """
     folder = Path(folder).expanduser()
     if any(len(path.parts) > 2 and path.parts[0] == "images" for path in find_pictures(folder)):
         folder = folder / "images"
-    found = [path for path in find_pictures(folder) if len(path.parts) > 1]
-    if not found:
-        raise ValueError(f"{folder} holds no pictures in folders that are named for their class.")
+    if not (pictures := find_pictures(folder)):
+        raise ValueError(f"{folder} holds no pictures.")
+    if not (found := [path for path in pictures if len(path.parts) > 1]):
+        return [folder / path for path in pictures], None
     # macOS and Linux can spell one accented name in two ways.
     classes = [unicodedata.normalize("NFC", path.parts[0]) for path in found]
     return [folder / path for path in found], np.array(classes)
@@ -63,24 +66,31 @@ def read_image(path: Folder, mode: str = "RGB") -> "Image":
     image : PIL.Image.Image
         The picture.
     """
-    from PIL import Image, ImageOps
+    from PIL import Image
 
     check_choice("mode", mode, ("RGB", "L"))
     try:
         with Image.open(path) as file:
-            _refuse_unknown_range(file)
-            image = ImageOps.exif_transpose(file)
-            if image.mode.startswith("I"):
-                # Pillow would clip 16-bit values to white.
-                values = np.asarray(image)
-                grey = np.where(values == image.info.get("transparency"), 255, values / 257)
-                image = Image.fromarray(np.round(grey).astype(np.uint8))
-            if image.has_transparency_data:
-                white = Image.new("RGBA", image.size, "white")
-                image = Image.alpha_composite(white, image.convert("RGBA"))
-            return image.convert(mode)
+            return to_mode(file, mode)
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise ValueError(f"Cannot read the picture {path}: {error}") from error
+
+
+def to_mode(picture: "Image", mode: str) -> "Image":
+    """Return a picture as `read_image` gives its file."""
+    from PIL import Image, ImageOps
+
+    _refuse_unknown_range(picture)
+    image = ImageOps.exif_transpose(picture)
+    if image.mode.startswith("I"):
+        # Pillow would clip 16-bit values to white.
+        values = np.asarray(image)
+        grey = np.where(values == image.info.get("transparency"), 255, values / 257)
+        image = Image.fromarray(np.round(grey).astype(np.uint8))
+    if image.has_transparency_data:
+        white = Image.new("RGBA", image.size, "white")
+        image = Image.alpha_composite(white, image.convert("RGBA"))
+    return image.convert(mode)
 
 
 def _refuse_unknown_range(file: "Image") -> None:

@@ -22,8 +22,11 @@ _MAX_RADIANS = 0.25
 _MAX_SHIFT = 0.12
 
 
-class StepBatches(Dataset[tuple[Tensor, Tensor]]):
-    """Item i is step i's inputs, labelled ones first, and their class codes."""
+class StepBatches(Dataset[tuple[Tensor, ...]]):
+    """Item i is step i's inputs, labelled ones first, and their class codes.
+
+    With a teacher, its probabilities for the step's target rows follow.
+    """
 
     def __init__(self, data: TrainingData, *, size: int, pretrain_steps: int, seed: int) -> None:
         self.data = data
@@ -32,7 +35,7 @@ class StepBatches(Dataset[tuple[Tensor, Tensor]]):
         self.seed = seed
         self.parts = [part for part in (data.source, data.target, data.known) if part is not None]
 
-    def __getitem__(self, step: int) -> tuple[Tensor, Tensor]:
+    def __getitem__(self, step: int) -> tuple[Tensor, ...]:
         data = self.data
         if any(part.is_lazy for part in self.parts):
             seed_generators(self.seed, step, 1)
@@ -44,10 +47,12 @@ class StepBatches(Dataset[tuple[Tensor, Tensor]]):
             rows = self._draw(len(data.known), n_known, step, domain=2)
             inputs = [*inputs, data.known.take(rows)]
             codes = np.r_[codes, data.known_codes[rows]]
+        taught = []
         if data.target is not None and step >= self.pretrain_steps:
             rows = self._draw(len(data.target), self.size, step - self.pretrain_steps, domain=1)
             inputs.append(data.target.take(rows))
-        return torch.cat(inputs), torch.from_numpy(codes.astype(np.int64))
+            taught = [] if data.taught is None else [torch.from_numpy(data.taught[rows])]
+        return torch.cat(inputs), torch.from_numpy(codes.astype(np.int64)), *taught
 
     def _draw(self, count: int, size: int, step: int, domain: int) -> Array:
         epochs, places = np.divmod(step * size + np.arange(size), count)

@@ -47,7 +47,7 @@ def own_modes(device: torch.device) -> Iterator[None]:
         torch.enable_grad(),
         torch.autocast("cpu", enabled=False),
         torch.autocast(device.type, enabled=False),
-        _without_tf32() if device.type == "cuda" else nullcontext(),
+        _in_true_float32(),
         _cpu_by_default(),
     ):
         torch.clear_autocast_cache()
@@ -70,17 +70,27 @@ def users_default(device: torch.device) -> AbstractContextManager[Any]:
 
 
 @contextmanager
-def _without_tf32() -> Iterator[None]:
-    """By default cuDNN rounds the float32 inputs of a convolution to 11 bits."""
-    try:
-        rounds = torch.backends.cudnn.allow_tf32
-    except RuntimeError:
-        # The user has chosen a precision for each kind of layer, and that stands.
-        rounds = False
+def _in_true_float32() -> Iterator[None]:
+    """cuDNN's convolutions, and products after set_float32_matmul_precision, round their inputs."""
+    backends: Any = torch.backends
     with ExitStack() as stack:
-        if rounds:
-            torch.backends.cudnn.allow_tf32 = False
-            stack.callback(setattr, torch.backends.cudnn, "allow_tf32", True)
+
+        def override(owner: Any, name: str, value: Any) -> None:
+            if (old := getattr(owner, name)) != value:
+                setattr(owner, name, value)
+                stack.callback(setattr, owner, name, old)
+
+        if hasattr(backends, "fp32_precision"):
+            # From torch 2.9 on, a setting follows its parent's until it is set itself, and the old
+            # flags set it. So parents come first, and only what the user has set is touched.
+            cudnn = backends.cudnn
+            products = backends.cuda.matmul, backends.mkldnn.matmul
+            for owner in (backends, cudnn, cudnn.conv, cudnn.rnn, backends.mkldnn, *products):
+                override(owner, "fp32_precision", "ieee")
+        else:
+            override(backends.cudnn, "allow_tf32", False)
+            stack.callback(torch.set_float32_matmul_precision, torch.get_float32_matmul_precision())
+            torch.set_float32_matmul_precision("highest")
         yield
 
 

@@ -51,13 +51,17 @@ class GPTKL(
     backbone : "auto", str or torch.nn.Module, default="auto"
         ``"auto"`` is a small MLP for rows and a small CNN for images of up to 128 pixels a side.
         A timm name loads pretrained weights, and takes uint8 pixels or floats from 0 to 1, resized
-        if it has a fixed size. A module is copied, and gets samples of any shape as float32. A new
-        two-layer head goes on top.
+        if it has a fixed size. A module is copied, and gets samples of any shape as float32, or
+        integers other than images as int64 if it takes those. A new two-layer head goes on top.
     freeze_backbone : bool, default=False
         Compute the backbone's features once, and train only the head.
     augment : "auto", bool or callable, default="auto"
         Scale, turn and shift training images at random. ``"auto"`` does so unless the backbone
         is frozen. A callable, which is copied to the device, maps a batch tensor to a new one.
+    teacher : "auto" or None, default="auto"
+        For feature rows under the default backbone, ``"auto"`` takes the target's soft labels in
+        both losses from a quick ensemble, and gives the columns one scale. Otherwise, and with
+        None, the network labels the target itself, as in the paper.
     tkl_weight : float, default=0.1
         Weight of :func:`sdlk.deep.transfer_kernel_loss`, reached after 40% of ``max_steps``.
     mi_weight : float, default=0.1
@@ -127,6 +131,8 @@ class GPTKL(
     """
 
     __metadata_request__fit = {"X_target": True, "sample_domain": True, "y_target": True}  # noqa: RUF012
+    # For a model that sdlk 0.4 or earlier stored.
+    teacher: str | None = None
 
     def __init__(
         self,
@@ -134,6 +140,7 @@ class GPTKL(
         backbone: Any = "auto",
         freeze_backbone: bool = False,
         augment: str | bool | Callable[[Any], Any] = "auto",
+        teacher: str | None = "auto",
         tkl_weight: float = 0.1,
         mi_weight: float = 0.1,
         bandwidth: float = 100.0,
@@ -153,6 +160,7 @@ class GPTKL(
         self.backbone = backbone
         self.freeze_backbone = freeze_backbone
         self.augment = augment
+        self.teacher = teacher
         self.tkl_weight = tkl_weight
         self.mi_weight = mi_weight
         self.bandwidth = bandwidth
@@ -183,8 +191,10 @@ class GPTKL(
         Parameters
         ----------
         X : array-like, sparse matrix or torch Dataset
-            Rows, images of shape (N, C, H, W), or a data set of either, whose items may be
-            ``(input, label)`` pairs. The source or, with ``sample_domain``, both domains.
+            Rows, images of shape (N, C, H, W), a data set of either, whose items may be
+            ``(input, label)`` pairs, or a list of PIL pictures or paths, which are resized to the
+            first one's size, but at most 32 pixels a side for the small CNN and 224 for others. The
+            source or, with ``sample_domain``, both domains.
         y : array-like of shape (n_samples,) or None, default=None
             Class labels of any type. ``None`` reads the source's from a data set's pairs, which
             takes a pass over it. The target's pairs are never read.
@@ -215,9 +225,10 @@ class GPTKL(
         settings = {field.name: getattr(self, field.name) for field in fields(_fitting.Settings)}
         self._unit_pixels = _fitting.is_timm_name(self.backbone)
         with _randomness.borrowed_generators(device), _devices.own_modes(device):
-            data = _inputs.read_training_samples(
-                X, y, X_target, sample_domain, y_target, self._reading()
-            )
+            reading = self._reading()
+            if _inputs.holds_pictures(X):
+                reading = self._reading(_inputs.fitting_shape(X, self.backbone))
+            data = _inputs.read_training_samples(X, y, X_target, sample_domain, y_target, reading)
             self._shape = data.source.sample_shape
             remember_columns(self, column_labels(X), self._shape[0])
             network, self.history_ = _fitting.fit_network(
@@ -253,16 +264,18 @@ class GPTKL(
         X = align_columns(X, self._columns, "X")
         device = _devices.choose_device(self.device, or_cpu=True)
         with _devices.own_modes(device):
-            samples = _inputs.read_samples(X, "X", self._reading())
+            samples = _inputs.read_samples(X, "X", self._reading(self._shape))
             if len(self._shape) == 1:
                 check_columns(self, column_labels(X), samples.sample_shape[0], "X")
             _inputs.check_shape(samples, self._shape)
             return _devices.infer(self._network, lambda net, x: net(x)[output], samples, device)
 
-    def _reading(self) -> Any:
+    def _reading(self, shape: tuple[int, ...] = ()) -> Any:
+        """Pictures are brought to the size of a sample of this ``shape``."""
         from ._inputs import Reading
 
-        return Reading(self._unit_pixels, not isinstance(self.backbone, str), self.n_workers)
+        size = (shape[2], shape[1]) if len(shape) == 3 else None
+        return Reading(self._unit_pixels, not isinstance(self.backbone, str), self.n_workers, size)
 
     def _check_parameters(self) -> None:
         check_flag("freeze_backbone", self.freeze_backbone)
@@ -270,6 +283,8 @@ class GPTKL(
             raise ValueError("freeze_backbone needs a trained backbone: a timm name or a module.")
         if not (callable(self.augment) or isinstance(self.augment, bool | np.bool_)):
             check_choice("augment", self.augment, ["auto"], "True, False or a callable")
+        if self.teacher is not None:
+            check_choice("teacher", self.teacher, ["auto"], "None")
         check_non_negative("tkl_weight", self.tkl_weight)
         check_non_negative("mi_weight", self.mi_weight)
         check_positive("bandwidth", self.bandwidth)

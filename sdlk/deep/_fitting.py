@@ -17,6 +17,7 @@ from ._devices import infer
 from ._inputs import Samples, TrainingData, warn_of_extreme_samples
 from ._networks import Network, build_network
 from ._randomness import seed_generators
+from ._teaching import teach
 from ._training import Recipe, Trainer
 
 _FRESH_RATE = 1e-3
@@ -36,6 +37,7 @@ class Settings:
     backbone: Any
     freeze_backbone: bool
     augment: Any
+    teacher: str | None
     tkl_weight: float
     mi_weight: float
     bandwidth: float
@@ -72,6 +74,7 @@ def fit_network(
     target = data.target
     is_small_mlp = settings.backbone == "auto" and len(source.sample_shape) == 1
     steps = _count_steps(settings, data, is_small_mlp)
+    is_taught = is_small_mlp and settings.teacher is not None
     checkpoint = None
     state = None
     if settings.checkpoint_dir is not None:
@@ -80,14 +83,21 @@ def fit_network(
         if (state := checkpoint.load()) is not None:
             seed = state["seed"]
             steps = state["steps"]
+            # A run of sdlk 0.4 or earlier goes on as it began.
+            is_taught &= "teacher" in state["identity"]
+            checkpoint.identity = state["identity"]
     recipe = make_recipe(settings, steps, is_image=len(source.sample_shape) == 3)
     adapted = target if settings.tkl_weight or settings.mi_weight else None
     # The small networks scale each column with the target in view.
     by_column = len(source.sample_shape) == 1 and (settings.backbone != "auto" or adapted is None)
     warned = target is not None and warn_of_extreme_samples(source, target, columns, by_column)
-    seed_generators(seed, device=device)
-    network = copy_to(build_network(settings.backbone, source, adapted, len(data.classes)), device)
     data = replace(data, target=adapted)
+    factors = None
+    if is_taught and adapted is not None:
+        seed_generators(seed)
+        data, factors = teach(data, seed)
+    seed_generators(seed, device=device)
+    network = copy_to(build_network(settings.backbone, data, device, factors), device)
     if recipe.frozen:
         source = _encode(network, source, device)
         adapted, known = (part and _encode(network, part, device) for part in (adapted, data.known))
@@ -100,7 +110,8 @@ def fit_network(
         trainer.restore(state)
     trainer.run(batches, checkpoint, settings.verbose)
     network.zero_grad()
-    if adapted is not None and not warned:
+    # A teacher's classes may be as unequal as the target's are.
+    if adapted is not None and data.taught is None and not warned:
         forward = Network.head if recipe.frozen else Network.__call__
         watched = adapted.spread(_WATCHED_SAMPLES)
         logits = infer(network, lambda net, batch: forward(net, batch)[1], watched, device)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import narwhals as nw
 import numpy as np
 import torch
 from scipy import sparse
@@ -13,7 +14,8 @@ from torch.utils.data import Dataset, IterableDataset, Subset
 
 from .._data.arguments import read_domains
 from .._data.cells import warn_of_extremes
-from .._data.containers import count_rows, in_memory
+from .._data.containers import count_rows, in_memory, is_lazy
+from .._data.frames import is_frame
 from .._data.labels import BY_VALUE, count_tags, read_all_labels, require_classes
 from .._data.matrices import (
     check_values,
@@ -24,10 +26,14 @@ from .._data.matrices import (
 )
 from .._typing import Array, Input, Names
 from .._utils.limits import MAX_DEEP_FEATURES
+from ._pictures import Pictures, as_picture, is_picture
 from ._workers import PrivateCopies, usable_workers
 
 _PROBED_NUMBERS = 2**23
 _PROBED_ITEMS = 32
+# The most pixels a side of a picture, for the small CNN and for any other backbone.
+_SMALL_SIDE = 32
+_USUAL_SIDE = 224
 
 
 @dataclass(frozen=True)
@@ -37,6 +43,8 @@ class Reading:
     unit_pixels: bool = False
     any_shape: bool = False
     n_workers: int = 0
+    # The width and height that paths and PIL pictures are brought to. None is the first one's.
+    size: tuple[int, int] | None = None
 
     def takes(self, sample_ndim: int) -> bool:
         return sample_ndim in (1, 3) or (self.any_shape and sample_ndim > 0)
@@ -122,7 +130,10 @@ class Samples:
 
 @dataclass(frozen=True)
 class TrainingData:
-    """``known`` are the target samples that the user labelled."""
+    """``known`` are the target samples that the user labelled.
+
+    ``taught`` has a teacher's probabilities for the target, of shape (n_target, n_classes).
+    """
 
     classes: Array
     source: Samples
@@ -130,6 +141,9 @@ class TrainingData:
     target: Samples | None
     known: Samples | None
     known_codes: Array
+    # Whether the user gave the source as integers.
+    has_integers: bool = False
+    taught: Array | None = None
 
 
 def read_samples(X: Input, name: str, reading: Reading) -> Samples:
@@ -138,6 +152,8 @@ def read_samples(X: Input, name: str, reading: Reading) -> Samples:
         raise ValueError(f"{name} is an IterableDataset. GPTKL needs one that can be indexed.")
     if isinstance(X, Tensor):
         X = _as_array(X)
+    elif holds_pictures(X):
+        X = Pictures(list(X), reading.size)
     elif isinstance(X, list | tuple) and X:
         X = _read_list(X, name, reading)
     if isinstance(X, Dataset):
@@ -162,6 +178,28 @@ def read_samples(X: Input, name: str, reading: Reading) -> Samples:
             "Put the channels first, as with np.moveaxis(images, -1, 1)."
         )
     return samples
+
+
+def holds_pictures(X: Input) -> bool:
+    is_column = isinstance(X, list | tuple) or (getattr(X, "ndim", 0) == 1 and not is_lazy(X))
+    return is_column and len(X) > 0 and is_picture(next(iter(X)))
+
+
+def fitting_shape(pictures: Input, backbone: Any) -> tuple[int, ...]:
+    """Return the shape of the first picture, cut down to what the backbone is meant for."""
+    most = _SMALL_SIDE if backbone == "auto" else _USUAL_SIDE
+    width, height = as_picture(next(iter(pictures))).size
+    return 3, min(height, most), min(width, most)
+
+
+def _holds_integers(X: Input) -> bool:
+    if isinstance(X, Dataset | list | tuple):
+        item = X[0]
+        return _as_array(item[0] if isinstance(item, tuple) else item).dtype.kind in "iu"
+    if is_frame(X):
+        return all(dtype.is_integer() for dtype in nw.from_native(X).collect_schema().dtypes())
+    first = X[:1] if isinstance(X, Tensor | np.ndarray) else 0.0
+    return _as_array(first).dtype.kind in "iu"
 
 
 def _read_list(X: Input, name: str, reading: Reading) -> Any:
@@ -198,7 +236,9 @@ def read_training_samples(
     if count_tags(y, labels):
         raise ValueError("GPTKL takes one class a sample, but y is a matrix of several tags.")
     known = target.select(labelled) if target is not None and len(labelled) else None
-    return TrainingData(require_classes(labels), source, labels.values, target, known, given.values)
+    has_integers = reading.any_shape and len(source.sample_shape) != 3 and _holds_integers(X)
+    classes = require_classes(labels)
+    return TrainingData(classes, source, labels.values, target, known, given.values, has_integers)
 
 
 def warn_of_extreme_samples(

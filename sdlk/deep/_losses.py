@@ -123,3 +123,10 @@ def mutual_information_gradient(logits: Tensor) -> tuple[Tensor, Tensor]:
     terms = (rows.mean(dim=0).clamp_(min=1e-30).log_() - log_rows).mul_(rows).div_(len(logits))
     totals = terms.sum(dim=1, keepdim=True)
     return totals.sum(), terms.addcmul_(rows, totals, value=-1)
+
+
+@torch.no_grad()
+def soft_label_gradient(logits: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the mean cross-entropy against a teacher's probabilities, and its gradient."""
+    log_rows = logits.log_softmax(dim=1)
+    return -(targets * log_rows).sum() / len(logits), (log_rows.exp() - targets) / len(logits)

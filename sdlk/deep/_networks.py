@@ -7,13 +7,16 @@ import torch
 from torch import Tensor, nn
 
 from .._stored import Stored
+from .._typing import Array
 from ._copies import copy_to
-from ._inputs import Samples, check_feature_count
+from ._inputs import Samples, TrainingData, check_feature_count
 
 _HIDDEN = 256
 # Whatever default the user has set.
 _SINGLE: dict[str, Any] = {"dtype": torch.float32}
 _MAX_DEVIATIONS = 6
+# In deviations. One wild value would act on its whole batch, through batch normalisation.
+_BOUND = 30.0
 _MAX_SMALL_SIDE = 128
 _STATISTICS_IMAGES = 1024
 
@@ -31,32 +34,56 @@ _PARTS = "prepare", "backbone", "hidden", "classifier"
 
 
 class Standardise(Stored, nn.Module):
-    """Shift and scale each feature or channel. Grey images broadcast to colour."""
+    """Shift and scale each feature or channel. Grey images broadcast to colour.
+
+    With a ``bound``, the results are clipped to it.
+    """
 
     mean: Tensor
     deviation: Tensor
 
-    def __init__(self, mean: Tensor, deviation: Tensor) -> None:
+    def __init__(self, mean: Tensor, deviation: Tensor, bound: Tensor | None = None) -> None:
         super().__init__()
         self.register_buffer("mean", mean)
         self.register_buffer("deviation", deviation)
+        if bound is not None:
+            self.register_buffer("bound", bound)
 
     def forward(self, inputs: Tensor) -> Tensor:
-        return (inputs - self.mean) / self.deviation
+        scaled = (inputs - self.mean) / self.deviation
+        bound = getattr(self, "bound", None)
+        return scaled if bound is None else scaled.clamp(-bound, bound)
 
 
 class Network(Stored, nn.Module):
     """A backbone under a two-layer head, whose hidden layer gives the deep features."""
 
+    # Whether the backbone gets whole numbers as integers.
+    takes_integers = False
+
     def __init__(
-        self, prepare: nn.Module, backbone: nn.Module, probe: Tensor, n_classes: int
+        self,
+        prepare: nn.Module,
+        backbone: nn.Module,
+        probe: Tensor,
+        n_classes: int,
+        *,
+        has_integers: bool = False,
     ) -> None:
         super().__init__()
         self.prepare = prepare
         self.backbone = backbone
         self.precision = torch.float32
+        self.takes_integers = has_integers
         with torch.no_grad():
-            width = self.eval().encode(probe).shape[1]
+            try:
+                width = self.eval().encode(probe).shape[1]
+            except RuntimeError:
+                if not has_integers:
+                    raise
+                # Counts are integers too, and torch's layers with weights refuse them.
+                self.takes_integers = False
+                width = self.encode(probe).shape[1]
         self.hidden = _dense_layer(width)
         self.classifier = nn.Sequential(nn.Dropout(0.25), nn.Linear(_HIDDEN, n_classes, **_SINGLE))
 
@@ -69,7 +96,8 @@ class Network(Stored, nn.Module):
         self.precision = torch.float64
 
     def encode(self, inputs: Tensor) -> Tensor:
-        inputs = self.prepare(inputs).to(self.precision)
+        is_whole = self.takes_integers and torch.equal(inputs, inputs.round())
+        inputs = self.prepare(inputs).to(torch.int64 if is_whole else self.precision)
         outputs = self.backbone(inputs)
         if not isinstance(outputs, Tensor) or outputs.ndim < 2 or len(outputs) != len(inputs):
             raise ValueError("backbone must return one tensor, with a row of features a sample.")
@@ -85,18 +113,25 @@ class Network(Stored, nn.Module):
 
 
 def build_network(
-    backbone: Any, source: Samples, target: Samples | None, n_classes: int
+    backbone: Any, data: TrainingData, device: torch.device, factors: Array | None = None
 ) -> Network:
+    """With a teacher's ``factors`` for the columns, the small MLP gives them all one scale."""
     prepare: nn.Module = nn.Identity()
+    source = data.source
     shape = source.sample_shape
+    # Images stay floats, as augmenting makes fractions of their pixels.
+    has_integers = data.has_integers and isinstance(backbone, nn.Module) and len(shape) != 3
     if isinstance(backbone, nn.Module):
-        backbone = copy_to(backbone, "cpu").float()
+        backbone = copy_to(backbone, device).float()
     elif backbone == "auto":
         backbone = _dense_layer(shape[0]) if len(shape) == 1 else _small_cnn(shape)
-        prepare = _standardise_like(source, target)
+        prepare = _standardise_like(source, data.target, factors)
     else:
         prepare, backbone = _pretrained(backbone, shape)
-    return Network(prepare, backbone, next(source.batches(2)), n_classes)
+    # A backbone is tried on its own device, as some cannot run on a CPU.
+    probe = next(source.batches(2)).to(device)
+    parts = prepare.to(device), backbone.to(device)
+    return Network(*parts, probe, len(data.classes), has_integers=has_integers)
 
 
 def _dense_layer(n_features: int) -> nn.Module:
@@ -133,6 +168,8 @@ def _pretrained(name: str, shape: tuple[int, ...]) -> tuple[nn.Module, nn.Module
 
     if len(shape) != 3 or shape[0] not in (1, 3):
         raise ValueError(f"A timm backbone takes grey or RGB images, got samples of shape {shape}.")
+    if "/" in name and ":" not in name:
+        name = f"hf-hub:{name}"
     if ":" not in name and not timm.is_model(name):
         raise ValueError(f"backbone must be 'auto', a timm name or an nn.Module, got {name!r}.")
     try:
@@ -149,7 +186,9 @@ def _pretrained(name: str, shape: tuple[int, ...]) -> tuple[nn.Module, nn.Module
     return prepare, backbone
 
 
-def _standardise_like(source: Samples, target: Samples | None) -> Standardise:
+def _standardise_like(
+    source: Samples, target: Samples | None, factors: Array | None
+) -> Standardise:
     is_image = len(source.sample_shape) == 3
     if is_image or source.is_lazy:
         source = source.spread(_STATISTICS_IMAGES)
@@ -170,7 +209,13 @@ def _standardise_like(source: Samples, target: Samples | None) -> Standardise:
     deviation = (squares / count - (total / count) ** 2).clamp(min=0).sqrt()
     # What never varies in the source cannot be learned from it.
     mean = origin + total / count
-    deviation = deviation.masked_fill(deviation == 0, torch.inf)
+    is_constant = deviation == 0
+    if factors is not None:
+        # Standardising each column would blow up the noise in an embedding's minor components.
+        scaling = torch.tensor(factors, dtype=torch.float64)
+        is_constant |= scaling == 0
+        deviation = (deviation * scaling)[~is_constant].square().mean().sqrt() / scaling
+    deviation = deviation.masked_fill(is_constant, torch.inf)
     if target is not None:
         # A feature that hardly varies in the source would blow up the target's values.
         distances = (by_feature(target.probe().take(slice(None))) - mean).abs()
@@ -178,7 +223,7 @@ def _standardise_like(source: Samples, target: Samples | None) -> Standardise:
         deviation = deviation.maximum(reach / _MAX_DEVIATIONS)
     if is_image:
         return Standardise(mean.float()[:, None, None], deviation.float()[:, None, None])
-    return Standardise(mean, deviation)
+    return Standardise(mean, deviation, None if factors is None else mean.new_tensor(_BOUND))
 
 
 def to_arrays(network: Network) -> dict[str, Any] | Network:

@@ -16,7 +16,7 @@ from ._batches import StepBatches
 from ._checkpoints import Checkpoint
 from ._copies import copy_to
 from ._devices import users_default
-from ._losses import mutual_information_gradient, transfer_kernel_gradient
+from ._losses import mutual_information_gradient, soft_label_gradient, transfer_kernel_gradient
 from ._networks import Network
 from ._randomness import seed_generators
 from ._workers import load
@@ -70,10 +70,10 @@ class Trainer:
         if verbose:
             loader = tqdm(loader, "GPTKL", total=end, initial=start, unit="step")
         unread = []
-        for step, (inputs, codes) in enumerate(loader, start):
+        for step, batch in enumerate(loader, start):
             seed_generators(batches.seed, step, 2, device=self.device)
             with users_default(self.device):
-                unread.append(self.step(step, inputs, codes))
+                unread.append(self.step(step, *batch))
             done = step + 1
             if done % _READ_EVERY == 0 or done == end:
                 self._record(unread)
@@ -81,8 +81,13 @@ class Trainer:
             if checkpoint is not None and (done % _SAVE_EVERY == 0 or done == end):
                 checkpoint.save(self._state(batches.seed))
 
-    def step(self, step: int, inputs: Tensor, codes: Tensor) -> Tensor:
-        """Take one step. Rows of ``inputs`` past those that ``codes`` labels are the target's."""
+    def step(
+        self, step: int, inputs: Tensor, codes: Tensor, taught: Tensor | None = None
+    ) -> Tensor:
+        """Take one step. Rows of ``inputs`` past those that ``codes`` labels are the target's.
+
+        Both losses take ``taught``, a teacher's probabilities for those, in place of their own.
+        """
         recipe = self.recipe
         n_source = len(codes)
         inputs, codes = (part.to(self.device, non_blocking=True) for part in (inputs, codes))
@@ -104,10 +109,15 @@ class Trainer:
         if len(inputs) > n_source:
             targets = logits.detach().softmax(dim=1)
             targets[:n_source].zero_().scatter_(1, codes[:, None], 1)
+            guessed = logits[n_source:]
+            if taught is None:
+                mi, on_logits = mutual_information_gradient(guessed)
+            else:
+                targets[n_source:] = taught.to(self.device, non_blocking=True)
+                mi, on_logits = soft_label_gradient(guessed, targets[n_source:])
             tkl, on_features = transfer_kernel_gradient(
                 features, targets, recipe.bandwidth, recipe.noise
             )
-            mi, on_logits = mutual_information_gradient(guessed := logits[n_source:])
             # At full weight from the start, L_TKL fixes the first pseudo-labels in place, right or
             # wrong.
             ramp = min(1.0, (self._progress(step) / _RAMP_SHARE) ** 2)

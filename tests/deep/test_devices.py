@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 import pytest
-from helpers import assert_close
+from helpers import assert_close, run_python
 from sklearn.datasets import load_digits
 
 from sdlk import GPTKL
@@ -79,13 +79,23 @@ def test_a_modules_raw_inputs_keep_their_digits(device):
     assert model.fit(source, y, X_target=target).score(target, y) > 0.98
 
 
-@pytest.mark.filterwarnings("ignore:.*CUDA is not available", "ignore:Please use the new API")
-def test_cudnn_does_not_round_within_a_fit():
-    from sdlk.deep._devices import own_modes
-
-    with own_modes(torch.device("cuda")):
-        assert not torch.backends.cudnn.allow_tf32
-    assert torch.backends.cudnn.allow_tf32
+def test_nothing_rounds_within_a_fit_and_the_users_settings_come_back():
+    if not hasattr(torch.backends, "fp32_precision"):
+        pytest.skip("needs torch 2.9")
+    code = """
+import torch
+from sdlk.deep._devices import own_modes
+B = torch.backends
+def show():
+    print(B.cudnn.conv.fp32_precision, B.cuda.matmul.fp32_precision)
+torch.set_float32_matmul_precision("high")
+with own_modes(torch.device("cpu")):
+    show()
+show()
+B.fp32_precision = "ieee"
+show()
+"""
+    assert run_python("-c", code).stdout.split() == ["ieee", "ieee", "tf32", "tf32", "ieee", "tf32"]
 
 
 class Rows(torch.utils.data.Dataset):

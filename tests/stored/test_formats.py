@@ -115,11 +115,12 @@ def one_of_each():
         for cls in (getattr(sdlk, name) for name in sdlk.__all__)
         if isinstance(cls, type)
         and issubclass(cls, BaseEstimator)
-        and cls not in (sdlk.Pooled, sdlk.AdaptationPipeline)
+        and cls not in (sdlk.Pooled, sdlk.AdaptationPipeline, sdlk.Embedder)
     ]
     return [
         *estimators,
         sdlk.Pooled(None),
+        sdlk.Embedder("name"),
         sdlk.make_adaptation_pipeline(None),
         sdlk.make_reverse_validation_scorer([[1]]),
     ]
