@@ -89,7 +89,7 @@ def time_against_ours(job: Callable[[Callable], object], repeats: int) -> np.nda
 
 
 def fit_with(fit: Callable[[], object], solve: Callable) -> None:
-    with patch("sdlk._subspace.projection.solve_exact", solve):
+    with patch("sdlk._subspace.transformer.solve_exact", solve):
         fit()
 
 

@@ -34,6 +34,11 @@ def main() -> None:
         "\nIts report needs no target labels, and opens with:", *model.report().verdict, sep="\n  "
     )
 
+    checked = np.full(len(y_target), np.nan)
+    checked[:30] = y_target[:30]  # The split has shuffled the rows.
+    _, low, high = model.estimate_scores(X_target, checked)["accuracy"]
+    print(f"\nWith 30 labels, it puts its accuracy at {low:.0%} to {high:.0%}.")
+
 
 if __name__ == "__main__":
     main()

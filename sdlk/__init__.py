@@ -18,7 +18,7 @@ from ._utils.warn import AdaptationWarning
 from .deep._embedder import Embedder
 from .deep._estimator import GPTKL
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 
 __all__ = [
     "GPTKL",

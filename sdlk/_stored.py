@@ -28,7 +28,7 @@ _HOMES = {
     "Network": "sdlk.deep._networks",
     "Standardise": "sdlk.deep._networks",
 }
-# Format 1 named its classes by these modules, which are gone.
+# Format 1 named its classes by these modules, which are gone. No new file may take such a name.
 _OLD_MODULES = {
     *(f"sdlk.{name}" for name in ("_gptkl", "_sdlk", "_subspace", "_kernels")),
     *(f"sdlk.{name}" for name in ("_pipeline", "_selection")),

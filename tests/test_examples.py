@@ -28,7 +28,7 @@ def run_main(monkeypatch, name, *arguments):
 
 def test_quickstart_shows_a_gain():
     output = run_python(EXAMPLES / "quickstart.py").stdout
-    assert "Expect an accuracy" in output and len(output.splitlines()) < 24
+    assert "With 30 labels" in output and len(output.splitlines()) < 24
     before, step, classifier = map(float, re.findall(r"([\d.]+)%", output)[:3])
     assert min(step, classifier) > before + 10
 
@@ -220,7 +220,9 @@ def test_pictures_from_two_folders(tmp_path, monkeypatch):
     for seed, name in enumerate(["a/cup/1", "a/cup/2", "a/pen/1", "a/pen/2", "b/1", "b/2", "b/3"]):
         write_picture(tmp_path / f"{name}.png", "RGB", seed)
     folders = tmp_path / "a", tmp_path / "b"
-    run_main(monkeypatch, "pictures", *folders, "--model", model, "--output", tmp_path / "out")
+    arguments = *folders, "--model", model, "--output", tmp_path / "out"
+    monkeypatch.setattr(sys, "argv", ["pictures", *map(str, arguments)])
+    __import__("pictures").main()
     found = pd.read_csv(tmp_path / "out" / "predictions.csv")
     assert len(found) == 3 and set(found.prediction) <= {"cup", "pen"}
 

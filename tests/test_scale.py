@@ -23,8 +23,8 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from sdlk import TCA, PDQKKernel
 from sdlk._ops import StoredRows
-from sdlk._subspace import projection as subspace
-from sdlk._subspace.projection import count_landmarks
+from sdlk._subspace import transformer as subspace
+from sdlk._subspace.transformer import count_landmarks
 from sdlk._utils import limits
 
 

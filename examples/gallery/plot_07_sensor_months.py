@@ -8,7 +8,7 @@ Each new batch of readings needs a model of its own, and someone should keep an 
 
 # %%
 # ``adapt`` gives a new model for each batch, and needs no source data. The report's dict is ready
-# for a log. The true gases serve only to score.
+# for a log, and ``impact`` is the figure to alert on. The true gases serve only to score.
 import json
 
 import matplotlib.pyplot as plt
@@ -31,7 +31,8 @@ scores = {}
 for month, (X, truth) in batches.items():
     current = model.adapt(X)
     report = current.report().to_dict()
-    print(month, json.dumps({name: report[name] for name in ("shift_kind", "accuracy_interval")}))
+    print(month, json.dumps({name: report[name] for name in ("shift_kind", "impact")}))
+    print(current.report().to_frame().head(3).round(2), end="\n\n")
     scores[month] = {"unadapted": own.score(X, truth), "adapted": current.score(X, truth)}
 
 # %%

@@ -13,6 +13,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from harmonypy import run_harmony
+from inmoose.pycombat import pycombat_norm
 from sklearn.decomposition import PCA
 from sklearn.neighbors import KNeighborsClassifier, NearestNeighbors
 
@@ -32,9 +33,9 @@ harmony = run_harmony(raw, pd.DataFrame({"study": study}), "study", verbose=Fals
 # A good correction mixes the studies, and lets one study's types name the other's cells. Test a
 # gene's difference between types on the uncorrected values, as correcting draws the types apart.
 results, is_first = {"Raw": raw, "Harmony": harmony, "BatchCorrector": ours}, study == "xin"
-gap = raw[is_first & (types == "alpha")].mean(axis=0) - raw[~is_first & (types == "alpha")].mean(
-    axis=0
-)
+between = raw[is_first & (types == "alpha")].mean(axis=0) - raw[
+    ~is_first & (types == "alpha")
+].mean(axis=0)
 _, axes = plt.subplots(2, 3, figsize=(12, 7.5), sharex=True, sharey=True, layout="constrained")
 for (name, rows), column in zip(results.items(), axes.T, strict=True):
     voters = KNeighborsClassifier().fit(rows[is_first], types[is_first])
@@ -44,9 +45,33 @@ for (name, rows), column in zip(results.items(), axes.T, strict=True):
     print(f"{name}: {named:.1%} named rightly; {mixed:.0%} of neighbours are of the other study")
     for ax, groups in zip(column, (study, types), strict=True):
         for group in np.unique(groups):
-            ax.scatter(rows[groups == group, 0], rows[groups == group] @ gap, s=6, label=group)
+            ax.scatter(rows[groups == group, 0], rows[groups == group] @ between, s=6, label=group)
         ax.set(title=name, xticks=[], yticks=[])
 for ax in axes[:, 0]:
-    ax.set(xlabel="first component", ylabel="along the studies' gap")
+    ax.set(xlabel="first component", ylabel="along the studies' difference")
     ax.legend()
 plt.show()
+
+# %%
+# **With covariates.** If each cell's type is known, give it, and its effect is kept. Here the
+# reference loses its beta cells, so the second study has a state of its own. ComBat gets the same
+# design. Unlike ComBat, ``BatchCorrector`` keeps each zero a zero.
+is_kept = ~(is_first & (types == "beta"))
+X, types, study = X[is_kept], types[is_kept], study[is_kept]
+X = X[:, np.all([X[study == name].std(axis=0) > 0 for name in ("xin", "wang")], axis=0)]
+known = pd.DataFrame({"type": types})
+results = {
+    "Raw": X,
+    "ComBat": pycombat_norm(X.T, study, covar_mod=known, ref_batch="xin").T,
+    "BatchCorrector": BatchCorrector("xin").fit_transform(X, sample_domain=study, covariates=known),
+}
+for name, rows in results.items():
+    reference, alpha, beta = (
+        rows[(study == where) & (types == kind)].mean(axis=0)
+        for where, kind in (("xin", "alpha"), ("wang", "alpha"), ("wang", "beta"))
+    )
+    print(
+        f"{name}: the reference's alpha cells lie {np.linalg.norm(alpha - reference):.1f} from the "
+        f"batch's, and {np.linalg.norm(beta - reference):.1f} from its beta cells; "
+        f"{np.mean(rows[X == 0] == 0):.0%} of the zeros are kept"
+    )

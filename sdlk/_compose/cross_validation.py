@@ -13,7 +13,7 @@ from .._data.containers import count_rows, in_memory, take_rows
 from .._data.labels import check_label_count, take_labels
 from .._data.matrices import check_container
 from .._data.sites import number_sites, read_sites
-from .._subspace.projection import SubspaceTransformer
+from .._subspace.transformer import SubspaceTransformer
 from .._typing import Array, Input
 from .._utils.parallel import run_jobs
 from .._utils.parameters import check_jobs, check_verbose

@@ -118,13 +118,13 @@ class Report(ShiftReport):
             *super()._sections(),
             (self._scaling(), []),
             (
-                "Class shares, of which the target's are estimated:"
+                "Class priors, of which the target's are estimated:"
                 if len(moved) == len(self.classes)
-                else f"Class shares, for the {len(moved)} whose estimate moved most:",
+                else f"Class priors, for the {len(moved)} whose estimate moved most:",
                 [("class", "source", "target", f"{_LEVEL:.0%} interval"), *shares],
             ),
             (
-                f"Answers: {self.changed:.0%} differ from the unadapted model's "
+                f"Predictions: {self.changed:.0%} differ from the unadapted model's "
                 f"({round(self.changed * self.n_target):,} rows). The members agree with "
                 f"{self.agreement:.0%} of them:",
                 [("member", "weight", "agrees")]
@@ -140,7 +140,7 @@ class Report(ShiftReport):
     def _scaling(self) -> str:
         text = "Scaling: no domain was scaled by itself."
         if self.scaled_weight:
-            text = f"Scaling: each domain by itself, for {self.scaled_weight:.0%} of the vote."
+            text = f"Scaling: each domain by itself, for {self.scaled_weight:.0%} of the weight."
         if self.standardised:
             text += " The columns' sizes differ, so all were standardised first."
         return text

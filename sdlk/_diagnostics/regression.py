@@ -72,8 +72,8 @@ class RegressionReport(ShiftReport):
             *super()._sections(),
             (
                 f"Offset: the domains' means are {self.gap:.1f} of the source's deviations apart. "
-                f"{self.removed_weight:.0%} of the vote takes that for drift, and removes it. The "
-                "source's mean, and the target's mean prediction:",
+                f"{self.removed_weight:.0%} of the weight takes that for drift, and removes it. "
+                "The source's mean, and the target's mean prediction:",
                 [("output", "source", "offset kept", "offset removed", "given"), *means],
             ),
             *([(self._dilemma(), [])] if self.needs_decision else []),

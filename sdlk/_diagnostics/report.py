@@ -299,7 +299,7 @@ def _write_notes(domains: Domains, ensemble: AdaptiveEnsemble) -> list[str]:
         changes = (
             f"{as_text(domains.names[i])} from {ours[i]:.0%} to {theirs[i]:.0%}" for i in changed
         )
-        notes.append(f"The share of gaps changed: {', '.join(changes)}.")
+        notes.append(f"The share of missing values changed: {', '.join(changes)}.")
     if (
         ensemble.shift_.confidence
         and task.settings.has_drift is None

@@ -14,11 +14,12 @@ _FEW_ROWS = 20
 
 
 def judge_classes(report: Any, *, has_novel_rows: bool, constant: list[Any]) -> tuple[str, ...]:
-    changed = f"That changed {report.changed:.0%} of its answers."
+    changed = f"That changed {report.changed:.0%} of its predictions."
     if report.shift_kind == "class shares":
         code = np.argmax(np.abs(report.target_shares - report.source_shares))
         found = (
-            f"Only the class shares have shifted: {as_text(report.classes[code])} went from "
+            f"Only the class priors have shifted (label shift): "
+            f"{as_text(report.classes[code])} went from "
             f"{report.source_shares[code]:.0%} to about {report.target_shares[code]:.0%}."
         )
         if moved := report._moved_columns()[:_NAMED_COLUMNS]:
@@ -26,7 +27,7 @@ def judge_classes(report: Any, *, has_novel_rows: bool, constant: list[Any]) -> 
     else:
         found = _what_shifted(report)
     if report.members == ("unadapted",) and not report.changed:
-        done = "The unadapted model answers."
+        done = "The unadapted model is used."
     elif report.scaled_weight > 0.5:
         done = f"The model was adapted, mostly by removing a drift. {changed}"
     else:
@@ -44,7 +45,7 @@ def judge_classes(report: Any, *, has_novel_rows: bool, constant: list[Any]) -> 
     elif report.agreement < _LOW_AGREEMENT:
         advice = "The members disagree, so give y_target for some rows from suggest_labels."
     elif high - low > _WIDE:
-        advice = f"{expected} Label 30 random rows, and ask estimate_scores."
+        advice = "To learn its accuracy, label 30 random rows, and ask estimate_scores."
     else:
         advice = f"{expected} Nothing more is needed."
     return found, done, advice
@@ -54,7 +55,7 @@ def judge_numbers(report: Any, *, constant: list[Any]) -> tuple[str, ...]:
     if report.n_labelled:
         done = f"The {report.n_labelled:,} labelled rows have corrected the predictions."
     elif report.members == ("unadapted",):
-        done = "The unadapted model answers."
+        done = "The unadapted model is used."
     else:
         action = "removed" if report.removed_weight > 0.5 else "kept"
         done = f"The model was adapted, and the offset between the domains mostly {action}."

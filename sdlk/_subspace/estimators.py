@@ -7,7 +7,7 @@ from .._docstrings import with_shared_docs
 from .._typing import Seed
 from .._utils.parameters import keep_arguments
 from .pdqk import PDQKKernel
-from .projection import IGLDASubspace, SSTCASubspace, SubspaceTransformer
+from .transformer import IGLDASubspace, SSTCASubspace, SubspaceTransformer
 
 
 @with_shared_docs

@@ -14,7 +14,7 @@ _MAX_LETTERS = 30
 
 
 class ReportDisplay:
-    """The columns that moved, the classes' shares or the mean of y, and the members' votes.
+    """The columns that moved, the class priors or the mean of y, and the members' weights.
 
     Parameters
     ----------
@@ -73,7 +73,7 @@ def _draw_classes(ax: Any, members_ax: Any, report: Any) -> None:
     moved = np.sort(np.argsort(-np.abs(report.target_shares - report.source_shares))[:_MAX_CLASSES])
     shares = {"source": report.source_shares, "target, estimated": report.target_shares}
     _bars(ax, report.classes[moved], {name: 100 * each[moved] for name, each in shares.items()})
-    ax.set(title="Class shares", xlabel="%")
+    ax.set(title="Class priors", xlabel="%")
     votes = {"weight": 100 * report.weights, "agrees with the answer": 100 * report.agreements}
     _bars(members_ax, report.members, votes)
     members_ax.set(title=f"Expected accuracy: {report._accuracy_text()}", xlabel="%")
@@ -94,7 +94,7 @@ def _draw_numbers(ax: Any, members_ax: Any, report: Any) -> None:
     ax.margins(0.15)
     ax.set_title(f"Mean of {_shorten(report.outputs[output])}", parse_math=False, usetex=False)
     _bars(members_ax, report.members, {"weight": 100 * report.weights})
-    members_ax.set(title="Share of the vote", xlabel="%")
+    members_ax.set(title="Weight", xlabel="%")
 
 
 def _bars(ax: Any, names: Any, series: dict[str, Any]) -> None:

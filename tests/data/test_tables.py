@@ -55,7 +55,7 @@ def test_a_category_that_only_the_target_has_is_no_error(cls):
 def test_the_report_says_when_gaps_became_more_common(cls):
     target = TARGET.assign(dose=TARGET.dose.where(np.arange(200) % 2 == 0))
     assert any("dose from 10% to" in note for note in fit(cls, target=target).report().notes)
-    assert not any("gaps" in note for note in fit(cls).report().notes)
+    assert not any("missing values" in note for note in fit(cls).report().notes)
 
 
 @pytest.mark.parametrize(

@@ -226,7 +226,7 @@ def test_history_progress_bar_and_silence(capfd):
 
 def test_collapse_warns_and_a_non_finite_loss_is_an_error():
     with pytest.warns(UserWarning, match="collapsed to about 1.0 classes"):
-        quick().fit(SOURCE, Y, X_target=TARGET[[0] * 30])
+        quick(teacher=None).fit(SOURCE, Y, X_target=TARGET[[0] * 30])
     with pytest.raises(ValueError, match="loss is not finite"):
         quick(augment=lambda batch: batch * torch.inf).fit(SOURCE, Y, X_target=TARGET)
 

@@ -66,7 +66,7 @@ def test_a_failed_factor_gives_nan_and_class_codes_are_refused():
 
 
 def test_the_closed_form_gradients_equal_autograds():
-    from sdlk.deep import _gradients, mutual_information_loss, transfer_kernel_loss
+    from sdlk.deep import _losses, mutual_information_loss, transfer_kernel_loss
 
     generator = torch.Generator().manual_seed(0)
     features, logits = (torch.randn(12, n, generator=generator).requires_grad_() for n in (7, 4))
@@ -75,9 +75,9 @@ def test_the_closed_form_gradients_equal_autograds():
         (
             features,
             transfer_kernel_loss(features, targets, bandwidth=3, noise=0.1),
-            _gradients.transfer_kernel_gradient(features, targets, 3, 0.1),
+            _losses.transfer_kernel_gradient(features, targets, 3, 0.1),
         ),
-        (logits, mutual_information_loss(logits), _gradients.mutual_information_gradient(logits)),
+        (logits, mutual_information_loss(logits), _losses.mutual_information_gradient(logits)),
     ):
         torch.testing.assert_close(found, loss.detach())
         torch.testing.assert_close(gradient, torch.autograd.grad(loss, value)[0])

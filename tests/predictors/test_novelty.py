@@ -102,7 +102,7 @@ def test_a_new_category_is_named_and_is_no_new_class():
     assert np.mean(model.novelty(target)[is_moved] > 0.95) < 0.12
     notes = " ".join(model.report().notes)
     assert "ward has 'south' in 34% of the rows" in notes
-    assert "Novel" not in notes and "gaps" not in notes
+    assert "Novel" not in notes and "missing values" not in notes
 
 
 @pytest.mark.parametrize("label", [-1, "unknown"])

@@ -182,12 +182,24 @@ def adapted_answers(model, fit, labeller=None):
     return found
 
 
+def in_todays_words(report):
+    """A report's figures are stored, but its headings are written as it is shown."""
+    text = " ".join(str(report).split())
+    for old, new in (
+        ("Class shares,", "Class priors,"),
+        ("Answers:", "Predictions:"),
+        ("the vote", "the weight"),
+    ):
+        text = text.replace(old, new)
+    return text
+
+
 def assert_as_recorded(found, path, tolerance=1e-7):
     with np.load(path.with_suffix("").with_suffix(".npz")) as recorded:
         for key, value in found.items():
             expected, where = recorded[key], f"{path.name}: {key}"
             if expected.dtype.kind == "U":
-                assert value == expected, where
+                assert in_todays_words(value) == in_todays_words(expected), where
             else:
                 # float32 rows come back as float32.
                 least = 1e-6 if np.array_equal(expected, expected.astype("f4"), True) else 0
