@@ -85,7 +85,7 @@ class Domains:
         """All of the fit's rows, as the user gave them."""
         return self if self.parent is None else self.parent
 
-    @property
+    @cached_property
     def names(self) -> Names:
         """The names of the encoded table's columns, or else their positions."""
         return self.columns or list(range(self.target_table.shape[1]))

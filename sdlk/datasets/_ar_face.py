@@ -7,11 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
+from .._data.pictures import read_image
 from .._typing import Array
 from .._utils.parameters import check_choice
 from .._utils.warn import warn
 from ._files import Folder
-from ._images import find_pictures, read_image
+from ._images import find_pictures
 
 _CONDITIONS = [f"{session}.{letter}" for session in (1, 2) for letter in "abcdefghijklm"]
 _NAME = re.compile(r"([MW]-\d{3})-(\d{2})")

@@ -8,9 +8,8 @@ import numpy as np
 from PIL.Image import Image
 from torch.utils.data import Dataset
 
+from .._data.pictures import read_image, to_mode
 from .._typing import Array
-from ..datasets import read_image
-from ..datasets._images import to_mode
 
 
 def is_picture(item: Any) -> bool:

@@ -115,7 +115,7 @@ IS_KEPT = (LABELS[450:] == 0) | (np.arange(450) % 7 == 0)
         (X[450:], "none", ["by chance", "unadapted", "Nothing more"]),
         (X[450:453], "none", ["by chance", "unadapted", "So few rows"]),
         (X[450:][IS_KEPT], "class shares", ["0 went from 33% to about 7", "adapted", "Expect"]),
-        (X[450:] + 10 + 20 * np.eye(6)[4], "rows", ["columns 4,", "removing a drift", "Expect"]),
+        (X[450:] + 10 + 20 * np.eye(6)[4], "rows", ["columns 4,", "removing a drift", "label 30"]),
         (X[450:] * (np.arange(6) > 0), "rows", ["column 0.", "model", "nothing in 0"]),
         (
             X[450:] + 30 * IS_KEPT[:, None] * (np.arange(450) < 300)[:, None],
