@@ -225,7 +225,7 @@ def _estimate_priors(task: Task, folds: FoldPredictions | None) -> tuple[Array, 
     probabilities = calibrate(task.unadapted.values) + 1e-12
     priors = priors_by_em(probabilities, source, task.sample.target_weights, is_exact=True)
     if folds is None:
-        return priors, np.sqrt(priors * (1 - priors))
+        return priors, np.sqrt(priors * np.maximum(1 - priors, 0))
     counted, errors = adjusted_count(
         calibrate(np.vstack(folds.source)),
         folds.y,
