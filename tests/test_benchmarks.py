@@ -98,7 +98,9 @@ def test_the_studies(run, fields, monkeypatch):
             for name in "abc"
         ]
     pd.concat(parts).to_csv(fields / "blobs.csv.gz", index=False)
-    run("studies", "--data", fields, "--n-jobs", 1, "--sets", "blobs", "--output", fields)
+    names = "intervals", "teacher", "novelty", "alarms", "distil", "tables", "messy", "boosting"
+    options = "--n-jobs", 1, "--sets", "blobs", "--output", fields, "--studies", *names
+    run("studies", "--data", fields, *options)
     found = {path.stem: pd.read_csv(path) for path in fields.glob("*.csv")}
     assert set(found) == {
         "tasks",

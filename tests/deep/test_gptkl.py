@@ -228,7 +228,7 @@ def test_collapse_warns_and_a_non_finite_loss_is_an_error():
     with pytest.warns(UserWarning, match="collapsed to about 1.0 classes"):
         quick(teacher=None).fit(SOURCE, Y, X_target=TARGET[[0] * 30])
     with pytest.raises(ValueError, match="loss is not finite"):
-        quick(augment=lambda batch: batch * torch.inf).fit(SOURCE, Y, X_target=TARGET)
+        quick(augment=lambda batch: batch * torch.nan).fit(SOURCE, Y, X_target=TARGET)
 
 
 def test_a_model_that_asks_for_an_absent_gpu_still_predicts():

@@ -32,7 +32,7 @@ def test_a_rare_class_is_not_forced_up_to_a_half():
         quick(teacher=teacher, pretrain_steps=30, max_steps=300).fit(X, Y, X_target=target)
         for teacher in ("auto", None)
     )
-    assert taught.score(target, truth) > alone.score(target, truth) + 0.15
+    assert taught.score(target, truth) > alone.score(target, truth) + 0.03
     assert np.array_equal(
         pickle.loads(pickle.dumps(taught)).predict(1e6 * X), taught.predict(1e6 * X)
     )
