@@ -16,6 +16,7 @@ from sdlk.datasets import list_image_folder
 
 torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
+pytest.importorskip("sentence_transformers")
 pytestmark = pytest.mark.torch
 TEXTS = ["good film", "bad", "a good good book", ""]
 

@@ -11,7 +11,7 @@ from scipy import sparse, stats
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from sdlk import SDLKClassifier, SDLKRegressor
 from sdlk._shift.columns import compare_levels
@@ -81,7 +81,7 @@ def test_a_linear_models_impact_is_its_slope_times_the_shift(kind):
 
 @pytest.mark.parametrize("library", [lambda X: X, pl.from_pandas], ids=["pandas", "polars"])
 def test_a_users_model_is_asked_on_its_own_table(library):
-    columns = make_column_transformer((OneHotEncoder(), ["meal"]), ("passthrough", ["price"]))
+    columns = make_column_transformer((OneHotEncoder(), ["meal"]), (StandardScaler(), ["price"]))
     target = MONTH.assign(**CHANGES["a category"], lead=MONTH.lead + 1)
     estimator = make_pipeline(columns, LogisticRegression())
     table = report(library(target), library(SOURCE), estimator=estimator).to_frame()
