@@ -216,21 +216,20 @@ def _measure_columns(task: Task, moves: Array) -> ColumnShifts:
     # Copies of a row are no further evidence.
     sizes = min(rows.n_source, task.sample.n_source), len(rows.weights) - rows.n_source
 
-    def distance(before: Table, after: Table) -> Array:
-        """For classes the probability that moves, and for numbers the move in y's deviations."""
+    def predict(table: Table) -> Array:
+        """Scaled so that an L1 distance is the probability that moves, or in y's deviations."""
         try:
-            [found] = run_steps([(baseline.model,)], before.join(after))
+            [found] = run_steps([(baseline.model,)], table)
         except (ValueError, TypeError):
             if not baseline.is_users:
                 raise
             # The user's model may refuse a column that this target lacks.
-            return np.full(before.shape[0], np.nan)
-        moves = np.abs(np.subtract(*np.split(found, 2)))
+            return np.full((table.shape[0], 1), np.nan)
         if task.n_classes:
-            return moves.sum(axis=1) / 2
-        return np.mean(moves / baseline.outputs.y_scale, axis=1)
+            return found / 2
+        return found / baseline.outputs.y_scale / found.shape[1]
 
-    return measure_columns(rows, task.encoding.origins, is_read, sizes, moves, distance)
+    return measure_columns(rows, task.encoding.origins, is_read, sizes, moves, predict)
 
 
 def _name_shift(ensemble: AdaptiveEnsemble) -> str:

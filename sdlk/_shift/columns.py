@@ -97,13 +97,13 @@ def measure_columns(
     is_read: Array,
     sizes: tuple[int, int],
     moves: Array,
-    distance: Callable[[Table, Table], Array],
+    predict: Callable[[Table], Array],
 ) -> ColumnShifts:
     """Measure each input column. ``origins`` has the one that each encoded column is made from.
 
     ``is_read`` marks the encoded columns that count, and ``sizes`` are the domains' numbers of
-    independent rows. ``moves`` break ties in the columns' order. ``distance`` gives how far the
-    predictions differ between each row of two tables.
+    independent rows. ``moves`` break ties in the columns' order. An impact is the mean L1
+    distance by which the rows that ``predict`` gives move.
     """
     n_columns = origins.max() + 1
     read = np.flatnonzero(is_read)
@@ -137,7 +137,7 @@ def measure_columns(
     if not len(moved):
         return ColumnShifts(effect_sizes, p_values, impacts, 0.0)
     first_columns = read[firsts][np.searchsorted(places, moved)]
-    impacts[moved], impact = _measure_impacts(rows, origins, first_columns, categories, distance)
+    impacts[moved], impact = _measure_impacts(rows, origins, first_columns, categories, predict)
     return ColumnShifts(effect_sizes, p_values, impacts, impact)
 
 
@@ -177,7 +177,7 @@ def _measure_impacts(
     origins: Array,
     columns: Array,
     categories: dict[int, Array],
-    distance: Callable[[Table, Table], Array],
+    predict: Callable[[Table], Array],
 ) -> tuple[Array, float]:
     """Undo the shift of the first few ``columns`` one at a time, and then of all together."""
     table = rows.table
@@ -194,8 +194,9 @@ def _measure_impacts(
 
     n_alone = min(_UNDONE_COLUMNS, _UNDONE_NUMBERS // (len(target) * table.shape[1]), len(donors))
     trials = [{place: donors[place]} for place in list(donors)[:n_alone]] + [donors]
-    given = table[target]
-    by_row = [distance(given, _with_donors(table, origins, target, each)) for each in trials]
+    before = predict(table[target])
+    afterwards = (predict(_with_donors(table, origins, target, each)) for each in trials)
+    by_row = [np.abs(after - before).sum(axis=1) for after in afterwards]
     found = np.average(by_row, 1, rows.weights[target])
     return np.r_[found[:-1], np.full(len(donors) - n_alone, np.nan)], float(found[-1])
 
