@@ -141,7 +141,7 @@ class TrainingData:
     target: Samples | None
     known: Samples | None
     known_codes: Array
-    # Whether the user gave the source as integers.
+    # Whether the user's own backbone is offered the source's integers.
     has_integers: bool = False
     taught: Array | None = None
 
@@ -236,6 +236,7 @@ def read_training_samples(
     if count_tags(y, labels):
         raise ValueError("GPTKL takes one class a sample, but y is a matrix of several tags.")
     known = target.select(labelled) if target is not None and len(labelled) else None
+    # Images stay floats, as augmenting makes fractions of their pixels.
     has_integers = reading.any_shape and len(source.sample_shape) != 3 and _holds_integers(X)
     classes = require_classes(labels)
     return TrainingData(classes, source, labels.values, target, known, given.values, has_integers)

@@ -119,8 +119,6 @@ def build_network(
     prepare: nn.Module = nn.Identity()
     source = data.source
     shape = source.sample_shape
-    # Images stay floats, as augmenting makes fractions of their pixels.
-    has_integers = data.has_integers and isinstance(backbone, nn.Module) and len(shape) != 3
     if isinstance(backbone, nn.Module):
         backbone = copy_to(backbone, device).float()
     elif backbone == "auto":
@@ -131,7 +129,7 @@ def build_network(
     # A backbone is tried on its own device, as some cannot run on a CPU.
     probe = next(source.batches(2)).to(device)
     parts = prepare.to(device), backbone.to(device)
-    return Network(*parts, probe, len(data.classes), has_integers=has_integers)
+    return Network(*parts, probe, len(data.classes), has_integers=data.has_integers)
 
 
 def _dense_layer(n_features: int) -> nn.Module:
