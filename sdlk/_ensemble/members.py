@@ -68,7 +68,7 @@ class BaselineMember(Member):
         self.assumes = assuming(drift=drift, label_shift=label_shift)
         self.name = "baseline, target mapped" if drift else "baseline"
         if label_shift:
-            self.name += ", other shares"
+            self.name += ", label shift"
         if not self.assumes:
             self.name = "unadapted"
 
@@ -102,8 +102,9 @@ class KernelMember(Member):
 
     def __init__(self, *, drift: bool, label_shift: bool) -> None:
         self.assumes = assuming(drift=drift, label_shift=label_shift, kernel=True)
-        rows = "scaled" if drift else "as given"
-        self.name = f"{rows}, other shares, graph" if label_shift else f"{rows}, same shares"
+        self.name = "scaled kernel" if drift else "kernel"
+        if label_shift:
+            self.name += ", label shift"
         # A later fit, with fewer of the target's labels, starts from the same features.
         self.view_: KernelView | None = None
 

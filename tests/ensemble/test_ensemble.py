@@ -119,7 +119,7 @@ def test_the_scaled_kernel_for_the_same_shares_serves_only_where_those_are_state
         small(SDLKClassifier, class_shares=shares).fit(SOURCE, Y, X_target=TARGET).report().members
         for shares in ("auto", "same")
     )
-    assert "scaled, same shares" in set(same) - set(auto)
+    assert "scaled kernel" in set(same) - set(auto)
 
 
 def test_ordered_classes_survive_a_huge_offset():
@@ -182,7 +182,7 @@ def test_where_class_shares_explain_the_shift_the_own_model_has_most_of_the_vote
     X, y, _, _ = domains(600)
     target = X[300:][(y[300:] == 0) | (np.arange(300) % 10 == 1)]
     report = small(SDLKClassifier).fit(X[:300], y[:300], X_target=target).report()
-    assert report.members[:2] == ("unadapted", "baseline, other shares")
+    assert report.members[:2] == ("unadapted", "baseline, label shift")
     assert report.weights[:2].sum() > 0.5
 
 
@@ -250,7 +250,7 @@ def test_the_own_model_for_other_shares_leans_toward_the_commoner_class():
     rng, y, z = np.random.default_rng(0), np.arange(300) % 2, 1 * (np.arange(300) % 10 > 0)
     source, target = (rng.normal(labels[:, None], size=(300, 2)) for labels in (y, z))
     votes = votes_of(source, y, target)
-    assert votes["baseline, other shares"][:, 1].mean() > votes["unadapted"][:, 1].mean() + 0.05
+    assert votes["baseline, label shift"][:, 1].mean() > votes["unadapted"][:, 1].mean() + 0.05
 
 
 def test_the_mapped_member_undoes_an_offset_and_a_gain_exactly():
