@@ -69,9 +69,9 @@ class Agreement(Stored):
     def __call__(self, estimator: Any, X: Input, y: Input = None) -> float:
         if (kernel := _find_kernel(estimator)) is None:
             raise ValueError(
-                "The agreement scorer needs a pipeline with a learned kernel that has guessed the "
-                f"target's classes, for up to {MAX_TARGET_SCORES:,} rows times classes. For other "
-                "models, use make_reverse_validation_scorer."
+                "The agreement scorer needs a pipeline with a learned kernel that has predicted "
+                f"the target's classes, for up to {MAX_TARGET_SCORES:,} rows times classes. For "
+                "other models, use make_reverse_validation_scorer."
             )
         scores = kernel.label_distributions_
         if len(scores) != count_rows(self.X_target):
@@ -173,10 +173,10 @@ class ReverseValidation(Stored):
             )
         _warn_of_sliced_target(estimator, count_rows(self.X_target), count_rows(X))
         target = align_columns(self.X_target, column_labels(X), "X_target")
-        guesses = estimator.predict(target)
-        if len(np.unique(guesses)) == 1:
+        pseudo_labels = estimator.predict(target)
+        if len(np.unique(pseudo_labels)) == 1:
             return 0.0 if classifies and self.scoring is None else -np.inf
-        reverse = make_adaptation_pipeline(clone(estimator)).fit(target, guesses, X_target=X)
+        reverse = make_adaptation_pipeline(clone(estimator)).fit(target, pseudo_labels, X_target=X)
         return float(check_scoring(reverse, self.scoring)(reverse, X, y))
 
     def __repr__(self) -> str:

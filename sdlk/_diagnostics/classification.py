@@ -58,7 +58,7 @@ class Report(ShiftReport):
     scaled_weight : float
         The total weight of members which scale each domain by itself.
     classes, source_shares, target_shares : ndarray
-        The classes, their shares of the source, and their estimated shares of the target.
+        The classes, their priors in the source, and their estimated priors in the target.
     target_shares_interval : ndarray of shape (n_classes, 2)
         A 90% interval for each of ``target_shares``.
     changed : float
@@ -105,11 +105,11 @@ class Report(ShiftReport):
         moved = np.sort(
             np.argsort(-np.abs(self.target_shares - self.source_shares))[:_LISTED_CLASSES]
         )
-        shares = [
+        priors = [
             (
                 as_text(self.classes[code]),
                 f"{self.source_shares[code]:.0%}",
-                *self._share_texts(code),
+                *self._prior_texts(code),
             )
             for code in moved
         ]
@@ -121,7 +121,7 @@ class Report(ShiftReport):
                 "Class priors, of which the target's are estimated:"
                 if len(moved) == len(self.classes)
                 else f"Class priors, for the {len(moved)} whose estimate moved most:",
-                [("class", "source", "target", f"{_LEVEL:.0%} interval"), *shares],
+                [("class", "source", "target", f"{_LEVEL:.0%} interval"), *priors],
             ),
             (
                 f"Predictions: {self.changed:.0%} differ from the unadapted model's "
@@ -133,7 +133,7 @@ class Report(ShiftReport):
             (self._expectation(), []),
         ]
 
-    def _share_texts(self, code: int) -> tuple[str, str]:
+    def _prior_texts(self, code: int) -> tuple[str, str]:
         low, high = self.target_shares_interval[code]
         return f"{self.target_shares[code]:.0%}", f"{low:.0%} to {high:.0%}" if low <= high else ""
 
@@ -185,7 +185,7 @@ def write_class_report(
     scores = {"": labels.quick_score("accuracy", classes)}
     accuracy, low, high = replace(labels, draws=iter(draws)).estimate(scores, _LEVEL)[""]
     drawn = np.array([count_priors(y_true, rows.shape[1], labels.weights) for y_true in draws])
-    shares = estimate_target_priors(
+    priors = estimate_target_priors(
         domains, ensemble, calibrate(miscalibration, rows), drawn, _LEVEL
     )
     report = Report(
@@ -194,8 +194,8 @@ def write_class_report(
         scaled_weight=ensemble.weight_of(Assumption.DRIFT),
         classes=classes,
         source_shares=(task.baseline.unrestricted or task.baseline).priors,
-        target_shares=shares[:, 0],
-        target_shares_interval=shares[:, 1:],
+        target_shares=priors[:, 0],
+        target_shares_interval=priors[:, 1:],
         changed=1 - agreement(task.unadapted.values),
         agreements=np.array([agreement(member.predictions_) for member in ensemble.members_]),
         expected_accuracy=accuracy,
@@ -223,7 +223,7 @@ def estimate_target_priors(
     n_rows = domains.n_site_rows
     ends = np.quantile(drawn, [(1 - level) / 2, (1 + level) / 2], axis=0)
     assumed = np.maximum(task.known_priors * ensemble.prior_odds_, 1e-12)
-    # The ensemble stays near the source's shares. EM does not, so the interval reaches to its
+    # The ensemble stays near the source's priors. EM does not, so the interval reaches to its
     # estimate.
     by_em = priors_by_em(spread_rows(calibrated, _EM_ROWS), assumed / assumed.sum(), is_exact=True)
     ends = np.array([np.minimum(ends[0], by_em), np.maximum(ends[1], by_em)])

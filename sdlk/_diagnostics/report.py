@@ -259,8 +259,8 @@ def _write_notes(domains: Domains, ensemble: AdaptiveEnsemble) -> list[str]:
     if task.unshifted_share:
         notes.append(
             f"Two kinds of row: {task.unshifted_share:.0%} of the target are like the source's, "
-            "and get the unadapted answer. This report is of the others, which are treated as a "
-            "shifted domain."
+            "and get the unadapted prediction. This report is of the others, which are treated as "
+            "a shifted domain."
         )
     if constant := name_columns(domains, task, task.columns.constant):
         listed = list_names(constant, 10)

@@ -109,5 +109,5 @@ def _refuse_threshold(estimator: Any) -> None:
             name = type(part).__name__
             raise ValueError(
                 f"The threshold of the estimator's {name} would be lost, as only its probabilities "
-                f"vote. Put the {name} around SDLKClassifier instead."
+                f"count. Put the {name} around SDLKClassifier instead."
             )

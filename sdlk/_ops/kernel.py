@@ -95,7 +95,7 @@ class KernelFunction(Operator):
             values = pairwise_kernels(X, Z, metric=self.function, **self.params)
         else:
             values = self.function(X, Z, **self.params)
-        refuse_masked(values, f"The answer of {self.name}")
+        refuse_masked(values, f"The result of {self.name}")
         values = np.array(values.toarray() if sparse.issparse(values) else values, np.float64)
         if values.shape != (shape := (X.shape[0], Z.shape[0])):
             raise ValueError(

@@ -373,14 +373,14 @@ class ModelPerTarget(KeepsSites, Stored, BaseEstimator):
         parts = rows.matrix.table
         for name in ("_source", "label_distributions_", "transduction_"):
             setattr(model, name, None)
-        answer = partial(model._map, query=query)
+        predict = partial(model._map, query=query)
         if is_one_name(sample_domain, [*self._sources, *self.target_sites_]):
             assign_sites(sample_domain, 1, self._sources, self.target_sites_)
-            answer = partial(answer, sample_domain=sample_domain)
-            return parts.to_array(answer, query.n_columns, float)
+            predict = partial(predict, sample_domain=sample_domain)
+            return parts.to_array(predict, query.n_columns, float)
         sites = read_sites(sample_domain, len(rows))
         assign_sites(sites, len(sites), self._sources, self.target_sites_)
-        return parts.to_array(answer, query.n_columns, float, sites)
+        return parts.to_array(predict, query.n_columns, float, sites)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "target_sites_")

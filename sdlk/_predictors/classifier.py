@@ -93,7 +93,7 @@ class SDLKClassifier(ClassifierMixin, TargetPredictionsMixin, AssessedClassifier
     transduction_ : ndarray of shape (n_target,)
         Each target row's likeliest class.
     target_shares_ : ndarray of shape (n_classes,)
-        The classes' estimated shares of all target rows.
+        The estimated class priors of all target rows.
     target_shares_interval_ : ndarray of shape (n_classes, 2)
         A 90% interval for each.
     estimator_ : estimator

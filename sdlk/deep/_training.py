@@ -109,12 +109,12 @@ class Trainer:
         if len(inputs) > n_source:
             targets = logits.detach().softmax(dim=1)
             targets[:n_source].zero_().scatter_(1, codes[:, None], 1)
-            guessed = logits[n_source:]
+            target_logits = logits[n_source:]
             if taught is None:
-                mi, on_logits = mutual_information_gradient(guessed)
+                mi, on_logits = mutual_information_gradient(target_logits)
             else:
                 targets[n_source:] = taught.to(self.device, non_blocking=True)
-                mi, on_logits = soft_label_gradient(guessed, targets[n_source:])
+                mi, on_logits = soft_label_gradient(target_logits, targets[n_source:])
             tkl, on_features = transfer_kernel_gradient(
                 features, targets, recipe.bandwidth, recipe.noise
             )
@@ -122,7 +122,7 @@ class Trainer:
             # wrong.
             ramp = min(1.0, (self._progress(step) / _RAMP_SHARE) ** 2)
             losses = [cross_entropy, tkl, mi]
-            outputs = [cross_entropy, features, guessed]
+            outputs = [cross_entropy, features, target_logits]
             gradients += [on_features.mul_(ramp * recipe.tkl_weight).to(features.dtype)]
             gradients += [on_logits.mul_(recipe.mi_weight)]
         self.optimiser.zero_grad()

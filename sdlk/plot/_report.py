@@ -71,11 +71,11 @@ def _draw_columns(ax: Any, report: Any) -> None:
 
 def _draw_classes(ax: Any, members_ax: Any, report: Any) -> None:
     moved = np.sort(np.argsort(-np.abs(report.target_shares - report.source_shares))[:_MAX_CLASSES])
-    shares = {"source": report.source_shares, "target, estimated": report.target_shares}
-    _bars(ax, report.classes[moved], {name: 100 * each[moved] for name, each in shares.items()})
+    priors = {"source": report.source_shares, "target, estimated": report.target_shares}
+    _bars(ax, report.classes[moved], {name: 100 * each[moved] for name, each in priors.items()})
     ax.set(title="Class priors", xlabel="%")
-    votes = {"weight": 100 * report.weights, "agrees with the answer": 100 * report.agreements}
-    _bars(members_ax, report.members, votes)
+    members = {"weight": 100 * report.weights, "agrees with the ensemble": 100 * report.agreements}
+    _bars(members_ax, report.members, members)
     members_ax.set(title=f"Expected accuracy: {report._accuracy_text()}", xlabel="%")
 
 
