@@ -16,10 +16,10 @@ import papers
 from common.report import write_csv
 from common.runner import run_jobs
 from field import baselines, peers, per_task, protocol
-from field.ballots import Ballot
-from field.command import find_cases, gather_ballots, gather_teachers_ballots, make_parser
+from field.command import find_cases, gather_recordings, gather_teachers_recordings, make_parser
 from field.left_out import constants_for, refit
 from field.protocol import CONDITIONS, Case, under_conditions
+from field.recordings import Recording
 from field.scores import COLUMNS, score_classes, score_numbers
 from field.summary import BASELINE, OURS, draw_gains, print_summary
 
@@ -28,13 +28,13 @@ Prediction = tuple[Case, str, np.ndarray | None]
 _PEER_CONDITIONS = "found", "thinned"
 
 
-def predict_ours(ballots: Mapping[Case, Ballot]) -> Iterator[Prediction]:
-    for case, ballot in ballots.items():
+def predict_ours(recordings: Mapping[Case, Recording]) -> Iterator[Prediction]:
+    for case, recording in recordings.items():
         constants = constants_for(case)
-        yield case, OURS[case.kind], ballot.predict(constants)
+        yield case, OURS[case.kind], recording.predict(constants)
         if case.kind == "classes" and case.condition != "few labels":
-            yield case, BASELINE, ballot.unadapted().predict(constants)
-            yield case, "without kernels", ballot.without_kernels().predict(constants)
+            yield case, BASELINE, recording.unadapted().predict(constants)
+            yield case, "without kernels", recording.without_kernels().predict(constants)
 
 
 def predict_baselines(cases: Sequence[Case], options: argparse.Namespace) -> Iterator[Prediction]:
@@ -51,7 +51,7 @@ def predict_step(cases: Sequence[Case], options: argparse.Namespace) -> Iterator
     cases = [case for case in cases if case.kind == "classes" and case.condition == "found"]
     results = run_jobs(per_task.predict_with_step, [(case,) for case in cases], options)
     for case, found in zip(cases, results, strict=True):
-        yield from ((case, method, answers) for method, answers in found.items())
+        yield from ((case, method, predicted) for method, predicted in found.items())
 
 
 def predict_told(cases: Sequence[Case], options: argparse.Namespace) -> Iterator[Prediction]:
@@ -84,11 +84,11 @@ def score(predictions: Sequence[Prediction]) -> pd.DataFrame:
 
     for case, method, found in predictions:
         task, kept = load_scored(case)
-        answers = (known[case, method.rsplit(", ")[-1]] if found is None else found)[kept]
+        predicted = (known[case, method.rsplit(", ")[-1]] if found is None else found)[kept]
         if case.kind == "classes":
-            scores = score_classes(task, answers)
+            scores = score_classes(task, predicted)
         else:
-            scores = score_numbers(task, *answers.reshape(len(kept), -1).T)
+            scores = score_numbers(task, *predicted.reshape(len(kept), -1).T)
         where = {"set": case.set, "condition": case.condition, "method": method, "task": case.name}
         rows.append(
             where | scores | {"failed": found is None, "kind": case.kind, "group": case.group}
@@ -122,12 +122,12 @@ def main() -> None:
     options = read_options()
     if not (cases := under_conditions(find_cases(options), options.conditions)):
         raise SystemExit("error: none of these sets is run under these conditions.")
-    ballots = gather_ballots([*cases, *papers.read_paper_cases(options)], options)
+    recordings = gather_recordings([*cases, *papers.read_paper_cases(options)], options)
     if options.fit:
-        refit(ballots, gather_teachers_ballots(list(ballots), options))
+        refit(recordings, gather_teachers_recordings(list(recordings), options))
     predictions = [
         *predict_baselines(cases, options),
-        *predict_ours(ballots),
+        *predict_ours(recordings),
         *predict_told(cases, options),
         *predict_step(cases, options),
     ]

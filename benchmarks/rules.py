@@ -1,4 +1,4 @@
-"""What each hand-made rule of the committee is worth: the score with it, less that without.
+"""What each hand-made rule of the ensemble is worth: the score with it, less that without.
 
 Each rule is switched off alone, on each set's first task, under the conditions that it is for. The
 score is the accuracy in points, or 100 times the fall in the regressor's error. Under "small" the
@@ -46,7 +46,7 @@ RULES = {
     "no shift, no adapting": Rule(
         ["unshifted", "mild", "small"], {"_shift.two_sample._NONE_TO_FULL": (1e9, 1e8)}
     ),
-    "test of a faint gap": Rule(
+    "test of a faint distance": Rule(
         ["scarce", "small"], {"_shift.two_sample.TwoSampleTest._classifier_p_value": _always(1.0)}
     ),
     "test of the predictions": Rule(
@@ -78,7 +78,7 @@ RULES = {
         {"_ensemble.shift.certainty_of_drift": _always(0.0)},
         "regression",
     ),
-    "test of a faint gap, for numbers": Rule(
+    "test of a faint distance, for numbers": Rule(
         ["found", "small"],
         {"_shift.two_sample.TwoSampleTest._classifier_p_value": _always(1.0)},
         "regression",
@@ -106,12 +106,12 @@ def measure(case: Case, condition: str, names: Sequence[str]) -> list[dict[str, 
             for path, value in off.items():
                 stack.enter_context(mock.patch(f"sdlk.{path}", value))
             targets = [task.X_target[batch] for batch in batches if len(batch)]
-            answers = np.concatenate([model.adapt(X, y_target=known).predict(X) for X in targets])
+            predicted = np.concatenate([model.adapt(X, y_target=known).predict(X) for X in targets])
         is_scored = ~np.isin(order := np.concatenate(batches), revealed)
-        scored, answers = task.with_target(order[is_scored]), answers[is_scored]
+        scored, predicted = task.with_target(order[is_scored]), predicted[is_scored]
         if case.kind == "classes":
-            return 100 * float(np.mean(answers == scored.y_target))
-        return -100 * score_numbers(scored, answers)["error"]
+            return 100 * float(np.mean(predicted == scored.y_target))
+        return -100 * score_numbers(scored, predicted)["error"]
 
     with quiet(), left_out(case):
         model.fit(task.X_source, task.y_source)

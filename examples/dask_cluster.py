@@ -1,8 +1,8 @@
 """Fit on a folder of Parquet files, and write the predictions, on a Dask cluster.
 
-The script writes its own table first: readings from an old and a new plant, with words, gaps and
-an ID. With no arguments it starts two workers on this machine. For several machines, install sdlk
-on each, choose an --output that all can reach, and run
+The script writes its own table first: readings from an old and a new plant, with words,
+missing values and an ID. With no arguments it starts two workers on this machine. For several
+machines, install sdlk on each, choose an --output that all can reach, and run
 
     dask scheduler                   on one
     dask worker tcp://HOST:8786      on each, where HOST is the scheduler's name
@@ -41,7 +41,7 @@ def write_tables(folder: Path, n_rows: int) -> None:
         table.to_parquet(folder / plant, write_index=False)
 
 
-def answer(part: pd.DataFrame, model: SDLKClassifier) -> pd.DataFrame:
+def predict_part(part: pd.DataFrame, model: SDLKClassifier) -> pd.DataFrame:
     return part[["id"]].assign(predicted=model.predict(part))
 
 
@@ -66,11 +66,11 @@ def main() -> None:
         # Predictions are lazy. Only these five are brought here.
         print("The first rows are", model.predict(new[COLUMNS])[:5].compute().tolist())
 
-        # Dask may cut the same files otherwise for another query, so each answer is put beside
-        # its ID in the task that computes it.
+        # Dask may cut the same files otherwise for another query, so each prediction is put
+        # beside its ID in the task that computes it.
         meta = {"id": int, "predicted": str}
-        answers = new[COLUMNS].map_partitions(answer, client.scatter(model), meta=meta)
-        answers.to_parquet(folder / "predictions", write_index=False)
+        predictions = new[COLUMNS].map_partitions(predict_part, client.scatter(model), meta=meta)
+        predictions.to_parquet(folder / "predictions", write_index=False)
 
         # The new plant's states serve only to score.
         scored = dd.read_parquet(folder / "predictions").merge(new[["id", "state"]], on="id")

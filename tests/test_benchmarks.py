@@ -113,7 +113,7 @@ def test_the_studies(run, fields, monkeypatch):
         "messy",
         "boosting",
     }
-    assert found["messy"]["accuracy, messy less gaps"].abs().max() < 10
+    assert found["messy"]["accuracy, messy less incomplete"].abs().max() < 10
     # The raw rows are the coded ones but for their scale, so at most one of 48 may differ.
     assert found["tables"]["accuracy, raw less coded"].abs().max() < 101 / 48
     assert found["intervals"].cover.mean() > 50

@@ -138,7 +138,7 @@ def test_predictions_are_lazy_and_made_on_the_workers(cls):
         model.predict(chunked(rows))
 
 
-def test_a_parquet_folder_with_words_and_gaps_is_predicted_by_name(tmp_path):
+def test_a_parquet_folder_with_missing_values_is_predicted_by_name(tmp_path):
     dd = pytest.importorskip("dask.dataframe")
     (source, y), (target, _) = mixed_table(150), mixed_table(120, 8, seed=1)
     named = make_column_transformer((StandardScaler(), ["age"]), (OneHotEncoder(), ["smokes"]))
@@ -167,7 +167,7 @@ def parquet_folder(table, folder):
 
 
 @pytest.mark.parametrize("has_estimator", [False, True])
-def test_a_parquet_folder_with_words_gaps_and_ids_is_fitted_on(has_estimator, tmp_path):
+def test_a_parquet_folder_with_missing_values_and_ids_is_fitted_on(has_estimator, tmp_path):
     (source, y), (target, _) = mixed_table(150), mixed_table(120, 8, seed=1)
     whole = pd.concat([source, target], ignore_index=True).assign(id=np.arange(270))
     y, marks = np.r_[np.where(y > 0, "ill", "well"), ["?"] * 120], np.repeat([0, -1], [150, 120])

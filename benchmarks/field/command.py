@@ -8,9 +8,15 @@ from common.runner import check_writable, plain_errors, run_jobs
 from recipes import build_sets
 from recipes.files import CACHE
 
-from .ballots import Ballot, by_source, code_version, collect_ballots, collect_teachers_ballot
 from .left_out import can_be_rebuilt
 from .protocol import Case, read_cases
+from .recordings import (
+    Recording,
+    by_source,
+    code_version,
+    collect_recordings,
+    collect_teachers_recording,
+)
 
 
 def make_parser(description: str) -> argparse.ArgumentParser:
@@ -35,21 +41,29 @@ def find_cases(options: argparse.Namespace) -> list[Case]:
         return read_cases(options.data, options.sets)
 
 
-def gather_ballots(cases: Sequence[Case], options: argparse.Namespace) -> dict[Case, Ballot]:
+def gather_recordings(cases: Sequence[Case], options: argparse.Namespace) -> dict[Case, Recording]:
     groups = by_source(cases)
-    found = run_jobs(collect_ballots, groups, options, code_version())
+    found = run_jobs(collect_recordings, groups, options, code_version())
     pairs = zip(groups, found, strict=True)
-    return {case: b for group, ballots in pairs for case, b in zip(group, ballots, strict=True)}
+    return {
+        case: b for group, recordings in pairs for case, b in zip(group, recordings, strict=True)
+    }
 
 
-def gather_teachers_ballots(
+def gather_teachers_recordings(
     cases: Sequence[Case], options: argparse.Namespace
-) -> dict[Case, Ballot]:
+) -> dict[Case, Recording]:
     """Give them for the cases that the teacher's constants are fitted on."""
     cases = [
         case
         for case in cases
         if case.kind == "classes" and case.condition != "few labels" and can_be_rebuilt(case)
     ]
-    found = run_jobs(collect_teachers_ballot, [(case,) for case in cases], options, code_version())
-    return {case: ballot for case, ballot in zip(cases, found, strict=True) if ballot is not None}
+    found = run_jobs(
+        collect_teachers_recording, [(case,) for case in cases], options, code_version()
+    )
+    return {
+        case: recording
+        for case, recording in zip(cases, found, strict=True)
+        if recording is not None
+    }

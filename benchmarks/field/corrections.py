@@ -73,7 +73,7 @@ def score_rows(task: Task, target: np.ndarray) -> dict[str, float]:
 def score_components(task: Task, both: np.ndarray) -> dict[str, float]:
     n_source, y = len(task.y_source), np.r_[task.y_source, task.y_target]
     source, target = np.split(both, [n_source])
-    answers = KNeighborsClassifier().fit(source, task.y_source).predict(target)
+    predicted = KNeighborsClassifier().fit(source, task.y_source).predict(target)
     is_target, mixings = np.arange(len(y)) >= n_source, []
     for label in np.unique(task.y_target):
         marks = is_target[y == label]
@@ -81,7 +81,7 @@ def score_components(task: Task, both: np.ndarray) -> dict[str, float]:
         mixings.append(np.mean(marks[_neighbours(both[y == label])] != marks[:, None]) / chance)
     now, before = _neighbours(target), _neighbours(leading_components(task.X_target))
     return {
-        "transfer": 100 * balanced_accuracy_score(task.y_target, answers),
+        "transfer": 100 * balanced_accuracy_score(task.y_target, predicted),
         "mixing": np.mean(mixings),
         "kept": np.mean((now[:, :, None] == before[:, None]).any(axis=2)),
     }

@@ -36,13 +36,13 @@ def score_intervals(case: Case) -> Figures:
     for name in MODELS if case.condition == "unshifted" else ["default"]:
         model = fit(SDLKClassifier(estimator=MODELS[name]), case, task)
         with quiet():
-            answers = model.predict_proba(task.X_target)
+            predicted = model.predict_proba(task.X_target)
         for labelled in draws:
             labels = reveal(task.y_target, labelled)
             with quiet():
                 found = model.estimate_scores(task.X_target, labels, scoring=SCORERS)
             for score, estimate in found.items():
-                true = make_score(SCORERS[score], answers, np.ones(len(truth)), classes)(truth)
+                true = make_score(SCORERS[score], predicted, np.ones(len(truth)), classes)(truth)
                 if not np.isnan(true):
                     where = {"model": name, "score": score, "labels": _LABELS * bool(len(labelled))}
                     rows.append(where | _judge(true, *estimate))

@@ -1,4 +1,4 @@
-"""Fit the committee's constants to the ballots.
+"""Fit the ensemble's constants to the recordings.
 
 The weights minimise each task's error, plus a multiple of what it loses against the baseline.
 Fitted for the mean error alone, they gain more on these sets and lose heavily on some others.
@@ -16,8 +16,8 @@ from scipy import optimize, special, stats
 from sdlk._ensemble.settings import Assumption
 from sdlk._ensemble.weights import TRAITS, Constants, discount, find_traits, prior_odds, weight_of
 
-from .ballots import Ballot
 from .protocol import Case
+from .recordings import Recording
 from .scores import LOWEST_PROBABILITY
 
 # Sets that share rows or a maker are left out together.
@@ -80,11 +80,11 @@ MODELS = {
 
 @dataclass(frozen=True)
 class Example:
-    """A ballot with the truth that it is fitted to."""
+    """A recording with the truth that it is fitted to."""
 
     family: str
     weight: float
-    ballot: Ballot
+    recording: Recording
     # One-hot rows, or the standardised outputs.
     truth: np.ndarray
     # They add up to 1.
@@ -92,12 +92,12 @@ class Example:
 
     @property
     def is_for_classes(self) -> bool:
-        return isinstance(self.ballot.votes[0], np.ndarray)
+        return isinstance(self.recording.predictions[0], np.ndarray)
 
     @cached_property
     def products(self) -> np.ndarray:
         """The members' errors' products G, so that w'Gw is the squared error under weights w."""
-        errors = np.array([means for means, _ in self.ballot.votes]) - self.truth
+        errors = np.array([means for means, _ in self.recording.predictions]) - self.truth
         return np.einsum("irc,jrc->ij", errors, errors) / (len(self.truth) * self.truth.var())
 
     @cached_property
@@ -107,16 +107,19 @@ class Example:
         The leads have the shape (2, rows, members). The rows are drawn evenly from those that some
         members get right and others wrong.
         """
-        votes, codes = np.stack(self.ballot.votes, axis=-1), self.truth.argmax(axis=1)
-        is_right = votes.argmax(axis=1) == codes[:, None]
+        predictions, codes = (
+            np.stack(self.recording.predictions, axis=-1),
+            self.truth.argmax(axis=1),
+        )
+        is_right = predictions.argmax(axis=1) == codes[:, None]
         weights = self.row_weights * (is_right.any(axis=1) & ~is_right.all(axis=1))
         steps = weights.sum() * (np.arange(_SCORED_ROWS) + 0.5) / _SCORED_ROWS
         rows = np.searchsorted(np.cumsum(weights), steps)
         strengths = np.where(
-            self.truth[rows], -1, votes[rows].sum(axis=2) + votes[rows].max(axis=2)
+            self.truth[rows], -1, predictions[rows].sum(axis=2) + predictions[rows].max(axis=2)
         )
         rivals = np.argsort(-strengths, axis=1)[:, :2].T
-        leads = votes[rows, codes[rows]] - votes[rows, rivals]
+        leads = predictions[rows, codes[rows]] - predictions[rows, rivals]
         # With two classes there is no second rival.
         leads[rivals == codes[rows]] = 1
         return leads, np.full(_SCORED_ROWS, weights.sum() / _SCORED_ROWS)
@@ -124,14 +127,16 @@ class Example:
     def temperature_curve(self, constants: Constants) -> np.ndarray:
         """Give the log loss, or the intervals' cover, as a polynomial in the log temperature."""
         rows = slice(None, None, len(self.truth) // _SCORED_ROWS + 1)
-        truth, evidence, losses = self.truth[rows], self.ballot.evidence, []
+        truth, evidence, losses = self.truth[rows], self.recording.evidence, []
         pooling = evidence.pool(constants)
         if self.is_for_classes:
-            votes = np.array([vote[rows] for vote in self.ballot.votes])
+            predictions = np.array([each[rows] for each in self.recording.predictions])
         else:
-            votes = [(means[rows], variances[rows]) for means, variances in self.ballot.votes]
+            predictions = [
+                (means[rows], variances[rows]) for means, variances in self.recording.predictions
+            ]
         for log in _LOG_TEMPERATURES:
-            found = replace(pooling, temperature=np.exp(evidence.shift * log))(votes)
+            found = replace(pooling, temperature=np.exp(evidence.shift * log))(predictions)
             if self.is_for_classes:
                 losses.append(-np.log(np.sum(found * truth, axis=1) + LOWEST_PROBABILITY).mean())
                 continue
@@ -146,17 +151,17 @@ def family_of(name: str) -> str:
     return FAMILIES.get(name, name)
 
 
-def make_examples(ballots: dict[Case, Ballot]) -> list[Example]:
-    """Weigh the tasks so that each set counts alike. Only those with a vote to weigh are kept."""
+def make_examples(recordings: dict[Case, Recording]) -> list[Example]:
+    """Weigh the tasks so that each set counts alike. Those with one member are left out."""
     examples = []
-    for case, ballot in ballots.items():
-        if case.condition not in CONDITION_WEIGHTS[case.kind] or len(ballot.votes) == 1:
+    for case, recording in recordings.items():
+        if case.condition not in CONDITION_WEIGHTS[case.kind] or len(recording.predictions) == 1:
             continue
-        if ballot.mixing is not None:
-            # The members answer only for a part of such a target.
+        if recording.mixing is not None:
+            # The members predict only for a part of such a target.
             continue
         task = case.load()
-        count = sum((each.set, each.condition) == (case.set, case.condition) for each in ballots)
+        count = sum((each.set, each.condition) == (case.set, case.condition) for each in recordings)
         row_weights = np.full(len(task.y_target), 1 / len(task.y_target))
         if case.kind == "classes":
             truth = 1.0 * (task.y_target[:, None] == np.unique(task.y_source))
@@ -165,10 +170,10 @@ def make_examples(ballots: dict[Case, Ballot]) -> list[Example]:
                 balanced = 1 / (truth @ truth.sum(axis=0))
                 row_weights = (row_weights + balanced / balanced.sum()) / 2
         else:
-            errors = ballot.evidence.outputs
+            errors = recording.evidence.outputs
             truth = (task.y_target[:, None] - errors.y_mean) / errors.y_scale
         weight = CONDITION_WEIGHTS[case.kind][case.condition] / count
-        examples.append(Example(family_of(case.set), weight, ballot, truth, row_weights))
+        examples.append(Example(family_of(case.set), weight, recording, truth, row_weights))
     return examples
 
 
@@ -176,18 +181,18 @@ def fit_constants(examples: Sequence[Example], model: Model) -> Constants:
     names = {name for name, _ in model.slopes} | set(model.temperature)
     scales = {}
     for name in sorted(names - {"bias", "kernel weight"}):
-        values = np.array([each.ballot.evidence.statistics[name] for each in examples])
+        values = np.array([each.recording.evidence.statistics[name] for each in examples])
         scales[name] = [_rounded(values.mean()), _rounded(values.std()) or 1.0]
     constants = _fit_slopes(examples, model, Constants(scales))
     return _fit_temperature(examples, model, constants)
 
 
 def _fit_slopes(examples: Sequence[Example], model: Model, constants: Constants) -> Constants:
-    size = max(len(each.ballot.votes) for each in examples)
+    size = max(len(each.recording.predictions) for each in examples)
     design = np.zeros((len(examples), size, len(model.slopes)))
     logs, shifts = np.full((len(examples), size), -np.inf), np.ones((len(examples), 1))
     for index, example in enumerate(examples):
-        evidence, count = example.ballot.evidence, len(example.ballot.votes)
+        evidence, count = example.recording.evidence, len(example.recording.predictions)
         scores, traits = (
             constants.standardise(evidence.statistics),
             find_traits(evidence.assumptions),
@@ -205,7 +210,7 @@ def _fit_slopes(examples: Sequence[Example], model: Model, constants: Constants)
     def cost(slopes: np.ndarray) -> tuple[float, np.ndarray]:
         free = special.softmax(logs + design @ slopes, axis=1)
         errors, by_weight = errors_under(discount(free, shifts))
-        # A softplus, so that the cost is smooth where the committee ties with the baseline.
+        # A softplus, so that the cost is smooth where the ensemble ties with the baseline.
         excess = (errors - of_baseline - model.slack) / model.bend
         losses = errors + model.regret * model.bend * np.logaddexp(0, excess)
         rates = counts * (1 + model.regret * special.expit(excess))
@@ -254,7 +259,7 @@ def _fit_temperature(examples: Sequence[Example], model: Model, constants: Const
     curves = np.array([each.temperature_curve(constants) for each in examples]).T
     counts = np.array([each.weight for each in examples])
     design = []
-    for evidence in (each.ballot.evidence for each in examples):
+    for evidence in (each.recording.evidence for each in examples):
         scores = constants.standardise(evidence.statistics)
         weights = evidence.pool(constants).weights
         scores["kernel weight"] = weight_of(Assumption.KERNEL, evidence.assumptions, weights)

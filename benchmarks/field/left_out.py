@@ -13,9 +13,9 @@ from recipes import RECIPES
 
 from sdlk._ensemble.weights import CONSTANTS_FILE, Constants, load_constants
 
-from .ballots import Ballot
 from .fitting import MODELS, family_of, fit_constants, make_examples
 from .protocol import Case
+from .recordings import Recording
 
 LEFT_OUT_FILE = Path(__file__).with_name("left_out.json")
 _KINDS = {"classes": "classes", "regression": "numbers"}
@@ -41,11 +41,11 @@ def can_be_rebuilt(case: Case) -> bool:
     return case.set in RECIPES or case.set in _DOWNLOADED_PAPERS
 
 
-def refit(ballots: Mapping[Case, Ballot], teachers: Mapping[Case, Ballot]) -> None:
+def refit(recordings: Mapping[Case, Recording], teachers: Mapping[Case, Recording]) -> None:
     """Write sdlk's constants, and those with each family of sets left out."""
     shipped, lines = json.loads(CONSTANTS_FILE.read_text(encoding="utf-8")), _read_left_out()
     by_kind = {
-        key: {case: ballot for case, ballot in ballots.items() if case.kind == kind}
+        key: {case: recording for case, recording in recordings.items() if case.kind == kind}
         for kind, key in _KINDS.items()
     }
     for key, of_kind in (by_kind | {"teacher": teachers}).items():

@@ -137,7 +137,7 @@ def compare_student(case: Case) -> Figures:
 
 
 def read_raw_table(case: Case) -> Task:
-    """Give the set's frame with its words and gaps or, where it has none, its unprepared rows."""
+    """Give the set's frame as it was found or, where it has none, its unprepared rows."""
     task, path = case.unprepared(), case.path.with_suffix(".csv.gz")
     if not path.exists():
         X, Z = (pd.DataFrame(rows).add_prefix("x") for rows in (task.X_source, task.X_target))
@@ -163,24 +163,27 @@ def compare_raw_table(case: Case) -> Figures:
 def compare_messy_table(case: Case) -> Figures:
     """Take a tenth of the target's cells out, and then add an ID and a growing time as well."""
     task, rng = read_raw_table(case), np.random.default_rng(0)
-    gaps = replace(task, X_target=task.X_target.mask(rng.random(task.X_target.shape) < 0.1))
+    incomplete = replace(task, X_target=task.X_target.mask(rng.random(task.X_target.shape) < 0.1))
     ids = np.split(np.arange(len(task.y_source) + len(task.y_target)), [len(task.y_source)])
     X, Z = (
         rows.assign(row_id=each, row_time=pd.Timestamp("2020") + pd.to_timedelta(each, "h"))
-        for rows, each in zip((gaps.X_source, gaps.X_target), ids, strict=True)
+        for rows, each in zip((incomplete.X_source, incomplete.X_target), ids, strict=True)
     )
 
     def score(task: Task) -> float:
         model = fit(SDLKClassifier() if case.kind == "classes" else SDLKRegressor(), case, task)
         with quiet():
-            answers = model.predict(task.X_target)
+            predicted = model.predict(task.X_target)
         if case.kind == "classes":
-            return 100 * np.mean(answers == task.y_target)
-        return score_numbers(task, answers)["error"]
+            return 100 * np.mean(predicted == task.y_target)
+        return score_numbers(task, predicted)["error"]
 
     name = "accuracy" if case.kind == "classes" else "error"
     return [
-        {f"{name}, messy less gaps": score(replace(gaps, X_source=X, X_target=Z)) - score(gaps)}
+        {
+            f"{name}, messy less incomplete": score(replace(incomplete, X_source=X, X_target=Z))
+            - score(incomplete)
+        }
     ]
 
 

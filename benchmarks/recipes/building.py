@@ -69,7 +69,7 @@ def mixed_table(
     max_categories: int = 20,
     **settings: Any,
 ) -> FieldSet:
-    """Code a table with words and gaps. ``names`` picks values of ``domain``, and names them."""
+    """Code a table with words and missing values. ``names`` picks and names ``domain``'s values."""
     table = features.assign(domain=domain.astype(object).map(names), label=label)
     groups = dict(iter(table.dropna(subset=["domain", "label"]).groupby("domain")))
     parts = [groups[name] for name in dict.fromkeys(names.values())]

@@ -28,7 +28,7 @@ pipe.fit(X_source, y_source, X_target=X_target)
 print(f"The defaults:  {pipe.score(X_target, y_target):.1%}")
 
 # %%
-# Each setting is scored by how well the pipeline's answers agree with the step's teacher.
+# Each setting is scored by how well the pipeline's predictions agree with the step's teacher.
 # ``memory`` keeps the work that the settings share.
 grid = {"sdlktca__mu": [3e1, 3e3, 3e5], "sdlktca__eta": [0.1, 0.5, 2.0]}
 with TemporaryDirectory() as folder:

@@ -27,8 +27,8 @@ model = SDLKTCA().fit(X_source, y_source, X_target=X_target)
 # An objective is a function of the positive definite matrix P and of the rows' features. This one
 # matches the domains' covariances, and holds P near the identity.
 def covariances(P: np.ndarray, source: np.ndarray, target: np.ndarray, y: np.ndarray) -> float:
-    gap = anp.dot(P, np.cov(source.T) - np.cov(target.T))
-    return 1e3 * anp.sum(gap * gap.T) + anp.trace(P) - anp.linalg.slogdet(P)[1]
+    difference = anp.dot(P, np.cov(source.T) - np.cov(target.T))
+    return 1e3 * anp.sum(difference * difference.T) + anp.trace(P) - anp.linalg.slogdet(P)[1]
 
 
 own = PDQKKernel(objective=covariances, rank=40).fit(X_source, y_source, X_target=X_target)

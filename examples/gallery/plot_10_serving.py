@@ -7,7 +7,7 @@ device that has no Python, and that may not hold the training rows.
 """
 
 # %%
-# ``distil`` teaches the adapted model's answers to a plain one, on target rows alone.
+# ``distil`` teaches the adapted model's predictions to a plain one, on target rows alone.
 import pickle
 
 import matplotlib.pyplot as plt
@@ -32,12 +32,14 @@ student = distil(model, plain, X_target)
 # The student is scikit-learn's own, so skl2onnx converts it. All are scored on rows that none saw.
 exported = to_onnx(student, X_later[:1], options={"zipmap": False}).SerializeToString()
 session = InferenceSession(exported, providers=["CPUExecutionProvider"])
-answers = session.run(None, {"X": X_later})[0]
-print(f"ONNX gives the student's answer on {np.mean(answers == student.predict(X_later)):.0%}.")
+predicted = session.run(None, {"X": X_later})[0]
+print(
+    f"ONNX gives the student's prediction on {np.mean(predicted == student.predict(X_later)):.0%}."
+)
 
 names = "unadapted", "adapted", "distilled, in ONNX"
 accuracies = [each.score(X_later, y_later) for each in (plain, model)] + [
-    np.mean(answers == y_later)
+    np.mean(predicted == y_later)
 ]
 sizes = [len(each) / 1000 for each in (pickle.dumps(plain), pickle.dumps(model), exported)]
 _, (left, right) = plt.subplots(1, 2, figsize=(10, 3), sharey=True, layout="constrained")

@@ -100,7 +100,7 @@ def test_labels_under_a_negative_domain_label_are_not_read():
 
 
 @pytest.mark.parametrize("library", [lambda X: X, pl.from_pandas], ids=["pandas", "polars"])
-def test_a_table_keeps_its_words_codes_identifiers_and_gaps(library):
+def test_a_table_keeps_its_words_codes_identifiers_and_missing_values(library):
     (source, y), (clean, _) = mixed_table(300), mixed_table(300, seed=1)
     rng = np.random.default_rng(0)
     source, clean = (

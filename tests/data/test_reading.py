@@ -24,17 +24,17 @@ def encode(source, target):
     return np.vstack([encoding(source[:80], "X"), encoding(target[80:], "X_target")])
 
 
-def as_text(column, gap):
-    return column.astype(str).where(column.notna(), gap)
+def as_text(column, marker):
+    return column.astype(str).where(column.notna(), marker)
 
 
 SAME = {
     "numbers as text": {"age": TABLE.age.astype(str)},
     **{
-        f"{gap!r} for a gap": {"dose": as_text(TABLE.dose, gap)}
-        for gap in ("?", " ", "n/a", "NULL", "-")
+        f"{marker!r} for a missing value": {"dose": as_text(TABLE.dose, marker)}
+        for marker in ("?", " ", "n/a", "NULL", "-")
     },
-    "a mark for a category's gap": {"ward": as_text(TABLE.ward, "N/A")},
+    "a mark for a missing category": {"ward": as_text(TABLE.ward, "N/A")},
     "ISO dates": {"seen": TABLE.seen.astype(str)},
     "dates as objects": {"seen": TABLE.seen.astype(object)},
     "zoned times": {"seen": TABLE.seen.dt.tz_localize("Asia/Tokyo")},
@@ -87,7 +87,7 @@ def test_what_only_looks_like_numbers_or_dates_is_refused_by_name(values):
         encode(messy, messy)
 
 
-def test_a_stray_word_among_numbers_is_a_gap():
+def test_a_stray_word_among_numbers_is_missing():
     messy = TABLE.assign(dose=as_text(TABLE.dose, "error"))
     with pytest.warns(UserWarning, match=r"'dose' .* \['error'\].* read as missing values"):
         np.testing.assert_allclose(encode(messy, messy), encode(TABLE, TABLE), atol=1e-12)
@@ -139,7 +139,7 @@ def test_a_column_of_many_categories_keeps_its_signal_and_invents_none():
 
 
 @pytest.mark.parametrize("kind", [object, "category"])
-def test_none_among_words_is_a_category_and_no_gap(kind):
+def test_none_among_words_is_a_category_and_not_missing(kind):
     table = pd.DataFrame({"pain": ["sharp", "none", "dull", "n/a"] * 10}, dtype=kind)
     numbers = learn_encoding(table, np.zeros((len(table), 1)))(table, "X")
     assert np.isnan(numbers[:4]).any(axis=1).tolist() == [False, False, False, True]

@@ -1,4 +1,4 @@
-"""Frames as people have them: words, categories, booleans, dates and gaps."""
+"""Frames as people have them: words, categories, booleans, dates and missing values."""
 
 import numpy as np
 import pandas as pd
@@ -52,7 +52,7 @@ def test_a_category_that_only_the_target_has_is_no_error(cls):
 
 
 @both
-def test_the_report_says_when_gaps_became_more_common(cls):
+def test_the_report_says_when_missing_values_became_more_common(cls):
     target = TARGET.assign(dose=TARGET.dose.where(np.arange(200) % 2 == 0))
     assert any("dose from 10% to" in note for note in fit(cls, target=target).report().notes)
     assert not any("missing values" in note for note in fit(cls).report().notes)

@@ -1,4 +1,4 @@
-"""Identifiers, codes, gaps and wild cells leave the answers as the clean table's."""
+"""Identifiers, codes, missing values and wild cells leave the predictions as the clean table's."""
 
 import numpy as np
 import pandas as pd
@@ -138,12 +138,12 @@ def test_free_text_leaves_the_vote_with_the_estimator():
 
 @pytest.mark.parametrize(("cls", "y"), [(SDLKRegressor, Y), (SDLKClassifier, Y > 0)])
 @pytest.mark.parametrize("share", [0.1, 0.4])
-def test_gaps_cost_no_more_in_a_drifted_target(cls, y, share):
-    gaps = (np.random.default_rng(1).random(X.shape) < share) & IS_TARGET[:, None]
-    assert score(DRIFTED.mask(gaps), y, cls) > score(X.mask(gaps), y, cls) - 0.05
+def test_missing_values_cost_no_more_in_a_drifted_target(cls, y, share):
+    is_missing = (np.random.default_rng(1).random(X.shape) < share) & IS_TARGET[:, None]
+    assert score(DRIFTED.mask(is_missing), y, cls) > score(X.mask(is_missing), y, cls) - 0.05
 
 
-def test_the_trees_get_the_gaps():
+def test_the_trees_get_the_missing_values():
     y = np.arange(2 * N) % 2
     table = X.assign(x0=np.where(y, np.nan, np.arange(2 * N) % 3))
     assert score(table, y, SDLKClassifier) > 0.97
@@ -175,7 +175,7 @@ def test_a_later_batch_that_lacks_a_column_is_warned_of():
     assert np.isfinite(model.predict(X[N : N + 1].assign(x1=np.nan)))
 
 
-def test_the_scaler_passes_gaps_through():
+def test_the_scaler_passes_missing_values_through():
     table = DRIFTED.mask(np.random.default_rng(1).random(X.shape) < 0.2).to_numpy()
     found = DomainScaler().fit(table[:N], X_target=table[N:]).transform(table[N:])
     np.testing.assert_allclose(found, StandardScaler().fit_transform(table[N:]), atol=1e-10)

@@ -1,4 +1,4 @@
-"""Fit sdlk's predictors, and keep their members' votes, so that any constants can weigh them."""
+"""Fit sdlk's predictors, and record their members' predictions, for any constants to weigh."""
 
 import hashlib
 from collections import defaultdict
@@ -27,37 +27,37 @@ from .protocol import FEW_SOURCE_ROWS, FROM_THE_SOURCE, Case, quiet, reveal
 
 
 @dataclass(frozen=True)
-class Ballot:
+class Recording:
     """What the weights depend on, and each member's predictions for all of a target's rows."""
 
     evidence: Any
-    votes: list[Any]
-    # In a mixed target, each row's weight on the committee, and the source's model's answers.
+    predictions: list[Any]
+    # In a mixed target, each row's weight on the ensemble, and the source's model's predictions.
     mixing: tuple[np.ndarray, np.ndarray] | None = None
 
     def predict(self, constants: Constants) -> np.ndarray:
         """Give what the predictor would, had it these constants."""
-        found = self.evidence.pool(constants)(self.votes)
+        found = self.evidence.pool(constants)(self.predictions)
         if self.mixing is None:
             return found
         weights, unadapted = self.mixing
         return unadapted + weights[:, None] * (found - unadapted)
 
-    def unadapted(self) -> "Ballot":
-        return self.keep([place == 0 for place in range(len(self.votes))])
+    def unadapted(self) -> "Recording":
+        return self.keep([place == 0 for place in range(len(self.predictions))])
 
-    def without_kernels(self) -> "Ballot":
+    def without_kernels(self) -> "Recording":
         return self.keep([Assumption.KERNEL not in each for each in self.evidence.assumptions])
 
-    def keep(self, is_kept: Sequence[bool]) -> "Ballot":
-        """Give the classifier's ballot with only some members."""
+    def keep(self, is_kept: Sequence[bool]) -> "Recording":
+        """Give the classifier's recording with only some members."""
         old = self.evidence
         evidence = replace(
             old,
             assumptions=tuple(compress(old.assumptions, is_kept)),
             likelihoods=None if old.likelihoods is None else old.likelihoods[is_kept],
         )
-        return Ballot(evidence, list(compress(self.votes, is_kept)), self.mixing)
+        return Recording(evidence, list(compress(self.predictions, is_kept)), self.mixing)
 
 
 def by_source(cases: Sequence[Case]) -> list[tuple[Case, ...]]:
@@ -72,17 +72,19 @@ def by_source(cases: Sequence[Case]) -> list[tuple[Case, ...]]:
     return [tuple(group) for group in groups.values()]
 
 
-def collect_ballots(*cases: Case) -> list[Ballot]:
+def collect_recordings(*cases: Case) -> list[Recording]:
     tasks = [case.load() for case in cases]
     revealed = [case.revealed(task) for case, task in zip(cases, tasks, strict=True)]
-    return fit_ballots(tasks, revealed, cases[0].kind)
+    return fit_recordings(tasks, revealed, cases[0].kind)
 
 
-def fit_ballots(tasks: Sequence[Task], revealed: Sequence[np.ndarray], kind: str) -> list[Ballot]:
+def fit_recordings(
+    tasks: Sequence[Task], revealed: Sequence[np.ndarray], kind: str
+) -> list[Recording]:
     model = sdlk.SDLKClassifier() if kind == "classes" else sdlk.SDLKRegressor()
     targets = {place: task.X_target for place, task in enumerate(tasks)}
     labels = {i: reveal(tasks[i].y_target, rows) for i, rows in enumerate(revealed) if len(rows)}
-    ballots = []
+    recordings = []
     with quiet():
         settings = model._read_settings(None)
         first = tasks[0]
@@ -97,13 +99,13 @@ def fit_ballots(tasks: Sequence[Task], revealed: Sequence[np.ndarray], kind: str
             mixing = None
             if ensemble.task_.unshifted_share:
                 mixing = ensemble.domain_classifier_(rows), unadapted_model(source.baseline)(rows)
-            votes = run_steps(ensemble.member_steps(), rows)
-            ballots.append(Ballot(ensemble.evidence_, votes, mixing))
-    return ballots
+            predictions = run_steps(ensemble.member_steps(), rows)
+            recordings.append(Recording(ensemble.evidence_, predictions, mixing))
+    return recordings
 
 
-def collect_teachers_ballot(case: Case) -> Ballot | None:
-    """Give the ballot of the ensemble that teaches a projection, or None for a mixed target."""
+def collect_teachers_recording(case: Case) -> Recording | None:
+    """Give the recording of the ensemble that teaches a projection, or None for a mixed target."""
     task = case.load()
     ensemble = AdaptiveEnsemble(fits_all=True)
     with quiet(), mock.patch("sdlk._subspace.teacher.AdaptiveEnsemble", lambda: ensemble):
@@ -112,11 +114,11 @@ def collect_teachers_ballot(case: Case) -> Ballot | None:
         )
     if ensemble.task_.unshifted_share:
         return None
-    votes = run_steps(ensemble.member_steps(), read_rows(kernel, task.X_target))
-    return Ballot(ensemble.evidence_, votes)
+    predictions = run_steps(ensemble.member_steps(), read_rows(kernel, task.X_target))
+    return Recording(ensemble.evidence_, predictions)
 
 
 def code_version() -> str:
-    """Hash sdlk's code without its constants, on which no ballot depends."""
+    """Hash sdlk's code without its constants, on which no recording depends."""
     paths = sorted(Path(sdlk.__file__).parent.rglob("*.py"))
     return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
