@@ -69,9 +69,8 @@ class Batch:
         reference = as_float(domains.source.take(reference_rows)[:, columns], keep_sparse=False)
         values = as_float(domains.target.take(rows)[:, columns], keep_sparse=False)
         clip = Clip(*find_wild_values(values))
-        values = np.where(clip(values) == values, values, np.nan)
-        is_ordinary = Clip(*find_wild_values(reference))(reference) == reference
-        reference = np.where(is_ordinary, reference, np.nan)
+        values = clip.as_missing(values)
+        reference = Clip(*find_wild_values(reference)).as_missing(reference)
         zeros = np.zeros(len(columns))
         if task.encoding.standard is not None:
             mean, deviation = task.encoding.standard[:, columns]

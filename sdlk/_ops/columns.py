@@ -55,6 +55,10 @@ class Clip(Operator):
             clipped[rows, columns] = np.where(above > below, clipped[rows, columns], values)
         return clipped
 
+    def as_missing(self, X: Array) -> Array:
+        """Return dense rows with NaN for their wild values."""
+        return np.where(self(X) == X, X, np.nan)
+
 
 @dataclass(frozen=True, eq=False)
 class Scale(Operator):

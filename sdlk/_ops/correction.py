@@ -99,15 +99,13 @@ class CorrectBatch(Operator):
         return max(1 if self.classifier is None else self.classifier.width, len(self.columns))
 
     def __call__(self, X: Matrix, *, is_marked: bool) -> Array:
-        values = as_float(X[:, self.columns], keep_sparse=False)
-        # A missing value stays missing, and a mark such as -999 that mark.
-        is_ordinary = self.clip(values) == values
-        values = np.where(is_ordinary, values, np.nan)
+        values = self.clip.as_missing(as_float(X[:, self.columns], keep_sparse=False))
         if self.classifier is None:
             changes = self.offsets(values)
         else:
             changes = self.offsets(values, self.classifier(X))
-        changes = np.where(is_ordinary, changes, 0)
+        # A missing value stays missing, and a mark such as -999 that mark.
+        changes = np.where(np.isnan(values), 0, changes)
         classifier = active_classifier(self.domain_classifier, is_marked=is_marked)
         return changes if classifier is None else classifier(X)[:, None] * changes
 
