@@ -1,5 +1,6 @@
 """Work on rows a block at a time, whether they are in memory, on disk or on a Dask cluster."""
 
+import pickle
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import reduce
@@ -105,15 +106,40 @@ class Partitions:
         return parts[0].compute()
 
 
+class SharedFunction:
+    """A function that is pickled only once, however often the workers hand it on.
+
+    A call fills the function's caches. If a worker pickled it for another during a call, that
+    would fail, and Dask would wait for it for ever.
+    """
+
+    def __init__(self, function: Callable[..., Any] | None, pickled: bytes = b"") -> None:
+        self.function = function
+        self.pickled = pickled
+
+    def __call__(self, *arguments: Any) -> Any:
+        if self.function is None:
+            self.function = pickle.loads(self.pickled)
+        return self.function(*arguments)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Dask depends on it, and Dask's local schedulers never come here.
+        import cloudpickle
+
+        if not self.pickled:
+            self.pickled = cloudpickle.dumps(self.function)
+        return SharedFunction, (None, self.pickled)
+
+
 def _share(function: Callable[..., Any]) -> Callable[..., Any]:
     """Put a function, with the matrices that it holds, into the graph only once."""
     import dask
 
-    node = dask.delayed([function])
+    node = dask.delayed([SharedFunction(function)])
     return lambda *arguments: dask.delayed(_call)(node, *arguments)
 
 
-def _call(boxed: list[Callable[..., Any]], *arguments: Any) -> Any:
+def _call(boxed: list[SharedFunction], *arguments: Any) -> Any:
     return boxed[0](*arguments)
 
 
