@@ -10,6 +10,7 @@ from sklearn.utils import check_array
 
 from .._typing import Array, Input, Matrix
 from .._utils.limits import MAX_MAGNITUDE
+from .columns import column_labels
 from .containers import (
     check_dask_shape,
     count_rows,
@@ -59,11 +60,12 @@ def _refuse_dates(X: Input, name: str) -> None:
 
 
 def _read_in_memory(X: Input, name: str, allow_nan: bool = False) -> Matrix:
+    given = X
     # scikit-learn's check takes longer than a prediction for one row does, so plain input skips it.
     if nw.dependencies.is_pandas_dataframe(X) and all(map(_is_plain, set(X.dtypes.tolist()))):
         X = X.to_numpy()
     if type(X) is np.ndarray and X.ndim == 2 and X.shape[1] and _is_plain(X.dtype):
-        return check_values(X, name, allow_nan)
+        return check_values(X, name, allow_nan, given)
     refuse_masked(X, name)
     refuse_list_of_domains(X, name)
     if nw.dependencies.is_polars_dataframe(X):
@@ -78,7 +80,7 @@ def _read_in_memory(X: Input, name: str, allow_nan: bool = False) -> Matrix:
     X = check_array(X, input_name=name, **options)
     if X.dtype.kind not in "biuf":
         X = check_array(X, input_name=name, dtype=np.float64, **options)
-    return check_values(X, name, allow_nan and not sparse.issparse(X))
+    return check_values(X, name, allow_nan and not sparse.issparse(X), given)
 
 
 def _is_plain(dtype: Any) -> bool:
@@ -107,8 +109,14 @@ def refuse_list_of_domains(X: Input, name: str) -> None:
         )
 
 
-def check_values(X: Matrix, name: str, allow_nan: bool = False) -> Matrix:
-    """Refuse what cannot be computed with. Give a sparse matrix in canonical form."""
+def check_values(
+    X: Matrix, name: str, allow_nan: bool = False, given: Input = None, origins: Array | None = None
+) -> Matrix:
+    """Refuse what cannot be computed with. Give a sparse matrix in canonical form.
+
+    A message names the column of ``given``, the table that X was read from. ``origins`` has the
+    place there of each of X's columns, if they differ.
+    """
     values = X
     if sparse.issparse(X):
         X = _canonical(X.tocsr())
@@ -118,14 +126,22 @@ def check_values(X: Matrix, name: str, allow_nan: bool = False) -> Matrix:
     largest = float(np.maximum(values.max(), -values.min()))
     if allow_nan and np.isnan(largest):
         largest = float(np.fmax.reduce(np.abs(values), axis=None, initial=0))
+    if largest <= MAX_MAGNITUDE:
+        return X
+
+    where = ""
+    if given is not None:
+        is_bad = np.isnan(values) if np.isnan(largest) else np.abs(values) == largest
+        place = X.indices[is_bad.argmax()] if sparse.issparse(X) else is_bad.any(axis=0).argmax()
+        place = int(place if origins is None else origins[place])
+        names = column_labels(given)
+        where = f" in the column {place if names is None else names[place]!r}"
     if not np.isfinite(largest):
-        raise ValueError(f"{name} contains {'NaN' if np.isnan(largest) else 'infinity'}.")
-    if largest > MAX_MAGNITUDE:
-        raise ValueError(
-            f"{name} has a value of size {largest:.1e}, and the limit is {MAX_MAGNITUDE:.0e}. "
-            "Scale the features first."
-        )
-    return X
+        raise ValueError(f"{name} contains {'NaN' if np.isnan(largest) else 'infinity'}{where}.")
+    raise ValueError(
+        f"{name} has a value of size {largest:.1e}{where}, and the limit is {MAX_MAGNITUDE:.0e}. "
+        "Scale the features first."
+    )
 
 
 def _canonical(X: Matrix) -> Matrix:

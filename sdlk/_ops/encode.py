@@ -277,7 +277,7 @@ class Encode(Operator):
             reader = self.readers[place] if self.readers else self.numbers
             if reader is not None:
                 numbers[:, made] = reader(columns[place], name)
-        check_values(numbers, name, allow_nan=True)
+        check_values(numbers, name, allow_nan=True, given=X, origins=self.origins)
         if self.bounds is not None and self.standard is not None:
             numbers = (numbers.clip(*self.bounds) - self.standard[0]) / self.standard[1]
         numbers[:, ignored] = 0

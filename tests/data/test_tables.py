@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import assert_close, mixed_table, small
+from scipy import sparse
 
 from sdlk import SDLKClassifier, SDLKRegressor
 
@@ -95,3 +96,17 @@ def test_row_order_changes_nothing_with_many_categories():
         for rows in (np.arange(300), np.arange(300)[::-1])
     ]
     assert_close(*(model.predict_proba(table[300:]) for model in found), 1e-5)
+
+
+@pytest.mark.parametrize("value", [np.inf, -1e40])
+@pytest.mark.parametrize("form", ["words", "numbers", "array", "sparse"])
+def test_a_refused_value_is_named_by_its_column(form, value):
+    table = pd.DataFrame({"ward": list("abc") * 20, "age": np.arange(60.0) % 7, "dose": 0.5})
+    table.loc[5, "dose"] = value
+    numbers = table[["age", "dose"]]
+    forms = {"words": table, "numbers": numbers, "array": numbers.to_numpy()}
+    X = sparse.csr_array(numbers) if form == "sparse" else forms[form]
+    with pytest.raises(
+        ValueError, match="in the column " + ("'dose'" if hasattr(X, "loc") else "1")
+    ):
+        SDLKClassifier().fit(X, np.arange(60) % 2, X_target=X)
