@@ -34,6 +34,11 @@ pytestmark = pytest.mark.filterwarnings(
 )
 
 
+def skip_frames_of_a_newer_pandas(path):
+    if "format_4" in path.parts and "oldest" not in path.parts and "-estimator" in path.name:
+        pytest.importorskip("pandas", "3", reason="The user's frame was pickled by pandas 3.")
+
+
 def test_every_format_has_fixtures():
     expected = {f"format_{version + 1}" for version in range(_stored.FORMAT_VERSION)}
     assert {folder.name for folder in FORMATS} == expected
@@ -81,6 +86,7 @@ def test_a_fit_with_sites_and_target_labels_gives_its_stored_answers(path):
 @needs_numpy_2
 @pytest.mark.parametrize("path", WITH_OPTIONS, ids=lambda path: f"{path.parts[-3]}/{path.name}")
 def test_a_fit_with_tables_weights_or_an_estimator_gives_its_stored_answers(path):
+    skip_frames_of_a_newer_pandas(path)
     name, arrays = path.name.split(".")[0], np.load(path.parent / "expected.npz")
     _, source, _, arguments = fits_with_options()[name]
     model = pickle.loads(gzip.decompress(path.read_bytes()))
@@ -93,6 +99,7 @@ def test_a_fit_with_tables_weights_or_an_estimator_gives_its_stored_answers(path
 @pytest.mark.filterwarnings("ignore::sdlk.AdaptationWarning")
 @pytest.mark.parametrize("path", RECORDED, ids=lambda path: "/".join(path.parts[-3:]))
 def test_a_recorded_fit_says_what_it_did_and_adapts(path):
+    skip_frames_of_a_newer_pandas(path)
     check_stored(path, FITS[path.name.split(".")[0]])
 
 
