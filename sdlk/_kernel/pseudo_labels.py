@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from scipy import special
 
-from .._data.labels import indicator
+from .._data.labels import count_priors, indicator
 from .._data.neighbours import TIE_SLOPE, adjacency, count_neighbours, near_by_cosine, unit_rows
 from .._ops import KernelExpansion, LabelSpreading, StoredRows
 from .._typing import Array
@@ -47,6 +47,7 @@ class PseudoLabels:
     codes: Array
     target: Array
     scores: Array
+    log_priors: Array
     # Each target row's nearest rows of ``source``, and of ``target``, with the nearest first.
     neighbours: tuple[Array, Array]
 
@@ -67,6 +68,7 @@ class PseudoLabels:
             spread=_SPREAD,
             same=_SAME,
             tie_slope=TIE_SLOPE,
+            log_priors=self.log_priors,
         )
 
     def without_ties(self) -> Self:
@@ -88,6 +90,9 @@ class PseudoLabeller:
     clusters: bool
     # The neighbours in the source and in the target that the objective asks for.
     n_neighbours: tuple[int, int]
+    # Of the labelled rows. Without them, the centre of a class of one row draws as many target rows
+    # as any other. An estimate of the target's would repeat the errors of the model that made it.
+    log_priors: Array
 
     @classmethod
     def of(
@@ -103,7 +108,8 @@ class PseudoLabeller:
         features -= mean
         values, vectors = cache.recall(lambda: np.linalg.eigh(features.T @ features), "spectrum")
         root = (vectors * np.sqrt(np.maximum(values, 0))).T
-        return cls(source, features, mean, root, eta, clusters, n_neighbours)
+        log_priors = np.log(count_priors(source.codes, source.n_classes) + 1e-12)
+        return cls(source, features, mean, root, eta, clusters, n_neighbours, log_priors)
 
     def __call__(
         self, factor: Array, mean_difference: Array, last: PseudoLabels | None
@@ -126,13 +132,20 @@ class PseudoLabeller:
         known = source.rows[source.n_source :] - source.n_source, source.codes[source.n_source :]
         neighbours = find_neighbours(voters, target, source.n_classes, self.n_neighbours)
         scores = score_classes(
-            voters, source.codes, target, neighbours, source.n_classes, known, self.clusters
+            voters, source.codes, target, neighbours, self.log_priors, known, self.clusters
         )
         if last is not None:
             # Earlier rounds keep a weight, so that one round's mistake does not confirm itself.
             scores = last.scores + _NEW_SCORES * (scores - last.scores)
         return PseudoLabels(
-            axes, self.mean @ axes, voters, source.codes, target, scores, neighbours
+            axes,
+            self.mean @ axes,
+            voters,
+            source.codes,
+            target,
+            scores,
+            self.log_priors,
+            neighbours,
         )
 
 
@@ -171,16 +184,17 @@ def score_classes(
     codes: Array,
     target: Array,
     neighbours: tuple[Array, Array],
-    n_classes: int,
+    log_priors: Array,
     known: tuple[Array, Array],
     clusters: bool = False,
 ) -> Array:
     """Score each unit target row for each class. ``known`` are target rows and their codes."""
+    n_classes = len(log_priors)
     centres = _class_centres(source, codes, n_classes)
-    votes = _vote(target, codes[neighbours[0][:, :_VOTERS]], centres)
+    votes = _vote(_logits(target, centres, log_priors), codes[neighbours[0][:, :_VOTERS]])
     graph = neighbours[1][:, :_GRAPH_NEIGHBOURS]
     if clusters:
-        votes += _CLUSTER_WEIGHT * (_cluster(target, centres) - votes)
+        votes += _CLUSTER_WEIGHT * (_cluster(target, centres, log_priors) - votes)
     certain = indicator(known[1], n_classes).toarray()
     votes[known[0]] = _LABELLED_WEIGHT * certain
     scores = _spread(votes, graph) if graph.size else votes
@@ -192,20 +206,24 @@ def _class_centres(source: Array, codes: Array, n_classes: int) -> Array:
     return unit_rows(indicator(codes, n_classes).T @ source)
 
 
-def _vote(rows: Array, voters: Array, centres: Array) -> Array:
+def _logits(rows: Array, centres: Array, log_priors: Array) -> Array:
+    return rows @ centres.T / _TEMPERATURE + log_priors
+
+
+def _vote(logits: Array, voters: Array) -> Array:
     """``voters`` has the classes of each row's nearest source rows."""
-    votes = special.softmax(rows @ centres.T / _TEMPERATURE, axis=1)
+    votes = special.softmax(logits, axis=1)
     for codes in voters.T:
-        votes[np.arange(len(rows)), codes] += 1 / voters.shape[1]
+        votes[np.arange(len(votes)), codes] += 1 / voters.shape[1]
     return votes / 2
 
 
-def _cluster(target: Array, centres: Array) -> Array:
+def _cluster(target: Array, centres: Array, log_priors: Array) -> Array:
     """Let the class centres follow the target's clusters, as Wang and Breckon's SPL does (2020)."""
     for _ in range(_CLUSTER_STEPS):
-        members = indicator((target @ centres.T).argmax(axis=1), len(centres))
+        members = indicator(_logits(target, centres, log_priors).argmax(axis=1), len(centres))
         centres = unit_rows(centres + members.T @ target)
-    return special.softmax(target @ centres.T / _TEMPERATURE, axis=1)
+    return special.softmax(_logits(target, centres, log_priors), axis=1)
 
 
 def most_confident(scores: Array, share: float) -> tuple[Array, Array]:

@@ -75,6 +75,8 @@ class LabelSpreading(Operator):
     # The cosine above which two rows are the same.
     same: float
     tie_slope: float
+    # They are added to the centres' logits.
+    log_priors: Array | float = 0.0
 
     @cached_property
     def _rows(self) -> tuple[Array, Array, Array]:
@@ -85,7 +87,7 @@ class LabelSpreading(Operator):
     def __call__(self, embedding: Array) -> Array:
         source, target, centres = self._rows
         rows = unit_rows(embedding)
-        scores = softmax(rows @ centres)
+        scores = softmax(rows @ centres + self.log_priors)
         voters, _ = nearest_by_cosine(rows, source, self.n_voters, tie_slope=self.tie_slope)
         np.add.at(scores, (np.arange(len(rows))[:, None], self.codes[voters]), 1 / self.n_voters)
         scores /= 2

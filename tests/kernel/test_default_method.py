@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from helpers import assert_close, assert_close_up_to_signs, domains, embed, small
-from scipy import linalg, sparse, special
+from scipy import linalg, sparse
 from scipy.spatial.distance import pdist
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import normalize
@@ -28,7 +28,8 @@ P = FACTOR @ FACTOR.T
 
 def score_classes(source, codes, target, n_classes, known):
     neighbours = pseudo_labels.find_neighbours(source, target, n_classes)
-    return pseudo_labels.score_classes(source, codes, target, neighbours, n_classes, known)
+    log_priors = np.log(np.bincount(codes))
+    return pseudo_labels.score_classes(source, codes, target, neighbours, log_priors, known)
 
 
 def log_det(matrix):
@@ -83,7 +84,7 @@ def test_the_gp_prior_weakens_as_mu_grows():
 def naive_scores(source, codes, target, first=None):
     votes = np.eye(3)[codes][np.argsort(-target @ source.T)[:, :5]].mean(axis=1)
     centres = normalize([source[codes == c].mean(axis=0) for c in range(3)])
-    votes += special.softmax(10 * target @ centres.T, axis=1)
+    votes += normalize(np.bincount(codes) * np.exp(10 * target @ centres.T), "l1")
     if first is not None:
         votes[0] = first
     graph = np.zeros((len(target),) * 2)
@@ -150,11 +151,12 @@ def test_the_scores_of_the_rounds_are_mixed(solves):
 def test_an_unseen_row_mixes_its_votes_with_its_neighbours_scores():
     source, target, rows = normalize(SOURCE), normalize(TARGET), normalize(TARGET[:5] + 0.3)
     scores = score_classes(source, Y, target, 3, (Y[:0], Y[:0]))
-    labeller = pseudo_labels.PseudoLabels(np.eye(6), np.zeros(6), source, Y, target, scores, ())
-    labeller = labeller.spreading()
+    priors = np.array([0.7, 0.2, 0.1])
+    embedding = np.eye(6), np.zeros(6), source, Y, target
+    labeller = pseudo_labels.PseudoLabels(*embedding, scores, np.log(priors), ()).spreading()
     centres = normalize([source[c == Y].mean(axis=0) for c in range(3)])
     votes = np.eye(3)[Y][np.argsort(-rows @ source.T)[:, :5]].mean(axis=1)
-    votes += special.softmax(10 * rows @ centres.T, axis=1)
+    votes += normalize(priors * np.exp(10 * rows @ centres.T), "l1")
     expected = 0.1 * votes + 0.8 * scores[np.argsort(-rows @ target.T)[:, :7]].mean(axis=1)
     assert_close(labeller(3 * rows), expected, 1e-5)
     assert_close(labeller(TARGET), scores)
