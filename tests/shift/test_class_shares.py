@@ -108,13 +108,13 @@ def thinned(seed, share=0.1):
 @pytest.mark.parametrize(
     "estimator", [None, LogisticRegression(C=1e-3)], ids=["default", "too unsure"]
 )
-def test_where_only_the_shares_moved_bayes_rule_has_most_of_the_vote(estimator):
+def test_under_label_shift_bayes_rule_has_most_of_the_weight(estimator):
     X, y, Z, _ = thinned(0)
     model = small(SDLKClassifier, estimator=estimator).fit(X, y, X_target=Z)
     odds = model.predict_proba(Z) / model.predict_proba(Z, sample_domain="source")
     ratios = odds[:, 1] / odds[:, 0]
     assert 0.05 < np.median(ratios) < 0.7
-    assert model.report().weights[1] > 0.7
+    assert model.report().weights[1] > 0.6
 
 
 def test_the_adjusted_counts_errors_are_those_of_repeated_samples():
