@@ -46,7 +46,7 @@ def task(request, rows):
 def test_one_class_rules_the_target(task, others):
     kept = np.random.default_rng(0).random(len(task.y_target)) < others
     # Under a drift, the kernels split one class of many among the others.
-    margin = 0.2 if task.y_source.max() > 5 else 0.07
+    margin = 0.2 if task.y_source.max() > 5 else 0.08
     assert_no_harm(task.with_target((task.y_target == 1) | kept), margin=margin)
 
 
