@@ -54,10 +54,12 @@ def gather_teachers_recordings(
     cases: Sequence[Case], options: argparse.Namespace
 ) -> dict[Case, Recording]:
     """Give them for the cases that the teacher's constants are fitted on."""
+    # Fitted on selected rows too, a teacher is no better there, and worse on the other conditions.
+    left_out = "few labels", "selected"
     cases = [
         case
         for case in cases
-        if case.kind == "classes" and case.condition != "few labels" and can_be_rebuilt(case)
+        if case.kind == "classes" and case.condition not in left_out and can_be_rebuilt(case)
     ]
     found = run_jobs(
         collect_teachers_recording, [(case,) for case in cases], options, code_version()

@@ -24,7 +24,7 @@ from .scores import LOWEST_PROBABILITY
 FAMILIES = {"wine_quality": "wine", "blood": "cells", "Office-31": "SURF"}
 CONDITION_WEIGHTS = {
     "classes": {"found": 1, "shares": 1, "thinned": 0.5, "unshifted": 0.3, "mild": 0.3}
-    | {"drifted": 0.4, "scarce": 0.4, "partial": 0.4, "single": 0.2},
+    | {"selected": 0.3, "drifted": 0.4, "scarce": 0.4, "partial": 0.4, "single": 0.2},
     "regression": {"found": 1, "mild": 1, "unshifted": 0.5, "lower": 0.5},
 }
 # A row counts as half right where its class ties with another, and as 73% right at this lead.

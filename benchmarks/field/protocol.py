@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 import pooch
 from common.tasks import Task
+from sklearn.feature_selection import f_classif
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, Normalizer, StandardScaler
@@ -26,13 +27,13 @@ PREPARATIONS = {
 }
 CONDITIONS = {
     "classes": (
-        *("found", "thinned", "unshifted", "shares", "mild", "few labels"),
+        *("found", "thinned", "unshifted", "shares", "selected", "mild", "few labels"),
         *("drifted", "scarce", "single", "partial", "one class"),
     ),
     "regression": ("found", "found, lower", "unshifted", "lower", "mild"),
 }
 # These split the source of a set's first task in two, and take one half as the target.
-FROM_THE_SOURCE = ("unshifted", "shares", "lower", "mild", "drifted")
+FROM_THE_SOURCE = ("unshifted", "shares", "selected", "lower", "mild", "drifted")
 # These are run on a set's first task alone.
 _FIRST_TASK_ONLY = (*FROM_THE_SOURCE, "few labels", "scarce")
 _LABELS_A_CLASS = 3
@@ -123,6 +124,8 @@ class Case:
             return task.with_target(codes == self.number)
         if self.condition == "partial":
             return task.with_target((codes + self.number) % 3 == 0)
+        if self.condition == "selected":
+            return selected(task)
         if self.condition in ("thinned", "shares"):
             return thinned(task, self.number)
         return task.with_target(z <= np.median(z)) if "lower" in self.condition else task
@@ -165,6 +168,15 @@ def thinned(task: Task, number: int) -> Task:
     """Keep every second class of the target, and a tenth of its other rows."""
     codes = np.searchsorted(np.unique(task.y_source), task.y_target)
     return task.with_target(((codes + number) % 2 == 0) | (np.arange(len(codes)) % 10 == 0))
+
+
+def selected(task: Task) -> Task:
+    """Keep the target's top third in the column that best tells the source's classes apart."""
+    source, target = (np.nan_to_num(rows) for rows in (task.X_source, task.X_target))
+    with quiet():
+        column = np.nan_to_num(f_classif(source, task.y_source)[0]).argmax()
+    order = np.argsort(-target[:, column], kind="stable")
+    return task.with_target(np.sort(order[: len(order) // 3]))
 
 
 def without_columns(task: Task) -> Task:

@@ -156,7 +156,9 @@ def _describe_for_classes(task: Task, shift: Shift, folds: FoldPredictions | Non
     undone = max(gain, 0) / (max(gain, 0) + left + _FAINT_GAIN)
     # What describes the source is of all its classes, whichever the target holds.
     baseline = task.baseline.unrestricted or task.baseline
-    log_classes = np.log(np.count_nonzero(baseline.priors))
+    # Rényi's entropy of order 1/2: the log of the number of classes, in which a rare one counts
+    # only in part. A plain count would let one mistyped label change all the weights.
+    log_classes = 2 * np.log(np.sqrt(baseline.priors).sum())
     statistics = {
         "gain from map": gain,
         # Near 1 only if the map has undone nearly all of a clear shift in most columns.
@@ -164,7 +166,7 @@ def _describe_for_classes(task: Task, shift: Shift, folds: FoldPredictions | Non
         "label shift": trust * np.sqrt(min(p_value, _GOOD_FIT)),
         "skill": _skill(baseline),
         # The entropy of the source's classes, over the most that they could have.
-        "balance": stats.entropy(baseline.priors) / (log_classes or 1),
+        "balance": stats.entropy(baseline.priors) / max(log_classes, 1e-12),
         "classes": log_classes,
         "fall in confidence": 0.0 if folds is None else folds.fall_in_confidence,
         "distance": np.clip(shift.log_distance, -1, 4),
