@@ -32,7 +32,7 @@ Estimate = tuple[float, float, float]
 # What a certain shift does to the calibrated logits, in three equally likely cases: the model is
 # much better than it thinks, a little, or worse. Each has t's mean, and the deviations of t, a and
 # b. They were chosen on the field sets.
-_CASES = np.array([[1.3, 0.15, 0.6, 0.7], [0.3, 0.5, 0.6, 0.7], [-0.1, 0.15, 0.3, 0.7]])
+_CASES = np.array([[1.3, 0.15, 0.6, 1.2], [0.3, 0.5, 0.6, 1.2], [-0.1, 0.15, 0.3, 1.2]])
 # Under a shift, no such errors describe a model exactly, and its ranking least of all. This much
 # doubt of the logits' size is left after a few labels, and fades as they become many.
 _MISFIT = 0.21
