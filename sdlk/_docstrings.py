@@ -16,6 +16,7 @@ _SHARED = {
         kernel : str, callable or PDQKKernel, default="linear"
             A name that :func:`sklearn.metrics.pairwise.pairwise_kernels` knows, a function
             ``k(X, Z)`` of whole matrices, or a :class:`PDQKKernel`, of which a clone is fitted.
+            A function's results are checked for their shape, for NaN and for symmetry.
         kernel_params : dict or None, default=None
             Keyword arguments of the kernel. An RBF kernel with no ``gamma`` takes 1 / the
             median non-zero squared distance between training rows.

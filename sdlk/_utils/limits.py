@@ -1,4 +1,4 @@
-"""The size limits, which the manual's page on input repeats."""
+"""The size limits, which the manual's page on limits repeats."""
 
 # Rows that the kernel's learning, neighbour graphs and class covariances look at.
 SAMPLE_ROWS = 10_000
