@@ -36,7 +36,7 @@ for month, (X, truth) in batches.items():
     scores[month] = {"unadapted": own.score(X, truth), "adapted": current.score(X, truth)}
 
 # %%
-# By month 23 the sensors are too far gone for the first labels, and adapting does not help. But in
+# By month 23 the sensors are too far gone for the first labels, and adapting helps little. But in
 # time the earlier batches get labels of their own. Give them as further sites of the source.
 # Here the last batch gets all that came before it.
 X, truth = batches.pop(23)
